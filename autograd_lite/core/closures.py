@@ -1,0 +1,126 @@
+"""micrograd's way to add an operation: a Value with `_children` and an assigned `_backward`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .backward import GRAD_LOCK, add_to_grad
+from .modes import current, user_line
+from .node import Node, shape_of, tick
+from .primitive import Call, Primitive
+from .registry import implements
+from .sweep import Cotangents, shares
+from .value import Value
+
+_SYMBOLS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "relu": "ReLU"}
+
+
+@dataclass(eq=False, repr=False)
+class Closure(Primitive):
+    """An operation known only by a function that adds into its children's `.grad`."""
+
+
+@implements("adopt children")
+def _adopt(node: Value, children: Iterable[Value], name: str) -> None:
+    children = tuple(dict.fromkeys(children))
+    if not all(isinstance(child, Value) for child in children):
+        kinds = ", ".join(type(child).__name__ for child in children)
+        raise TypeError(
+            f"`_children` must be Values, but got {kinds}. To name a Value use label=..., and to "
+            "add an operation on arrays use ag.primitive."
+        )
+    name = name or "custom"
+    if current().trace is not None:
+        raise _first_order_only(name)
+    node.op, node._serial = name, tick()
+    node._a = node._b = node._da = node._db = None
+    params = {"node": None, "closure": None}
+    primitive = Closure(name, float, joint=lambda *args, **kept: _shares(name, *args, **kept))
+    node._call = Call(primitive, children, [child._data for child in children], params, node._data)
+
+
+@implements("set closure")
+def _set_closure(node: Value, closure: Callable[[], None]) -> None:
+    if node.op is None:
+        return  # a leaf has nothing to pass a gradient to
+    if node._call is None or not isinstance(node._call.primitive, Closure):
+        _adopt(node, node.parents, node.op)  # type: ignore[arg-type]
+    assert node._call is not None
+    node._call.params.update(node=node, closure=closure)
+
+
+@implements("get closure")
+def _get_closure(node: Value) -> Callable[[], None]:
+    if node._call is not None and isinstance(node._call.primitive, Closure):
+        return node._call.params["closure"] or (lambda: None)
+    twin = object.__new__(Value)  # keeps the built-in step, should the user assign a wrapper of it
+    for slot in ("op", "_call", "_data", "_serial", "_a", "_b", "_da", "_db"):
+        setattr(twin, slot, getattr(node, slot))
+
+    def step() -> None:
+        cotangents, parents = Cotangents({}), set(twin.parents)
+        with np.errstate(all="ignore"):
+            for _, operand, share in shares(twin, node.grad, parents, record=False):
+                cotangents.add(operand, share)
+        for parent in parents:
+            if (g := cotangents.take(parent)) is not None:
+                add_to_grad(parent, g)
+
+    return step
+
+
+@implements("symbol")
+def _symbol(node: Value) -> str:
+    if node.op == "power" and not isinstance(exponent := node._operands[1], Node):
+        return f"**{exponent:g}"
+    return _SYMBOLS.get(node.op or "", node.op or "")
+
+
+@implements("rename")
+def _rename(node: Value, name: str) -> None:
+    if node._call is not None and isinstance(node._call.primitive, Closure):
+        node.op = name
+    elif node.op is not None:
+        raise AttributeError(f"The built-in {node.op} cannot be renamed. Set .label instead.")
+
+
+def _first_order_only(name: str) -> TypeError:
+    return TypeError(
+        f"The operation {name!r} has an assigned _backward, which gives first derivatives only; "
+        f"the call at {user_line()} needs more. Declare it with ag.primitive to nest or compile it."
+    )
+
+
+def _shares(name: str, g: Any, out: Any, *inputs: Any, node: Any, closure: Any) -> Any:
+    """Run the closure on blank `.grad`s, read them, and put the old ones back."""
+    if isinstance(g, Node) or isinstance(out, Node):
+        raise _first_order_only(name)
+    if closure is None:
+        raise RuntimeError(
+            f"The operation {name!r} has _children but no _backward, so their gradient would be "
+            "lost. Assign its _backward, or declare it with ag.primitive."
+        )
+    if shape_of(g):
+        rows = [_shares(name, row, out, *inputs, node=node, closure=closure) for row in g]
+        return list(np.moveaxis(np.array(rows), 1, 0))
+    children = node._call.operands
+    if not np.array_equal([x._data for x in (node, *children)], [out, *inputs], equal_nan=True):
+        raise RuntimeError(
+            f".data was assigned after {name!r} ran, and its _backward would read the new number. "
+            "Call backward() before assigning, or run the computation again."
+        )
+    with GRAD_LOCK:
+        earlier = [(x, x._grad) for x in (node, *children)]
+        try:
+            node._grad = float(g)
+            for child in children:
+                child._grad = 0.0
+            closure()
+            return [child.grad for child in children]
+        finally:
+            for x, grad in earlier:
+                x._grad = grad

@@ -1,0 +1,67 @@
+"""Finding the nodes that a result came from, in topological order, without recursion."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from operator import attrgetter
+
+from .node import Node
+
+_serial = attrgetter("_serial")
+
+
+class Graph:
+    """The part of a computation that leads to `roots` and was recorded after the tick `since`.
+
+    `order` has the computed nodes, each before its operands. `boundary` has the leaves and the
+    older nodes at which the walk stopped. `wanted` has the nodes that need a gradient.
+    """
+
+    __slots__ = ("all_short", "boundary", "order", "wanted")
+
+    def __init__(self, roots: Iterable[Node], since: int = 0) -> None:
+        stack = list(dict.fromkeys(roots))
+        seen = set(stack)
+        order: list[Node] = []
+        boundary: list[Node] = []
+        all_short = True
+        while stack:
+            node = stack.pop()
+            if node.op is None or node._serial < since:
+                boundary.append(node)
+                continue
+            order.append(node)
+            if node._call is None:
+                if node._da is not None and (a := node._a) not in seen:
+                    seen.add(a)
+                    stack.append(a)
+                if node._db is not None and (b := node._b) not in seen:
+                    seen.add(b)
+                    stack.append(b)
+            else:
+                all_short = False
+                for operand in node._call.operands:
+                    if isinstance(operand, Node) and operand not in seen:
+                        seen.add(operand)
+                        stack.append(operand)
+        order.sort(key=_serial, reverse=True)
+        self.order, self.boundary, self.wanted, self.all_short = order, boundary, seen, all_short
+
+    def restrict(self, inputs: Collection[Node]) -> Graph:
+        """Keep only the nodes through which a gradient can reach `inputs`."""
+        wanted = set(inputs)
+        kept = []
+        for node in reversed(self.order):
+            call = node._call
+            if call is None:
+                a_varies = node._da is not None and node._a in wanted
+                depends = a_varies or (node._db is not None and node._b in wanted)
+            else:
+                depends = (call.primitive.joint is not None or any(call.primitive.rules)) and any(
+                    isinstance(operand, Node) and operand in wanted for operand in call.operands
+                )
+            if depends:
+                wanted.add(node)
+                kept.append(node)
+        self.order, self.wanted = kept[::-1], wanted
+        return self

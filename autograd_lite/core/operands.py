@@ -1,0 +1,100 @@
+"""Turning what users pass into real numbers, and keeping their arrays from changing under us."""
+
+from __future__ import annotations
+
+import numbers
+import reprlib
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from .node import Node
+from .registry import FUNCTIONS
+
+_COPY_OUTRIGHT = 2048  # elements; below this a copy is cheaper than looking for one
+_snapshots: WeakValueDictionary[Any, np.ndarray] = WeakValueDictionary()
+
+
+def holds_nodes(x: Any) -> bool:
+    """Whether `x` is a node, or a list, tuple or object array with a node somewhere inside."""
+    if isinstance(x, (list, tuple)):
+        return any(type(item) is not float and holds_nodes(item) for item in x)
+    if isinstance(x, np.ndarray):
+        return x.dtype == object and any(map(holds_nodes, x.flat))
+    return isinstance(x, Node)
+
+
+def as_operand(x: Any) -> Any:
+    """`x` as a node, a real ndarray or a number. Lists and arrays of nodes are stacked."""
+    if isinstance(x, Node) or type(x) in (float, int, bool):
+        return x
+    if holds_nodes(x):
+        if isinstance(x, np.ndarray):
+            return FUNCTIONS[np.stack](list(x.flat)).reshape(x.shape) if x.ndim else x.item()
+        return FUNCTIONS[np.stack](x)
+    array = _as_real_array(x, "An operand")
+    return array if array.ndim else array[()]
+
+
+def _as_real_array(data: Any, what: str) -> np.ndarray:
+    if type(data) is not np.ndarray and hasattr(data, "mask") and np.ma.is_masked(data):
+        raise TypeError(
+            f"{what} cannot be a masked array: the mask would be ignored. "
+            "Use array.filled(value), and select with np.where."
+        )
+    array = np.asarray(data)
+    if array.dtype.kind in "fiub":
+        return array
+    if array.dtype == object and all(isinstance(x, numbers.Real | np.bool_) for x in array.flat):
+        return array.astype(float)
+    remedy = (
+        "Use separate real and imaginary parts."
+        if array.dtype.kind == "c"
+        else "Convert it to float first, and remove any missing entries."
+    )
+    raise TypeError(
+        f"{what} must hold real numbers, but got {type(data).__name__} {reprlib.repr(data)}. "
+        + remedy
+    )
+
+
+def as_floats(data: Any, what: str) -> np.ndarray:
+    """A float copy of plain data. `what` names it in errors."""
+    if holds_nodes(data):
+        raise TypeError(
+            f"{what} needs plain numbers, but got a node, whose gradient would be lost. Use the "
+            "node as it is, np.stack([...]) to join several, or its .data to leave the graph."
+        )
+    array = _as_real_array(data, what)
+    return np.array(array, np.float32 if array.dtype == np.float32 else float)
+
+
+def as_number(data: Any, what: str) -> float:
+    """One plain number as a float. `what` names it in errors."""
+    if isinstance(data, (float, int)):
+        return float(data)
+    array = as_floats(data, what)
+    if array.ndim:
+        raise TypeError(
+            f"{what} must be one number, but got shape {array.shape}. Use ag.Tensor for arrays."
+        )
+    return float(array)
+
+
+def snapshot(array: np.ndarray) -> np.ndarray:
+    """The contents of a caller's array, safe from later writes to it.
+
+    A large array that is used many times unchanged is copied once.
+    """
+    if array.size < _COPY_OUTRIGHT:
+        return array.copy()
+    if array.flags.owndata and not array.flags.writeable:
+        return array
+    place = (array.__array_interface__["data"][0], array.shape, array.strides, array.dtype)
+    copy = _snapshots.get(place)
+    bits = f"u{min(array.itemsize, 8)}"  # as floats, NaN differs from itself and -0.0 equals 0.0
+    if copy is None or array.itemsize > 8 or not (copy.view(bits) == array.view(bits)).all():
+        copy = _snapshots[place] = array.copy("K")
+        copy.flags.writeable = False
+    return copy

@@ -1,0 +1,23 @@
+"""Settings shared by the tests and the docstring examples."""
+
+import os
+
+# The matrices here are small, and BLAS threads only fight with the test workers.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("MPLBACKEND", "Agg")
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+import autograd_lite as ag
+
+_common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("seeded", derandomize=True, max_examples=25, **_common)
+settings.register_profile("stress", derandomize=False, max_examples=2000, **_common)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _names_for_docstring_examples(doctest_namespace):
+    doctest_namespace.update(np=np, ag=ag)
