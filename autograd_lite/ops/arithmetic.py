@@ -1,0 +1,59 @@
+"""Sums, products, quotients and powers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .declaring import elementwise, ufunc
+
+add = ufunc(np.add, lambda g, out, x, y: g, lambda g, out, x, y: g, linear=True)
+subtract = ufunc(np.subtract, lambda g, out, x, y: g, lambda g, out, x, y: -g, linear=True)
+ufunc(np.negative, lambda g, out, x: -g, linear=True)
+ufunc(np.positive, lambda g, out, x: g, linear=True)
+multiply = ufunc(np.multiply, lambda g, out, x, y: g * y, lambda g, out, x, y: g * x)
+# Dividing twice, because y**2 can overflow or underflow where the slope does not.
+ufunc(np.divide, lambda g, out, x, y: g / y, lambda g, out, x, y: g * -(out / y))
+ufunc(np.square, lambda g, out, x: g * (2.0 * x))
+ufunc(np.reciprocal, lambda g, out, x: g * -(out * out))
+ufunc(np.sqrt, lambda g, out, x: g * (0.5 / out))
+
+
+def _power_by_base(g: Any, out: Any, x: Any, y: Any) -> Any:
+    if not isinstance(y, (int, float)):
+        # x**0 is flat even at x = 0, where y * x**(y - 1) would be 0 * inf.
+        return g * (y * np.power(x, y - 1.0 + np.logical_and(x == 0, y == 0)))
+    if y == 0:
+        return None
+    return g if y == 1 else g * (y * (x if y == 2 else np.power(x, y - 1.0)))
+
+
+def _power(x: Any, y: Any) -> Any:
+    squaring = type(y) is int and y == 2 and getattr(x, "dtype", bool) != bool  # noqa: E721
+    return np.square(x) if squaring else np.power(x, y)
+
+
+def _power_log(x: Any, y: Any, k: Any) -> Any:
+    """x**y * log(x)**k, with its limit of 0 at x = 0 for y > 0."""
+    return np.where((x == 0) & (y > 0), 0.0, np.power(x, 1.0 * y) * np.log(x) ** k)
+
+
+def _power_log_by_base(g: Any, out: Any, x: Any, y: Any, k: Any) -> Any:
+    return g * (y * power_log(x, y - 1.0, k) + k * power_log(x, y - 1.0, k - 1))
+
+
+power_log = elementwise(
+    "power_log",
+    _power_log,
+    _power_log_by_base,
+    lambda g, out, x, y, k: g * power_log(x, y, k + 1),
+    None,
+)
+power = elementwise(
+    "power",
+    _power,
+    _power_by_base,
+    lambda g, out, x, y: g * power_log(x, y, 1),
+    serves=[np.power],
+)

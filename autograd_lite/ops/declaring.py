@@ -1,0 +1,51 @@
+"""Shorthands for declaring operations and writing their rules."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from ..core.node import shape_of
+from ..core.primitive import Primitive, Rule, declare
+
+
+def ufunc(function: np.ufunc, *rules: Rule | None, **traits: Any) -> Primitive:
+    """Declare one of NumPy's elementwise functions, under its own name."""
+    return elementwise(function.__name__, function, *rules, serves=[function], **traits)
+
+
+def elementwise(
+    name: str, forward: Callable[..., Any], *rules: Rule | None, **traits: Any
+) -> Primitive:
+    """Declare an operation in which each result depends on the operands at its own position."""
+    return declare(name, forward, *rules, structure="elementwise", **traits)
+
+
+def movement(
+    name: str, forward: Callable[..., Any], *rules: Rule | None, **traits: Any
+) -> Primitive:
+    """Declare an operation that only moves, repeats or adds elements."""
+    return declare(name, forward, *rules, structure="moves", linear=True, **traits)
+
+
+def ndim_of(x: Any) -> int:
+    """The number of axes of a node, an array or a number."""
+    return getattr(x, "ndim", 0)
+
+
+def batch_of(g: Any, out: Any) -> tuple[int, ...]:
+    """The extra leading axes that a cotangent carries."""
+    return shape_of(g)[: ndim_of(g) - ndim_of(out)]
+
+
+def from_the_end(axis: Any, x: Any) -> tuple[int, ...]:
+    """Axes of `x` as a sorted tuple of negative numbers, which leading axes cannot displace."""
+    ndim = ndim_of(x)
+    if axis is None:
+        return tuple(range(-ndim, 0))
+    if ndim == 0 and axis in (0, -1):  # as NumPy's reductions allow
+        return ()
+    return tuple(sorted(i - ndim for i in normalize_axis_tuple(axis, ndim)))

@@ -1,0 +1,130 @@
+"""All forms of `x[key]`, and their inverse.
+
+A key is a tuple in which each index array is replaced by ARRAY; the arrays themselves are
+operands. `leading` counts the first axes that the key passes over.
+"""
+
+from __future__ import annotations
+
+import enum
+import operator
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..core.node import Node
+from ..core.registry import implements
+from ..core.sweep import Patch
+from .declaring import movement, ndim_of
+from .shapes import reshaped
+
+Key = tuple[Any, ...]
+ARRAY = enum.Enum("Placeholder", "ARRAY").ARRAY  # type: ignore[attr-defined]
+_ALL = slice(None)
+
+
+def _filled(key: Key, arrays: Iterator[Any], leading: int) -> Key:
+    """The key with its arrays in place, for an array whose leading axes were moved to the end.
+
+    There NumPy cannot displace them, as it would in front when it evaluates `x[:, 0, :, i]`.
+    """
+    return (*(next(arrays) if part is ARRAY else part for part in key), *[_ALL] * leading)
+
+
+def _rolled(x: Any, axes: int) -> Any:
+    """`x` with its first `axes` axes moved to the end; a negative count moves them back."""
+    order = list(range(ndim_of(x)))
+    return x.transpose(order[axes:] + order[:axes]) if axes else x
+
+
+def _index(x: Any, *arrays: Any, key: Key, leading: int) -> Any:
+    if not arrays:
+        return x[(_ALL,) * leading + key]
+    return _rolled(_rolled(x, leading)[_filled(key, iter(arrays), leading)], -leading)
+
+
+def _index_rule(g: Any, out: Any, x: Any, *arrays: Any, key: Key, leading: int) -> list[Any]:
+    return [Patch(g, key, arrays, leading), *[None] * len(arrays)]
+
+
+index = movement("index", _index, joint=_index_rule, selects="by index")
+
+
+def _embed(*operands: Any, keys: tuple[tuple[Key, int], ...], shape: Key, dtype: Any) -> Any:
+    """Zeros, with each of the first operands added in at its key. The rest are index arrays."""
+    out = np.zeros(shape, dtype)
+    arrays = iter(operands[len(keys) :])
+    for values, (key, leading) in zip(operands, keys, strict=False):
+        if ARRAY in key:  # `+=` would count a repeated index once
+            np.add.at(
+                _rolled(out, leading), _filled(key, arrays, leading), _rolled(values, leading)
+            )
+        else:
+            out[(_ALL,) * leading + key] += values
+    return out
+
+
+def _embed_rule(g: Any, out: Any, *operands: Any, keys: Any, shape: Key, dtype: Any) -> list[Any]:
+    extra = ndim_of(g) - len(shape)
+    arrays = iter(operands[len(keys) :])
+    found = [
+        index(g, *(next(arrays) for part in key if part is ARRAY), key=key, leading=extra + leading)
+        for key, leading in keys
+    ]
+    return found + [None] * (len(operands) - len(keys))
+
+
+embed = movement("embed", _embed, joint=_embed_rule)
+
+
+@implements("assemble")
+def _assemble(patches: list[Patch], batch: tuple[int, ...], node: Node) -> Any:
+    return embed(
+        *(patch.values for patch in patches),
+        *(array for patch in patches for array in patch.arrays),
+        keys=tuple((patch.key, len(batch) + patch.leading) for patch in patches),
+        shape=batch + node.shape,
+        dtype=node.dtype,
+    )
+
+
+def _index_array(part: Any) -> Any:
+    if isinstance(part, (list, tuple)) and any(isinstance(item, Node) for item in part):
+        part = np.stack(part)
+    array = part if isinstance(part, Node) else np.asarray(part)
+    if array.size == 0 and isinstance(part, (list, tuple)):
+        return array.astype(np.intp)
+    if array.dtype.kind not in "iub":
+        raise IndexError(
+            f"An index must be an integer, a slice, or an array of integers or booleans, but got "
+            f"{type(part).__name__} of {array.dtype}. Convert it with .astype(int)."
+        )
+    if isinstance(array, Node) and array.dtype == bool:
+        operator.index(array.sum())  # the result's shape holds only for this count: a guard
+    return array
+
+
+def _bound(number: Any) -> int | None:
+    return None if number is None else operator.index(number)
+
+
+@implements("index")
+def getitem(x: Any, key: Any) -> Any:
+    if type(key) is int:
+        return index(x, key=(key,), leading=0)
+    parts: list[Any] = []
+    arrays = []
+    for part in key if isinstance(key, tuple) else (key,):
+        if type(part) is slice:
+            parts.append(slice(_bound(part.start), _bound(part.stop), _bound(part.step)))
+        elif type(part) is int or isinstance(part, np.integer):
+            parts.append(int(part))
+        elif part is None or part is Ellipsis:
+            parts.append(part)
+        else:
+            parts.append(ARRAY)
+            arrays.append(_index_array(part))
+    if all(part is None or part is Ellipsis or part == _ALL for part in parts):
+        return reshaped(x, shape=x._data[tuple(parts)].shape)  # nothing is left out
+    return index(x, *arrays, key=tuple(parts), leading=0)
