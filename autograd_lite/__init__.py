@@ -1,0 +1,73 @@
+"""Automatic differentiation that you can read in an evening and trust with real work.
+
+>>> a = ag.Value(2.0)
+>>> (a * a + 1).backward()
+>>> a.grad
+4.0
+"""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+from typing import Any as _Any
+
+from . import ops as _ops  # noqa: F401 (registers the operations)
+from .core.modes import detect_nan, no_grad, scope
+from .core.primitive import stop_gradient
+from .core.tensor import Tensor
+from .core.value import Value
+from .ops.activations import log_softmax, logsumexp, relu, sigmoid, softmax, softplus
+from .transforms.checkpointing import checkpoint
+from .transforms.custom import primitive
+from .transforms.derivatives import grad, hvp, jvp, value_and_grad, vjp
+from .transforms.jacobians import hessian, jacobian
+
+if _TYPE_CHECKING:
+    from . import bayes, nn, testing, viz
+    from .compiler import compile
+    from .viz import draw
+
+__version__ = "0.1.0"
+__all__ = [
+    "Tensor",
+    "Value",
+    "bayes",
+    "checkpoint",
+    "compile",
+    "detect_nan",
+    "draw",
+    "grad",
+    "hessian",
+    "hvp",
+    "jacobian",
+    "jvp",
+    "log_softmax",
+    "logsumexp",
+    "nn",
+    "no_grad",
+    "primitive",
+    "relu",
+    "scope",
+    "sigmoid",
+    "softmax",
+    "softplus",
+    "stop_gradient",
+    "testing",
+    "value_and_grad",
+    "viz",
+    "vjp",
+]
+
+_HOMES = {"compile": "compiler", "draw": "viz"}
+
+
+def __getattr__(name: str) -> _Any:
+    """Load the larger parts on first use, which keeps the import quick."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = _import_module(f".{_HOMES.get(name, name)}", __name__)
+    globals()[name] = getattr(module, name) if name in _HOMES else module
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

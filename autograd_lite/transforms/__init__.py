@@ -1,0 +1,1 @@
+"""Derivatives of functions, and ways to add operations."""

@@ -1,0 +1,181 @@
+"""Gradients, and products of derivatives with vectors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.graph import Graph
+from ..core.modes import changed
+from ..core.node import Node, shape_of, tick
+from ..core.operands import as_floats, as_operand
+from ..core.primitive import new_node
+from ..core.sweep import Cotangents
+from .recording import Argnums, Recording, pull, zeros_if_none
+from .trees import Structure, leaves_like, tree_map, unflatten
+
+Function = Callable[..., Any]
+
+
+def require_function(f: Any, transform: str) -> None:
+    """Refuse a node or a number where a transform needs the function that computes it."""
+    if not callable(f):
+        raise TypeError(
+            f"ag.{transform} needs a function, but got {type(f).__name__}. Write "
+            f"ag.{transform}(f)(x), or call .backward() on a node that is already computed."
+        )
+
+
+def value_and_grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+    """The function that gives `f`'s value, one number, and its gradient by the arguments `argnums`.
+
+    With `has_aux`, `f` returns `(value, aux)` and the result is `((value, aux), gradient)`.
+
+    >>> ag.value_and_grad(lambda x: x**3)(2.0)
+    (8.0, 12.0)
+    """
+    require_function(f, "value_and_grad")
+
+    def value_and_gradient(*args: Any, **options: Any) -> tuple[Any, Any]:
+        run = Recording(f, args, options, argnums, has_aux)
+        if run.output_structure is not None or run.outputs[0].size != 1:
+            structure = run.output_structure
+            got = f"a {structure[0].__name__}" if structure else f"shape {run.outputs[0].shape}"
+            raise ValueError(
+                f"A gradient needs a function that returns one number, but this one returned {got}. "
+                "Sum the result, use ag.jacobian, or pass has_aux=True for (value, aux)."
+            )
+        (out,) = run.outputs
+        seed = np.ones(out.shape, out.dtype) if out.shape else 1.0
+        gradient = run.deliver_gradients(run.pull({out: seed}))
+        if not has_aux:
+            return run.deliver(out), gradient
+        aux = tree_map(lambda x: _deliver_aux(run, x), run.aux)
+        return (run.deliver(out), aux), gradient
+
+    return value_and_gradient
+
+
+def _deliver_aux(run: Recording, x: Any) -> Any:
+    if isinstance(x, np.ndarray) and x.dtype == object:
+        x = as_operand(x)
+    if isinstance(x, Node) and x.dtype.kind != "f" and not run.gives_nodes():
+        return x._data
+    return run.deliver(x) if isinstance(x, Node) else x
+
+
+def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+    """The function that gives the gradient of `f` by the arguments `argnums`, in their structure.
+
+    The result is plain unless a node went into it. With `has_aux`, `f` returns `(value, aux)` and
+    the result is `(gradient, aux)`.
+
+    >>> ag.grad(lambda p: p["a"] * p["b"])({"a": 2.0, "b": 5.0})
+    {'a': 5.0, 'b': 2.0}
+    >>> ag.grad(ag.grad(lambda x: x**3))(2.0)
+    12.0
+    """
+    require_function(f, "grad")
+    both = value_and_grad(f, argnums, has_aux)
+
+    def gradient(*args: Any, **options: Any) -> Any:
+        value, found = both(*args, **options)
+        return (found, value[1]) if has_aux else found
+
+    return gradient
+
+
+def _vectors(tree: Any, structure: Structure, partners: list[Any], what: str) -> list[Any]:
+    """The leaves of a cotangent or tangent, checked against the nodes that they belong to."""
+    vectors = []
+    for leaf, partner in zip(leaves_like(structure, tree, what), partners, strict=True):
+        vector = as_operand(leaf)
+        if shape_of(vector) != partner.shape:
+            raise ValueError(
+                f"{what} must have the shape {partner.shape}, but got {shape_of(vector)}. Reshape it."
+            )
+        if not isinstance(vector, Node):
+            vector = as_floats(vector, what)[()]
+        vectors.append(vector if vector.dtype.kind == "f" else vector.astype(float))
+    return vectors
+
+
+def _seeds(nodes: list[Any], vectors: list[Any]) -> dict[Node, Any]:
+    seeds = Cotangents({})
+    for node, vector in zip(nodes, vectors, strict=True):
+        if isinstance(node, Node):
+            seeds.add(node, vector)  # a node that is returned twice gets both
+    return seeds.sums
+
+
+def _pull_back(run: Recording, cotangent: Any, what: str) -> Any:
+    vectors = _vectors(cotangent, run.output_structure, run.outputs, what)
+    return run.deliver_gradients(run.pull(_seeds(run.outputs, vectors)), *vectors)
+
+
+def vjp(f: Function, *args: Any) -> tuple[Any, Function]:
+    """`f(*args)`, and the function from a cotangent of it to a tuple of one gradient per argument.
+
+    >>> out, pullback = ag.vjp(lambda x, y: x * y, np.array([1.0, 2.0]), 3.0)
+    >>> pullback(np.array([1.0, 1.0]))
+    (array([3., 3.]), 3.0)
+    """
+    require_function(f, "vjp")
+    run = Recording(f, args, {}, range(len(args)))
+    return run.deliver_outputs(), lambda cotangent: _pull_back(run, cotangent, "The cotangent")
+
+
+def hvp(f: Function) -> Function:
+    """The function `(x, v, *args)` that gives the Hessian of `f` at `x` times `v`.
+
+    It costs a few gradients and forms no matrix. The signature is that of SciPy's `hessp`.
+
+    >>> ag.hvp(lambda x: np.sum(x**3))(np.array([1.0, 2.0]), np.array([1.0, 0.0]))
+    array([6., 0.])
+    """
+    require_function(f, "hvp")
+    gradient = grad(f)
+
+    def product(x: Any, v: Any, *args: Any, **options: Any) -> Any:
+        return _pull_back(Recording(gradient, (x, *args), options, 0), v, "The vector v")
+
+    return product
+
+
+def transposed(run: Recording, outputs: list[Any]) -> tuple[list[Any], list[Any], int]:
+    """Record the pullback itself: its cotangents as nodes, its gradients, and its first tick.
+
+    The pullback is linear, so differentiating it by its cotangents runs the derivative forward.
+    """
+    start = tick()
+    with changed(recording=True, differentiating=True):
+        cotangents = [new_node(np.ones(out.shape, out.dtype)) for out in outputs]
+        found = pull(run.graph, _seeds(outputs, cotangents), run.inputs, run.gives_nodes())
+    return cotangents, found, start
+
+
+def jvp(f: Function, args: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
+    """`f(*args)`, and its derivative in the direction `tangents`, which has one entry per argument.
+
+    >>> ag.jvp(lambda x, y: x * y, (2.0, 3.0), (1.0, 0.0))
+    (6.0, 3.0)
+    """
+    require_function(f, "jvp")
+    if not isinstance(args, (tuple, list)) or not isinstance(tangents, (tuple, list)):
+        raise TypeError(
+            f"args and tangents must be tuples with one entry per argument, but got "
+            f"{type(args).__name__} and {type(tangents).__name__}. Write ag.jvp(f, (x,), (v,))."
+        )
+    run = Recording(f, args, {}, range(len(args)))
+    vectors = _vectors(tangents, run.input_structure, run.inputs, "The tangent")
+    record = run.gives_nodes()
+    cotangents, found, start = transposed(run, run.outputs)
+    seeds = _seeds(found, vectors)
+    slopes = pull(Graph(seeds, start).restrict(cotangents), seeds, cotangents, record)
+    leaves = [
+        run.deliver(zeros_if_none(*pair), *vectors)
+        for pair in zip(slopes, run.outputs, strict=True)
+    ]
+    return run.deliver_outputs(*vectors), unflatten(run.output_structure, leaves)

@@ -1,0 +1,152 @@
+"""Running a function on fresh nodes, so that its derivatives can be taken."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.backward import gradients
+from ..core.graph import Graph
+from ..core.modes import MODE, Mode, changed, current
+from ..core.node import Node, data_of, shape_of, tick
+from ..core.operands import as_floats, as_operand
+from ..core.primitive import alias, new_node
+from ..core.selection import hidden_by
+from ..ops.queries import plain
+from .trees import flatten, unflatten
+
+Argnums = int | Sequence[int]
+
+
+def fresh_input(x: Any) -> Any:
+    """A new float node for an argument. Being new, it is confused with no node that f captures."""
+    x = as_operand(x)
+    if not isinstance(x, Node):
+        return new_node(as_floats(x, "An argument to differentiate by"), None, current().scope)
+    if x.dtype.kind != "f":
+        return x.astype(float)
+    return alias(x, x._data.copy() if x._exposed else x._data)
+
+
+def _positions(argnums: Argnums, count: int) -> list[int]:
+    chosen = argnums if isinstance(argnums, Sequence) else [argnums]
+    positions = [operator.index(i) % max(count, 1) for i in chosen if -count <= i < count]
+    if not chosen or len(set(positions)) != len(chosen):
+        raise ValueError(
+            f"argnums must name different positional arguments, but it is {argnums} and the call "
+            f"has {count}. Pass by position whatever you differentiate by."
+        )
+    return positions
+
+
+class Recording:
+    """One run of `f`: its `inputs`, its `outputs`, and the graph between them."""
+
+    def __init__(
+        self,
+        f: Callable[..., Any],
+        args: Sequence[Any],
+        options: dict[str, Any],
+        argnums: Argnums,
+        has_aux: bool = False,
+    ) -> None:
+        positions = _positions(argnums, len(args))
+        several = isinstance(argnums, Sequence)
+        chosen = tuple(args[i] for i in positions)
+        leaves, self.input_structure = flatten(chosen if several else chosen[0])
+        outer, before = current(), tick()
+        token = MODE.set(Mode(True, outer.checking, True, outer.trace, outer.scope))
+        try:
+            self.inputs = [fresh_input(leaf) for leaf in leaves]
+            start = tick()
+            rebuilt = unflatten(self.input_structure, self.inputs)
+            replaced = dict(zip(positions, rebuilt if several else [rebuilt], strict=True))
+            result = f(*[replaced.get(i, arg) for i, arg in enumerate(args)], **options)
+            result, self.aux = _split_aux(result) if has_aux else (result, None)
+            outputs, self.output_structure = flatten(result)
+            self.outputs = [_as_output(output) for output in outputs]
+        finally:
+            MODE.reset(token)
+
+        roots = [*self.outputs, *flatten(self.aux)[0]] if has_aux else self.outputs
+        self.graph = Graph([x for x in roots if isinstance(x, Node)], start)
+        self.node_went_in = (
+            any(x.op is not None for x in self.inputs)
+            or any(x._serial < before for x in self.graph.boundary)
+            or any(isinstance(arg, Node) for arg in args)
+        )
+        if self.node_went_in or not set(self.inputs).issuperset(self.graph.boundary):
+            self.graph.restrict(self.inputs)
+
+    def gives_nodes(self, *others: Any) -> bool:
+        """Whether results stay on the graph, given that `others` go into them too."""
+        mode = current()
+        went_in = self.node_went_in or any(isinstance(x, Node) for x in others)
+        return went_in and (mode.recording or mode.trace is not None)
+
+    def pull(self, seeds: dict[Node, Any], **options: Any) -> list[Any]:
+        """The gradient of each input for these cotangents of the outputs; None for zero."""
+        return pull(self.graph, seeds, self.inputs, self.gives_nodes(), **options)
+
+    def deliver(self, x: Any, *others: Any) -> Any:
+        """A result for the user: a node if one went in, or else plain numbers of their own."""
+        if not self.gives_nodes(*others):
+            return np.array(data_of(x)) if shape_of(x) else float(data_of(x))
+        if not isinstance(x, Node):
+            x = new_node(np.array(x) if shape_of(x) else float(x))
+        return x if current().recording else plain(x)
+
+    def deliver_gradients(self, found: list[Any], *others: Any) -> Any:
+        """Gradients for the user, in the structure of the arguments."""
+        pairs = zip(found, self.inputs, strict=True)
+        leaves = [self.deliver(zeros_if_none(g, x), *others) for g, x in pairs]
+        return unflatten(self.input_structure, leaves)
+
+    def deliver_outputs(self, *others: Any) -> Any:
+        """What `f` returned, for the user."""
+        return unflatten(self.output_structure, [self.deliver(x, *others) for x in self.outputs])
+
+
+def pull(
+    graph: Graph, seeds: dict[Node, Any], inputs: Sequence[Node], record: bool, **options: Any
+) -> list[Any]:
+    """`gradients`, told whether its results will be differentiated again."""
+    mode = current()
+    again = record or any(isinstance(g, Node) for g in seeds.values())
+    if again and mode.trace and not (mode.differentiating or mode.trace.will_be_differentiated):
+        # In a trace everything is a node, and that alone is no reason to pay for masks.
+        mode.trace.skipped_masks |= "by index" in hidden_by(graph)
+        again = False
+    if mode.recording:
+        return gradients(graph, seeds, inputs, record=record, again=again, **options)
+    with changed(recording=True):
+        return gradients(graph, seeds, inputs, record=record, again=again, **options)
+
+
+def zeros_if_none(g: Any, x: Any, batch: tuple[int, ...] = ()) -> Any:
+    """`g`, or zeros for the gradient of an `x` that nothing reached."""
+    return np.zeros(batch + x.shape, x.dtype) if g is None else g
+
+
+def _split_aux(result: Any) -> tuple[Any, Any]:
+    if not isinstance(result, (tuple, list)) or len(result) != 2:
+        raise TypeError(
+            f"With has_aux=True the function must return a pair (value, aux), but it returned "
+            f"{type(result).__name__}. Return a pair, or leave has_aux out."
+        )
+    return result[0], result[1]
+
+
+def _as_output(output: Any) -> Any:
+    if output is None or isinstance(output, str):
+        raise TypeError(
+            f"The function must return real numbers, but it returned {output!r}. "
+            "Check its return statement; has_aux=True passes other things through."
+        )
+    output = as_operand(output)
+    if not isinstance(output, Node):
+        return new_node(as_floats(output, "The function's result"))
+    return output if output.dtype.kind == "f" else output.astype(float)

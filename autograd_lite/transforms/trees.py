@@ -1,0 +1,92 @@
+"""Nested arguments: tuples, lists and dicts, taken apart into leaves and put back together."""
+
+from __future__ import annotations
+
+import math
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.node import shape_of
+
+# None for a leaf; otherwise (type, a dict's keys, the children's structures). Hashable.
+Structure = Any
+
+
+def flatten(tree: Any) -> tuple[list[Any], Structure]:
+    """The leaves of a tree, in order, and its structure."""
+    leaves: list[Any] = []
+    return leaves, _take_apart(tree, leaves)
+
+
+def _take_apart(tree: Any, leaves: list[Any]) -> Structure:
+    if isinstance(tree, (tuple, list)):
+        return type(tree), None, tuple([_take_apart(child, leaves) for child in tree])
+    if isinstance(tree, dict):
+        return type(tree), tuple(tree), tuple([_take_apart(x, leaves) for x in tree.values()])
+    leaves.append(tree)
+    return None
+
+
+def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
+    """The tree with this structure and these leaves."""
+    return _put_together(structure, iter(leaves))
+
+
+def _put_together(structure: Structure, leaves: Iterator[Any]) -> Any:
+    if structure is None:
+        return next(leaves)
+    kind, keys, children = structure
+    items = [next(leaves) if child is None else _put_together(child, leaves) for child in children]
+    if keys is not None:
+        return (OrderedDict if kind is OrderedDict else dict)(zip(keys, items, strict=True))
+    return kind(*items) if hasattr(kind, "_fields") else kind(items)
+
+
+def tree_map(function: Callable[[Any], Any], tree: Any) -> Any:
+    """The tree with `function` applied to each leaf."""
+    leaves, structure = flatten(tree)
+    return unflatten(structure, map(function, leaves))
+
+
+def leaves_like(structure: Structure, tree: Any, what: str) -> list[Any]:
+    """The parts of `tree` that sit where `structure` has leaves. Dicts match by key."""
+    if structure is None:
+        return [tree]
+    _, keys, children = structure
+    if keys is not None and isinstance(tree, dict) and set(tree) == set(keys):
+        parts = [tree[key] for key in keys]
+    elif keys is None and not isinstance(tree, dict) and np.iterable(tree):
+        parts = list(tree)
+    else:
+        parts = None
+    if parts is None or len(parts) != len(children):
+        expected = f"{len(children)} items" if keys is None else f"a dict with the keys {keys}"
+        got = type(tree).__name__ + (f" of {len(tree)}" if hasattr(tree, "__len__") else "")
+        raise ValueError(f"{what} must mirror its partner: expected {expected}, but got {got}.")
+    return [x for pair in zip(children, parts, strict=True) for x in leaves_like(*pair, what)]
+
+
+def pack(parts: Sequence[Any]) -> Any:
+    """Several nodes or arrays as one flat vector. A single one stays as it is."""
+    if len(parts) == 1:
+        return parts[0]
+    if not any(map(shape_of, parts)):
+        return np.stack(parts) if parts else np.zeros(0)
+    return np.concatenate([np.ravel(part) for part in parts])
+
+
+def unpack(
+    packed: Any, shapes: Sequence[tuple[int, ...]], after: tuple[int, ...] = ()
+) -> list[Any]:
+    """Undo `pack` along the first axis. `after` is the shape of any further axes."""
+    if len(shapes) == 1:
+        return [packed]
+    parts, start = [], 0
+    for shape in shapes:
+        stop = start + math.prod(shape)
+        parts.append(packed[start:stop].reshape(shape + after) if shape else packed[start])
+        start = stop
+    return parts
