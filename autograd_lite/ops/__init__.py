@@ -3,12 +3,16 @@
 from . import (  # noqa: F401
     activations,
     arithmetic,
+    einsum,
     elementwise,
+    gathering,
     indexing,
     joining,
+    padding,
     piecewise,
     products,
     queries,
     reductions,
+    sequences,
     shapes,
 )

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.node import Node
+from ..core.node import Node, data_of
 from ..core.registry import implements
 from ..core.sweep import Patch
 from .declaring import movement, ndim_of
@@ -126,5 +126,5 @@ def getitem(x: Any, key: Any) -> Any:
             parts.append(ARRAY)
             arrays.append(_index_array(part))
     if all(part is None or part is Ellipsis or part == _ALL for part in parts):
-        return reshaped(x, shape=x._data[tuple(parts)].shape)  # nothing is left out
+        return reshaped(x, shape=data_of(x)[tuple(parts)].shape)  # nothing is left out
     return index(x, *arrays, key=tuple(parts), leading=0)

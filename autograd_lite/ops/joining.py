@@ -1,8 +1,8 @@
-"""Joining several nodes into one."""
+"""Joining several nodes into one, and splitting one into several."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -14,7 +14,7 @@ from ..core.operands import as_operand
 from ..core.registry import implements
 from .declaring import movement, ndim_of
 from .indexing import index
-from .shapes import ravel
+from .shapes import astype, atleast_1d, atleast_2d, atleast_3d, fixed, moveaxis, ravel, with_shape
 
 
 def _stack(*parts: Any, axis: int) -> np.ndarray:
@@ -38,18 +38,104 @@ concatenated = movement(
 
 
 @implements(np.stack)
-def stack(arrays: Iterable[Any], axis: int = 0) -> Any:
+def stack(arrays: Iterable[Any], axis: int = 0, *, dtype: Any = None) -> Any:
     parts = list(map(as_operand, arrays))
     ndim = ndim_of(parts[0]) + 1
-    return stacked(*parts, axis=normalize_axis_index(axis, ndim) - ndim)
+    out = stacked(*parts, axis=normalize_axis_index(axis, ndim) - ndim)
+    return out if dtype is None else astype(out, dtype)
 
 
 @implements(np.concatenate)
-def concatenate(arrays: Iterable[Any], axis: int | None = 0) -> Any:
+def concatenate(arrays: Iterable[Any], axis: int | None = 0, *, dtype: Any = None) -> Any:
     parts = list(map(as_operand, arrays))
     if axis is None:
         parts, axis = list(map(ravel, parts)), 0
     ndim = ndim_of(parts[0])
     if ndim == 0:
         raise ValueError("np.concatenate needs parts with axes. Join numbers with np.stack.")
-    return concatenated(*parts, axis=normalize_axis_index(axis, ndim) - ndim)
+    out = concatenated(*parts, axis=normalize_axis_index(axis, ndim) - ndim)
+    return out if dtype is None else astype(out, dtype)
+
+
+@implements(np.hstack)
+def hstack(tup: Iterable[Any], *, dtype: Any = None) -> Any:
+    parts = list(map(atleast_1d, tup))
+    return concatenate(parts, 0 if parts[0].ndim == 1 else 1, dtype=dtype)
+
+
+@implements(np.vstack)
+def vstack(tup: Iterable[Any], *, dtype: Any = None) -> Any:
+    return concatenate(map(atleast_2d, tup), 0, dtype=dtype)
+
+
+@implements(np.dstack)
+def dstack(tup: Iterable[Any]) -> Any:
+    return concatenate(map(atleast_3d, tup), 2)
+
+
+@implements(np.column_stack)
+def column_stack(tup: Iterable[Any]) -> Any:
+    parts = map(atleast_1d, tup)
+    return concatenate([x if x.ndim > 1 else with_shape(x, (x.size, 1)) for x in parts], 1)
+
+
+@implements(np.append)
+def append(arr: Any, values: Any, axis: int | None = None) -> Any:
+    return concatenate([arr, values], axis)
+
+
+@implements(np.block)
+def block(arrays: Any) -> Any:
+    def outline(x: Any) -> Any:
+        if type(x) in (list, tuple):
+            return type(x)(map(outline, x))
+        return np.broadcast_to(False, shape_of(as_operand(x)))
+
+    def joined(x: Any) -> tuple[Any, int]:
+        """The block, and how deeply its lists nest."""
+        if type(x) is not list:
+            x = as_operand(x)
+            return with_shape(x, (1,) * (ndim - ndim_of(x)) + shape_of(x)), 0
+        parts, depths = zip(*map(joined, x), strict=True)
+        return concatenate(parts, -1 - depths[0]), depths[0] + 1
+
+    ndim = np.block(outline(arrays)).ndim  # NumPy also checks the nesting
+    return joined(arrays)[0]
+
+
+def _splitter(function: Callable[..., Any]) -> Callable[..., Any]:
+    def pieces(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+        ary = as_operand(ary)
+        axis = normalize_axis_index(axis, ndim_of(ary))
+        runs = function(np.arange(ary.shape[axis]), fixed(indices_or_sections))
+        spans = [slice(int(run[0]), int(run[-1]) + 1) if run.size else slice(0) for run in runs]
+        return [index(ary, key=(span,), leading=axis) for span in spans]
+
+    return implements(function)(pieces)
+
+
+split, array_split = map(_splitter, (np.split, np.array_split))
+
+
+@implements(np.hsplit)
+def hsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
+    return split(ary, indices_or_sections, 1 if ndim_of(ary) > 1 else 0)
+
+
+@implements(np.vsplit)
+def vsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
+    if ndim_of(ary) < 2:
+        raise ValueError("np.vsplit needs two or more axes. Use np.split for a vector.")
+    return split(ary, indices_or_sections, 0)
+
+
+@implements(np.dsplit)
+def dsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
+    return split(ary, indices_or_sections, 2)
+
+
+if hasattr(np, "unstack"):  # NumPy 2.1
+
+    @implements(np.unstack)
+    def unstack(x: Any, *, axis: int = 0) -> tuple[Any, ...]:
+        return tuple(moveaxis(x, axis, 0))

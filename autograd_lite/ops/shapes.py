@@ -3,17 +3,29 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..core.modes import current
-from ..core.node import shape_of
+from ..core.node import Node, shape_of
 from ..core.operands import as_operand
 from ..core.primitive import declare, identity
 from ..core.registry import implements
 from .declaring import batch_of, movement, ndim_of
+
+
+def fixed(setting: Any) -> Any:
+    """A setting that decides a shape, as plain data. Traced integers in it become guards."""
+    if isinstance(setting, (list, tuple)):
+        return type(setting)(map(fixed, setting))
+    if not isinstance(setting, Node):
+        return setting
+    if setting.dtype.kind == "f":
+        raise TypeError("Counts and positions must be integers, but got a node of floats.")
+    return np.asarray(setting) if setting.shape else setting.dtype.type(operator.index(setting))
 
 
 def _as_ints(numbers: Any) -> tuple[int, ...]:
@@ -48,8 +60,15 @@ _to_float = movement("astype", lambda x, dtype: np.asarray(x, dtype), lambda g, 
 _to_discrete = declare("to_discrete", lambda x, dtype: np.asarray(x).astype(dtype), query=True)
 
 
+def with_shape(x: Any, shape: tuple[int, ...]) -> Any:
+    """`x` reshaped, with no new node if it has that shape already."""
+    return x if shape_of(x) == shape else reshaped(x, shape=shape)
+
+
 @implements(np.reshape)
-def reshape(a: Any, shape: Any = None, order: str = "C", *, newshape: Any = None) -> Any:
+def reshape(
+    a: Any, shape: Any = None, order: str = "C", *, newshape: Any = None, copy: Any = None
+) -> Any:
     shape = _as_ints(newshape if shape is None else shape)
     if order == "F":
         return transpose(reshaped(transpose(a), shape=shape[::-1]))
@@ -59,7 +78,7 @@ def reshape(a: Any, shape: Any = None, order: str = "C", *, newshape: Any = None
 
 
 @implements("reshape")
-def _reshape_method(a: Any, *shape: Any, order: str = "C") -> Any:
+def _reshape_method(a: Any, *shape: Any, order: str = "C", copy: Any = None) -> Any:
     return reshape(a, shape[0] if len(shape) == 1 else shape, order)
 
 
@@ -88,7 +107,7 @@ def swapaxes(a: Any, axis1: int, axis2: int) -> Any:
     return transposed(a, axes=tuple(axes))
 
 
-@implements(np.matrix_transpose)
+@implements(np.matrix_transpose, np.linalg.matrix_transpose)
 def matrix_transpose(x: Any) -> Any:
     return swapaxes(x, -1, -2)
 
@@ -98,6 +117,11 @@ def moveaxis(a: Any, source: Any, destination: Any) -> Any:
     # NumPy moves the axes of an empty array whose lengths are the axes' own numbers.
     axes = np.moveaxis(np.empty(range(ndim_of(a))), source, destination).shape
     return transposed(a, axes=axes)
+
+
+@implements(np.rollaxis)
+def rollaxis(a: Any, axis: int, start: int = 0) -> Any:
+    return transposed(a, axes=np.rollaxis(np.empty(range(ndim_of(a))), axis, start).shape)
 
 
 @implements(np.expand_dims)
@@ -113,9 +137,43 @@ def squeeze(a: Any, axis: Any = None) -> Any:
     return reshaped(a, shape=np.broadcast_to(0, shape_of(a)).squeeze(axis).shape)
 
 
+def _at_least(function: Callable[..., Any]) -> Callable[..., Any]:
+    def raised(*arys: Any) -> Any:
+        arrays = map(as_operand, arys)
+        found = [with_shape(x, function(np.broadcast_to(0, shape_of(x))).shape) for x in arrays]
+        return found[0] if len(found) == 1 else tuple(found)
+
+    return implements(function)(raised)
+
+
+atleast_1d, atleast_2d, atleast_3d = map(_at_least, (np.atleast_1d, np.atleast_2d, np.atleast_3d))
+
+
 @implements(np.broadcast_to)
-def broadcast_to(array: Any, shape: Any) -> Any:
+def broadcast_to(array: Any, shape: Any, subok: bool = False) -> Any:
     return broadcast(array, shape=_as_ints(shape))
+
+
+@implements(np.broadcast_arrays)
+def broadcast_arrays(*args: Any, subok: bool = False) -> tuple[Any, ...]:
+    arrays = list(map(as_operand, args))
+    shape = np.broadcast_shapes(*map(shape_of, arrays))
+    return tuple(broadcast(x, shape=shape) for x in arrays)
+
+
+@implements(np.meshgrid)
+def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Any:
+    lines = list(map(ravel, xi))
+    outlines = np.meshgrid(*(np.empty(x.size) for x in lines), sparse=True, indexing=indexing)
+    grids = [reshaped(x, shape=outline.shape) for x, outline in zip(lines, outlines, strict=True)]
+    if not sparse:
+        grids = list(broadcast_arrays(*grids))
+    return tuple(x if isinstance(x, Node) else x.copy() for x in grids)
+
+
+@implements(np.copy)
+def _copy(a: Any, order: str = "K", subok: bool = False) -> Any:
+    return identity(a)
 
 
 @implements(np.astype, "astype")

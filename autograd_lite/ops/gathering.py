@@ -1,0 +1,169 @@
+"""Functions that pick, repeat and rearrange elements.
+
+Most are one gather: NumPy's own function, applied to an array of positions, says which to take.
+"""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ..core.node import shape_of
+from ..core.operands import as_operand
+from ..core.registry import implements
+from .declaring import ndim_of
+from .indexing import embed, getitem, index
+from .joining import concatenate
+from .shapes import astype, broadcast, fixed, ravel, reshaped, with_shape
+
+
+def positions_in(x: Any, start: int = 0) -> np.ndarray:
+    """An array shaped like `x` that numbers its elements."""
+    return np.arange(start, start + math.prod(shape_of(x))).reshape(shape_of(x))
+
+
+def gather(x: Any, positions: Any) -> Any:
+    """The elements of `x` at these flat positions."""
+    return getitem(x if ndim_of(x) == 1 else ravel(x), positions)
+
+
+def _by_gathering(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Register the node version of a function that only picks from its first argument."""
+    first = next(iter(inspect.signature(function).parameters))
+
+    def gathered(*args: Any, **options: Any) -> Any:
+        x = as_operand(args[0] if args else options.pop(first))
+        settings = {name: fixed(setting) for name, setting in options.items()}
+        return gather(x, function(positions_in(x), *fixed(args[1:]), **settings))
+
+    return implements(function)(gathered)
+
+
+for _function in (np.roll, np.rot90, np.repeat, np.delete, sliding_window_view):
+    _by_gathering(_function)
+diagonal = _by_gathering(np.diagonal)
+
+
+@implements(np.resize)
+def resize(a: Any, new_shape: Any) -> Any:
+    source = a if a.size else np.zeros(1, a.dtype)
+    return gather(source, np.resize(positions_in(source), fixed(new_shape)))
+
+
+@implements(np.insert)
+def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Any:
+    arr = as_operand(arr)
+    values = as_operand(values)
+    old = positions_in(arr)
+    positions = np.insert(old, fixed(obj), positions_in(values, old.size), axis)
+    # NumPy would round what it inserts into integers, which would lose the gradient.
+    dtype = np.float32 if getattr(arr, "dtype", None) == np.float32 else None
+    return gather(concatenate([arr, values], None, dtype=dtype), positions)
+
+
+@implements(np.flip)
+def flip(m: Any, axis: Any = None) -> Any:
+    axes = range(m.ndim) if axis is None else normalize_axis_tuple(axis, m.ndim)
+    steps = tuple(slice(None, None, -1 if i in axes else None) for i in range(m.ndim))
+    return index(m, key=steps, leading=0) if steps else m
+
+
+implements(np.flipud)(lambda m: flip(m, 0))
+implements(np.fliplr)(lambda m: flip(m, 1))
+
+
+@implements(np.tile)
+def tile(A: Any, reps: Any) -> Any:
+    A, reps = as_operand(A), np.atleast_1d(fixed(reps)).tolist()
+    reps = [1] * (ndim_of(A) - len(reps)) + reps
+    pairs = list(zip(reps, (1,) * (len(reps) - ndim_of(A)) + shape_of(A), strict=True))
+    spaced = reshaped(A, shape=tuple(k for _, n in pairs for k in (1, n)))
+    copies = broadcast(spaced, shape=tuple(k for pair in pairs for k in pair))
+    return reshaped(copies, shape=tuple(map(math.prod, pairs)))
+
+
+@implements(np.take)
+def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Any:
+    if axis is None:
+        a, axis = ravel(a), 0
+    axis = normalize_axis_index(axis, a.ndim)
+    indices = as_operand(indices)
+    if np.dtype(getattr(indices, "dtype", type(indices))).kind == "b" or 0 in shape_of(indices):
+        indices = astype(indices, np.intp)  # positions, never a mask
+    if mode == "wrap":
+        indices = np.remainder(indices, a.shape[axis])
+    elif mode == "clip":
+        indices = np.minimum(np.maximum(indices, 0), a.shape[axis] - 1)
+    elif mode != "raise":
+        raise ValueError(f"np.take's mode must be 'raise', 'wrap' or 'clip', but got {mode!r}.")
+    return getitem(a, (*[slice(None)] * axis, indices))
+
+
+@implements(np.take_along_axis)
+def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:
+    arr, indices = as_operand(arr), as_operand(indices)
+    if axis is None:
+        arr, axis = ravel(arr), 0
+    if ndim_of(indices) != arr.ndim or indices.dtype == bool:
+        raise ValueError(
+            f"np.take_along_axis needs integer indices with the array's {arr.ndim} axes, but got "
+            f"shape {shape_of(indices)}. Use keepdims=True or np.expand_dims to add an axis."
+        )
+    key = list(np.indices(arr.shape, sparse=True))
+    key[normalize_axis_index(axis, arr.ndim)] = indices
+    return getitem(arr, tuple(key))
+
+
+@implements(np.compress)
+def compress(condition: Any, a: Any, axis: int | None = None) -> Any:
+    a = as_operand(a)
+    return gather(a, np.compress(fixed(as_operand(condition) != 0), positions_in(a), axis))
+
+
+@implements(np.diag)
+def diag(v: Any, k: int = 0) -> Any:
+    if v.ndim not in (1, 2):
+        raise ValueError(
+            f"np.diag needs a vector or a matrix, but got shape {v.shape}. Use np.diagonal for a "
+            "stack of matrices."
+        )
+    return diagonal(v, k) if v.ndim == 2 else diagflat(v, k)
+
+
+@implements(np.diagflat)
+def diagflat(v: Any, k: int = 0) -> Any:
+    k = int(fixed(k))
+    n = v.size + abs(k)
+    start = k if k >= 0 else -k * n
+    key = (slice(start, start + v.size * (n + 1), n + 1),)
+    flat = embed(with_shape(v, (v.size,)), keys=((key, 0),), shape=(n * n,), dtype=v.dtype)
+    return reshaped(flat, shape=(n, n))
+
+
+@implements(np.trace)
+def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Any:
+    return np.sum(diagonal(a, offset, axis1, axis2), -1, dtype)
+
+
+implements(np.linalg.diagonal)(lambda x, *, offset=0: diagonal(x, offset, -2, -1))
+implements(np.linalg.trace)(lambda x, *, offset=0, dtype=None: trace(x, offset, -2, -1, dtype))
+
+
+def _lower_triangle(m: Any, k: int) -> np.ndarray:
+    return np.tri(m.shape[-2:][0], m.shape[-1], fixed(k), bool)
+
+
+@implements(np.tril)
+def tril(m: Any, k: int = 0) -> Any:
+    return np.where(_lower_triangle(m, k), m, m.dtype.type(0))
+
+
+@implements(np.triu)
+def triu(m: Any, k: int = 0) -> Any:
+    return np.where(_lower_triangle(m, k - 1), m.dtype.type(0), m)
