@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from operator import attrgetter
 
 from .node import Node
+from .primitive import Primitive
 
 _serial = attrgetter("_serial")
+
+
+def _has_derivative(primitive: Primitive) -> bool:
+    return primitive.joint is not None or any(primitive.rules)
 
 
 class Graph:
@@ -47,7 +52,9 @@ class Graph:
         order.sort(key=_serial, reverse=True)
         self.order, self.boundary, self.wanted, self.all_short = order, boundary, seen, all_short
 
-    def restrict(self, inputs: Collection[Node]) -> Graph:
+    def restrict(
+        self, inputs: Collection[Node], through: Callable[[Primitive], bool] = _has_derivative
+    ) -> Graph:
         """Keep only the nodes through which a gradient can reach `inputs`."""
         wanted = set(inputs)
         kept = []
@@ -57,7 +64,7 @@ class Graph:
                 a_varies = node._da is not None and node._a in wanted
                 depends = a_varies or (node._db is not None and node._b in wanted)
             else:
-                depends = (call.primitive.joint is not None or any(call.primitive.rules)) and any(
+                depends = through(call.primitive) and any(
                     isinstance(operand, Node) and operand in wanted for operand in call.operands
                 )
             if depends:

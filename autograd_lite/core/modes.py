@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-_LIBRARY_FOLDERS = (
+LIBRARY_FOLDERS = (
     os.path.dirname(os.path.dirname(__file__)) + os.sep,
     os.path.dirname(np.__file__) + os.sep,
 )
@@ -119,7 +119,7 @@ class scope:
 def user_line(frame: FrameType | None = None) -> str:
     """The innermost running line outside this library and NumPy, as 'file:line'."""
     frame = frame or sys._getframe(1)
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(_LIBRARY_FOLDERS):
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(LIBRARY_FOLDERS):
         frame = frame.f_back
     return f"{frame.f_code.co_filename}:{frame.f_lineno}"
 

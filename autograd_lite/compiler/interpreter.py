@@ -1,0 +1,223 @@
+"""The scalar machine's inner loop, which Numba compiles once and caches on disk.
+
+A program is a list of runs (opcode, count, terms, rows, columns). A run does `count` instructions
+of one kind, whose operands are the next entries of `operands` and whose results fill the next
+registers. Nothing is reordered or contracted, so sums round as they do in Python.
+"""
+
+from __future__ import annotations
+
+import enum
+import math
+from typing import Any
+
+import numba
+import numpy as np
+
+# Each is named after the primitive that it runs, except for the fused ones. Those before EXP have
+# a loop of their own; the others take three operands, whether they need them or not.
+op: Any = enum.IntEnum(
+    "op",
+    """MULTIPLY_ADD MULTIPLY MULTIPLY_SUBTRACT DOT ADD SUBTRACT DIVIDE RELU SIGN MATRIX GUARD
+    EXP LOG TANH SECH_SQUARED SIGMOID POWER SQRT SIN COS ABSOLUTE MAXIMUM MINIMUM TIE_SHARE WHERE
+    LESS LESS_EQUAL EQUAL NOT_EQUAL LOGICAL_AND LOGICAL_OR LOGICAL_NOT ISFINITE SOFTPLUS POWER_LOG
+    EXPM1 LOG1P TAN SINH COSH ARCTAN ARCTAN2 HYPOT FLOOR COPY""",
+)
+_ONE, _TWO, _THREE = (
+    np.uint64(1),
+    np.uint64(2),
+    np.uint64(3),
+)  # unsigned: no test for a negative index
+
+
+def _compiled(function: Any, **options: Any) -> Any:
+    options |= {"nogil": True, "error_model": "numpy"}  # 1 / 0 is inf, and does not raise
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # no folder for the cache is writable
+        return numba.njit(**options)(function)
+
+
+def _inlined(function: Any) -> Any:
+    return _compiled(function, inline="always")
+
+
+@_inlined
+def _sign(x: float) -> float:
+    return np.float64(x > 0) - np.float64(x < 0) if x == x else x
+
+
+@_compiled
+def _function(code: int, x: float, y: float, z: float) -> float:
+    """The instructions that cost more than choosing them does."""
+    if code == op.EXP:
+        return math.exp(x)
+    if code == op.LOG:
+        return np.log(x)
+    if code == op.TANH:
+        return math.tanh(x)
+    if code == op.SECH_SQUARED:
+        tail = math.exp(-2.0 * abs(x))
+        return 4.0 * tail / (1.0 + tail) ** 2
+    if code == op.SIGMOID:
+        return 1.0 / (1.0 + math.exp(-x))
+    if code == op.POWER:
+        return x * x if y == 2 else 1.0 / x if y == -1 else x**y
+    if code == op.SQRT:
+        return np.sqrt(x)
+    if code == op.SIN:
+        return np.sin(x)
+    if code == op.COS:
+        return np.cos(x)
+    if code == op.ABSOLUTE:
+        return abs(x)
+    if code == op.MAXIMUM:
+        return x if x >= y or x != x else y
+    if code == op.MINIMUM:
+        return x if x <= y or x != x else y
+    if code == op.TIE_SHARE:
+        return 0.5 if x == y else 0.5 + 0.5 * _sign(x - y)
+    if code == op.WHERE:
+        return y if x else z
+    if code == op.LESS:
+        return x < y
+    if code == op.LESS_EQUAL:
+        return x <= y
+    if code == op.EQUAL:
+        return x == y
+    if code == op.NOT_EQUAL:
+        return x != y
+    if code == op.LOGICAL_AND:
+        return x != 0 and y != 0
+    if code == op.LOGICAL_OR:
+        return x != 0 or y != 0
+    if code == op.LOGICAL_NOT:
+        return x == 0
+    if code == op.ISFINITE:
+        return math.isfinite(x)
+    if code == op.SOFTPLUS:
+        return max(x, 0.0) + math.log1p(math.exp(-abs(x)))
+    if code == op.POWER_LOG:
+        return 0.0 if x == 0 and y > 0 else x**y * np.log(x) ** z
+    if code == op.EXPM1:
+        return math.expm1(x)
+    if code == op.LOG1P:
+        return np.log1p(x)
+    if code == op.TAN:
+        return np.tan(x)
+    if code == op.SINH:
+        return math.sinh(x)
+    if code == op.COSH:
+        return math.cosh(x)
+    if code == op.ARCTAN:
+        return math.atan(x)
+    if code == op.ARCTAN2:
+        return math.atan2(x, y)
+    if code == op.HYPOT:
+        return math.hypot(x, y)
+    if code == op.FLOOR:
+        return np.floor(x)
+    return x  # COPY
+
+
+@_compiled
+def _matrix(
+    r: Any, operands: Any, at: Any, to: Any, count: Any, terms: Any, rows: Any, columns: Any
+) -> Any:
+    """Dots that pair few left factors with few right ones, as one dense product in SIMD lanes."""
+    left, right = np.empty((rows, terms)), np.empty((terms, columns))
+    for i in range(rows):
+        for k in range(terms):
+            left[i, k] = r[operands[at]]
+            at += _ONE
+    for k in range(terms):
+        for j in range(columns):
+            right[k, j] = r[operands[at]]
+            at += _ONE
+    cells = np.zeros(rows * columns)
+    for i in range(count):
+        cells[operands[at + i + i]] = r[operands[at + i + i + _ONE]]
+    fours = terms - terms % np.uint64(4)
+    for i in range(rows):
+        sums = cells[i * columns : (i + _ONE) * columns]
+        for k in range(np.uint64(0), fours, np.uint64(4)):
+            a, b, c, d = left[i, k], left[i, k + _ONE], left[i, k + _TWO], left[i, k + _THREE]
+            p, q, s, t = right[k], right[k + _ONE], right[k + _TWO], right[k + _THREE]
+            for j in range(columns):
+                sums[j] = sums[j] + a * p[j] + b * q[j] + c * s[j] + d * t[j]
+        for k in range(fours, terms):
+            a, p = left[i, k], right[k]
+            for j in range(columns):
+                sums[j] += a * p[j]
+    for i in range(count):
+        r[to + i] = cells[operands[at + i + i]]
+    return at + count + count
+
+
+@_compiled
+def run(r: Any, runs: Any, operands: Any, first_result: int) -> bool:
+    """Run a program on the registers `r`. False if a guard fails."""
+    at, to = np.uint64(0), np.uint64(first_result)
+    for n in range(len(runs)):
+        code, count = runs[n, 0], np.uint64(runs[n, 1])
+        end = to + count
+        if code == op.MULTIPLY_ADD:
+            while to < end:
+                r[to] = r[operands[at]] + r[operands[at + _ONE]] * r[operands[at + _TWO]]
+                at, to = at + _THREE, to + _ONE
+        elif code == op.MULTIPLY:
+            while to < end:
+                r[to] = r[operands[at]] * r[operands[at + _ONE]]
+                at, to = at + _TWO, to + _ONE
+        elif code == op.MULTIPLY_SUBTRACT:
+            while to < end:
+                r[to] = r[operands[at]] - r[operands[at + _ONE]] * r[operands[at + _TWO]]
+                at, to = at + _THREE, to + _ONE
+        elif code == op.DOT:
+            terms = np.uint64(runs[n, 2])
+            while to < end:
+                total, last = r[operands[at]], at + terms + terms
+                while at < last:
+                    total += r[operands[at + _ONE]] * r[operands[at + _TWO]]
+                    at += _TWO
+                r[to] = total
+                at, to = at + _ONE, to + _ONE
+        elif code == op.ADD:
+            while to < end:
+                r[to] = r[operands[at]] + r[operands[at + _ONE]]
+                at, to = at + _TWO, to + _ONE
+        elif code == op.SUBTRACT:
+            while to < end:
+                r[to] = r[operands[at]] - r[operands[at + _ONE]]
+                at, to = at + _TWO, to + _ONE
+        elif code == op.DIVIDE:
+            while to < end:
+                r[to] = r[operands[at]] / r[operands[at + _ONE]]
+                at, to = at + _TWO, to + _ONE
+        elif code == op.RELU:
+            while to < end:
+                x = r[operands[at]]
+                r[to] = 0.0 if x < 0 else x
+                at, to = at + _ONE, to + _ONE
+        elif code == op.SIGN:
+            while to < end:
+                r[to] = _sign(r[operands[at]])
+                at, to = at + _ONE, to + _ONE
+        elif code == op.MATRIX:
+            terms, rows, columns = (
+                np.uint64(runs[n, 2]),
+                np.uint64(runs[n, 3]),
+                np.uint64(runs[n, 4]),
+            )
+            at, to = _matrix(r, operands, at, to, count, terms, rows, columns), end
+        elif code == op.GUARD:
+            while to < end:
+                if r[operands[at]] != r[operands[at + _ONE]]:
+                    return False
+                at, to = at + _TWO, to + _ONE
+        else:
+            while to < end:
+                x, y, z = r[operands[at]], r[operands[at + _ONE]], r[operands[at + _TWO]]
+                r[to] = _function(code, x, y, z)
+                at, to = at + _THREE, to + _ONE
+    return True
