@@ -1,0 +1,188 @@
+"""What is written on the card of a block, or of a constant."""
+
+from __future__ import annotations
+
+import reprlib
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from ..core.node import Node
+from .folding import Block, is_builtin
+from .style import (
+    ALARM,
+    FAINT,
+    INK,
+    LINE,
+    MUTED,
+    PAPER,
+    counted,
+    has_nan,
+    largest,
+    markup,
+    pooled,
+    summary,
+    table,
+    tint,
+)
+
+SYMBOLS = {
+    "add": "+",
+    "subtract": "\N{MINUS SIGN}",
+    "negative": "\N{MINUS SIGN}",
+    "multiply": "\N{MULTIPLICATION SIGN}",
+    "divide": "÷",
+    "power": "**",
+    "matmul": "@",
+}
+TIMES = SYMBOLS["multiply"]
+_HEAT_MAP = 8, 12  # the most rows and columns
+
+
+def symbol(node: Node) -> str | None:
+    """The sign of an arithmetic operation."""
+    return SYMBOLS[node.op] if node.op in SYMBOLS and is_builtin(node, node.op) else None
+
+
+def operation(block: Block) -> str:
+    """The block's operation, with its index or axis. Empty for leaves."""
+    node = block.members[-1]
+    if block.kind == "sum":
+        return "Σ"
+    if block.kind != "node" or node.op is None:
+        return ""
+    params = node._call.params if node._call and block.is_formula else {}
+    if params and is_builtin(node, "index"):
+        return f"[{', '.join([':'] * params['leading'] + [*map(_key_part, params['key'])])}]"
+    if node.shape and isinstance(params.get("axis"), (int, tuple)):
+        ndim = max(np.ndim(node._call.inputs[0]), node.ndim)  # type: ignore[union-attr]
+        axes = ", ".join(str(axis % ndim) for axis in np.ravel(params["axis"]))
+        return f"{node.op}\naxis {axes}" if axes else node.op
+    return symbol(node) or node.op
+
+
+def _key_part(part: Any) -> str:
+    if isinstance(part, slice):
+        bounds = ["" if x is None else str(x) for x in (part.start, part.stop, part.step)]
+        return ":".join(bounds).removesuffix(":")
+    return "..." if part is Ellipsis else str(part) if part is None or type(part) is int else "·"
+
+
+def title(block: Block) -> str:
+    """The name that the user gave, or what the block holds."""
+    first, last = block.outputs[0].label, block.outputs[-1].label
+    if block.kind == "scope":
+        return block.scope[-1]
+    if block.kind == "hidden":
+        return f"{counted(len(block.members), 'node')} hidden"
+    return str(last) if first == last else f"{str(first)[:24]} … {str(last)[:24]}"
+
+
+def contents(block: Block) -> str:
+    """A line on how much the card stands for. Empty for a plain scalar."""
+    count, shapes = len(block.outputs), {node.shape for node in block.outputs}
+    shape = f"shape {block.outputs[0].shape}" if len(shapes) == 1 and () not in shapes else ""
+    if block.kind == "hidden":
+        tally = Counter(node.op or "leaf" for node in block.members).most_common()
+        named = [f"{n:,} {op[:16]}" if op != "leaf" else counted(n, op) for op, n in tally[:3]]
+        return ", ".join(named + ["…"] * (len(tally) > 3))
+    if block.kind == "scope":
+        parts = [counted(len(block.members), "node"), counted(count, "output") * (count > 1)]
+    elif count > 1:
+        parts = [f"{count:,} times" if block.members[-1].op else counted(count, "leaf")]
+    elif block.kind == "sum":
+        products = sum(node.op == "multiply" for node in block.members)
+        others = len(block.members) - 2 * products + 1
+        terms = counted(products, "product") + f" + {counted(others, 'term')}" * (others > 0)
+        parts = [terms if products else counted(others, "term")]
+    else:
+        parts = []
+    return ", ".join(filter(None, [*parts, shape]))
+
+
+def gradient_line(gradient: Any) -> str:
+    """The last line of a card."""
+    return f"grad {summary(gradient)}"
+
+
+def card(block: Block, name: str, gradient: Any, scale: float, heat_map: bool) -> dict[str, str]:
+    """The attributes of a block's node in Graphviz."""
+    ink, muted = (PAPER, PAPER) if block.nan else (INK, "#39424f")
+    lines = [markup(block.nan, 11, ink, bold=True)] if block.nan else []
+    if name:
+        lines.append(markup(name, 13, ink, bold=True))
+    if held := contents(block):
+        lines.append(markup(held, 10, muted))
+    if block.kind != "hidden":
+        data = pooled([node._data for node in block.outputs])
+        lines.append(markup(summary(data), 12, ALARM if has_nan(data) and not block.nan else ink))
+    if gradient is not None:
+        lines.append(markup(gradient_line(gradient), 11, muted))
+    width = 30 if gradient is None else 62
+    rows = [f'<TD ALIGN="LEFT" BALIGN="LEFT" WIDTH="{width}">{line}</TD>' for line in lines]
+    if heat_map and block.is_formula and _suits_heat_map(gradient):
+        rows.append(f'<TD ALIGN="LEFT">{_heat_map(gradient)}</TD>')
+    label = table(rows, padding=1)
+    if op := operation(block):
+        sign = markup(op, 19 if len(op) <= 2 else 13, ink)
+        rule = f'BORDER="1" SIDES="R" COLOR="{PAPER if block.nan else LINE}"'
+        label = table([f'<TD WIDTH="26" {rule}>{sign}</TD><TD>{label}</TD>'], padding=4)
+    else:
+        label = table([f"<TD>{label}</TD>"], padding=4)
+
+    is_leaf = block.kind == "node" and not op
+    attributes = {
+        "label": f"<{label}>",
+        "id": block.name,
+        "shape": "box" if block.kind != "scope" else "folder",
+        "style": "filled" if is_leaf or block.kind == "scope" else "filled,rounded",
+        "fillcolor": ALARM if block.nan else tint(gradient, scale),
+        "color": ALARM if block.nan else INK if block.is_result else MUTED if is_leaf else LINE,
+        "penwidth": "2.2" if block.is_result else "1",
+    }
+    if block.kind == "hidden":
+        attributes |= {"style": "filled,rounded,dashed", "fillcolor": ALARM if block.nan else FAINT}
+    elif block.kind != "scope" and not block.is_formula:
+        attributes["peripheries"] = "2"
+    if block.nan:
+        attributes["class"] = "nan"  # for the page of steps
+    if block.kind == "node" and symbol(block.members[-1]):
+        attributes["tooltip"] = str(block.members[-1].op)
+    return attributes
+
+
+def _suits_heat_map(gradient: Any) -> bool:
+    if np.ndim(gradient) not in (1, 2) or gradient.size <= 4:
+        return False
+    return bool(np.less_equal(np.atleast_2d(gradient).shape, _HEAT_MAP).all())
+
+
+def _heat_map(gradient: np.ndarray) -> str:
+    cell = (
+        f'<TD WIDTH="9" HEIGHT="9" FIXEDSIZE="TRUE" BORDER="1" COLOR="{PAPER}" BGCOLOR="%s"></TD>'
+    )
+    scale = largest([gradient])
+    grid = np.atleast_2d(gradient)
+    rows = ("".join(cell % tint(x, scale) for x in row) for row in grid)
+    size = f'FIXEDSIZE="TRUE" WIDTH="{9 * grid.shape[1]}" HEIGHT="{9 * len(grid)}"'
+    return table(rows).replace("<TABLE", f'<TABLE ALIGN="LEFT" {size}', 1)
+
+
+def constant_text(constant: Any) -> str:
+    """A constant operand in a line or two."""
+    if isinstance(constant, np.ndarray) and constant.ndim:
+        return f"shape {constant.shape}\n{summary(constant)}"
+    is_number = isinstance(constant, (int, float, np.generic, np.ndarray))
+    return summary(constant) if is_number else reprlib.repr(constant)
+
+
+def constant_card(text: str) -> dict[str, str]:
+    """The attributes of a constant's node in Graphviz."""
+    return {
+        "label": f"<{markup(text, 11, MUTED)}>",
+        "style": "filled,rounded",
+        "fillcolor": "#e7eaef",
+        "margin": "0.09,0.05",
+        "penwidth": "0",
+    }

@@ -1,0 +1,80 @@
+"""`draw`, which takes nodes or a network."""
+
+from __future__ import annotations
+
+import reprlib
+from collections.abc import Collection, Mapping
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from ..core.node import Node
+from . import cards
+from .folding import MAX_NODES, Folding
+from .graphs import block_gradient, graph_picture
+from .picture import Picture
+
+
+def draw(*what: Any, **options: Any) -> Picture:
+    """A picture of the computation behind some nodes, or of a network.
+
+    The result is a `graphviz.Digraph`: it displays in a notebook, and has `.source`, `.pipe()` and
+    `.render()`. Drawing changes nothing, so call `backward()` first to see gradients.
+
+    For nodes (one, several, or lists and dicts of them) the options are:
+
+    - `partials=True` writes each local derivative on its arrow.
+    - `collapse` closes scopes: a name, several names, or a depth (1 is the outermost).
+    - `fold_sums` draws each sum of products as one card. By default, all but small graphs do.
+    - `max_nodes=150` is the most cards drawn. A larger graph is folded, and says what is hidden.
+    - `direction` is "LR" or "TB". By default long graphs run down the page.
+
+    >>> a = ag.Value(2.0, label="a")
+    >>> y = (a * a + 1).tanh()
+    >>> y.backward()
+    >>> "tanh" in ag.draw(y, partials=True).source
+    True
+    """
+    return _draw_nodes(_roots(what), **options)
+
+
+def _roots(what: tuple[Any, ...]) -> list[Node]:
+    roots, pending = [], list(what)
+    while pending:
+        item = pending.pop()
+        if isinstance(item, Node):
+            roots.append(item)
+        elif isinstance(item, Mapping):
+            pending += item.values()
+        elif isinstance(item, (list, tuple, set)):
+            pending += item
+        elif isinstance(item, np.ndarray) and item.dtype == object:
+            pending += list(item.flat)
+        else:
+            raise TypeError(
+                f"draw needs Values, Tensors or one network, but got {type(item).__name__} "
+                f"{reprlib.repr(item)}. Plain numbers have no graph: call your function, or its "
+                "derivative, on ag.Value(x) or ag.Tensor(x), and draw the result."
+            )
+    if not roots:
+        raise ValueError("draw needs at least one node, but got none.")
+    return roots
+
+
+def _draw_nodes(
+    roots: list[Node],
+    *,
+    partials: bool = False,
+    collapse: int | str | Collection[str] = (),
+    fold_sums: bool | None = None,
+    max_nodes: int = MAX_NODES,
+    direction: str | None = None,
+) -> Picture:
+    stored = attrgetter("_grad")
+    folding = Folding(roots, max_nodes)
+    folding.find_nan(stored)
+    blocks = folding.fold(fold_sums, collapse)
+    gradients = {block: block_gradient(block, stored) for block in blocks}
+    names = {block: cards.title(block) for block in blocks}
+    return graph_picture(folding, blocks, gradients, names, partials=partials, direction=direction)

@@ -1,0 +1,344 @@
+"""Folding a graph of any size into a few blocks, each of which becomes one card of a picture.
+
+Nodes are numbered oldest first. A block is known by its newest node, its *head*, and `owner` gives
+each node's head. Folds are tried from the one that hides least to the one that always fits.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, Literal
+
+import numpy as np
+
+from ..core.graph import Graph
+from ..core.node import Node
+from ..core.registry import PRIMITIVES
+from ..core.sweep import primitive_of
+from .style import has_nan
+
+Path = tuple[str, ...]
+Kind = Literal["node", "sum", "scope", "hidden"]
+
+MAX_NODES = 150
+MAX_OPERANDS = 6  # more operands than this share arrows, and more constants share a card
+_SMALL = 30  # nodes; up to here every product and sum is worth a card
+_NESTING = 5  # levels of boxes
+_SIBLINGS = 6  # boxes of one family that stay apart in a folded picture
+
+
+@dataclass(eq=False)
+class Block:
+    """Nodes that are drawn as one. `outputs` are those whose numbers the card shows."""
+
+    name: str
+    kind: Kind
+    scope: Path
+    members: list[Node]
+    outputs: list[Node]
+    is_result: bool
+    nan: str  # what to say if the first NaN is here
+    sources: list[Block] = field(default_factory=list)
+
+    @property
+    def is_formula(self) -> bool:
+        """Whether it is one leaf, one operation or one sum, with a single result."""
+        return self.kind in ("node", "sum") and len(self.outputs) == 1
+
+
+def is_builtin(node: Node, name: str) -> bool:
+    """Whether our operation of that name made the node, and not a user's namesake."""
+    return node.op == name and primitive_of(node) is PRIMITIVES[name]
+
+
+def constants_of(members: Iterable[Node]) -> list[tuple[int, Any]]:
+    """(position, constant) for each operand that is no node."""
+    found = []
+    for node in members:
+        # A user's primitive keeps what is no array among its parameters.
+        fixed = node._call.params.get("fixed", {}) if node._call else {}
+        for i, operand in enumerate(node._operands):
+            if not isinstance(operand, Node):
+                found.append((i, fixed.get(i, node._call.inputs[i] if node._call else operand)))
+    return found
+
+
+def _family(name: object) -> str:
+    return re.sub(r"\d+", "", str(name)[:100])
+
+
+class Folding:
+    """The graph behind `roots`, without the engine's aliases, and its division into blocks."""
+
+    def __init__(self, roots: Sequence[Node], max_nodes: int) -> None:
+        if not isinstance(max_nodes, (int, np.integer)) or max_nodes < 5:
+            raise ValueError(f"max_nodes must be an integer, 5 or more, but got {max_nodes!r}.")
+        self.max_nodes, self.graph = max_nodes, Graph(roots)
+        self.nodes: list[Node] = []
+        self.index: dict[Node, int] = {}  # an alias has the number of what it stands for
+        sources, targets, constants = [], [], []
+        for node in sorted(self.graph.wanted, key=attrgetter("_serial")):
+            operands = node._operands
+            if is_builtin(node, "identity") and not node.label:
+                self.index[node] = self.index[operands[0]]
+                continue
+            parents = [self.index[x] for x in operands if isinstance(x, Node)]
+            self.index[node] = len(self.nodes)
+            sources += parents
+            targets += [len(self.nodes)] * len(parents)
+            constants.append(len(operands) - len(parents))
+            self.nodes.append(node)
+        self.sources, self.targets = np.array(sources, int), np.array(targets, int)
+        self.constants = np.array(constants)
+        self.roots = {self.index[root] for root in roots}
+        self.owner = np.arange(len(self.nodes))
+        self.shown = np.ones(len(self.nodes), bool)  # False inside a folded sum
+        self.kinds: dict[int, Kind] = {}
+        self.scopes = self._scopes()
+        self.nan, self.nan_note = None, ""
+
+    def _scopes(self) -> list[Path]:
+        """Each node's box. A nameless leaf that one scope alone uses closes with it."""
+        scopes = [node.scope[:_NESTING] for node in self.nodes]
+        if any(scopes):
+            homes: dict[int, Path] = {}
+            for source, target in zip(self.sources.tolist(), self.targets.tolist(), strict=True):
+                leaf = self.nodes[source]
+                if not (leaf.op or leaf.scope or leaf.label):
+                    home = scopes[target]
+                    scopes[source] = home if homes.setdefault(source, home) == home else ()
+                    homes[source] = scopes[source]
+        return scopes
+
+    def find_nan(self, gradient_of: Callable[[Node], Any]) -> None:
+        """Note the first NaN of the forward pass or, with none there, of the backward pass."""
+        order = range(len(self.nodes))
+        for note, numbers_of, indices in (
+            ("first NaN", attrgetter("_data"), order),
+            ("first NaN gradient", gradient_of, reversed(order)),
+        ):
+            for i in indices:
+                if has_nan(numbers_of(self.nodes[i])):
+                    self.nan, self.nan_note = i, note  # type: ignore[assignment]
+                    return
+
+    def fold(self, sums: bool | None, collapse: Any, keep_order: bool = False) -> list[Block]:
+        """Blocks within the budget. `keep_order` rules out folds that could close a loop."""
+        if sums or (sums is None and len(self.nodes) > min(_SMALL, self.max_nodes)):
+            self._fold_sums()
+        self._collapse(self._chosen(collapse))
+        if not self._fits():
+            self._merge_sibling_scopes()
+            self._merge_repeats()
+        unclosed = self.owner, dict(self.kinds), self.scopes
+        for depth in range(0 if keep_order else max(map(len, self.scopes)), 0, -1):
+            if self._fits():
+                break
+            closed, heads = self._chosen(depth), self._heads()
+            sizes = Counter(closed[path] for i in heads if (path := self.scopes[i]) in closed)
+            if max(sizes.values(), default=0) > 0.9 * len(heads):
+                break  # one box around nearly everything would show nothing
+            self._collapse(closed)
+        if not self._fits():
+            self.owner, self.kinds, self.scopes = unclosed
+            self._hide_middle()
+        return self._blocks()
+
+    def _merge(self, heads: dict[int, int]) -> None:
+        renamed = np.arange(len(self.nodes))
+        renamed[list(heads)] = list(heads.values())
+        self.owner = renamed[self.owner]
+
+    def _heads(self) -> list[int]:
+        """Newest first."""
+        return np.flatnonzero(self.owner == np.arange(len(self.nodes)))[::-1].tolist()
+
+    def _links(self) -> list[tuple[int, int]]:
+        """The (source, target) pairs of blocks, newest source first."""
+        sources, targets, n = self.owner[self.sources], self.owner[self.targets], len(self.nodes)
+        codes = np.unique((sources * n + targets)[sources != targets])[::-1]
+        return list(zip((codes // n).tolist(), (codes % n).tolist(), strict=True))
+
+    def depths(self) -> dict[int, int]:
+        """For each block, the longest way from it to a result."""
+        depths = dict.fromkeys(self._heads(), 0)
+        for source, target in self._links():
+            depths[source] = max(depths[source], depths[target] + 1)
+        return depths
+
+    def _fits(self) -> bool:
+        heads = self._heads()
+        if len(heads) > self.max_nodes:
+            return False
+        constants = np.bincount(self.owner, self.constants)
+        outputs = np.bincount(self.owner, self.shown)
+        cards = len(heads) + sum(
+            constants[head] if constants[head] <= MAX_OPERANDS else 1
+            for head in heads
+            if outputs[head] == 1 and self.kinds.get(head, "sum") == "sum"
+        )
+        # Graphviz's time, and the tangle, grow with the arrows and the ranks that they cross.
+        depths, links = self.depths(), self._links()
+        length = sum(abs(depths[source] - depths[target]) for source, target in links)
+        room = max(self.max_nodes, MAX_NODES)
+        return cards <= self.max_nodes and len(links) <= 3 * room and length <= 10 * room
+
+    def _fold_sums(self) -> None:
+        """Fold each tree of additions, with the products that only it uses."""
+        nodes, scopes = self.nodes, self.scopes
+        adds = [is_builtin(node, "add") for node in nodes]
+        once = np.bincount(self.sources, minlength=len(nodes))[self.sources] == 1
+        inner = once & np.array(adds)[self.targets]
+        heads: dict[int, int] = {}
+        weight: Counter[int] = Counter()
+        pairs = zip(self.sources[inner].tolist(), self.targets[inner].tolist(), strict=True)
+        for i, user in reversed(list(pairs)):
+            pinned = nodes[i].label or i in self.roots or i == self.nan or scopes[i] != scopes[user]
+            if not pinned and (adds[i] or is_builtin(nodes[i], "multiply")):
+                heads[i] = heads.get(user, user)
+                weight[heads[i]] += 1
+        heads = {i: head for i, head in heads.items() if weight[head] >= 2}
+        self.kinds.update(dict.fromkeys(heads.values(), "sum"))
+        self.shown[list(heads)] = False
+        self._merge(heads)
+
+    def _chosen(self, collapse: Any) -> dict[Path, Path]:
+        """For each scope that `collapse` closes, the outermost closed box around it."""
+        paths = set(self.scopes)
+        if isinstance(collapse, (int, np.integer)) and collapse >= 0:
+            return {path: path[:collapse] for path in paths if len(path) >= collapse > 0}
+        if isinstance(collapse, str):
+            collapse = [collapse]
+        known = {name for path in paths for name in path}
+        if not isinstance(collapse, Collection) or not known.issuperset(collapse):
+            raise ValueError(
+                f"collapse must be a depth, or names of this graph's scopes, but got {collapse!r}. "
+                f"Its scopes include {sorted(known)[:8]}."
+            )
+        return {
+            path: path[: depths[0]]
+            for path in paths
+            if (depths := [depth for depth, name in enumerate(path, 1) if name in collapse])
+        }
+
+    def _collapse(self, closed: dict[Path, Path]) -> None:
+        if not closed:
+            return
+        self.scopes = [closed.get(path, path) for path in self.scopes]
+        boxes = set(closed.values())
+        newest: dict[Path, int] = {}
+        inside = (head for head in self._heads() if self.scopes[head] in boxes)
+        self._merge({head: newest.setdefault(self.scopes[head], head) for head in inside})
+        self.kinds.update(dict.fromkeys(newest.values(), "scope"))
+
+    def _merge_sibling_scopes(self) -> None:
+        """Make one box of "neuron 1" to "neuron 16", and of any crowd of boxes."""
+        renamed = {path: path for path in self.scopes}
+        for level in range(max(map(len, renamed))):
+            children: dict[Path, dict[str, None]] = defaultdict(dict)
+            for path in renamed.values():
+                if len(path) > level:
+                    children[path[:level]][path[level]] = None
+            titles = {}
+            for parent, names in children.items():
+                families = defaultdict(list)
+                for name in names:
+                    families[_family(name)].append(name)
+                for family in families.values() if len(families) <= 2 * _SIBLINGS else [[*names]]:
+                    if len(family) > _SIBLINGS:
+                        title = f"{family[0][:40]} … {family[-1][:40]}"
+                        titles.update({(*parent, name): title for name in family})
+            for old, path in renamed.items():
+                if merged := len(path) > level and titles.get(path[: level + 1]):
+                    renamed[old] = (*path[:level], merged, *path[level + 1 :])
+        self.scopes = [renamed[path] for path in self.scopes]
+
+    def _merge_repeats(self) -> None:
+        """Merge blocks that do the same thing for the same users, as in a loop over examples."""
+        users: dict[int, list[int]] = defaultdict(list)
+        given: dict[int, list[str | None]] = defaultdict(list)
+        for source, target in self._links():
+            users[source].append(target)
+            given[target].append(self.nodes[source].op)
+        families = {label: _family(label) for label in {str(node.label) for node in self.nodes}}
+        if len(set(families.values())) > self.max_nodes // 4:
+            families = {}
+        nan = None if self.nan is None else self.owner[self.nan].item()
+        roles: dict[Any, int] = {}
+        heads: dict[int, int] = {}
+        for head in self._heads():
+            node = self.nodes[head]
+            role = (
+                self.kinds.get(head) or (node.op,),
+                self.scopes[head],
+                families.get(str(node.label)),
+                head in self.roots,
+                head == nan,
+                frozenset(given.get(head, ())),
+                *sorted({heads.get(user, user) for user in users.get(head, ())}),
+            )
+            heads[head] = roles.setdefault(role, head)
+        self._merge(heads)
+
+    def _hide_middle(self) -> None:
+        """Keep both ends of the graph and the first NaN. Each stretch between becomes a block."""
+        depths = self.depths()
+        order = sorted(depths, key=depths.__getitem__)
+        deepest, ranks = depths[order[-1]], max(2, self.max_nodes // 30)
+        top = min(sum(depth <= ranks for depth in depths.values()), self.max_nodes // 5)
+        bottom = min(
+            sum(depth > deepest - ranks for depth in depths.values()), self.max_nodes // 10
+        )
+        nan: set[int] = set() if self.nan is None else {self.owner[self.nan].item()}
+        owner, kinds = self.owner, self.kinds
+        while True:
+            self.owner, self.kinds = owner, dict(kinds)
+            kept = {*order[:top], *order[len(order) - bottom :], *nan}
+            for is_kept, run in groupby(order, kept.__contains__):
+                stretch = list(run)
+                if not is_kept:
+                    self._merge(dict.fromkeys(stretch, max(stretch)))
+                    self.kinds[max(stretch)] = "hidden"
+            if self._fits():
+                return
+            if not (top or bottom):
+                nan = set()
+            top, bottom = top * 2 // 3, bottom // 2
+
+    def _blocks(self) -> list[Block]:
+        leaving = np.zeros(len(self.nodes), bool)
+        leaving[self.sources[self.owner[self.sources] != self.owner[self.targets]]] = True
+        leaving[list(self.roots)] = True
+        results = set(self.owner[list(self.roots)].tolist())
+        nan = None if self.nan is None else self.owner[self.nan]
+        blocks = {}
+        for count, head in enumerate(reversed(self._heads())):
+            inside = np.flatnonzero(self.owner == head)
+            kind = self.kinds.get(head, "node")
+            boxed = kind == "scope" or (kind != "hidden" and self.nodes[head].scope)
+            blocks[head] = Block(
+                f"n{count}",
+                kind,
+                self.scopes[head] if boxed else (),
+                [self.nodes[i] for i in inside.tolist()],
+                [self.nodes[i] for i in inside[leaving[inside]].tolist()],
+                head in results,
+                self._nan_note(kind) if head == nan else "",
+            )
+        for source, target in reversed(self._links()):
+            blocks[target].sources.append(blocks[source])
+        self._by_head = blocks
+        return list(blocks.values())
+
+    def _nan_note(self, kind: Kind) -> str:
+        culprit = self.nodes[self.nan or 0].op or "a leaf"
+        return self.nan_note if kind in ("node", "sum") else f"{self.nan_note}, at {culprit}"
+
+    def block_of(self, node: Node) -> Block:
+        """The block in which a node, or what it is an alias of, ended up."""
+        return self._by_head[self.owner[self.index[node]]]

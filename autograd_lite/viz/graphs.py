@@ -1,0 +1,190 @@
+"""The picture of a computation: cards, the arrows between them, and boxes for scopes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import graphviz
+import numpy as np
+
+from ..core.node import Node
+from ..core.sweep import Cotangents, primitive_of, shares
+from . import cards, style
+from .folding import MAX_OPERANDS, Block, Folding, Path, constants_of, is_builtin
+from .picture import Picture
+from .style import MUTED, counted, markup
+
+_SYMMETRIC = ("add", "multiply", "maximum", "minimum", "hypot", "logaddexp", "index")
+_ROLES = {
+    "subtract": ("left", "right"),
+    "matmul": ("left", "right"),
+    "divide": ("numerator", "denominator"),
+    "power": ("base", "exponent"),
+    "where": ("if", "then", "else"),
+}
+_WIDEST = 8  # cards in a row; a longer graph runs down the page, where it can be scrolled
+_ROOMY = 40  # cards; up to here there is room for heat maps
+
+
+class Arrow(NamedTuple):
+    """`position` is the operand's, or None where one arrow stands for all that join two blocks."""
+
+    source: Block
+    target: Block
+    position: int | None
+
+    @property
+    def name(self) -> str:
+        return f"{self.source.name}-{self.target.name}-{self.position}"
+
+
+def arrows_into(block: Block, folding: Folding) -> list[Arrow]:
+    """One arrow for each operand of a single operation, or else one for each source."""
+    operands = block.members[0]._operands
+    if block.kind != "node" or len(block.members) > 1 or len(operands) > MAX_OPERANDS:
+        return [Arrow(source, block, None) for source in block.sources]
+    nodes = [(i, x) for i, x in enumerate(operands) if isinstance(x, Node)]
+    return [Arrow(folding.block_of(x), block, i) for i, x in nodes]
+
+
+def local_derivative(arrow: Arrow, folding: Folding) -> Any:
+    """The slope of an arrow's target by its source; None where that would be a whole Jacobian."""
+    source, target, position = arrow
+    if not (source.is_formula and target.is_formula):
+        return None
+    operand, result = source.outputs[0], target.outputs[0]
+    elementwise = all(primitive_of(node).structure == "elementwise" for node in target.members)
+    if result.shape and not (elementwise and operand.shape == result.shape):
+        return None
+    sums = Cotangents({result: np.ones(result.shape) if result.shape else 1.0})
+    slope = Cotangents({})
+    with np.errstate(all="ignore"):
+        for node in reversed(target.members):
+            if (g := sums.take(node)) is None:
+                continue
+            for i, x, share in shares(node, g, folding.graph.wanted, record=False):
+                shown = folding.nodes[folding.index[x]]
+                if shown is not operand:
+                    sums.add(shown, share)
+                elif position in (None, i):
+                    slope.add(shown, share)
+        found = slope.take(operand)
+    return 0.0 if found is None else found
+
+
+def _role(block: Block, position: int | None) -> str:
+    """What tells an operand from the others, where their order matters."""
+    node = block.members[0]
+    if position is None or block.kind != "node" or len(node._operands) < 2:
+        return ""
+    if node.op in ("+", "*") or any(is_builtin(node, name) for name in _SYMMETRIC):
+        return ""
+    if node.op in _ROLES and is_builtin(node, node.op):
+        return _ROLES[node.op][position]
+    return f"{position + 1}{('st', 'nd', 'rd', 'th')[min(position, 3)]}"
+
+
+def _arrow_label(role: str, slope: Any = None) -> str | None:
+    lines = [markup(f" {role} ", 9, MUTED)] if role else []
+    if slope is not None:
+        lines.append(markup(f" {cards.TIMES} {style.summary(slope)} ", 10.5))
+    return f"<{'<BR/>'.join(lines)}>" if lines else None
+
+
+def block_gradient(block: Block, gradient_of: Callable[[Node], Any]) -> Any:
+    """The gradients of a block's outputs, or None if it has none to show."""
+    found = [g for g in map(gradient_of, block.outputs) if g is not None]
+    return style.pooled(found) if found and block.kind != "hidden" else None
+
+
+def graph_picture(
+    folding: Folding,
+    blocks: list[Block],
+    gradients: dict[Block, Any],
+    names: dict[Block, str],
+    *,
+    partials: bool,
+    direction: str | None,
+    heat_maps: bool = True,
+) -> Picture:
+    """Lay the blocks out as a picture."""
+    if direction not in (None, "LR", "TB"):
+        raise ValueError(f'direction must be "LR" (across) or "TB" (down), but got {direction!r}.')
+    direction = direction or ("LR" if max(folding.depths().values()) < _WIDEST else "TB")
+    crowded = max(len(block.sources) for block in blocks) > 3
+    gap = "0.8" if crowded and direction == "LR" else "0.34"
+    picture = style.canvas(rankdir=direction, nodesep="0.22", ranksep=gap, newrank="true")
+    picture.node_attr.update(shape="box", margin="0.03,0.01", width="0.3", height="0.25")
+    if len(blocks) > _ROOMY:
+        picture.graph_attr.update(nslimit="4", mclimit="0.5")  # bounds Graphviz's search
+    scale = style.largest(gradients.values())
+    heat_maps = heat_maps and len(blocks) <= _ROOMY
+    boxes: dict[Path, list[tuple[str, dict[str, str]]]] = defaultdict(list)
+    for block in blocks:
+        box = boxes[block.scope[:-1] if block.kind == "scope" else block.scope]
+        box.append(
+            (block.name, cards.card(block, names[block], gradients[block], scale, heat_maps))
+        )
+        computed = [source for source in block.sources if source.sources]
+        for arrow in arrows_into(block, folding):
+            slope = local_derivative(arrow, folding) if partials else None
+            label = _arrow_label(_role(block, arrow.position), slope)
+            weight = "4" if computed == [arrow.source] else None  # keeps a chain straight
+            picture.edge(arrow.source.name, block.name, label, id=arrow.name, weight=weight)
+        for count, (position, text) in enumerate(_constants(block)):
+            name = f"{block.name}c{count}"
+            box.append((name, cards.constant_card(text)))
+            picture.edge(name, block.name, _arrow_label(_role(block, position)))
+    arrows, picture.body = picture.body, []
+    _fill(picture, (), boxes)
+    picture.body += arrows
+    picture.graph_attr["label"] = _caption(folding, blocks, gradients, scale)
+    return picture
+
+
+def _constants(block: Block) -> list[tuple[int | None, str]]:
+    constants = constants_of(block.members) if block.is_formula else []
+    if len(constants) > MAX_OPERANDS:
+        return [(None, counted(len(constants), "constant"))]
+    few = len(block.members[0]._operands) <= MAX_OPERANDS
+    return [(i if few else None, cards.constant_text(x)) for i, x in constants]
+
+
+def _fill(graph: graphviz.Digraph, path: Path, boxes: dict[Path, Any], name: str = "") -> None:
+    """Add a scope's cards and its boxes. Boxes nest only a few levels, so this may recurse."""
+    for card_name, attributes in boxes.get(path, ()):
+        graph.node(card_name, **attributes)
+    depth = len(path)
+    inner = dict.fromkeys(p[: depth + 1] for p in boxes if len(p) > depth and p[:depth] == path)
+    for count, child in enumerate(inner):
+        box = graphviz.Digraph(f"cluster{name}_{count}")
+        box.attr(
+            label=f"<{markup(child[-1], 11, MUTED, bold=True)}>",
+            labeljust="l",
+            style="filled,rounded",
+            color="#d3d9e2",
+            fillcolor=style.PAPER if depth % 2 else style.FAINT,
+            margin="10",
+        )
+        _fill(box, child, boxes, f"{name}_{count}")
+        graph.subgraph(box)
+
+
+def _caption(
+    folding: Folding, blocks: list[Block], gradients: dict[Block, Any], scale: float
+) -> str:
+    signs = {
+        (low < 0, high > 0)
+        for low, high in (style.extremes(g) for g in gradients.values() if g is not None)
+    }
+    keys = []
+    if signs:
+        keys.append((style.tint(scale, scale), "positive gradient"))
+        keys.append((style.tint(-scale, scale), "negative"))
+    if (True, True) in signs:
+        keys.append((style.tint([-scale, scale], scale), "both signs"))
+    hidden = sum(len(b.members) - b.is_formula for b in blocks)
+    notes = [f"{hidden:,} of {counted(len(folding.nodes), 'node')} hidden by folding"]
+    return style.caption(keys, notes if hidden else [])

@@ -1,0 +1,120 @@
+import random
+import re
+
+import numpy as np
+import pytest
+
+import autograd_lite as ag
+from autograd_lite import Tensor, Value, viz
+from autograd_lite.nn.scalar import MLP
+
+SIZE = 3000  # far past the budget, and past Python's limit on recursion
+
+
+def chain(size=SIZE, scope=lambda i: "", nan_at=None):
+    y = Value(0.5, label="x")
+    for i in range(size):
+        with ag.scope(scope(i)):
+            y = (y - 9).log() if i == nan_at else y.sin()
+    return y
+
+
+def network_loss(scoped=True):
+    random.seed(0)
+    net = MLP(2, [8, 8, 1])
+
+    def unscoped(x):
+        for layer in net.layers:
+            x = [neuron(x) for neuron in layer.neurons]
+        return x[0]
+
+    scores = map(net if scoped else unscoped, ([Value(i), Value(1)] for i in range(10)))
+    return sum((1 - y).relu() for y in scores) + 1e-4 * sum(p * p for p in net.parameters())
+
+
+def tangle(size=SIZE, seed=0):
+    rng = random.Random(seed)
+    nodes = [Value(rng.random(), label=rng.choice(["", "w"])) for _ in range(5)]
+    for _ in range(size):
+        a, b = nodes[-rng.randint(1, 3)], rng.choice([*rng.sample(nodes, 3), 0.5])
+        with ag.scope(rng.choice("abc")), ag.scope(rng.choice("de")):
+            nodes.append(rng.choice([a + b, a * b, a - b, a.tanh()]))
+    return nodes[-1]
+
+
+def scoped_terms():
+    terms = []
+    for i in range(SIZE):
+        with ag.scope(f"example {i}"), ag.scope(chr(0x4E00 + i)):
+            terms.append(Value(i, label=chr(0x4E00 + i)).sin())
+    return sum(terms)
+
+
+LARGE = {
+    "chain": chain,
+    "chain of scopes": lambda: chain(scope="step {}".format),
+    "network": network_loss,
+    "network without scopes": lambda: network_loss(scoped=False),
+    "sum": lambda: sum(Value(i, label=f"w{i}") * i for i in range(SIZE)),
+    "stack": lambda: np.stack([Value(i) for i in range(SIZE)] + [1.0] * SIZE).sum(),
+    "one operand many times": lambda: np.stack([Value(1.0)] * SIZE).sum(),
+    "elements": lambda: sum(Tensor(np.ones(SIZE))),
+    "distinct scopes and labels": scoped_terms,
+    "tangle": tangle,
+}
+
+
+@pytest.mark.parametrize("kind", LARGE)
+def test_large_graphs_keep_to_the_budget(seen, kind):
+    root = LARGE[kind]()
+    picture = seen(ag.draw(root, partials=True))
+    assert len(picture.cards) <= 150 and len(picture.arrows) <= 600 and len(picture.boxes) <= 50
+    assert f"{root.data:.4g}" in picture.text.lower().split("\n")
+    assert "hidden by folding" in picture.text or kind == "one operand many times"
+    assert len(viz.steps(root)) <= 152
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_budget_holds(seen, seed):
+    root, budget = tangle(20 * (seed + 1), seed), [5, 8, 20, 60][seed % 4]
+    picture = ag.draw(root, max_nodes=budget, collapse=seed % 3, partials=True)
+    assert len(seen(picture).cards) <= budget
+
+
+def test_a_long_chain_keeps_its_ends_and_counts_the_rest(seen):
+    picture = seen(ag.draw(chain()))
+    hidden = int(re.search(r"([\d,]+) nodes hidden\n", picture.text)[1].replace(",", ""))
+    assert hidden + len(picture.cards) - 1 == SIZE + 1
+    assert f"{hidden:,} of 3,001 nodes hidden by folding" in picture.lines
+    assert picture.card("x")
+
+
+def test_a_nan_in_the_middle_stays_in_sight(seen):
+    assert "log" in seen(ag.draw(chain(nan_at=SIZE // 2))).card("first NaN").lines
+    terms = [Value(-1.0 if i == 77 else 1.0).sqrt() for i in range(300)]
+    assert seen(ag.draw(sum(terms))).card("first NaN").lines == ["sqrt", "first NaN", "NaN"]
+
+
+@pytest.mark.parametrize("scoped", [True, False])
+def test_a_loop_over_examples_shows_the_layers(seen, scoped):
+    picture = seen(ag.draw(network_loss(scoped)))
+    repeated = [card.lines[0] for card in picture.cards if "80 times" in card.lines]
+    assert sorted(repeated) == ["relu", "relu", "Σ", "Σ"]
+    assert {"24 leaves", "72 leaves", "9 leaves", "20 leaves"} <= set(picture.lines)
+    assert ("neuron 1 … neuron 8" in picture.lines) == scoped
+
+
+def test_named_and_shared_nodes_stay_out_of_a_folded_sum(seen):
+    a = Value(2.0)
+    named, shared = a * 3, a * 5
+    named.label = "named"
+    picture = seen(ag.draw(named + shared + a * a + a * 7, shared.sin(), fold_sums=True))
+    assert picture.between("named", "Σ") and picture.between("10", "Σ")
+    assert "2 products + 2 terms" in picture.lines
+
+
+def test_many_roots_and_deeply_nested_scopes(seen):
+    assert len(seen(ag.draw([Value(i).sin() for i in range(SIZE)])).cards) == 2
+    y = Value(1.0).sin()
+    y.scope = ("level",) * SIZE
+    assert len(seen(ag.draw(y)).boxes) == 5
