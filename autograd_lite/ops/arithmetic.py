@@ -6,7 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ..core.node import Node
+from ..core.registry import implements
 from .declaring import elementwise, ufunc
+from .shapes import astype
 
 add = ufunc(np.add, lambda g, out, x, y: g, lambda g, out, x, y: g, linear=True)
 subtract = ufunc(np.subtract, lambda g, out, x, y: g, lambda g, out, x, y: -g, linear=True)
@@ -18,12 +21,14 @@ ufunc(np.divide, lambda g, out, x, y: g / y, lambda g, out, x, y: g * -(out / y)
 ufunc(np.square, lambda g, out, x: g * (2.0 * x))
 ufunc(np.reciprocal, lambda g, out, x: g * -(out * out))
 ufunc(np.sqrt, lambda g, out, x: g * (0.5 / out))
+ufunc(np.cbrt, lambda g, out, x: g / (3.0 * out * out))
 
 
 def _power_by_base(g: Any, out: Any, x: Any, y: Any) -> Any:
     if not isinstance(y, (int, float)):
-        # x**0 is flat even at x = 0, where y * x**(y - 1) would be 0 * inf.
-        return g * (y * np.power(x, y - 1.0 + np.logical_and(x == 0, y == 0)))
+        # x**0 is flat, where y * x**(y - 1) could be 0 * inf. If y varies, its slope needs x**-1.
+        flat = np.logical_and(x == 0, y == 0) if isinstance(y, Node) else y == 0
+        return g * (y * np.power(x, y - 1.0 + flat))
     if y == 0:
         return None
     return g if y == 1 else g * (y * (x if y == 2 else np.power(x, y - 1.0)))
@@ -35,12 +40,14 @@ def _power(x: Any, y: Any) -> Any:
 
 
 def _power_log(x: Any, y: Any, k: Any) -> Any:
-    """x**y * log(x)**k, with its limit of 0 at x = 0 for y > 0."""
-    return np.where((x == 0) & (y > 0), 0.0, np.power(x, 1.0 * y) * np.log(x) ** k)
+    """x**y * log(x)**k, with its limit of 0 where the power vanishes and the log is infinite."""
+    factor = np.power(x, 1.0 * y)
+    return np.where((factor == 0) & (x >= 0), 0.0, factor * np.log(x) ** k)
 
 
 def _power_log_by_base(g: Any, out: Any, x: Any, y: Any, k: Any) -> Any:
-    return g * (y * power_log(x, y - 1.0, k) + k * power_log(x, y - 1.0, k - 1))
+    lower = np.power(x, y - 1.0) if k == 1 else power_log(x, y - 1.0, k - 1)
+    return g * (y * power_log(x, y - 1.0, k) + k * lower)
 
 
 power_log = elementwise(
@@ -57,3 +64,18 @@ power = elementwise(
     lambda g, out, x, y: g * power_log(x, y, 1),
     serves=[np.power],
 )
+
+
+@implements(np.float_power)
+def float_power(x: Any, y: Any) -> Any:
+    return power(astype(x, float), astype(y, float))
+
+
+@implements(np.real, np.conjugate)
+def real(val: Any) -> Any:
+    return np.positive(val)
+
+
+@implements(np.real_if_close)
+def real_if_close(a: Any, tol: float = 100) -> Any:
+    return a

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..core.node import shape_of
+from ..core.node import data_of, shape_of
 from ..core.primitive import Primitive, Rule, declare
 
 
@@ -34,6 +34,11 @@ def movement(
 def ndim_of(x: Any) -> int:
     """The number of axes of a node, an array or a number."""
     return getattr(x, "ndim", 0)
+
+
+def float_type(x: Any) -> np.dtype[Any]:
+    """The precision in which NumPy would average `x`."""
+    return np.result_type(data_of(x), 1.0)
 
 
 def batch_of(g: Any, out: Any) -> tuple[int, ...]:

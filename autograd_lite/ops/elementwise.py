@@ -1,19 +1,38 @@
-"""Exponential, logarithmic, trigonometric and hyperbolic functions."""
+"""Exponential, logarithmic and hyperbolic functions."""
 
 from __future__ import annotations
+
+import math
+from typing import Any
 
 import numpy as np
 
 from .declaring import elementwise, ufunc
+from .trigonometric import direction, one_minus_square
+
+LOG_2 = math.log(2.0)
 
 ufunc(np.exp, lambda g, out, x: g * out)
+ufunc(np.exp2, lambda g, out, x: g * (LOG_2 * out))
 ufunc(np.expm1, lambda g, out, x: g * np.exp(x))  # out + 1 would cancel in the left tail
-ufunc(np.log, lambda g, out, x: g / x)
-ufunc(np.log1p, lambda g, out, x: g / (1.0 + x))
 
-ufunc(np.sin, lambda g, out, x: g * np.cos(x))
-ufunc(np.cos, lambda g, out, x: g * -np.sin(x))
-ufunc(np.tan, lambda g, out, x: g * (1.0 + out * out))
+
+def _over_positive(x: Any, y: Any) -> Any:
+    """x / y, but NaN for y < 0: where a logarithm has no value, it must have no slope."""
+    quotient, outside = np.divide(x, y), y < 0
+    return np.where(outside, np.nan, quotient) if np.count_nonzero(outside) else quotient
+
+
+over_positive = elementwise(
+    "over_positive",
+    _over_positive,
+    lambda g, out, x, y: over_positive(g, y),
+    lambda g, out, x, y: g * -(out / y),
+)
+ufunc(np.log, lambda g, out, x: over_positive(g, x))
+ufunc(np.log2, lambda g, out, x: over_positive(g / LOG_2, x))
+ufunc(np.log10, lambda g, out, x: over_positive(g / math.log(10.0), x))
+ufunc(np.log1p, lambda g, out, x: over_positive(g, 1.0 + x))
 
 ufunc(np.sinh, lambda g, out, x: g * np.cosh(x))
 ufunc(np.cosh, lambda g, out, x: g * np.sinh(x))
@@ -24,3 +43,7 @@ sech_squared = elementwise(
     lambda g, out, x: g * (-2.0 * np.tanh(x) * out),
 )
 ufunc(np.tanh, lambda g, out, x: g * sech_squared(x))
+
+ufunc(np.arcsinh, lambda g, out, x: g * direction(1.0, x))
+ufunc(np.arccosh, lambda g, out, x: g / np.sqrt(x - 1.0) / np.sqrt(x + 1.0))  # x**2 may overflow
+ufunc(np.arctanh, lambda g, out, x: over_positive(g, one_minus_square(x)))

@@ -1,17 +1,20 @@
-"""Elementwise functions with kinks or steps, and `where`."""
+"""Elementwise functions with kinks, and those that choose between their operands."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from ..core.node import Node
 from ..core.operands import as_operand
 from ..core.registry import implements
-from .declaring import elementwise, movement, ufunc
+from .declaring import elementwise, float_type, movement, ufunc
 
-ufunc(np.sign, None)
 ufunc(np.absolute, lambda g, out, x: g * np.sign(x))
+ufunc(np.fabs, lambda g, out, x: g * np.sign(x))
+ufunc(np.copysign, lambda g, out, x, y: g * (np.sign(x) * np.sign(out)), None)
 
 # How much of maximum(x, y) is x's: all, none, half at a tie, and NaN beside a NaN.
 tie_share = elementwise(
@@ -62,3 +65,69 @@ def where(condition: Any, *branches: Any) -> Any:
     if len(branches) != 2:
         raise ValueError("np.where needs a condition and two branches: np.where(c, x, y).")
     return choose(condition, *branches)
+
+
+@implements(np.select)
+def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> Any:
+    if len(condlist) != len(choicelist) or not len(condlist):
+        raise ValueError(
+            f"np.select needs one choice for each condition, and at least one, but got "
+            f"{len(condlist)} conditions and {len(choicelist)} choices."
+        )
+    conditions, choices = list(map(as_operand, condlist)), list(map(as_operand, choicelist))
+    if any(np.result_type(condition).kind != "b" for condition in conditions):
+        raise TypeError("np.select needs boolean conditions. Write them as comparisons: x != 0.")
+    out = as_operand(default)
+    precision = np.result_type(*choices, out)
+    for condition, choice in zip(conditions[::-1], choices[::-1], strict=True):
+        out = choose(condition, choice, out)
+    return out if out.dtype == precision else out.astype(precision)
+
+
+def _without_nans(x: Any, y: Any) -> tuple[Any, Any]:
+    """Both operands, with each NaN replaced by its partner."""
+    x, y = as_operand(x), as_operand(y)
+    return choose(np.isnan(x), y, x), choose(np.isnan(y), x, y)
+
+
+@implements(np.fmax)
+def fmax(x: Any, y: Any) -> Any:
+    return np.maximum(*_without_nans(x, y))
+
+
+@implements(np.fmin)
+def fmin(x: Any, y: Any) -> Any:
+    return np.minimum(*_without_nans(x, y))
+
+
+@implements(np.clip)
+def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    if (a_min is not None and min is not None) or (a_max is not None and max is not None):
+        raise ValueError("np.clip got a bound twice. Pass a_min and a_max, or min and max.")
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    a = as_operand(a)
+    if low is None:
+        return a if high is None else np.minimum(a, high)
+    if high is None:
+        return np.maximum(a, low)
+    low, high = as_operand(low), as_operand(high)
+    pinned = low == high
+    if float_type(a) == np.result_type(a) and (isinstance(pinned, Node) or np.any(pinned)):
+        # Between equal bounds the result ignores `a`, so `a` must not share in the tie.
+        a = choose(np.logical_and(pinned, a == low), -np.inf, a)
+    return np.minimum(np.maximum(a, low), high)
+
+
+@implements(np.nan_to_num)
+def nan_to_num(
+    x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
+) -> Any:
+    if copy is not None and not copy:
+        raise TypeError("A node cannot be changed in place. Write x = np.nan_to_num(x).")
+    if x.dtype.kind != "f":
+        return x
+    largest = float(np.finfo(x.dtype).max)
+    out = choose(np.isnan(x), nan, x)
+    out = choose(x == np.inf, largest if posinf is None else posinf, out)
+    out = choose(x == -np.inf, -largest if neginf is None else neginf, out)
+    return out if out.dtype == x.dtype else out.astype(x.dtype)

@@ -2,44 +2,135 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..core.node import shape_of
+from ..core.node import Node, data_of, shape_of
 from ..core.operands import as_operand
-from ..core.primitive import Primitive, declare
+from ..core.primitive import declare
 from ..core.registry import FUNCTIONS, implements
-from .declaring import ndim_of, ufunc
+from .declaring import ufunc
+from .shapes import astype, broadcast
 
 for _function in (
     *(np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal),
     *(np.logical_and, np.logical_or, np.logical_xor, np.logical_not),
     *(np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert),
+    *(np.left_shift, np.right_shift, np.bitwise_count, np.gcd, np.lcm),
     *(np.isfinite, np.isinf, np.isnan, np.signbit),
 ):
     ufunc(_function, query=True)
 
 
-def _along_axis(function: Callable[..., Any]) -> Primitive:
-    query = declare(function.__name__, function, query=True)
-    FUNCTIONS[function] = lambda a, axis=None, **options: query(a, axis=axis, **options)
-    return query
-
-
-for _reduction in (np.any, np.all, np.argmax, np.argmin, np.count_nonzero):
-    _along_axis(_reduction)
-
 # In a trace: the same numbers, as uncompiled code would have got them off the graph.
 plain = declare("plain", lambda x: x, query=True)
 
 
-@implements(np.shape)
-def _shape(a: Any) -> tuple[int, ...]:
-    return shape_of(as_operand(a))
+def _query(function: Callable[..., Any], operands: str, options: str = "") -> None:
+    """Declare a NumPy function, given the names of its array arguments and of those that follow."""
+    query = declare(function.__name__, function, query=True)
+    arrays = operands.split()
+    names = arrays + options.split()
+
+    def call(*args: Any, **params: Any) -> Any:
+        params.update(zip(names, args, strict=False))
+        if params.pop("out", None) is not None:
+            raise TypeError(f"On nodes, np.{function.__name__} takes no `out`. Use its result.")
+        return query(*[params.pop(name) for name in arrays if name in params], **params)
+
+    FUNCTIONS[function] = call
 
 
-@implements(np.ndim)
-def _ndim(a: Any) -> int:
-    return ndim_of(as_operand(a))
+for _search in (np.argmax, np.argmin, np.nanargmax, np.nanargmin):
+    _query(_search, "a", "axis out")
+for _test in (np.isposinf, np.isneginf, np.isreal, np.iscomplex):
+    _query(_test, "x", "out")
+_query(np.count_nonzero, "a", "axis")
+_query(np.argsort, "a", "axis kind order")
+_query(np.argpartition, "a kth", "axis kind order")
+_query(np.lexsort, "keys", "axis")
+_query(np.digitize, "x bins", "right")
+_query(np.isin, "element test_elements", "assume_unique invert")
+_query(np.array_equal, "a1 a2", "equal_nan")
+_query(np.array_equiv, "a1 a2")
+
+_any = declare("any", np.any, query=True)
+_all = declare("all", np.all, query=True)
+_isclose = declare("isclose", np.isclose, query=True)
+_searchsorted = declare("searchsorted", np.searchsorted, query=True)
+_argwhere = declare("argwhere", np.argwhere, query=True)
+
+
+@implements(np.any)
+def any_(a: Any, axis: Any = None, *, keepdims: bool = False, where: Any = None) -> Any:
+    return _any(a if where is None else np.logical_and(a, where), axis=axis, keepdims=keepdims)
+
+
+@implements(np.all)
+def all_(a: Any, axis: Any = None, *, keepdims: bool = False, where: Any = None) -> Any:
+    a = a if where is None else np.logical_or(a, np.logical_not(where))
+    return _all(a, axis=axis, keepdims=keepdims)
+
+
+@implements(np.isclose)
+def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+    return _isclose(a, b, rtol, atol, equal_nan=equal_nan)
+
+
+@implements(np.allclose)
+def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+    close = _all(isclose(a, b, rtol, atol, equal_nan), axis=None, keepdims=False)
+    return close if isinstance(close, Node) else bool(close)
+
+
+@implements(np.searchsorted)
+def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
+    return _searchsorted(a if sorter is None else FUNCTIONS["index"](a, sorter), v, side=side)
+
+
+@implements(np.argwhere)
+def argwhere(a: Any) -> Any:
+    operator.index(np.count_nonzero(a))  # in a trace the shape holds only for this count: a guard
+    return _argwhere(a)
+
+
+@implements(np.nonzero)
+def nonzero(a: Any) -> tuple[Any, ...]:
+    if not shape_of(a):
+        raise ValueError("np.nonzero needs an array with axes. Use np.atleast_1d(x) first.")
+    return tuple(argwhere(a).T)
+
+
+@implements(np.flatnonzero)
+def flatnonzero(a: Any) -> Any:
+    return argwhere(np.ravel(a))[:, 0]
+
+
+def _of_the_layout(function: Callable[..., Any]) -> None:
+    """Serve a function that reads only shapes and dtypes, which are fixed even in a trace."""
+    FUNCTIONS[function] = lambda *args, **options: function(
+        *map(data_of, args), **{name: data_of(x) for name, x in options.items()}
+    )
+
+
+for _question in (
+    *(np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj),
+    *(np.zeros_like, np.ones_like, np.empty_like),
+):
+    _of_the_layout(_question)
+
+
+@implements(np.imag)
+def imag(val: Any) -> Any:
+    return np.zeros_like(val)[()]
+
+
+@implements(np.full_like)
+def full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+    out, fill_value = np.empty_like(a, dtype, shape=shape), as_operand(fill_value)
+    if isinstance(fill_value, Node):
+        return broadcast(astype(fill_value, out.dtype), shape=out.shape)
+    return np.full_like(out, fill_value)

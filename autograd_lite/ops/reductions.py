@@ -1,7 +1,8 @@
-"""Sums, means and extremes over axes."""
+"""Sums, means and extremes over axes, and what all reductions share."""
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -12,8 +13,8 @@ from ..core.node import shape_of
 from ..core.operands import as_operand
 from ..core.primitive import declare
 from ..core.registry import implements
-from .declaring import batch_of, from_the_end, movement
-from .shapes import astype, broadcast, reshaped
+from .declaring import batch_of, float_type, from_the_end, movement, ndim_of
+from .shapes import astype, broadcast, reshaped, transposed
 
 Axes = tuple[int, ...]
 
@@ -26,6 +27,32 @@ def spread(g: Any, out: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
     for i in axis:
         shape[i] = 1
     return reshaped(g, shape=(*batch_of(g, out), *shape))
+
+
+def gathered(a: Any, axis: Any) -> Any:
+    """`a` with the axes to be reduced merged into one, which comes last."""
+    shape, reduced = shape_of(a), from_the_end(axis, a)
+    kept = [i for i in range(-len(shape), 0) if i not in reduced]
+    if reduced == (-1,):
+        return a
+    moved = transposed(a, axes=tuple(i + len(shape) for i in (*kept, *reduced)))
+    return reshaped(moved, shape=(*(shape[i] for i in kept), count_of(a, axis)))
+
+
+def with_kept_axes(out: Any, a: Any, axis: Any, keepdims: bool) -> Any:
+    """A reduction of `gathered(a, axis)`, in the shape that `keepdims` asks for."""
+    if not keepdims:
+        return out
+    reduced = from_the_end(axis, a)
+    shape = [1 if i in reduced else shape_of(a)[i] for i in range(-ndim_of(a), 0)]
+    leading = shape_of(out)[: ndim_of(out) - ndim_of(a) + len(reduced)]
+    return reshaped(out, shape=(*leading, *shape))
+
+
+def masked(a: Any, where: Any, filler: Any) -> Any:
+    """`a` with `filler` at the elements that a reduction's `where` leaves out."""
+    a = as_operand(a)
+    return a if where is None else np.where(broadcast(where, shape=shape_of(a)), a, filler)
 
 
 def _sum_rule(g: Any, out: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
@@ -47,8 +74,7 @@ def sum_(
     initial: Any = None,
     where: Any = None,
 ) -> Any:
-    if where is not None:
-        a = np.where(where, a, 0.0)
+    a = masked(a, where, 0)
     if dtype is not None:
         a = astype(a, dtype)
     out = total(a, axis=from_the_end(axis, a), keepdims=bool(keepdims))
@@ -58,7 +84,8 @@ def sum_(
 def count_of(a: Any, axis: Any, keepdims: bool = False, where: Any = None) -> Any:
     """How many elements enter each result of a reduction."""
     if where is not None:
-        return np.sum(np.broadcast_to(as_operand(where), shape_of(a)), axis, keepdims=keepdims)
+        counts = sum_(broadcast(where, shape=shape_of(a)), axis, keepdims=keepdims)
+        return astype(counts, float_type(a))
     return math.prod(shape_of(a)[i] for i in from_the_end(axis, a))
 
 
@@ -66,7 +93,8 @@ def count_of(a: Any, axis: Any, keepdims: bool = False, where: Any = None) -> An
 def mean(
     a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = None
 ) -> Any:
-    return sum_(a, axis, dtype, keepdims=keepdims, where=where) / count_of(a, axis, keepdims, where)
+    a = as_operand(a) if dtype is None else astype(a, dtype)
+    return sum_(a, axis, keepdims=keepdims, where=where) / count_of(a, axis, keepdims, where)
 
 
 def _extreme_rule(g: Any, out: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
@@ -80,7 +108,7 @@ def _extreme_reach(live: Any, out: Any, x: Any, axis: Axes, keepdims: bool) -> A
     return np.logical_and(spread(live, out, x, axis, keepdims), hits)
 
 
-def _extreme(name: str, pairwise: np.ufunc) -> Callable[..., Any]:
+def _extreme(name: str, pairwise: np.ufunc, loser: float) -> Callable[..., Any]:
     primitive = declare(
         name,
         lambda x, axis, keepdims: pairwise.reduce(x, axis, None, None, keepdims),
@@ -89,11 +117,65 @@ def _extreme(name: str, pairwise: np.ufunc) -> Callable[..., Any]:
         reach=(_extreme_reach,),
     )
 
-    def reduce(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-        return primitive(a, axis=from_the_end(axis, a), keepdims=bool(keepdims))
+    def reduce(
+        a: Any, axis: Any = None, *, keepdims: bool = False, initial: Any = None, where: Any = None
+    ) -> Any:
+        a = as_operand(a)
+        if initial is None:
+            if where is not None:
+                raise ValueError(f"np.{name} with `where` needs `initial`, for an empty selection.")
+            return primitive(a, axis=from_the_end(axis, a), keepdims=bool(keepdims))
+        dtype = np.result_type(a)
+        rows = gathered(masked(a, where, loser if dtype.kind == "f" else initial), axis)
+        first = broadcast(astype(initial, dtype), shape=(*rows.shape[:-1], 1))
+        rows = np.concatenate([first, rows], -1)  # so that `initial` is one more party to a tie
+        return with_kept_axes(primitive(rows, axis=(-1,), keepdims=False), a, axis, keepdims)
 
     return reduce
 
 
-implements(np.max, np.amax)(_extreme("max", np.maximum))
-implements(np.min, np.amin)(_extreme("min", np.minimum))
+def _ignoring_nans(extreme: Callable[..., Any]) -> Callable[..., Any]:
+    def reduce(
+        a: Any, axis: Any = None, *, keepdims: bool = False, initial: Any = None, where: Any = None
+    ) -> Any:
+        if initial is not None:
+            return extreme(a, axis, keepdims=keepdims, initial=initial, where=not_nan(a, where))
+        if where is not None or a.dtype.kind != "f":
+            return extreme(a, axis, keepdims=keepdims, where=where)
+        missing = np.isnan(a)
+        ignored = np.logical_and(missing, np.logical_not(np.all(missing, axis, keepdims=True)))
+        loser = -np.inf if extreme is max_ else np.inf
+        return extreme(np.where(ignored, loser, a), axis, keepdims=keepdims)
+
+    return reduce
+
+
+max_ = implements(np.max, np.amax)(_extreme("max", np.maximum, -np.inf))
+min_ = implements(np.min, np.amin)(_extreme("min", np.minimum, np.inf))
+implements(np.nanmax)(_ignoring_nans(max_))
+implements(np.nanmin)(_ignoring_nans(min_))
+
+
+@implements(np.ptp)
+def ptp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return max_(a, axis, keepdims=keepdims) - min_(a, axis, keepdims=keepdims)
+
+
+def not_nan(a: Any, where: Any) -> Any:
+    """The mask `where`, less the elements of `a` that are NaN."""
+    present = np.logical_not(np.isnan(as_operand(a)))
+    return present if where is None else np.logical_and(present, where)
+
+
+def skipping_nans(reduce: Callable[..., Any]) -> Callable[..., Any]:
+    """The version of a reduction that leaves NaNs out, as `where` would."""
+
+    @functools.wraps(reduce)
+    def call(a: Any, *args: Any, where: Any = None, **options: Any) -> Any:
+        return reduce(a, *args, where=not_nan(a, where), **options)
+
+    return call
+
+
+implements(np.nansum)(skipping_nans(sum_))
+implements(np.nanmean)(skipping_nans(mean))

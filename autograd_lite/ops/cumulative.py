@@ -1,0 +1,158 @@
+"""Running sums, products and extremes, and `prod`, whose slope is made of running products.
+
+The operations work along the last axis. No rule divides by an element, so zeros are exact.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..core.operands import as_operand
+from ..core.primitive import Primitive, declare
+from ..core.registry import implements
+from .declaring import from_the_end, movement
+from .reductions import gathered, masked, not_nan, skipping_nans, spread, with_kept_axes
+from .shapes import astype, reshaped
+
+Function = Callable[..., Any]
+
+
+def along_last(operation: Function, a: Any, axis: int | None) -> Any:
+    """Apply a function of the last axis along `axis`, or to the flattened array for None."""
+    if axis is None or not np.ndim(a):
+        return operation(reshaped(a, shape=(np.size(a),)))
+    if from_the_end(axis, a) == (-1,):
+        return operation(a)
+    return np.swapaxes(operation(np.swapaxes(a, axis, -1)), axis, -1)
+
+
+def _running_sum(x: Any, backwards: bool = False) -> Any:
+    return np.cumsum(x[..., ::-1], -1)[..., ::-1] if backwards else np.cumsum(x, -1)
+
+
+running_sum = movement(
+    "cumsum",
+    _running_sum,
+    lambda g, out, x, backwards=False: running_sum(g, backwards=not backwards),
+)
+
+
+def _carried_back(values: Any, links: Any, carry: Function = np.multiply) -> Any:
+    """Solve s[i] = values[i] + carry(links[i], s[i + 1]), doubling the span at each step."""
+    span = 1
+    while span < values.shape[-1]:
+        head = values[..., :-span] + carry(links, values[..., span:])
+        values = np.concatenate([head, values[..., -span:]], -1)
+        links = links[..., :-span] * links[..., span:]
+        span *= 2
+    return values
+
+
+def _product_before(x: Any) -> Any:
+    """At each position, the product of the earlier elements."""
+    return running_product(np.concatenate([np.ones_like(x[..., :1]), x[..., :-1]], -1))
+
+
+# Being linear in each element, it is masked as products are. For that its rule must not read `out`.
+running_product = declare(
+    "cumprod",
+    lambda x: np.cumprod(x, -1),
+    lambda g, out, x: _product_before(x) * _carried_back(g, x[..., 1:]),
+    structure="bilinear",
+)
+
+
+def _product_rule(g: Any, out: Any, x: Any) -> Any:
+    others = _product_before(x) * _product_before(x[..., ::-1])[..., ::-1]
+    return spread(g, out, x, (-1,), False) * others
+
+
+_product = declare(
+    "prod",
+    lambda x: np.multiply.reduce(x, -1),
+    _product_rule,
+    reach=(lambda live, out, x: spread(live, out, x, (-1,), False),),
+)
+
+
+@implements(np.prod)
+def prod(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = None,
+) -> Any:
+    a = masked(a if dtype is None else astype(a, dtype), where, 1)
+    out = with_kept_axes(_product(gathered(a, axis)), a, axis, keepdims)
+    return out if initial is None else out * initial
+
+
+implements(np.nanprod)(skipping_nans(prod))
+
+
+def _serve(running: Primitive, neutral: int, name: str) -> None:
+    """Register `np.cumsum`, `np.nancumsum` and `np.cumulative_sum`, or the same for products."""
+
+    @implements(getattr(np, f"cum{name}"))
+    def classic(a: Any, axis: int | None = None, dtype: Any = None) -> Any:
+        return along_last(running, as_operand(a) if dtype is None else astype(a, dtype), axis)
+
+    @implements(getattr(np, f"nancum{name}"))
+    def without_nans(a: Any, axis: int | None = None, dtype: Any = None) -> Any:
+        return classic(masked(a, not_nan(a, None), neutral), axis, dtype)
+
+    def standard(
+        x: Any, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
+    ) -> Any:
+        if axis is None and x.ndim > 1:
+            raise ValueError(f"np.cumulative_{name} needs `axis` for the shape {x.shape}.")
+
+        def with_initial(rows: Any) -> Any:
+            return np.concatenate([np.full((*rows.shape[:-1], 1), neutral, rows.dtype), rows], -1)
+
+        out = classic(x, axis, dtype)
+        return along_last(with_initial, out, axis) if include_initial else out
+
+    if hasattr(np, f"cumulative_{name}"):  # from NumPy 2.1
+        implements(getattr(np, f"cumulative_{name}"))(standard)
+
+
+_serve(running_sum, 0, "sum")
+_serve(running_product, 1, "prod")
+
+
+def _running_extreme_rule(g: Any, out: Any, x: Any) -> Any:
+    """Each result is shared among the elements so far that equal it."""
+
+    def carry(same: Any, later: Any) -> Any:
+        return np.where(same, later, 0.0)
+
+    hits, same = x == out, out[..., 1:] == out[..., :-1]
+    counts = _carried_back(1.0 * hits[..., ::-1], same[..., ::-1], carry)[..., ::-1]
+    shares = np.where(hits, _carried_back(g / counts, same, carry), 0.0)
+    return np.where(np.isnan(out), np.nan, shares)
+
+
+def _running_extreme_reach(live: Any, out: Any, x: Any) -> Any:
+    needed = running_sum(1.0 * live, backwards=True) != 0
+    return np.logical_and(needed, _running_extreme_rule(1.0 * live, out, x) != 0)
+
+
+def _running_extreme(name: str, pairwise: np.ufunc) -> Primitive:
+    return declare(
+        name,
+        lambda x: pairwise.accumulate(x, -1),
+        _running_extreme_rule,
+        selects="by value",
+        reach=(_running_extreme_reach,),
+    )
+
+
+running_max = _running_extreme("cummax", np.maximum)
+running_min = _running_extreme("cummin", np.minimum)

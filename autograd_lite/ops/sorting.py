@@ -1,0 +1,124 @@
+"""Sorting, medians and quantiles. Tied elements share the gradient equally."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..core.node import Node, shape_of
+from ..core.operands import as_operand
+from ..core.registry import implements
+from .cumulative import along_last
+from .declaring import float_type, movement, ndim_of
+from .indexing import getitem
+from .reductions import gathered, not_nan, with_kept_axes
+from .shapes import astype, reshaped
+
+
+def _tie_mean(values: Any, keys: Any) -> Any:
+    """Average `values` over each run of equal `keys` along the last axis."""
+    opens_run = np.ones(keys.shape, bool)
+    opens_run[..., 1:] = keys[..., 1:] != keys[..., :-1]
+    if opens_run.all():
+        return values.copy()
+    starts = np.flatnonzero(opens_run)
+    lengths = np.diff(starts, append=keys.size)
+    sums = np.add.reduceat(values.reshape(-1, keys.size), starts, -1)
+    return np.repeat(sums / lengths.astype(sums.dtype), lengths, -1).reshape(values.shape)
+
+
+tie_mean = movement("tie_mean", _tie_mean, lambda g, out, values, keys: tie_mean(g, keys), None)
+# Values that are their own keys equal their means already, and summing them would only round.
+_tied = movement("tied", lambda values, keys: values.copy(), *tie_mean.rules)
+
+
+def _picked(rows: Any, columns: Any) -> Any:
+    """The given column of each row. `columns` may have extra leading axes."""
+    return getitem(rows, (*np.indices(rows.shape[:-1], sparse=True), columns))
+
+
+def _sorted_rows(rows: Any) -> Any:
+    others = [i[..., None] for i in np.indices(rows.shape[:-1], sparse=True)]
+    ordered = rows[(*others, np.argsort(rows, -1))]
+    return _tied(ordered, ordered)
+
+
+@implements(np.sort)
+def sort(a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Any:
+    if axis is not None and not a.ndim:
+        raise np.exceptions.AxisError(axis, 0)
+    return along_last(_sorted_rows, a, axis)
+
+
+def _ranked(a: Any, axis: Any, skip_nans: bool) -> tuple[Any, Any]:
+    """The slices to reduce as sorted float rows, and how many elements count in each."""
+    rows = astype(gathered(a, axis), float_type(a))
+    if not rows.shape[-1]:  # the quantile of nothing is NaN
+        rows = np.concatenate([rows, np.full((*rows.shape[:-1], 1), np.nan, rows.dtype)], -1)
+    if skip_nans:
+        return _sorted_rows(rows), np.maximum(np.sum(not_nan(rows, None), -1), 1)
+    spoiled = np.any(np.isnan(rows), -1, keepdims=True)  # one NaN: no value, so no slope
+    return _sorted_rows(rows * astype(np.where(spoiled, np.nan, 1.0), rows.dtype)), rows.shape[-1]
+
+
+def _median(skip_nans: bool) -> Callable[..., Any]:
+    def median(
+        a: Any, axis: Any = None, *, overwrite_input: bool = False, keepdims: bool = False
+    ) -> Any:
+        rows, count = _ranked(a, axis, skip_nans)
+        middle = 0.5 * _picked(rows, (count - 1) // 2) + 0.5 * _picked(rows, count // 2)
+        return with_kept_axes(middle, a, axis, keepdims)
+
+    return median
+
+
+def _interpolated(rows: Any, position: Any, count: Any, dtype: Any) -> Any:
+    """Sorted rows, read at fractional positions."""
+    below, above = np.floor(position), np.ceil(position)
+    if isinstance(position, Node):  # its slope needs two distinct neighbours
+        above = np.minimum(below + 1, count - 1)
+        below = np.maximum(above - 1, 0)
+    low, high = _picked(rows, astype(below, int)), _picked(rows, astype(above, int))
+    weight = astype(position - below, dtype)
+    rise = high - low
+    return np.where(weight < 0.5, low + rise * weight, high - rise * (1 - weight))  # as NumPy rounds
+
+
+def _quantile(whole: int, skip_nans: bool) -> Callable[..., Any]:
+    def quantile(
+        a: Any,
+        q: Any,
+        axis: Any = None,
+        *,
+        overwrite_input: bool = False,
+        method: str = "linear",
+        keepdims: bool = False,
+    ) -> Any:
+        a, q = as_operand(a), as_operand(q) / whole
+        if not np.all(np.logical_and(q >= 0, q <= 1)):
+            raise ValueError(f"q must lie between 0 and {whole}.")
+        rows, count = _ranked(a, axis, skip_nans)
+        dtype = np.result_type(rows, q)
+        q = reshaped(astype(q, float), shape=shape_of(q) + (1,) * (ndim_of(rows) - 1))
+        if method == "linear":
+            position = q * (count - 1)
+        elif skip_nans or isinstance(q, Node):
+            raise TypeError(
+                f"On nodes, method={method!r} needs a constant q and cannot skip NaNs. Use 'linear'."
+            )
+        else:  # a quantile of 0, 1, 2, ... is the position at which the method reads
+            position = np.quantile(np.arange(float(count)), q.ravel(), method=method)  # type: ignore[call-overload]
+            position = position.reshape(q.shape)
+        return with_kept_axes(_interpolated(rows, position, count, dtype), a, axis, keepdims)
+
+    return quantile
+
+
+implements(np.median)(_median(skip_nans=False))
+implements(np.nanmedian)(_median(skip_nans=True))
+implements(np.quantile)(_quantile(1, skip_nans=False))
+implements(np.nanquantile)(_quantile(1, skip_nans=True))
+implements(np.percentile)(_quantile(100, skip_nans=False))
+implements(np.nanpercentile)(_quantile(100, skip_nans=True))

@@ -1,0 +1,181 @@
+"""Weighted means, variances, covariances and correlations."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from ..core.node import shape_of
+from ..core.operands import as_operand
+from ..core.registry import implements
+from .declaring import elementwise, float_type, from_the_end, ndim_of
+from .indexing import ARRAY, embed
+from .reductions import count_of, masked, skipping_nans, sum_
+from .reductions import mean as mean_of
+from .shapes import astype, broadcast, reshaped
+
+
+@implements(np.average)
+def average(
+    a: Any, axis: Any = None, weights: Any = None, returned: bool = False, *, keepdims: bool = False
+) -> Any:
+    a = as_operand(a)
+    if weights is None:
+        out, scale = mean_of(a, axis, keepdims=keepdims), count_of(a, axis)
+    else:
+        weights = _aligned(as_operand(weights), a, axis)
+        weights = astype(weights, np.result_type(a, weights, 1.0))
+        scale = sum_(weights, axis, keepdims=keepdims)
+        if np.any(scale == 0):
+            raise ZeroDivisionError("np.average needs weights whose sum is not zero.")
+        out = sum_(a * weights, axis, keepdims=keepdims) / scale
+    return (out, broadcast(astype(scale, out.dtype), shape=out.shape)) if returned else out
+
+
+def _aligned(weights: Any, a: Any, axis: Any) -> Any:
+    """Weights that have the shape of `a`, or of its averaged axes, ready to broadcast."""
+    shape = shape_of(a)
+    if shape_of(weights) == shape:
+        return weights
+    axes = () if axis is None else normalize_axis_tuple(axis, len(shape))
+    if axis is None or shape_of(weights) != tuple(shape[i] for i in axes):
+        raise (TypeError if axis is None else ValueError)(
+            f"np.average needs weights of the data's shape {shape}, or of its shape along `axis`, "
+            f"but got {shape_of(weights)} with axis={axis}."
+        )
+    weights = np.transpose(weights, np.argsort(axes))
+    return reshaped(weights, shape=tuple(n if i in axes else 1 for i, n in enumerate(shape)))
+
+
+def _deviations(a: Any, axis: Any, where: Any, mean: Any = None) -> Any:
+    centre = mean_of(a, axis, keepdims=True, where=where) if mean is None else as_operand(mean)
+    return masked(a - centre, where, 0)
+
+
+def _freedom(a: Any, axis: Any, keepdims: bool, where: Any, ddof: Any, correction: Any) -> Any:
+    if correction is not None and ddof != 0:
+        raise ValueError("Pass ddof or correction, which mean the same, but not both.")
+    left = count_of(a, axis, keepdims, where) - (ddof if correction is None else correction)
+    return astype(np.maximum(left, 0), float_type(a))
+
+
+@implements(np.var)
+def var(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    ddof: Any = 0,
+    keepdims: bool = False,
+    where: Any = None,
+    mean: Any = None,
+    correction: Any = None,
+) -> Any:
+    a = as_operand(a) if dtype is None else astype(a, dtype)
+    squares = sum_(np.square(_deviations(a, axis, where, mean)), axis, keepdims=keepdims)
+    return squares / _freedom(a, axis, keepdims, where, ddof, correction)
+
+
+@implements(np.std)
+def std(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    ddof: Any = 0,
+    keepdims: bool = False,
+    where: Any = None,
+    mean: Any = None,
+    correction: Any = None,
+) -> Any:
+    a = as_operand(a) if dtype is None else astype(a, dtype)
+    deviations = _deviations(a, axis, where, mean)
+    if mean is None:  # the mean's rounding error would give constant data a direction
+        deviations = _deviations(deviations, axis, where)
+    length = np.linalg.vector_norm(deviations, axis=from_the_end(axis, a), keepdims=keepdims)
+    return length / np.sqrt(_freedom(a, axis, keepdims, where, ddof, correction))
+
+
+implements(np.nanvar)(skipping_nans(var))
+implements(np.nanstd)(skipping_nans(std))
+
+
+def _variables(m: Any, y: Any, rowvar: bool, dtype: Any) -> Any:
+    """The data of `cov` or `corrcoef`, with one row for each variable."""
+    blocks = []
+    for block in (m,) if y is None else (m, y):
+        block = astype(block, dtype or float)
+        if block.ndim > 2:
+            raise ValueError(f"Covariances need at most two axes, but got the shape {block.shape}.")
+        if block.ndim < 2:
+            blocks.append(reshaped(block, shape=(1, block.size)))
+        else:
+            blocks.append(block if rowvar or (blocks and len(block) == 1) else block.T)
+    return np.concatenate(blocks)
+
+
+def _observation_weights(weights: Any, name: str, count: int) -> Any:
+    weights = astype(weights, float)
+    if weights.shape != (count,) or np.any(weights < 0):
+        raise ValueError(
+            f"np.cov needs {name} of shape ({count},), none negative. Got shape {weights.shape}."
+        )
+    if name == "fweights" and np.any(weights != np.rint(weights)):
+        raise TypeError("np.cov needs whole numbers as fweights. Use aweights for others.")
+    return weights
+
+
+@implements(np.cov)
+def cov(
+    m: Any,
+    y: Any = None,
+    rowvar: bool = True,
+    bias: bool = False,
+    ddof: int | None = None,
+    fweights: Any = None,
+    aweights: Any = None,
+    *,
+    dtype: Any = None,
+) -> Any:
+    rows = _variables(m, y, rowvar, dtype)
+    count, ddof = rows.shape[1], int(not bias) if ddof is None else ddof
+    if fweights is None and aweights is None:
+        weighted = centred = _deviations(rows, 1, None)
+        freedom = count - ddof
+    else:
+        frequency, reliability = (
+            np.ones(count) if given is None else _observation_weights(given, name, count)
+            for given, name in ((fweights, "fweights"), (aweights, "aweights"))
+        )
+        weights = frequency * reliability
+        centred = rows - average(rows, 1, weights, keepdims=True)
+        weighted = centred * weights
+        freedom = sum_(weights) - ddof * sum_(weights * reliability) / sum_(weights)
+    return np.squeeze(astype(centred @ weighted.T / np.maximum(freedom, 0), rows.dtype))
+
+
+# Only rounding takes a correlation past 1, so this is no kink.
+_trimmed = elementwise("trimmed", lambda x: np.clip(x, -1, 1), lambda g, out, x: g, linear=True)
+
+
+@implements(np.corrcoef)
+def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -> Any:
+    centred = _deviations(_deviations(_variables(x, y, rowvar, dtype), 1, None), 1, None)
+    unit = centred / np.linalg.vector_norm(centred, axis=1, keepdims=True)
+    return np.squeeze(_trimmed(unit @ unit.T))
+
+
+@implements(np.bincount)
+def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
+    x = as_operand(x)
+    if ndim_of(x) != 1 or x.dtype.kind not in "iub" or np.any(x < 0):
+        raise ValueError("np.bincount needs a flat array of integers, none negative, as its bins.")
+    values = np.ones(x.shape, int) if weights is None else astype(weights, float)
+    if values.shape != x.shape:
+        raise ValueError(f"np.bincount needs weights of shape {x.shape}, but got {values.shape}.")
+    bins = astype(x, int)
+    length = max(operator.index(np.max(bins)) + 1 if x.size else 0, minlength)  # in a trace, a guard
+    return embed(values, bins, keys=(((ARRAY,), 0),), shape=(length,), dtype=values.dtype)
