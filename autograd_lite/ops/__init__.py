@@ -15,4 +15,12 @@ from . import (  # noqa: F401
     reductions,
     sequences,
     shapes,
+    cumulative,
+    differences,
+    rounding,
+    sorting,
+    special,
+    statistics,
+    trigonometric,
+    ufunc_methods,
 )
