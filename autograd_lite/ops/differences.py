@@ -33,11 +33,8 @@ def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
         edge = list(a.shape)
         edge[normalize_axis_index(axis, a.ndim)] = 1
         parts = [as_operand(x) for x in (prepend, a, append) if x is not None]
-        dtype = np.result_type(*parts)
-        a = np.concatenate(
-            [x if ndim_of(x) else broadcast(astype(x, dtype), shape=tuple(edge)) for x in parts],
-            axis,
-        )
+        parts = [x if ndim_of(x) else broadcast(x, shape=tuple(edge)) for x in parts]
+        a = np.concatenate(parts, axis)
     for _ in range(n):
         earlier, later = _neighbours(a, axis)
         a = later != earlier if a.dtype == bool else later - earlier

@@ -46,7 +46,8 @@ def with_kept_axes(out: Any, a: Any, axis: Any, keepdims: bool) -> Any:
     reduced = from_the_end(axis, a)
     shape = [1 if i in reduced else shape_of(a)[i] for i in range(-ndim_of(a), 0)]
     leading = shape_of(out)[: ndim_of(out) - ndim_of(a) + len(reduced)]
-    return reshaped(out, shape=(*leading, *shape))
+    kept = reshaped(out, shape=(*leading, *shape))
+    return kept if shape_of(out) else astype(kept, np.result_type(a, out))  # a Value is float64
 
 
 def masked(a: Any, where: Any, filler: Any) -> Any:

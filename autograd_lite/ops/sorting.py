@@ -82,8 +82,8 @@ def _interpolated(rows: Any, position: Any, count: Any, dtype: Any) -> Any:
         below = np.maximum(above - 1, 0)
     low, high = _picked(rows, astype(below, int)), _picked(rows, astype(above, int))
     weight = astype(position - below, dtype)
-    rise = high - low
-    return np.where(weight < 0.5, low + rise * weight, high - rise * (1 - weight))  # as NumPy rounds
+    rise = high - low  # measured from the nearer end, as NumPy does
+    return np.where(weight < 0.5, low + rise * weight, high - rise * (1 - weight))
 
 
 def _quantile(whole: int, skip_nans: bool) -> Callable[..., Any]:
@@ -106,7 +106,7 @@ def _quantile(whole: int, skip_nans: bool) -> Callable[..., Any]:
             position = q * (count - 1)
         elif skip_nans or isinstance(q, Node):
             raise TypeError(
-                f"On nodes, method={method!r} needs a constant q and cannot skip NaNs. Use 'linear'."
+                f"With a node as q, or to skip NaNs, method must be 'linear', but got {method!r}."
             )
         else:  # a quantile of 0, 1, 2, ... is the position at which the method reads
             position = np.quantile(np.arange(float(count)), q.ravel(), method=method)  # type: ignore[call-overload]

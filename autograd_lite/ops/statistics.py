@@ -177,5 +177,5 @@ def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
     if values.shape != x.shape:
         raise ValueError(f"np.bincount needs weights of shape {x.shape}, but got {values.shape}.")
     bins = astype(x, int)
-    length = max(operator.index(np.max(bins)) + 1 if x.size else 0, minlength)  # in a trace, a guard
+    length = max(operator.index(np.max(bins)) + 1 if x.size else 0, minlength)  # a guard, if traced
     return embed(values, bins, keys=(((ARRAY,), 0),), shape=(length,), dtype=values.dtype)

@@ -48,7 +48,8 @@ ufunc(
 def _direction(x: Any, y: Any) -> Any:
     """x / hypot(x, y) at any scale. At the origin it is 0, and its own slope is NaN."""
     scale = np.maximum(abs(x), abs(y))
-    x, y = (np.where(abs(z) == scale, np.sign(z, dtype=float_type(scale)), z / scale) for z in (x, y))
+    dtype = float_type(scale)
+    x, y = (np.where(abs(z) == scale, np.sign(z, dtype=dtype), z / scale) for z in (x, y))
     return x / np.sqrt(np.maximum(x * x + y * y, 1.0))
 
 

@@ -23,7 +23,7 @@ Function = Callable[..., Any]
 
 def _outer(pairwise: Function, a: Any, b: Any) -> Any:
     a, b = as_operand(a), as_operand(b)
-    return pairwise(reshaped(a, shape=shape_of(a) + (1,) * ndim_of(b)) if ndim_of(a) else a, b)
+    return pairwise(reshaped(a, shape=shape_of(a) + (1,) * ndim_of(b)), b)
 
 
 for _key, _function in list(FUNCTIONS.items()):

@@ -17,7 +17,7 @@ RECORDS = [
     Record(np.power, domain=[POSITIVE, (-2, 2)]),
     Record(np.power, call=lambda x, n=0: x**n, variants=[{"n": n} for n in (0, 1, 2, 3, -2)]),
     Record(np.power, call=lambda x: x**0.7 + 1.5**x, domain=POSITIVE),
-    Record(np.power, call=lambda x: x ** np.arange(3)),
+    Record(np.power, (2, 1), call=lambda x: x ** np.arange(3)),
     Record(np.float_power, domain=[POSITIVE, (-2, 2)]),
     Record(np.cbrt, domain=(-3, -0.2)),
     Record([np.real, np.conjugate, np.real_if_close]),

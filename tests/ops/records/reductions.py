@@ -19,7 +19,7 @@ RECORDS = [
     Record(np.max, (2, 2, 3), variants=[*AXES, {"axis": 1, "where": MASK, "initial": 0.1}]),
     Record(np.min, (2, 2, 3), variants=[*AXES, {"keepdims": True, "initial": 0.1}]),
     Record([np.amax, np.amin, np.ptp], (2, 3), variants=[{"axis": 1}]),
-    Record([np.sum, np.mean, np.max], ()),
+    Record([], (1,), call=lambda x: np.sum(x[0]) * np.mean(x[0]) * np.max(x[0])),
     *(
         Record(function, (2, 3), call=with_gaps(function), variants=[{}, {"axis": 0}])
         for function in (np.nansum, np.nanmean, np.nanmax, np.nanmin)
