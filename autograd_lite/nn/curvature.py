@@ -1,0 +1,137 @@
+"""The Hessian of a model's error: exact, Gauss-Newton, or its diagonal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..core.modes import no_grad
+from ..core.node import data_of
+from ..transforms.derivatives import grad, vjp
+from ..transforms.jacobians import MAX_ELEMENTS, check_dense_size, hessian
+from .data import Examples, examples, require_choice
+from .jacobians import jacobian_at
+from .layers import Dense, Layer
+from .losses import error_at, error_from, whitened
+from .models import Model, require_model
+from .sweeps import Pass, is_separable
+
+_CHUNK_ELEMENTS = 4_000_000  # of the Jacobian that is held at one time
+
+
+def error_hessian(
+    model: Model,
+    X: Any,
+    t: Any,
+    *,
+    curvature: str = "exact",
+    sigma: Any = None,
+    max_elements: int = MAX_ELEMENTS,
+) -> np.ndarray:
+    """The second derivatives of `nn.error(model, X, t)` at the current weights.
+
+    `curvature` is "exact" or "gauss_newton" (5.84, 5.85), which give (W, W), or "diagonal", which
+    gives the exact Hessian's diagonal (W,) and forms no matrix.
+
+    >>> line = ag.nn.Model(lambda x, w: w[0] + w[1] * x, [0, 0])
+    >>> ag.nn.error_hessian(line, [1, 2], [0, 0])
+    array([[2., 3.],
+           [3., 5.]])
+    """
+    require_model(model)
+    kinds = {"exact": exact_hessian, "gauss_newton": gauss_newton, "diagonal": hessian_diagonal}
+    require_choice("curvature", curvature, kinds)
+    if curvature != "diagonal":
+        check_dense_size("The Hessian", model.size, model.size, max_elements)
+    data, w = examples(model, X, t, sigma), model.weights
+    if curvature == "gauss_newton" and not is_separable(model, data.X, w):
+        check_dense_size("The weight Jacobian", data.t.size, model.size, max_elements)
+    return kinds[curvature](model, data, w)
+
+
+def gauss_newton(model: Model, data: Examples, w: np.ndarray) -> np.ndarray:
+    """The outer-product approximation, on checked data."""
+    parts = _chunks(data, w.size * data.t.shape[1]) if is_separable(model, data.X, w) else [data]
+    total = None
+    for part in parts:
+        J = jacobian_at(model, part.X, w, partial(whitened, model, part)).reshape(w.size, -1)
+        total = J @ J.T if total is None else total + J @ J.T
+    assert total is not None
+    return total
+
+
+def exact_hessian(model: Any, data: Examples, w: np.ndarray) -> np.ndarray:
+    """Every second derivative, on checked data."""
+    if not _is_plain(model, data, w):
+        with no_grad():
+            H = hessian(partial(error_at, model, data), max_elements=w.size**2)(w)
+        return (H + H.T) / 2
+    H = np.zeros((w.size, w.size))
+    for part in _chunks(data, w.size):
+        _add_lower_blocks(H, Pass(model, part.X, w, partial(error_from, model, part)))
+    return np.tril(H) + np.tril(H, -1).T
+
+
+def hessian_diagonal(model: Any, data: Examples, w: np.ndarray) -> np.ndarray:
+    """The exact Hessian's diagonal, on checked data. For a network this is (5.79)."""
+    if not _is_plain(model, data, w):
+        with no_grad():
+            _, product = vjp(grad(partial(error_at, model, data)), w)
+            return np.array([product(np.eye(1, w.size, i)[0])[0][i] for i in range(w.size)])
+    run = Pass(model, data.X, w, partial(error_from, model, data))
+    parts = []
+    for m, delta in enumerate(run.pull(run.result, 1.0, record=True)):
+        second = np.empty(delta.shape[::-1])
+        for units, (slopes,) in run.by_unit(delta, slice(m, m + 1)):
+            second[units] = np.einsum("jnj->jn", slopes[:, :, units])
+        squares = data_of(run.stages[m].inputs) ** 2
+        parts.append(run.layers[m]._join(second @ squares, second.sum(axis=1)))
+    return np.concatenate(parts)
+
+
+def _is_plain(model: Any, data: Examples, w: np.ndarray) -> bool:
+    """Whether each weight joins one pair of units, and the examples stay apart."""
+    return is_separable(model, data.X, w) and all(isinstance(x, Dense) for x in model.layers)
+
+
+def _chunks(data: Examples, elements_per_row: int) -> Iterator[Examples]:
+    step = max(1, _CHUNK_ELEMENTS // elements_per_row)
+    return (data.rows(slice(first, first + step)) for first in range(0, len(data.t), step))
+
+
+def _add_lower_blocks(H: np.ndarray, run: Pass) -> None:
+    """Add the blocks on and below the diagonal (Bishop 1992).
+
+    The gradient for the link from i to j is the sum of delta_j z_i over the examples. So its row of
+    the Hessian is the sum of z_i grad(delta_j) + delta_j grad(z_i).
+    """
+    deltas = run.pull(run.result, 1.0, record=True)
+    for m, (layer, stage, delta) in enumerate(zip(run.layers, run.stages, deltas, strict=True)):
+        rows = _rows_of(layer)
+        z = np.column_stack([data_of(stage.inputs), np.ones(len(delta))])
+        for j, slopes in _gradients_by_unit(run, delta, m + 1):
+            _add_rows(H, rows[j], z, slopes)
+        for i, slopes in _gradients_by_unit(run, stage.inputs, m) if m else ():
+            _add_rows(H, rows[:, i], data_of(delta), slopes)
+
+
+def _rows_of(layer: Layer) -> np.ndarray:
+    """The flat positions of W, with the biases as a last column; -1 where there is no weight."""
+    biases = np.full(layer.units, -1) if layer.b is None else layer.b_index
+    return np.column_stack([layer.W_index, biases])
+
+
+def _gradients_by_unit(run: Pass, node: Any, depth: int) -> Iterator[tuple[int, np.ndarray]]:
+    """Each column of `node`, and its gradients (weights, N) by the first `depth` layers."""
+    out = np.empty((run.layers[depth - 1].span.stop, 1, len(node)))
+    for units, deltas in run.by_unit(node, slice(depth)):
+        for k, unit in enumerate(range(units.start, units.stop)):
+            yield unit, run.by_weights([delta[k : k + 1] for delta in deltas], out)[:, 0]
+
+
+def _add_rows(H: np.ndarray, rows: np.ndarray, factors: np.ndarray, slopes: np.ndarray) -> None:
+    present = rows >= 0
+    H[rows[present], : len(slopes)] += (factors.T @ slopes.T)[present]

@@ -1,0 +1,98 @@
+"""Following one run of an optimiser: its history, its best weights, and early stopping."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .objective import Objective
+
+_PATH_ELEMENTS = 250_000  # 2 MB of weights, past which the path is thinned
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """What happened at each step of a fit. Step 0 is the start; with batches a step is an epoch.
+
+    `error` is E(w), `objective` adds the weight decay, and `validation` is the error on the
+    validation set, or None. `best_step` is the step whose weights were kept. `path[i]` has the
+    weights at step `path_steps[i]`: every step of a small fit, and evenly spaced ones of a large.
+    """
+
+    error: np.ndarray
+    objective: np.ndarray
+    validation: np.ndarray | None
+    best_step: int
+    path: np.ndarray
+    path_steps: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.error)
+
+    def __repr__(self) -> str:
+        return (
+            f"History({len(self) - 1} steps, error from {self.error[0]:.6g} to "
+            f"{self.error[self.best_step]:.6g} at step {self.best_step})"
+        )
+
+
+class Stop(Exception):
+    """Ends a run from inside whichever optimiser is making it. Its argument is the reason."""
+
+
+class Tracker:
+    """Told of every step, it keeps the best finite weights and raises Stop when the run is over."""
+
+    def __init__(
+        self, objective: Objective, held_out: Objective | None, max_steps: int, patience: int
+    ) -> None:
+        self.objective, self.held_out = objective, held_out
+        self.max_steps, self.patience = max_steps, patience
+        self.rows: list[tuple[float, float, float]] = []  # error, objective, validation
+        self.best: tuple[float, int, Any] = (math.inf, 0, None)  # score, step, weights
+        self.path: dict[int, np.ndarray] = {}
+        self.spacing = 1
+        self.bar: Any = None
+
+    @property
+    def steps(self) -> int:
+        """How many steps have been taken."""
+        return len(self.rows) - 1
+
+    def record(self, w: np.ndarray, value: float) -> None:
+        """Note that the optimiser is at `w`, where the objective is `value`."""
+        if not (math.isfinite(value) and np.isfinite(w).all()):
+            raise Stop("diverged")
+        w, step = w.copy(), len(self.rows)  # SciPy reuses its buffer
+        score = value if self.held_out is None else self.held_out.value(w)
+        self.rows.append((value - self.objective.penalty(w), value, score))
+        # Where rounding hides the difference, the later point has the smaller gradient.
+        slack = self.objective.rounding(value) if self.held_out is None else 0.0
+        if step == 0 or score < self.best[0] + slack:
+            self.best = (score, step, w)
+        self._extend_path(step, w)
+        if self.bar is not None and step:
+            self.bar.set_postfix_str(f"error {self.rows[-1][0]:.6g}", refresh=False)
+            self.bar.update()
+        if self.held_out is not None and step - self.best[1] >= self.patience:
+            raise Stop("patience")
+        if step >= self.max_steps:
+            raise Stop("max_steps")
+
+    def _extend_path(self, step: int, w: np.ndarray) -> None:
+        if step % self.spacing == 0:
+            self.path[step] = w
+        if len(self.path) > max(2, _PATH_ELEMENTS // w.size):
+            self.spacing *= 2
+            self.path = {i: kept for i, kept in self.path.items() if i % self.spacing == 0}
+
+    def history(self) -> History:
+        """The run so far, which has at least its start."""
+        error, objective, scores = np.array(self.rows).T
+        _, best_step, w = self.best
+        steps, path = zip(*sorted((self.path | {best_step: w}).items()), strict=True)
+        validation = None if self.held_out is None else scores
+        return History(error, objective, validation, best_step, np.array(path), np.array(steps))

@@ -1,0 +1,192 @@
+"""Feed-forward networks: any sequence of layers, and the multilayer perceptron."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.modes import scope
+from ..core.tensor import Tensor
+from .data import as_count
+from .layers import Dense, Layer
+from .models import Model
+
+
+class Stage(NamedTuple):
+    """One layer's part in a forward pass."""
+
+    inputs: Any  # what its weights multiply
+    a: Any
+    z: Any
+
+
+class Network(Model):
+    """A sequence of `nn.Dense`, `nn.Conv2D` and `nn.Pool2D` layers, followed by `output`.
+
+    `input_shape` is a number of inputs, or an image's (height, width) or (height, width, channels).
+    Images may be given in that shape or as flat rows.
+
+    >>> nn = ag.nn
+    >>> layers = [nn.Conv2D(4, 3, activation="tanh"), nn.Pool2D(2), nn.Dense(10)]
+    >>> net = nn.Network((8, 8), layers, output="softmax", seed=0)
+    >>> net.predict(np.ones((5, 8, 8))).shape, net.size
+    ((5, 10), 410)
+    """
+
+    input_shape: tuple[int, ...]
+
+    def __init__(
+        self,
+        input_shape: int | Sequence[int],
+        layers: Sequence[Layer],
+        *,
+        output: str = "identity",
+        loss: str | None = None,
+        seed: Any = None,
+    ) -> None:
+        self._choose_output(output, loss)
+        self.input_shape = tuple(
+            as_count("An input size", n) for n in np.ravel(input_shape).tolist()
+        )
+        self.layers = tuple(map(copy.copy, layers))
+        if not self.layers or not all(isinstance(layer, Layer) for layer in self.layers):
+            raise TypeError(
+                f"layers must be a list of nn.Dense, nn.Conv2D and nn.Pool2D, but got {layers!r}."
+            )
+        shapes, self.size = [self.input_shape], 0
+        for layer in self.layers:
+            layer._connect(shapes, self.size)
+            shapes.append(layer.shape)
+            self.size = layer.span.stop
+        if self.size == 0:
+            raise ValueError("This network has no weights. Give it at least one link or bias.")
+        if self.layers[-1].activation != "identity":
+            raise ValueError("The last layer takes no activation. Choose one with output=.")
+        if output == "softmax" and self.layers[-1].units == 1:
+            raise ValueError("A softmax needs two or more outputs. Use output='sigmoid' for one.")
+        self.weights = self._random_weights(np.random.default_rng(seed))
+
+    @property
+    def sizes(self) -> list[int]:
+        """The number of inputs, then each layer's number of units."""
+        return [int(np.prod(self.input_shape)), *(layer.units for layer in self.layers)]
+
+    def parameters(self) -> list[Tensor]:
+        """Each layer's W, then its b."""
+        return [p for layer in self.layers for p in (layer.W, layer.b) if p is not None]
+
+    def _forward(self, X: Any, w: Any, offsets: Sequence[Any] = ()) -> list[Stage]:
+        """Every layer's values. `offsets` are added to the activations, to differentiate by."""
+        scaling = self.input_scaling
+        values = [X if scaling is None else (X - scaling.mean) / scaling.scale]
+        stages = []
+        for i, layer in enumerate(self.layers):
+            with scope(f"layer {i + 1}"):
+                inputs = layer._gather(values)
+                a = layer._combine(inputs, w)
+                if offsets:
+                    a = a + offsets[i]
+                values.append(layer._activate(a))
+            stages.append(Stage(inputs, a, values[-1]))
+        return stages
+
+    def _activations(self, X: Any, w: Any) -> Any:
+        return self._forward(X, w)[-1].a
+
+    def _output_width(self, X: Any) -> int:
+        return self.layers[-1].units
+
+    @property
+    def _weighted(self) -> list[Layer]:
+        return [layer for layer in self.layers if layer.W is not None]
+
+    def _read_weights(self) -> np.ndarray:
+        parts = [x._join(x.W.data, None if x.b is None else x.b.data) for x in self._weighted]
+        return np.concatenate(parts)
+
+    def _write_weights(self, w: np.ndarray) -> None:
+        for layer in self._weighted:
+            layer.W.data, b = layer._split(w)
+            if b is not None:
+                layer.b.data = b
+
+    def _random_weights(self, rng: np.random.Generator) -> np.ndarray:
+        return np.concatenate([layer._random_weights(rng) for layer in self._weighted])
+
+    def __repr__(self) -> str:
+        return f"Network({self.input_shape}, {list(self.layers)}, output={self.output!r})"
+
+
+class MLP(Network):
+    """A multilayer perceptron. `sizes` has the number of inputs, then of each layer's units.
+
+    `activation` is a name or a callable, or a list with one for each hidden layer; an entry of that
+    list may itself list one for each unit. With `skip` a layer receives the inputs and every
+    earlier layer, in that order. `masks` has, for each layer, None or an array shaped like its W
+    that is 0 at removed links.
+
+    >>> net = ag.nn.MLP([2, 3, 1], seed=0)
+    >>> net.weights.shape, net.predict([[0.0, 1.0], [1.0, 0.0]]).shape
+    ((13,), (2,))
+    """
+
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        *micrograd_style: Any,
+        activation: Any = "tanh",
+        output: str = "identity",
+        loss: str | None = None,
+        bias: bool = True,
+        skip: bool = False,
+        masks: Sequence[Any] | None = None,
+        seed: Any = None,
+    ) -> None:
+        if micrograd_style or not np.iterable(sizes):
+            raise TypeError(
+                "nn.MLP takes one list of sizes, as in nn.MLP([2, 16, 1]), and options by keyword. "
+                "For micrograd's MLP(2, [16, 1]), import MLP from autograd_lite.nn.scalar."
+            )
+        sizes = [as_count("Each of sizes", n) for n in sizes]
+        depth = len(sizes) - 1
+        if depth < 1:
+            raise ValueError(f"sizes must give at least the inputs and outputs, but got {sizes}.")
+        if masks is None:
+            masks = [None] * depth
+        if not isinstance(masks, (list, tuple)) or len(masks) != depth:
+            raise ValueError(
+                f"masks must be a list with an entry for each of the {depth} layers: None, or an "
+                "array shaped like that layer's W."
+            )
+        activations = [*_per_hidden_layer(activation, depth - 1, output), "identity"]
+        layers = [
+            Dense(units, activation=h, bias=bias, skip=skip, mask=mask)
+            for units, h, mask in zip(sizes[1:], activations, masks, strict=True)
+        ]
+        super().__init__(sizes[0], layers, output=output, loss=loss, seed=seed)
+
+    @property
+    def skip(self) -> bool:
+        """Whether each layer receives the inputs and every earlier layer."""
+        return any(len(layer.sources) > 1 for layer in self.layers)
+
+    def __repr__(self) -> str:
+        hidden = [layer.activation for layer in self.layers[:-1]]
+        skip = ", skip=True" if self.skip else ""
+        return f"MLP({self.sizes}, activation={hidden}, output={self.output!r}{skip})"
+
+
+def _per_hidden_layer(activation: Any, count: int, output: str) -> list[Any]:
+    if not isinstance(activation, (list, tuple)):
+        Dense(1, activation=activation)  # an unknown name is refused even with no hidden layer
+        return [activation] * count
+    if list(activation[count:]) not in ([], [output]) or len(activation) < count:
+        raise ValueError(
+            f"activation must have an entry for each of the {count} hidden layers, but has "
+            f"{len(activation)}. The last layer's is set by output=; for one activation per unit, "
+            "make a layer's entry a list."
+        )
+    return list(activation[:count])

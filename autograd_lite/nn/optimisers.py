@@ -1,0 +1,133 @@
+"""Gradient descent and Adam, which step any list of Values and Tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ..core.node import Node
+from .data import as_amount
+
+
+def as_leaves(parameters: Iterable[Any]) -> list[Any]:
+    """The parameters as a list with each one once. Only a leaf keeps what is assigned to it."""
+    given = [parameters] if isinstance(parameters, Node) else list(parameters)
+    for i, parameter in enumerate(given):
+        if not isinstance(parameter, Node) or parameter.op is not None:
+            node = isinstance(parameter, Node)
+            got = f"the result of {parameter.op}" if node else f"a {type(parameter).__name__}"
+            raise TypeError(
+                f"Parameters must be leaves (ag.Value or ag.Tensor), but number {i} is {got}."
+            )
+    if not given:
+        raise ValueError("There are no parameters to step. Pass a list such as net.parameters().")
+    return list(dict.fromkeys(given))
+
+
+def flat(arrays: Iterable[Any]) -> np.ndarray:
+    """Numbers and arrays as one vector."""
+    return np.concatenate(list(arrays), axis=None, dtype=float)
+
+
+def assign(leaves: list[Any], w: np.ndarray) -> None:
+    """Share a flat vector out among the leaves' `.data`."""
+    start = 0
+    for leaf in leaves:
+        leaf.data = w[start : start + leaf.size].reshape(leaf.shape) if leaf.shape else w[start]
+        start += leaf.size
+
+
+class Optimiser:
+    """Steps leaves by their `.grad`. A subclass says how, in `_change`."""
+
+    def __init__(self, parameters: Iterable[Any], learning_rate: float) -> None:
+        self.parameters = as_leaves(parameters)
+        self.learning_rate = as_amount("learning_rate", learning_rate)
+
+    def zero_grad(self) -> None:
+        """Set every parameter's `.grad` to zero."""
+        for parameter in self.parameters:
+            parameter.zero_grad()
+
+    def step(self) -> None:
+        """Move each parameter's `.data` against its `.grad`. A NaN or infinity raises instead."""
+        gradient = flat(p.grad for p in self.parameters)
+        if not np.isfinite(gradient).all():
+            bad = next(i for i, p in enumerate(self.parameters) if not np.isfinite(p.grad).all())
+            raise FloatingPointError(
+                f"The gradient of parameter {self.parameters[bad].label or bad} is not finite, so "
+                "nothing was changed. Lower learning_rate, or find the cause with ag.detect_nan()."
+            )
+        assign(self.parameters, flat(p.data for p in self.parameters) + self._change(gradient))
+
+    def _change(self, gradient: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+
+class GradientDescent(Optimiser):
+    """`w -= learning_rate * gradient` (5.41), plus `momentum` times the previous change.
+
+    >>> w = ag.Value(1.0)
+    >>> optimiser = ag.nn.GradientDescent([w], learning_rate=0.25)
+    >>> (w * w).backward()
+    >>> optimiser.step()
+    >>> w.data
+    0.5
+    """
+
+    def __init__(
+        self, parameters: Iterable[Any], *, learning_rate: float = 0.01, momentum: float = 0.0
+    ) -> None:
+        super().__init__(parameters, learning_rate)
+        self.momentum = as_fraction("momentum", momentum)
+        self._previous: Any = 0.0
+
+    def _change(self, gradient: np.ndarray) -> np.ndarray:
+        self._previous = self.momentum * self._previous - self.learning_rate * gradient
+        return self._previous
+
+
+class Adam(Optimiser):
+    """Adam: a running mean of the gradient, divided by its running root mean square.
+
+    >>> w = ag.Value(1.0)
+    >>> optimiser = ag.nn.Adam([w], learning_rate=0.25)
+    >>> (w * w).backward()
+    >>> optimiser.step()
+    >>> round(w.data, 6)
+    0.75
+    """
+
+    def __init__(
+        self,
+        parameters: Iterable[Any],
+        *,
+        learning_rate: float = 0.01,
+        betas: tuple[float, float] = (0.9, 0.999),
+        epsilon: float = 1e-8,
+    ) -> None:
+        super().__init__(parameters, learning_rate)
+        first, second = betas
+        self.betas = as_fraction("Each of betas", first), as_fraction("Each of betas", second)
+        self.epsilon = as_amount("epsilon", epsilon)
+        self._steps = 0
+        self._mean: Any = 0.0
+        self._square: Any = 0.0
+
+    def _change(self, gradient: np.ndarray) -> np.ndarray:
+        first, second = self.betas
+        self._steps += 1
+        self._mean = first * self._mean + (1 - first) * gradient
+        self._square = second * self._square + (1 - second) * gradient**2
+        # Both averages start at 0, which the divisions make up for.
+        size = np.sqrt(self._square / (1 - second**self._steps)) + self.epsilon
+        return -self.learning_rate / (1 - first**self._steps) * self._mean / size
+
+
+def as_fraction(name: str, given: Any) -> float:
+    """A number that is at least 0 and less than 1."""
+    if as_amount(name, given, zero=True) >= 1:
+        raise ValueError(f"{name} must be less than 1, but got {given!r}.")
+    return float(given)

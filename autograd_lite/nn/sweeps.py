@@ -1,0 +1,135 @@
+"""Derivatives for every example at once.
+
+Where each row of a result depends on its own row of an input alone, one sweep with the same
+cotangent in every row gives all the examples' derivatives. In a network, the derivative by a
+layer's activations, times that layer's inputs, is the derivative by its weights (5.53).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.graph import Graph
+from ..core.modes import changed, no_grad
+from ..core.node import Node, data_of
+from ..core.primitive import new_node
+from ..transforms.derivatives import vjp
+from ..transforms.recording import pull, zeros_if_none
+from .layers import Layer
+from .models import Model
+from .networks import Network
+
+_BLOCK_ELEMENTS = 500_000  # of the largest cotangent in a sweep
+
+
+def unit_seeds(units: range, shape: tuple[int, ...]) -> np.ndarray:
+    """For each of `units`, the cotangent of `shape` (N, width) that picks it in every row."""
+    picks = np.eye(len(units), shape[1], units.start)
+    return np.broadcast_to(picks[:, None, :], (len(units), *shape))
+
+
+def acts_separately(f: Callable[[Any], Any], x: np.ndarray, *, by_element: bool = False) -> bool:
+    """Whether each row (or element) of `f(x)` depends on the same one of `x` alone.
+
+    If so, scaling a cotangent's rows scales the gradient's rows alike; with powers of two, exactly.
+    """
+    rng = np.random.default_rng(0)
+    with no_grad():
+        y, pullback = vjp(f, x)
+        cotangent = rng.uniform(1, 2, y.shape)
+        (gradient,) = pullback(cotangent)
+        shape = y.shape if by_element else (len(y), 1)
+        for _ in range(4):
+            factors = 2.0 ** rng.integers(-30, 30, shape)
+            (scaled,) = pullback(cotangent * factors)
+            unscaled = scaled.reshape(len(y), -1) / factors
+            if not np.allclose(unscaled.ravel(), gradient.ravel(), 1e-9, 1e-290, equal_nan=True):
+                return False
+    return True
+
+
+def is_separable(model: Model, X: np.ndarray, w: np.ndarray, *, by_element: bool = False) -> bool:
+    """Whether this is a network whose activations keep the examples (or also the units) apart."""
+    if not isinstance(model, Network):
+        return False
+    custom = [any(map(callable, layer._activations)) for layer in model.layers]
+    if not any(custom):
+        return True
+    with no_grad():
+        stages = model._forward(X, w)
+    return all(
+        acts_separately(layer._activate, data_of(stage.a), by_element=by_element)
+        for layer, stage, unknown in zip(model.layers, stages, custom, strict=True)
+        if unknown
+    )
+
+
+class Pass:
+    """A recorded forward pass that can be differentiated by each layer's activations.
+
+    `result` is `head` of the output units' activations.
+    """
+
+    def __init__(self, net: Network, X: Any, w: np.ndarray, head: Callable[[Any], Any]) -> None:
+        self.layers = net.layers
+        self.offsets = [new_node(np.zeros((len(X), layer.units))) for layer in net.layers]
+        with changed(recording=True):
+            self.stages = net._forward(X, w, self.offsets)
+            self.result = head(self.stages[-1].a)
+
+    def pull(
+        self, node: Any, seed: Any, layers: slice = slice(None), *, record: bool = False
+    ) -> list[Any]:
+        """The cotangent `seed` of `node`, pulled back to the activations of each of `layers`."""
+        offsets = self.offsets[layers]
+        batch = np.shape(seed)[: np.ndim(seed) - node.ndim]
+        found: list[Any] = [None] * len(offsets)
+        if isinstance(node, Node):
+            graph = Graph([node]).restrict(offsets)
+            found = pull(graph, {node: seed}, offsets, record, batch=batch)
+        return [zeros_if_none(g, x, batch) for g, x in zip(found, offsets, strict=True)]
+
+    def by_unit(self, node: Any, layers: slice = slice(None)) -> Iterator[tuple[slice, list[Any]]]:
+        """Blocks of `node`'s columns, and their derivatives (columns, N, units) for each layer."""
+        width = node.shape[1]
+        step = max(1, _BLOCK_ELEMENTS // max(node.size, *(x.size for x in self.offsets)))
+        for first in range(0, width, step):
+            units = range(first, min(first + step, width))
+            yield slice(first, units.stop), self.pull(node, unit_seeds(units, node.shape), layers)
+
+    def by_weights(self, deltas: Sequence[np.ndarray], out: np.ndarray) -> np.ndarray:
+        """Fill `out` (weights, columns, N) from the derivatives by the first layers' activations.
+
+        The examples are the last axis, because NumPy is slow over a short one.
+        """
+        for layer, stage, delta in zip(self.layers, self.stages, deltas, strict=False):
+            if layer.W is not None:
+                _fill_layer(layer, data_of(stage.inputs), delta, out)
+        return out
+
+    def jacobian(self) -> np.ndarray:
+        """The derivatives of `result` by the weights, as (W, K, N)."""
+        out = np.empty((self.layers[-1].span.stop, *self.result.shape[::-1]))
+        for units, deltas in self.by_unit(self.result):
+            self.by_weights(deltas, out[:, units])
+        return out
+
+
+def _fill_layer(layer: Layer, inputs: np.ndarray, delta: np.ndarray, out: np.ndarray) -> None:
+    links, biases = np.split(out[layer.span], [layer._first_bias - layer.span.start])
+    if inputs.ndim == 3:  # a shared weight collects from every position
+        delta = delta.reshape(len(delta), *inputs.shape[:2], -1)
+        links[:] = (delta.mT @ inputs).reshape(*delta.shape[:2], -1).transpose(2, 0, 1)
+        delta = delta.sum(axis=2).transpose(2, 0, 1)
+    else:
+        delta, z = delta.transpose(2, 0, 1).copy(), inputs.T.copy()[:, None]
+        if layer.mask is None:
+            np.multiply(delta[:, None], z, out=links.reshape(layer.W.shape + out.shape[1:]))
+        else:
+            units, sources = np.nonzero(layer.mask)
+            np.multiply(delta[units], z[sources], out=links)
+    if layer.b is not None:
+        biases[:] = delta
