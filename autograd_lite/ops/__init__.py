@@ -10,6 +10,7 @@ from . import (  # noqa: F401
     gathering,
     indexing,
     joining,
+    linalg,
     padding,
     piecewise,
     products,

@@ -12,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from ..core.modes import current
 from ..core.node import Node, shape_of
 from ..core.operands import as_operand
-from ..core.primitive import declare, identity
+from ..core.primitive import Primitive, declare, identity
 from ..core.registry import implements
 from .declaring import batch_of, movement, ndim_of
 
@@ -25,14 +25,14 @@ def fixed(setting: Any) -> Any:
         return setting
     if setting.dtype.kind == "f":
         raise TypeError("Counts and positions must be integers, but got a node of floats.")
-    return np.asarray(setting) if setting.shape else setting.dtype.type(operator.index(setting))
+    return np.asarray(setting) if setting.shape else setting.dtype.type(int(setting))
 
 
 def _as_ints(numbers: Any) -> tuple[int, ...]:
     return tuple(map(operator.index, numbers if np.iterable(numbers) else [numbers]))
 
 
-reshaped = movement(
+reshaped: Primitive = movement(
     "reshape",
     lambda x, shape: np.asarray(x).reshape(shape),
     lambda g, out, x, shape: reshaped(g, shape=batch_of(g, out) + shape_of(x)),
@@ -162,7 +162,7 @@ def broadcast_arrays(*args: Any, subok: bool = False) -> tuple[Any, ...]:
 
 
 @implements(np.meshgrid)
-def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Any:
+def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: Any = "xy") -> Any:
     lines = list(map(ravel, xi))
     outlines = np.meshgrid(*(np.empty(x.size) for x in lines), sparse=True, indexing=indexing)
     grids = [reshaped(x, shape=outline.shape) for x, outline in zip(lines, outlines, strict=True)]

@@ -1,0 +1,174 @@
+"""Norms of vectors and matrices. At 0 their slope is 0, and higher derivatives are NaN."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from ...core.primitive import declare, stop_gradient
+from ...core.registry import implements
+from ..declaring import from_the_end
+from ..reductions import spread, total
+from ..shapes import astype, moveaxis, with_shape
+from .matrices import as_floating
+from .smoothness import smooth_to, stand_in
+from .spectra import svdvals
+
+Axes = tuple[int, ...]
+
+
+def _in_range(x: np.ndarray, low: float, high: float) -> bool:
+    return bool(low < x < high if x.ndim == 0 else np.all((low < x) & (x < high)))
+
+
+def _rescaled(x: np.ndarray, axis: Axes) -> tuple[np.ndarray, np.ndarray]:
+    """`x` over the power of 2 nearest to its largest element, and that exponent."""
+    exponent = np.frexp(np.max(abs(x), axis, keepdims=True, initial=0))[1]
+    return np.ldexp(x, -exponent), exponent
+
+
+def _length(x: Any, axis: Axes, keepdims: bool) -> Any:
+    x = np.asarray(x)
+    limits = np.finfo(x.dtype)
+    with np.errstate(over="ignore", under="ignore"):
+        squares = np.add.reduce(x * x, axis, keepdims=keepdims)
+        if _in_range(squares, limits.tiny / limits.eps, np.inf):
+            return np.sqrt(squares)
+        x, exponent = _rescaled(x, axis)
+        squares = np.add.reduce(x * x, axis, keepdims=keepdims)
+        return np.ldexp(np.sqrt(squares), exponent.reshape(squares.shape))
+
+
+def _direction(x: Any, length: Any, axis: Axes) -> Any:
+    x = np.asarray(x)
+    if _in_range(np.asarray(length), np.finfo(x.dtype).tiny, np.inf):
+        return x / length
+    x = _rescaled(x, axis)[0]
+    length = _length(x, axis, keepdims=True)
+    return x / np.where(length == 0, 1, length)
+
+
+def _direction_rule(g: Any, out: Any, x: Any, length: Any, axis: Axes) -> Any:
+    across = g - out * total(g * out, axis=axis, keepdims=True)
+    return across / np.where(length == 0, np.nan, length)
+
+
+def _length_rule(g: Any, out: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
+    unit = direction(x, spread(out, out, x, axis, keepdims), axis=axis)
+    return spread(g, out, x, axis, keepdims) * unit
+
+
+def _live_vectors(live: Any, out: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
+    return spread(live, out, x, axis, keepdims)
+
+
+length = declare("norm", _length, _length_rule, reach=(_live_vectors,))
+direction = declare(
+    "direction",
+    _direction,
+    _direction_rule,
+    None,
+    reach=(lambda live, out, x, length, axis: np.any(live, axis=axis, keepdims=True),),
+)
+
+
+def _kink_at_zero(norm: Any) -> Any:
+    return smooth_to(norm, np.where(norm == 0, 1, np.inf))
+
+
+def _extreme(sizes: Any, axis: Any, largest: bool) -> Any:
+    if largest and not sizes.size:
+        return np.sum(sizes, axis, keepdims=True)
+    return (np.max if largest else np.min)(sizes, axis, keepdims=True)
+
+
+def _p_norm(x: Any, p: float, axis: Axes) -> Any:
+    """With the reduced axes kept."""
+    sizes = abs(x)
+    if p == 1 or (not x.size and p > 0):
+        return np.sum(sizes, axis, keepdims=True)
+    extreme = _extreme(sizes, axis, largest=p > 0)
+    if math.isinf(p):
+        return extreme
+    # Dividing by the element that dominates keeps the powers in range.
+    regular = np.logical_and(extreme > 0, extreme < np.inf)
+    scale = stop_gradient(np.where(regular, extreme, 1.0))
+    ratios = np.where(regular, x if p % 2 == 0 else sizes, 1.0) / scale  # even powers have no kink
+    return np.where(regular, scale * np.sum(ratios**p, axis, keepdims=True) ** (1 / p), extreme)
+
+
+def _spectral_norm(x: Any, order: Any) -> Any:
+    """From the singular values of each matrix. Ties share equally, and zeros have no slope."""
+    s = svdvals(x)
+    numbers = stop_gradient(s)
+    rounding = numbers[..., :1] * (8 * math.sqrt(max(x.shape[-2:])) * np.finfo(x.dtype).eps)
+    if order == "nuc":
+        return np.sum(stand_in(s * (numbers > rounding), numbers), -1, keepdims=True)
+    extreme = _extreme(numbers, -1, largest=order == 2)
+    tied = abs(numbers - extreme) <= rounding
+    weights = (extreme > rounding) / np.maximum(np.sum(tied, -1, keepdims=True), 1)
+    return stand_in(np.sum(np.where(tied, s, 0.0) * weights, -1, keepdims=True), extreme)
+
+
+def _reduced(norm: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
+    lengths = [
+        1 if i in axis else x.shape[i] for i in range(-x.ndim, 0) if keepdims or i not in axis
+    ]
+    return with_shape(_kink_at_zero(norm), tuple(lengths))
+
+
+@implements(np.linalg.vector_norm)
+def vector_norm(x: Any, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
+    if isinstance(ord, str):
+        raise ValueError(f"A vector norm's ord must be a number, but got {ord!r}.")
+    x = as_floating(x)
+    axis = from_the_end(axis, x)
+    if ord is None or ord == 2:
+        return length(x, axis=axis, keepdims=bool(keepdims))
+    if ord == 0:
+        return total(astype(x != 0, x.dtype), axis=axis, keepdims=bool(keepdims))
+    return _reduced(_p_norm(x, _constant(ord), axis), x, axis, keepdims)
+
+
+def _constant(order: Any) -> float:
+    if not isinstance(order, (int, float, np.number)):
+        raise TypeError(
+            f"A norm's ord must be a plain number, but got {type(order).__name__}. To vary it, "
+            "write np.sum(abs(x) ** p) ** (1 / p)."
+        )
+    return float(order)
+
+
+@implements(np.linalg.norm)
+def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    x = as_floating(x)
+    if axis is None and ord is None:
+        return length(x, axis=from_the_end(None, x), keepdims=bool(keepdims))
+    axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim)
+    if len(axes) == 1:
+        return vector_norm(x, axis=axes[0], keepdims=keepdims, ord=ord)
+    if len(axes) != 2:
+        raise ValueError(
+            f"np.linalg.norm takes one axis or two, but got {len(axes)}. Pass `axis`, or use "
+            "np.linalg.vector_norm for more."
+        )
+    if ord in (None, "fro", "f"):
+        return length(x, axis=from_the_end(axes, x), keepdims=bool(keepdims))
+    if ord in ("nuc", 2, -2):
+        found = _spectral_norm(moveaxis(x, axes, (-2, -1)), ord)
+    elif ord in (1, -1, np.inf, -np.inf):
+        summed, compared = axes if abs(ord) == 1 else axes[::-1]
+        found = _extreme(np.sum(abs(x), summed, keepdims=True), compared, largest=ord > 0)
+    else:
+        raise ValueError(
+            f"A matrix norm's ord is 'fro', 'nuc', 1, 2, inf or their negatives, but got {ord!r}."
+        )
+    return _reduced(found, x, from_the_end(axes, x), keepdims)
+
+
+@implements(np.linalg.matrix_norm)
+def matrix_norm(x: Any, *, keepdims: bool = False, ord: Any = "fro") -> Any:
+    return norm(x, ord, (-2, -1), keepdims)

@@ -1,0 +1,53 @@
+"""Marking derivatives that do not exist, or that rounding would turn into garbage.
+
+Where eigenvalues repeat or a rank drops, the rules stay finite and make no claim. The results that
+the user sees pass through `smooth_to`, which gives NaN past the orders that can be trusted. So
+the NaN arises only if one of those elements is really used.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..declaring import elementwise
+
+
+def tolerance(dtype: Any) -> float:
+    """The relative error past which a derivative is NaN: 1e-6, or 3e-3 for float32."""
+    return float(np.finfo(dtype).eps) ** 0.375
+
+
+def trusted_orders(gap: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """How many times a rounding error in numbers of size `scale` may be divided by `gap`."""
+    room = np.log(np.finfo(gap.dtype).eps / tolerance(gap.dtype))
+    with np.errstate(all="ignore"):
+        closeness = gap / scale
+        return np.where(closeness >= 1, np.inf, np.fmax(room / np.log(closeness), 0))
+
+
+def _identity_derivative(x: Any, orders: Any, order: int) -> Any:
+    if order == 0:
+        return x
+    slope = np.full_like(x, order == 1)
+    np.copyto(slope, np.nan, where=orders < order)
+    return slope
+
+
+_derivative = elementwise(
+    "smooth_to",
+    _identity_derivative,
+    lambda g, out, x, orders, order: g * _derivative(x, orders, order=order + 1),
+    None,
+    selects="by index",  # so that a gradient that is differentiated again knows its live elements
+)
+
+
+def smooth_to(x: Any, orders: Any) -> Any:
+    """The identity function, except that its derivatives past `orders` are NaN."""
+    return _derivative(x, orders, order=0)
+
+
+# `numbers`, with the derivatives of `x`, a formula that gives them up to rounding.
+stand_in = elementwise("stand_in", lambda x, numbers: numbers, lambda g, out, x, numbers: g, None)
