@@ -9,7 +9,7 @@ MOONS_FIRST_LOSS = 0.8958441028683222  # published in micrograd's demo notebook
 
 
 def moons_data():
-    """The points and labels of micrograd's demo. Also seeds the generator that draws its weights."""
+    """The points and labels of micrograd's demo. Also seeds the draw of its weights."""
     from sklearn.datasets import make_moons
 
     np.random.seed(1337)

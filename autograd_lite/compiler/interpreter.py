@@ -16,7 +16,7 @@ import numpy as np
 
 # Each is named after the primitive that it runs, except for the fused ones. Those before EXP have
 # a loop of their own; the others take three operands, whether they need them or not.
-op: Any = enum.IntEnum(
+op = enum.IntEnum(  # type: ignore[misc]
     "op",
     """MULTIPLY_ADD MULTIPLY MULTIPLY_SUBTRACT DOT ADD SUBTRACT DIVIDE RELU SIGN MATRIX GUARD
     EXP LOG TANH SECH_SQUARED SIGMOID POWER SQRT SIN COS ABSOLUTE MAXIMUM MINIMUM TIE_SHARE WHERE

@@ -40,7 +40,7 @@ _ONE, _MINUS_ONE, _NOTHING = range(-len(_EXTRA), 0)
 
 def is_read(step: Step) -> bool:
     """Whether a step reads one float from a vector, at a fixed position."""
-    key = step.params.get("key", ()) if step.primitive is _INDEX else ()
+    key: Any = step.params.get("key", ()) if step.primitive is _INDEX else ()
     return len(key) == 1 and type(key[0]) is int and not step.shape and step.dtype.kind == "f"
 
 
@@ -132,7 +132,7 @@ class Machine:
         return self.tape.steps[slot].primitive is _MULTIPLY and slot in here
 
     def _sum(self, operands: tuple[int, ...], here: set[int]) -> tuple[int, Any]:
-        """A chain of additions as `start + a * b + c * d + ...`, in the order that it was written."""
+        """A chain of additions as `start + a * b + c * d + ...`, in its written order."""
         steps, uses = self.tape.steps, self.uses
         addends = []
         while True:

@@ -54,6 +54,8 @@ class Program:
         args, options = arguments.rebuilt(inputs)
         with changed(trace=trace, differentiating=False):
             leaves, self.structure, results = leaves_and_nodes(f(*args, **options))
+            if trace.refusal:
+                raise trace.refusal
             # Where each leaf is among the results, or else the constant that it is.
             self.leaves = [_RESULT if _is_result(x) else x for x in leaves]
             self.only_results = all(x is _RESULT for x in self.leaves)
@@ -64,7 +66,8 @@ class Program:
             given = [*arguments.inputs, *self.captured]
             self.varying = [i for i, x in enumerate(given) if isinstance(x, Node)]
             self.count = len(results)
-            self.on_graph, self.has_gradient = [], False
+            self.on_graph: list[int] = []
+            self.has_gradient = False
             if self.varying:
                 results += self._link(results, [inputs[i] for i in self.varying], graph)
                 graph = Graph([x for x in (*results, *trace.guards) if isinstance(x, Node)], start)
@@ -73,7 +76,7 @@ class Program:
         return results
 
     def _link(self, results: list[Any], nodes: list[Node], graph: Graph) -> list[Any]:
-        """Find the results that would be nodes without compiling. Return a lone scalar's gradient."""
+        """Find the results that plain `f` would give as nodes. Return a lone scalar's gradient."""
         linked = graph.restrict(nodes, through=lambda primitive: not primitive.query).wanted
         self.on_graph = [
             i

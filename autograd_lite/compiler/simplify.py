@@ -29,7 +29,10 @@ def record(
     `keep_stops` keeps `stop_gradient`, which matters only if the tape will be differentiated.
     """
     builder = Builder(len(inputs))
-    slots = {node: builder.append(None, (), _NO_PARAMS, node.shape, node.dtype) for node in inputs}
+    slots = {
+        node: builder.append(None, (), _NO_PARAMS, node.shape, np.dtype(node.dtype))
+        for node in inputs
+    }
     for leaf in graph.boundary:
         if leaf not in slots:
             slots[leaf] = builder.constant(leaf._data)
@@ -53,7 +56,9 @@ def record(
         elif call.primitive.name in ("stop_gradient", "plain") and not keep_stops:
             slots[node] = operands[0]
         else:
-            slots[node] = builder.add(call.primitive, operands, call.params, node.shape, node.dtype)
+            slots[node] = builder.add(
+                call.primitive, operands, call.params, node.shape, np.dtype(node.dtype)
+            )
     return builder.tape, [slots[x] if isinstance(x, Node) else constant(x) for x in results]
 
 
@@ -130,7 +135,7 @@ class Builder:
         for i in (0, 1):
             if not (step.shape and self._has_type_of(operands[1 - i], step)):
                 continue
-            source, data = self.steps[operands[i]], self.tape.constants.get(operands[i])
+            source, data = self.steps[operands[i]], self.tape.constants.get(operands[i], 0)
             if source.primitive is PRIMITIVES["broadcast_to"]:
                 operands[i] = source.operands[0]
             elif (

@@ -25,7 +25,7 @@ _STACK = PRIMITIVES["stack"]
 
 
 def generate(tape: Tape, results: Sequence[int]) -> tuple[Callable[..., Any], Callable[[], str]]:
-    """The function from a list of inputs to a list of results, or None if a guard fails; its text."""
+    """The program, from a list of inputs to a list of results (None if a guard fails); its text."""
     writer = _Writer(tape, results)
     text = writer.write()
     namespace = writer.namespace
@@ -145,7 +145,7 @@ class _Writer:
     def _write_stage(self, slots: list[int]) -> None:
         steps, machine = self.steps, self.machine
         reads: dict[int, list[int]] = defaultdict(list)
-        work = []
+        work: list[int] = []
         for slot in slots:
             (reads[steps[slot].operands[0]] if steps[slot].params else work).append(slot)
         for vector, group in reads.items():
@@ -202,7 +202,7 @@ class _Writer:
         return f"v{slot}"
 
     def literal(self, x: Any) -> str:
-        """Source for an object. Only plain numbers are written out; text never enters the source."""
+        """Source for an object. Only numbers are written out: text never enters the source."""
         if x is None or type(x) in (int, bool) or (type(x) is float and np.isfinite(x)):
             return f"({x!r})" if repr(x).startswith("-") else repr(x)
         if type(x) is tuple and len(x) < 33 and all(type(item) is int for item in x):

@@ -12,7 +12,7 @@ from ..core.primitive import Primitive
 
 
 class Step(NamedTuple):
-    """One operation. Its operands are earlier steps, by position. Inputs and constants have none."""
+    """One operation. Operands are the positions of earlier steps."""
 
     primitive: Primitive | None
     operands: tuple[int, ...]

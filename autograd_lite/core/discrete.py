@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .modes import current
-from .node import Node
+from .node import Node, data_of
 from .registry import FUNCTIONS
 from .value import Value
 
@@ -17,7 +17,7 @@ def _like_python(ufunc: np.ufunc) -> tuple[Callable[..., Any], Callable[..., Any
     """Operators under which True + True is 2, as for the plain results of comparing Values."""
 
     def call(*operands: Any) -> Any:
-        if all(np.result_type(getattr(x, "dtype", type(x))) == bool for x in operands):
+        if all(type(data_of(x)) is bool for x in operands):
             operands = (FUNCTIONS[np.add](operands[0], 0), *operands[1:])
         return FUNCTIONS[ufunc](*operands)
 

@@ -25,13 +25,14 @@ class Trace:
 
     will_be_differentiated: bool = False
     guards: list[Any] = field(default_factory=list)
+    refusal: Exception | None = None
     skipped_masks: bool = False  # a gradient inside assumed that it would not be differentiated
 
 
 class Mode:
     """One thread's settings. A change makes a new Mode, so leaving a block restores the old."""
 
-    __slots__ = ("checking", "differentiating", "ordinary", "recording", "scope", "trace")
+    __slots__ = ("checking", "differentiating", "ordinary", "recording", "scope", "short", "trace")
 
     def __init__(
         self,
@@ -46,9 +47,11 @@ class Mode:
         self.differentiating = differentiating  # True inside the f of grad(f) and its kin
         self.trace = trace  # set while compile traces
         self.scope = scope
-        self.ordinary = recording and not checking  # one test for Value's short path
+        self.ordinary = recording and not checking
+        self.short = not checking and (recording or trace is None)  # Value's short path will do
 
 
+_SETTINGS = ("recording", "checking", "differentiating", "trace", "scope")
 MODE = ContextVar("autograd_lite_mode", default=Mode())  # noqa: B039 (a Mode is never mutated)
 current = MODE.get
 
@@ -56,7 +59,7 @@ current = MODE.get
 @contextmanager
 def changed(**settings: Any) -> Iterator[None]:
     """Run a block with some of this thread's settings replaced."""
-    kept = {name: getattr(current(), name) for name in Mode.__slots__ if name != "ordinary"}
+    kept = {name: getattr(current(), name) for name in _SETTINGS}
     token = MODE.set(Mode(**kept | settings))
     try:
         yield

@@ -42,7 +42,7 @@ class Node:
     """A number or an array that remembers how it was computed."""
 
     __slots__ = ("__weakref__", "_call", "_data", "_grad", "_label", "_serial", "op", "scope")
-    __pandas_priority__ = 5000  # so that `frame @ node` comes to us
+    __pandas_priority__ = 5000  # so that `series * node` comes to us
 
     op: str | None
     scope: tuple[str, ...]

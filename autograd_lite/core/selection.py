@@ -58,7 +58,7 @@ class Masks:
 
 def hidden_by(graph: Graph) -> set[str]:
     """The kinds of selection in a graph behind which a NaN or an infinity could hide."""
-    kinds = set()
+    kinds: set[str] = set()
     computed: set[Node] = set()  # nodes whose way back to the inputs multiplies by something
     for node in reversed(graph.order):
         primitive = primitive_of(node)

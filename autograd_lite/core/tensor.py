@@ -123,7 +123,8 @@ class Tensor(Node):
             return np.array(self._data, dtype)
         raise TypeError(
             "Turning a Tensor into a plain array would lose its gradient. Pass the Tensor itself "
-            "to NumPy, join several with np.stack([...]), or use t.data to leave the graph."
+            "to NumPy, join several with np.stack([...]), write frame.to_numpy() @ t for a data "
+            "frame, or use t.data to leave the graph."
         )
 
     def __repr__(self) -> str:

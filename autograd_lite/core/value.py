@@ -23,7 +23,10 @@ _NUMBERS = (float, int, np.floating, np.integer)
 
 
 def _short(op: str, data: float, a: Any, da: Any, b: Any = None, db: Any = None) -> Value:
-    out = _new(Value)
+    out, mode = _new(Value), current()
+    if not mode.recording:
+        out._become_leaf(data)
+        return out
     out._data = data
     out.op = op
     out._a = a
@@ -32,7 +35,7 @@ def _short(op: str, data: float, a: Any, da: Any, b: Any = None, db: Any = None)
     out._db = db
     out._call = out._grad = None
     out._serial = tick()
-    out.scope = current().scope
+    out.scope = mode.scope
     return out
 
 
@@ -45,7 +48,7 @@ def _unary(key: Any, value_and_slope: Callable[[float], tuple[float, float]]) ->
     name = getattr(key, "__name__", key)
 
     def call(self: Value) -> Value:
-        if current().ordinary:
+        if current().short:
             try:
                 data, slope = value_and_slope(self._data)
             except (ArithmeticError, ValueError):
@@ -63,7 +66,7 @@ def _binary(ufunc: np.ufunc, value_and_slopes: Callable[[float, float], Any]) ->
     def call(a: Any, b: Any) -> Any:
         a_varies, b_varies = isinstance(a, Value), isinstance(b, Value)
         scalars = (a_varies or isinstance(a, _NUMBERS)) and (b_varies or isinstance(b, _NUMBERS))
-        if not (scalars and current().ordinary):
+        if not (scalars and current().short):
             return _general(ufunc, a, b)
         x, y = a._data if a_varies else float(a), b._data if b_varies else float(b)
         try:
@@ -86,6 +89,21 @@ def _relu(x: float) -> tuple[float, float]:
     return (x, 1.0) if x > 0 else (0.0, 0.0) if x <= 0 else (x, x)
 
 
+class _Float64:
+    """A Value's dtype: float64, but `np.mean([v1, v2])` casts its result by calling `.type`."""
+
+    dtype = np.dtype(float)  # how NumPy recognises a stand-in
+    kind = "f"
+
+    def type(self, x: Any) -> Any:
+        return x if isinstance(x, Node) else np.float64(x)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.dtype, name)
+
+    __eq__, __hash__, __repr__ = dtype.__eq__, dtype.__hash__, dtype.__str__
+
+
 class Value(Node):
     """A real number to differentiate with respect to, or one computed from such numbers.
 
@@ -99,7 +117,8 @@ class Value(Node):
     """
 
     __slots__ = ("_a", "_assigned", "_b", "_da", "_db")
-    shape, ndim, size, dtype = (), 0, 1, np.dtype(float)
+    shape, ndim, size = (), 0, 1
+    dtype: Any = _Float64()
 
     def __init__(
         self, data: Any, _children: Iterable[Value] = (), _op: str = "", label: str = ""
@@ -120,8 +139,9 @@ class Value(Node):
     @property
     def data(self) -> float:
         """The number, as a plain float. Can be assigned."""
-        if current().trace is not None:
-            raise refusal_while_tracing("Reading .data", READ_REMEDY)
+        if (trace := current().trace) is not None and trace.refusal is None:
+            # Raised when the trace ends: if this is for a `_backward`, that error says more.
+            trace.refusal = refusal_while_tracing("Reading .data", READ_REMEDY)
         return self._data
 
     @data.setter
@@ -190,7 +210,7 @@ class Value(Node):
     __truediv__, __rtruediv__ = _binary(np.divide, lambda x, y: (x / y, 1.0 / y, -(x / y) / y))
 
     def __pow__(self, exponent: Any) -> Any:
-        if isinstance(exponent, _NUMBERS) and current().ordinary:
+        if isinstance(exponent, _NUMBERS) and current().short:
             x, y = self._data, float(exponent)
             try:
                 data, slope = math.pow(x, y), y * math.pow(x, y - 1.0) if y else 0.0

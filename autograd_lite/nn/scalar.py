@@ -24,6 +24,10 @@ _ACTIVATIONS: dict[str, Callable[[Any], Any] | None] = {
     "identity": None,
     "linear": None,
 }
+_ONE_EXAMPLE = (
+    "Expected one example of {} numbers, but got shape {}. "
+    "Loop over the rows, or use nn.MLP, which takes them all at once."
+)
 
 
 class Module:
@@ -67,6 +71,8 @@ class Neuron(Module):
         total = self.b
         for weight, value in zip(self.w, x):  # noqa: B905 (the lengths were just checked)
             total = total + weight * value
+        if total.shape:
+            raise ValueError(_ONE_EXAMPLE.format(len(x), (len(x), *total.shape)))
         function = self.activation
         if isinstance(function, str):
             function = _ACTIVATIONS[function]
@@ -159,10 +165,7 @@ def _require_width(width: Any, name: str) -> None:
 def _as_inputs(x: Any, count: int) -> list[Any]:
     if type(x) is not list:
         if getattr(x, "ndim", 1) > 1:
-            raise ValueError(
-                f"Expected one example of {count} numbers, but got shape {x.shape}. "
-                "Loop over the rows, or use nn.MLP, which takes them all at once."
-            )
+            raise ValueError(_ONE_EXAMPLE.format(count, x.shape))
         x = list(x) if np.iterable(x) else [x]
     if len(x) != count:
         raise ValueError(f"Expected {count} inputs, but got {len(x)}. Pass one number per weight.")

@@ -22,7 +22,7 @@ Rebuild = Callable[..., tuple[Any, list[Any], Graph]]
 
 
 def composite(name: str, rebuild: Rebuild, shortcut: Function | None = None) -> Composite:
-    """The operation whose inside `rebuild` records. `shortcut` is a quicker rule for plain numbers."""
+    """The operation whose inside `rebuild` records. `shortcut` is its rule for plain numbers."""
 
     def joint(g: Any, out: Any, *operands: Any, **params: Any) -> list[Any]:
         batch, record = batch_of(g, out), isinstance(out, Node)

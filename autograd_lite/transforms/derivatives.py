@@ -44,7 +44,7 @@ def value_and_grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> 
             structure = run.output_structure
             got = f"a {structure[0].__name__}" if structure else f"shape {run.outputs[0].shape}"
             raise ValueError(
-                f"A gradient needs a function that returns one number, but this one returned {got}. "
+                f"A gradient needs a function that returns one number, but it returned {got}. "
                 "Sum the result, use ag.jacobian, or pass has_aux=True for (value, aux)."
             )
         (out,) = run.outputs
@@ -94,7 +94,8 @@ def _vectors(tree: Any, structure: Structure, partners: list[Any], what: str) ->
         vector = as_operand(leaf)
         if shape_of(vector) != partner.shape:
             raise ValueError(
-                f"{what} must have the shape {partner.shape}, but got {shape_of(vector)}. Reshape it."
+                f"{what} must have the shape {partner.shape}, but got {shape_of(vector)}. "
+                "Reshape it."
             )
         if not isinstance(vector, Node):
             vector = as_floats(vector, what)[()]

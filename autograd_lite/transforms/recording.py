@@ -57,6 +57,7 @@ class Recording:
         several = isinstance(argnums, Sequence)
         chosen = tuple(args[i] for i in positions)
         leaves, self.input_structure = flatten(chosen if several else chosen[0])
+        self.aux: Any
         outer, before = current(), tick()
         token = MODE.set(Mode(True, outer.checking, True, outer.trace, outer.scope))
         try:

@@ -1,0 +1,108 @@
+"""The scalar machine, and the source back end in its place, against eager Values."""
+
+import itertools
+import warnings
+from functools import partial
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import autograd_lite as ag
+from autograd_lite.compiler import machine, source
+from benchmarks import scalar_programs as programs
+
+RNG = np.random.default_rng(0)
+EDGES = [-np.inf, -800.0, -2.0, -0.5, -0.0, 0.0, 0.5, 1.0, 2.0, 30.0, np.inf, np.nan]
+UNSEEN = ("guard", "stop_gradient", "plain")  # alone, these leave no instruction
+PROGRAMS = {
+    "moons": (partial(programs.moons, X=RNG.normal(size=(9, 2)).tolist(), y=[1, -1, 1] * 3), 337),
+    "attention": (partial(programs.attention, tokens=RNG.normal(size=(5, 12)).tolist()), 468),
+    "recurrence": (partial(programs.recurrence, signal=RNG.normal(size=6).tolist()), 288),
+}
+
+
+@pytest.fixture(params=["machine", "source"])
+def back_end(request, monkeypatch):
+    monkeypatch.setattr(source, "numba_is_installed", lambda: request.param == "machine")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "This scalar code")
+        yield request.param
+
+
+def assert_same(f, back_end, *points):
+    compiled = ag.compile(f)
+    assert ("scalar machine" in compiled.explain(points[0])) == (back_end == "machine")
+    for x in points:
+        for found, expected in zip(compiled(x), f(x), strict=True):
+            assert_allclose(found, expected, rtol=1e-11, atol=1e-13)
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_scalar_programs(name, back_end):
+    program, size = PROGRAMS[name]
+    f = ag.value_and_grad(lambda w: program(list(w), programs.NUMPY))
+    assert_same(f, back_end, *np.random.default_rng(1).normal(0, 0.4, (2, size)))
+
+
+def test_scalars_and_tensors_in_turn(back_end):
+    def f(W):
+        state = [W[0][j] for j in range(6)]
+        for _ in range(3):
+            state = [sum(W[i][j] * W.T[j, i] * state[j] for j in range(6)).tanh() for i in range(6)]
+            vector = ag.softmax(np.stack(state)) @ W
+            state = list(vector * (2 if state[0] > 0 else state[1]))
+        return sum(state) + np.sum(W[1:3] ** 2)
+
+    W = np.random.default_rng(2).normal(size=(6, 6))
+    assert_same(ag.value_and_grad(f), back_end, W, -W, W / 2, -W / 2)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    "primitive", [p for p in machine._OPCODES if p.name not in UNSEEN], ids=repr
+)
+def test_each_opcode_is_its_primitive(primitive, monkeypatch):
+    monkeypatch.setattr(source, "MACHINE_MINIMUM", 0)
+    monkeypatch.setattr(source, "STAGE_MINIMUM", 0)
+    arity = len(primitive.rules) or getattr(primitive.forward, "nin", 1)
+    booleans = primitive.name.startswith(("bitwise", "invert"))
+    f = ag.compile(primitive)
+    assert "scalar machine" in f.explain(*[np.True_ if booleans else 1.0] * arity)
+    for args in itertools.product([np.True_, np.False_] if booleans else EDGES, repeat=arity):
+        if primitive.name == "power_log" and args[2] not in (0, 1, 2):
+            continue  # it counts factors of log(x)
+        expected = np.float64(primitive.forward(*[np.full(2, x) for x in args])[0])
+        assert_allclose(np.float64(f(*args)), expected, rtol=1e-14, atol=1e-300, err_msg=str(args))
+
+
+def test_sums_keep_their_order():
+    def compensated(numbers):
+        total = error = 0.0
+        for number in numbers:
+            corrected = number - error
+            error, total = ((total + corrected) - total) - corrected, total + corrected
+        return total, sum(x * y for x, y in itertools.pairwise(numbers))
+
+    numbers = (RNG.normal(size=300) * 10.0 ** RNG.integers(-9, 9, 300)).tolist()
+    f = ag.compile(compensated)
+    f(numbers)
+    assert f(numbers) == tuple(x.data for x in compensated([ag.Value(x) for x in numbers]))
+
+
+def test_large_integers_stay_exact():
+    def f(x, n):
+        return sum(x * k for k in range(300)), n * 3 + 1, n + 1 > n
+
+    compiled = ag.compile(f)
+    compiled(1.0, np.int64(1))
+    assert_array_equal(compiled(0.0, np.int64(2**60))[1:], (3 * 2**60 + 1, True))
+
+
+def test_missing_numba_is_mentioned_once(monkeypatch):
+    monkeypatch.setattr(source, "numba_is_installed", lambda: False)
+    source._mention_numba.cache_clear()
+    with pytest.warns(UserWarning, match=r"\.\[fast\]") as caught:
+        for _ in range(2):
+            assert ag.compile(lambda x: sum(x * k for k in range(300)))(1.0) == 44850
+    assert len(caught) == 1
