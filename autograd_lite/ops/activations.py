@@ -62,7 +62,7 @@ ufunc(
 
 
 def _peak(x: Any, axis: Axes) -> Any:
-    return np.maximum.reduce(np.asarray(x, float_type(x)), axis, None, None, True, -np.inf)
+    return np.maximum.reduce(np.asarray(x, float_type(x)), axis, keepdims=True, initial=-np.inf)
 
 
 def _normalised(shifted: Any, axis: Axes) -> Any:

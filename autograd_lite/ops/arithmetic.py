@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.node import Node
+from ..core.primitive import Primitive, identity
 from ..core.registry import implements
 from .declaring import elementwise, ufunc
 from .shapes import astype
@@ -50,7 +51,7 @@ def _power_log_by_base(g: Any, out: Any, x: Any, y: Any, k: Any) -> Any:
     return g * (y * power_log(x, y - 1.0, k) + k * lower)
 
 
-power_log = elementwise(
+power_log: Primitive = elementwise(
     "power_log",
     _power_log,
     _power_log_by_base,
@@ -71,11 +72,6 @@ def float_power(x: Any, y: Any) -> Any:
     return power(astype(x, float), astype(y, float))
 
 
-@implements(np.real, np.conjugate)
-def real(val: Any) -> Any:
-    return np.positive(val)
-
-
-@implements(np.real_if_close)
-def real_if_close(a: Any, tol: float = 100) -> Any:
-    return a
+@implements(np.real, np.conjugate, np.real_if_close)
+def real(val: Any, tol: float = 100) -> Any:
+    return identity(val)

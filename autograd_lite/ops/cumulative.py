@@ -33,7 +33,7 @@ def _running_sum(x: Any, backwards: bool = False) -> Any:
     return np.cumsum(x[..., ::-1], -1)[..., ::-1] if backwards else np.cumsum(x, -1)
 
 
-running_sum = movement(
+running_sum: Primitive = movement(
     "cumsum",
     _running_sum,
     lambda g, out, x, backwards=False: running_sum(g, backwards=not backwards),
@@ -90,7 +90,7 @@ def prod(
 ) -> Any:
     a = masked(a if dtype is None else astype(a, dtype), where, 1)
     out = with_kept_axes(_product(gathered(a, axis)), a, axis, keepdims)
-    return out if initial is None else out * initial
+    return out if initial is None else out * astype(initial, np.result_type(out))
 
 
 implements(np.nanprod)(skipping_nans(prod))

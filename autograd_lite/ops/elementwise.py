@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.primitive import Primitive
 from .declaring import elementwise, ufunc
 from .trigonometric import direction, one_minus_square
 
@@ -23,7 +24,7 @@ def _over_positive(x: Any, y: Any) -> Any:
     return np.where(outside, np.nan, quotient) if np.count_nonzero(outside) else quotient
 
 
-over_positive = elementwise(
+over_positive: Primitive = elementwise(
     "over_positive",
     _over_positive,
     lambda g, out, x, y: over_positive(g, y),

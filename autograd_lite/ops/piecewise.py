@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core.node import Node
 from ..core.operands import as_operand
+from ..core.primitive import Primitive
 from ..core.registry import implements
 from .declaring import elementwise, float_type, movement, ufunc
 
@@ -45,7 +46,7 @@ ufunc(
     reach=(_unless_greater, _unless_less),
 )
 
-choose = movement(
+choose: Primitive = movement(
     "where",
     np.where,
     None,

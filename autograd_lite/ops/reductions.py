@@ -61,7 +61,7 @@ def _sum_rule(g: Any, out: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
 
 
 total = movement(
-    "sum", lambda x, axis, keepdims: np.add.reduce(x, axis, None, None, keepdims), _sum_rule
+    "sum", lambda x, axis, keepdims: np.add.reduce(x, axis, keepdims=keepdims), _sum_rule
 )
 
 
@@ -79,7 +79,7 @@ def sum_(
     if dtype is not None:
         a = astype(a, dtype)
     out = total(a, axis=from_the_end(axis, a), keepdims=bool(keepdims))
-    return out if initial is None else out + initial
+    return out if initial is None else out + astype(initial, np.result_type(out))
 
 
 def count_of(a: Any, axis: Any, keepdims: bool = False, where: Any = None) -> Any:
@@ -112,7 +112,7 @@ def _extreme_reach(live: Any, out: Any, x: Any, axis: Axes, keepdims: bool) -> A
 def _extreme(name: str, pairwise: np.ufunc, loser: float) -> Callable[..., Any]:
     primitive = declare(
         name,
-        lambda x, axis, keepdims: pairwise.reduce(x, axis, None, None, keepdims),
+        lambda x, axis, keepdims: pairwise.reduce(x, axis, keepdims=keepdims),
         _extreme_rule,
         selects="by value",
         reach=(_extreme_reach,),

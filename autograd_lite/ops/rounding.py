@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.primitive import declare
+from ..core.primitive import Primitive, declare
 from ..core.registry import implements
 from .declaring import elementwise, ufunc
 
@@ -54,7 +54,7 @@ def divmod_(x: Any, y: Any) -> tuple[Any, Any]:
 
 _fraction = elementwise("fraction", lambda x: np.modf(x)[0], lambda g, out, x: g, linear=True)
 _exponent = declare("exponent", lambda x: np.frexp(x)[1], query=True)
-ldexp = ufunc(np.ldexp, lambda g, out, x, n: ldexp(g, n), None, linear=True)
+ldexp: Primitive = ufunc(np.ldexp, lambda g, out, x, n: ldexp(g, n), None, linear=True)
 
 
 @implements(np.modf)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core.node import Node, shape_of
 from ..core.operands import as_operand
+from ..core.primitive import Primitive
 from ..core.registry import implements
 from .cumulative import along_last
 from .declaring import float_type, movement, ndim_of
@@ -29,7 +30,9 @@ def _tie_mean(values: Any, keys: Any) -> Any:
     return np.repeat(sums / lengths.astype(sums.dtype), lengths, -1).reshape(values.shape)
 
 
-tie_mean = movement("tie_mean", _tie_mean, lambda g, out, values, keys: tie_mean(g, keys), None)
+tie_mean: Primitive = movement(
+    "tie_mean", _tie_mean, lambda g, out, values, keys: tie_mean(g, keys), None
+)
 # Values that are their own keys equal their means already, and summing them would only round.
 _tied = movement("tied", lambda values, keys: values.copy(), *tie_mean.rules)
 
@@ -83,7 +86,8 @@ def _interpolated(rows: Any, position: Any, count: Any, dtype: Any) -> Any:
     low, high = _picked(rows, astype(below, int)), _picked(rows, astype(above, int))
     weight = astype(position - below, dtype)
     rise = high - low  # measured from the nearer end, as NumPy does
-    return np.where(weight < 0.5, low + rise * weight, high - rise * (1 - weight))
+    between = np.where(weight < 0.5, low + rise * weight, high - rise * (1 - weight))
+    return between if isinstance(position, Node) else np.where(weight == 0, low, between)
 
 
 def _quantile(whole: int, skip_nans: bool) -> Callable[..., Any]:

@@ -69,7 +69,7 @@ tail_ratio = elementwise("tail_ratio", _tail_ratio, _tail_ratio_rule)
 _special("log_ndtr", lambda g, out, x: g * tail_ratio(x, order=0))
 _special("erfcx", lambda g, out, x: g * (-_ROOT_2 * out * tail_ratio(-_ROOT_2 * x, order=1)))
 
-polygamma = elementwise(
+polygamma: Primitive = elementwise(
     "polygamma",
     lambda x, order: _scipy().polygamma(order, np.asarray(x, float)).astype(float_type(x)),
     lambda g, out, x, order: g * polygamma(x, order=order + 1),
@@ -79,7 +79,7 @@ _special("gammaln", lambda g, out, x: g * psi(x))
 _special("gamma", lambda g, out, x: g * (out * psi(x)))
 
 # The slope of x log(y) by y. With x = 0 that function is 0 for every y, even for y = 0.
-xlogy_slope = elementwise(
+xlogy_slope: Primitive = elementwise(
     "xlogy_slope",
     lambda x, y: np.where(x == 0, 0.0, over_positive(x, y)),
     lambda g, out, x, y: over_positive(g, y),

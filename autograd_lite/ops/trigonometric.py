@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.primitive import Primitive
 from ..core.registry import implements
 from .declaring import elementwise, float_type, ufunc
 
@@ -31,7 +32,7 @@ def _inversion(x: Any, y: Any) -> Any:
     return np.where(np.isinf(length), 0.0, x / length / length)
 
 
-inversion = elementwise(
+inversion: Primitive = elementwise(
     "inversion",
     _inversion,
     lambda g, out, x, y: g * (np.square(inversion(y, x)) - np.square(out)),
@@ -53,7 +54,7 @@ def _direction(x: Any, y: Any) -> Any:
     return x / np.sqrt(np.maximum(x * x + y * y, 1.0))
 
 
-direction = elementwise(
+direction: Primitive = elementwise(
     "direction",
     _direction,
     lambda g, out, x, y: g * (direction(y, x) * inversion(y, x)),
@@ -105,7 +106,7 @@ def _sinc(x: Any, order: int) -> Any:
     return (np.pi**order * np.where(abs(t) < order, near, far)).astype(float_type(x))
 
 
-_sinc_derivative = elementwise(
+_sinc_derivative: Primitive = elementwise(
     "sinc", _sinc, lambda g, out, x, order: g * _sinc_derivative(x, order=order + 1)
 )
 
