@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from ..core.node import shape_of
 from ..core.operands import as_operand
 from ..core.primitive import declare
 from ..core.value import Value
 from .arithmetic import subtract
-from .declaring import elementwise, float_type, from_the_end, ufunc
+from .declaring import batch_of, elementwise, float_type, from_the_end, movement, ufunc
 from .elementwise import LOG_2, sech_squared
-from .reductions import Axes, spread, total
+from .reductions import Axes, spread
+from .shapes import broadcast
 
 _relu = elementwise(
     "relu",
@@ -61,74 +63,81 @@ ufunc(
 )
 
 
-def _peak(x: Any, axis: Axes) -> Any:
-    return np.maximum.reduce(np.asarray(x, float_type(x)), axis, keepdims=True, initial=-np.inf)
+def _over_slices(pairwise: np.ufunc, x: Any, axis: Axes, **options: Any) -> Any:
+    """`pairwise.reduce`, keeping the axes. NumPy is several times slower along many short rows."""
+    if axis == (-1,) and x.size > 1000 and x.shape[-1] <= 32:
+        columns = x.reshape(-1, x.shape[-1]).T.copy()
+        return pairwise.reduce(columns, **options).reshape(*x.shape[:-1], 1)
+    return pairwise.reduce(x, axis, keepdims=True, **options)
 
 
-def _normalised(shifted: Any, axis: Axes) -> Any:
-    weights = np.exp(shifted)
-    return weights / np.add.reduce(weights, axis, keepdims=True)
+_slice_sum = movement(
+    "slice_sum",
+    lambda x, axis: _over_slices(np.add, x, axis),
+    lambda g, out, x, axis: broadcast(g, shape=batch_of(g, out) + shape_of(x)),
+)
+
+
+def _shifted(x: Any, axis: Axes, tie_infinities: bool = False) -> tuple[Any, Any]:
+    """`x` less the peak of each slice, so that no exponential overflows; and the peaks."""
+    peak = _over_slices(np.maximum, np.asarray(x, float_type(x)), axis, initial=-np.inf)
+    if tie_infinities and np.count_nonzero(np.isinf(peak)):
+        return _gap_forward(x, peak), peak
+    return x - peak, peak
+
+
+def _softmax_forward(x: Any, axis: Axes, tie_infinities: bool = False) -> Any:
+    weights = np.exp(_shifted(x, axis, tie_infinities)[0])
+    return weights / _over_slices(np.add, weights, axis)
 
 
 def _log_total(shifted: Any, axis: Axes) -> Any:
-    """log(sum(exp(shifted))), for slices whose largest element is 0."""
+    """log(sum(exp(shifted))). The peak's 1 is kept apart where it would swamp the other terms."""
     weights = np.exp(shifted)
-    sums = np.add.reduce(weights, axis, keepdims=True)
-    lopsided = sums < 1.001  # beside the peak's 1, the other terms have lost their digits
+    sums = _over_slices(np.add, weights, axis)
+    lopsided = sums < 1.001
     if not (np.count_nonzero(lopsided) and weights.size):
         return np.log(sums)
-    others = np.add.reduce(weights - (shifted == 0), axis, keepdims=True)
+    others = _over_slices(np.add, weights - np.floor(weights), axis)
     return np.where(lopsided, np.log1p(others), np.log(sums))
 
 
 def _log_softmax_forward(x: Any, axis: Axes) -> Any:
-    shifted = x - _peak(x, axis)
+    shifted = _shifted(x, axis)[0]
     return shifted - _log_total(shifted, axis)
 
 
 @np.errstate(divide="ignore")  # the log of an empty sum is -inf
 def _logsumexp_forward(x: Any, axis: Axes, keepdims: bool) -> Any:
-    peak = _peak(x, axis)
-    out = peak + _log_total(_gap_forward(x, peak), axis)
+    shifted, peak = _shifted(x, axis, tie_infinities=True)
+    out = peak + _log_total(shifted, axis)
     return out if keepdims else np.squeeze(out, axis)[()]
 
 
 # Both rules project twice. In exact arithmetic the second projection changes nothing; in floats
 # it restores what 1 - s lost to cancellation where one probability s is close to 1.
-def _softmax_rule(g: Any, out: Any, x: Any, axis: Axes) -> Any:
+def _softmax_rule(g: Any, out: Any, x: Any, axis: Axes, tie_infinities: bool = False) -> Any:
     for _ in range(2):
-        g = g - total(g * out, axis=axis, keepdims=True)
+        g = g - _slice_sum(g * out, axis=axis)
     return g * out
 
 
 def _log_softmax_rule(g: Any, out: Any, x: Any, axis: Axes) -> Any:
     probabilities = np.exp(out)
     for _ in range(2):
-        g = g - probabilities * total(g, axis=axis, keepdims=True)
+        g = g - probabilities * _slice_sum(g, axis=axis)
     return g
 
 
-_WHOLE_SLICE = (lambda live, out, x, axis: np.any(live, axis=axis, keepdims=True),)
-_softmax = declare(
-    "softmax",
-    lambda x, axis: _normalised(x - _peak(x, axis), axis),
-    _softmax_rule,
-    reach=_WHOLE_SLICE,
-)
+def _logsumexp_rule(g: Any, out: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
+    # A slice that is all -inf has no softmax, but it shares its gradient, as a tie in max does.
+    return spread(g, out, x, axis, keepdims) * _softmax(x, axis=axis, tie_infinities=True)
+
+
+_WHOLE_SLICE = (lambda live, out, x, axis, **options: np.any(live, axis=axis, keepdims=True),)
+_softmax = declare("softmax", _softmax_forward, _softmax_rule, reach=_WHOLE_SLICE)
 _log_softmax = declare("log_softmax", _log_softmax_forward, _log_softmax_rule, reach=_WHOLE_SLICE)
-# The softmax, except that infinite peaks share equally, as ties do in max, rather than give NaN.
-_peak_share = declare(
-    "peak_share",
-    lambda x, axis: _normalised(_gap_forward(x, _peak(x, axis)), axis),
-    _softmax_rule,
-    reach=_WHOLE_SLICE,
-)
-_logsumexp = declare(
-    "logsumexp",
-    _logsumexp_forward,
-    lambda g, out, x, axis, keepdims: spread(g, out, x, axis, keepdims) * _peak_share(x, axis=axis),
-    reach=(spread,),
-)
+_logsumexp = declare("logsumexp", _logsumexp_forward, _logsumexp_rule, reach=(spread,))
 
 
 def relu(x: Any) -> Any:

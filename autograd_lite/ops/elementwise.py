@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.primitive import Primitive
 from .declaring import elementwise, ufunc
-from .trigonometric import direction, one_minus_square
+from .trigonometric import hypot_slope, one_minus_square
 
 LOG_2 = math.log(2.0)
 
@@ -45,6 +45,6 @@ sech_squared = elementwise(
 )
 ufunc(np.tanh, lambda g, out, x: g * sech_squared(x))
 
-ufunc(np.arcsinh, lambda g, out, x: g * direction(1.0, x))
+ufunc(np.arcsinh, lambda g, out, x: g * hypot_slope(1.0, x))
 ufunc(np.arccosh, lambda g, out, x: g / np.sqrt(x - 1.0) / np.sqrt(x + 1.0))  # x**2 may overflow
 ufunc(np.arctanh, lambda g, out, x: over_positive(g, one_minus_square(x)))

@@ -46,7 +46,7 @@ ufunc(
 )
 
 
-def _direction(x: Any, y: Any) -> Any:
+def _hypot_slope(x: Any, y: Any) -> Any:
     """x / hypot(x, y) at any scale. At the origin it is 0, and its own slope is NaN."""
     scale = np.maximum(abs(x), abs(y))
     dtype = float_type(scale)
@@ -54,16 +54,16 @@ def _direction(x: Any, y: Any) -> Any:
     return x / np.sqrt(np.maximum(x * x + y * y, 1.0))
 
 
-direction: Primitive = elementwise(
-    "direction",
-    _direction,
-    lambda g, out, x, y: g * (direction(y, x) * inversion(y, x)),
+hypot_slope: Primitive = elementwise(
+    "hypot_slope",
+    _hypot_slope,
+    lambda g, out, x, y: g * (hypot_slope(y, x) * inversion(y, x)),
     lambda g, out, x, y: g * -(out * inversion(y, x)),
 )
 ufunc(
     np.hypot,
-    lambda g, out, x, y: g * direction(x, y),
-    lambda g, out, x, y: g * direction(y, x),
+    lambda g, out, x, y: g * hypot_slope(x, y),
+    lambda g, out, x, y: g * hypot_slope(y, x),
 )
 
 elementwise("degrees", np.degrees, lambda g, out, x: np.degrees(g), serves=[np.degrees, np.rad2deg])
