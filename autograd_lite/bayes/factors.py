@@ -1,0 +1,79 @@
+"""The precision A, inverted as accurately as its form allows. Nothing is ever added to it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+_ROUNDING = 1e-13  # a relative singular value or eigenvalue below this may as well be 0
+
+
+class Factors(NamedTuple):
+    """`A^-1 = root @ root.T`, apart from the directions in `flat`, where A is 0.
+
+    `scale` holds the square roots of A's diagonal. The columns of `flat * scale[:, None]` are
+    orthonormal. `weak` marks the weights in any direction where A is nearly 0.
+    """
+
+    root: np.ndarray
+    flat: np.ndarray
+    scale: np.ndarray
+    weak: np.ndarray
+    log_determinant: float
+
+
+def from_jacobian(J: np.ndarray, alpha: np.ndarray, *, inspect: bool) -> Factors:
+    """Factorise `J'J + alpha I` without forming it, which would square its condition number.
+
+    `inspect` looks for weak and flat directions, at several times the cost.
+    """
+    from scipy.linalg import qr, solve_triangular, svd
+
+    size = len(alpha)
+    stacked = np.vstack([J, np.diag(np.sqrt(alpha))])
+    scale = _nonzero(np.linalg.norm(stacked, axis=0))
+    upper = qr(stacked / scale, mode="raw", overwrite_a=True)[1]
+    if inspect:
+        _, lengths, directions = svd(upper, lapack_driver="gesvd")
+        is_flat = (lengths <= _ROUNDING * lengths[0]) & (not alpha.all())
+        return _from_axes(lengths, directions.T, is_flat, scale)
+    root = solve_triangular(upper, np.eye(size)) / scale[:, None]
+    log_determinant = 2 * np.log(abs(np.diag(upper)) * scale).sum()
+    return Factors(root, np.empty((size, 0)), scale, np.zeros(size, bool), log_determinant)
+
+
+def from_matrix(A: np.ndarray, gradient: np.ndarray, *, proper: bool) -> Factors:
+    """Factorise an exact precision. It may be singular only if the prior is not `proper`."""
+    if not np.isfinite(A).all():
+        raise ValueError("The exact Hessian is not finite here. Use curvature='gauss_newton'.")
+    scale = _nonzero(np.sqrt(abs(np.diag(A))))
+    values, directions = np.linalg.eigh(A / scale / scale[:, None])
+    rounding = 0.0 if proper else _ROUNDING * abs(values).max()
+    if values[0] < -rounding or (proper and values[0] == 0):
+        raise np.linalg.LinAlgError(
+            "The precision A = alpha I + beta H is not positive definite: its least eigenvalue is "
+            f"{np.linalg.eigvalsh(A)[0]:.3g}, and the gradient norm is "
+            f"{np.linalg.norm(gradient):.3g}. So these weights are not a mode. Fit further, with "
+            "nn.fit(model, X, t, weight_decay=alpha / beta), or use curvature='gauss_newton'."
+        )
+    return _from_axes(np.sqrt(abs(values)), directions, values <= rounding, scale)
+
+
+def _from_axes(
+    lengths: np.ndarray, directions: np.ndarray, is_flat: np.ndarray, scale: np.ndarray
+) -> Factors:
+    """From the scaled A's eigenvectors and the square roots of its eigenvalues."""
+    weak = np.linalg.norm(directions[:, lengths <= 1e-6 * lengths.max()], axis=1) > 1e-3
+    axes, lengths = directions / scale[:, None], lengths[~is_flat]
+    log_determinant = 2 * (np.log(lengths).sum() + np.log(scale).sum())
+    return Factors(axes[:, ~is_flat] / lengths, axes[:, is_flat], scale, weak, log_determinant)
+
+
+def _nonzero(scale: np.ndarray) -> np.ndarray:
+    return np.where(scale > 0, scale, 1.0)
+
+
+def leaves_determined_space(slopes: np.ndarray, flat: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """For each row of `slopes`, whether that function of the weights has infinite variance."""
+    return np.linalg.norm(slopes @ flat, axis=-1) > 1e-7 * np.linalg.norm(slopes / scale, axis=-1)

@@ -1,0 +1,56 @@
+"""The predictive distribution of new targets."""
+
+from __future__ import annotations
+
+import numbers
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..nn.data import as_finite
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """What `Posterior.predict` gives (5.172). Every array is shaped like the model's output.
+
+    `model_std` is the uncertainty of the curve, and `noise_std` the scatter of targets about it.
+    The distribution is Gaussian, or Student's with scale `std` if `degrees_of_freedom` is finite.
+
+    >>> p = ag.bayes.Prediction(np.zeros(1), noise_std=np.array([3.0]), model_std=np.array([4.0]))
+    >>> p.std, np.round(p.interval(0.95), 1).ravel()
+    (array([5.]), array([-9.8,  9.8]))
+    """
+
+    mean: np.ndarray
+    noise_std: np.ndarray
+    model_std: np.ndarray
+    degrees_of_freedom: float = np.inf
+
+    @property
+    def std(self) -> np.ndarray:
+        """The square root of `1 / beta + g' A^-1 g` (5.173)."""
+        return np.hypot(self.noise_std, self.model_std)
+
+    def interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
+        """The lower and upper ends of the central interval that holds this share of new targets."""
+        if not (isinstance(level, numbers.Real) and 0 < float(level) < 1):
+            raise ValueError(f"level must be between 0 and 1, such as 0.95, but got {level!r}.")
+        half = self._standard().isf((1 - level) / 2) * self.std
+        return self.mean - half, self.mean + half
+
+    def log_prob(self, t: Any) -> np.ndarray:
+        """The log density of each target in `t`."""
+        t, shape = as_finite(t, "t"), self.mean.shape
+        if t.shape not in (shape, (*shape, 1)):
+            raise ValueError(
+                f"t must have the predictions' shape {shape}, but has shape {t.shape}. "
+                "Give one target for each prediction."
+            )
+        return self._standard().logpdf((t.reshape(shape) - self.mean) / self.std) - np.log(self.std)
+
+    def _standard(self) -> Any:
+        from scipy import stats
+
+        return stats.norm if np.isinf(self.degrees_of_freedom) else stats.t(self.degrees_of_freedom)

@@ -1,0 +1,61 @@
+"""Priors as groups of weights that share one alpha."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..nn.data import require_choice
+from ..nn.layers import Dense
+from ..nn.models import Model
+from ..nn.networks import Network
+
+
+class Groups(NamedTuple):
+    """Each group's name and each weight's group. The first `inputs` groups are one per input."""
+
+    names: list[str]
+    index: np.ndarray
+    inputs: int = 0
+
+    def total(self, per_weight: np.ndarray) -> np.ndarray:
+        """The sum over each group's weights."""
+        return np.bincount(self.index, per_weight, len(self.names))
+
+
+def weight_groups(model: Model, prior: str) -> Groups:
+    """The groups that `prior` names. A Model is one layer, and each weight is an input."""
+    require_choice("prior", prior, ("layer", "single", "ard"))
+    index = np.zeros(model.size, int)
+    if not isinstance(model, Network) and prior == "ard":
+        return Groups([f"w[{i}]" for i in range(model.size)], np.arange(model.size), model.size)
+    if not isinstance(model, Network) or prior == "single":
+        return Groups(["all weights"], index)
+    members = _links_by_input(model) if prior == "ard" else []
+    inputs = len(members)
+    taken = [i for _, links in members for i in links]
+    for layer in model._weighted:
+        members.append((layer.W.label, np.setdiff1d(layer.W_index, [-1, *taken])))
+        if layer.b is not None:
+            members.append((layer.b.label, layer.b_index))
+    members[inputs:] = [(name, weights) for name, weights in members[inputs:] if len(weights)]
+    for group, (_, weights) in enumerate(members):
+        index[weights] = group
+    return Groups([name for name, _ in members], index, inputs)
+
+
+def _links_by_input(net: Network) -> list[tuple[str, np.ndarray]]:
+    """Each input's name, and the positions of the links that leave it."""
+    readers = [layer for layer in net.layers if 0 in layer.sources]
+    if not all(isinstance(layer, Dense) for layer in readers):
+        raise ValueError(
+            "prior='ard' needs each input to have links of its own, but this network begins with "
+            f"{type(readers[0]).__name__}. Use prior='layer'."
+        )
+    width = net.sizes[0]
+    links = np.vstack([layer.W_index[:, :width] for layer in readers]).T
+    names = [f"x[{i}]" for i in range(width)]
+    if net.columns is not None and len(set(net.columns)) == width:
+        names = list(net.columns)
+    return [(name, own[own >= 0]) for name, own in zip(names, links, strict=True)]
