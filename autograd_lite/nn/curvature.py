@@ -69,9 +69,16 @@ def exact_hessian(model: Any, data: Examples, w: np.ndarray) -> np.ndarray:
         with no_grad():
             H = hessian(partial(error_at, model, data), max_elements=w.size**2)(w)
         return (H + H.T) / 2
+    runs = (Pass(model, x.X, w, partial(error_from, model, x)) for x in _chunks(data, w.size))
+    canonical = model.output == "identity" or model.loss == "cross_entropy"
+    if canonical and len(model.layers) == 2 and is_separable(model, data.X, w, by_element=True):
+        H = gauss_newton(model, data, w)
+        for run in runs:
+            _add_residual_terms(H, run)
+        return H
     H = np.zeros((w.size, w.size))
-    for part in _chunks(data, w.size):
-        _add_lower_blocks(H, Pass(model, part.X, w, partial(error_from, model, part)))
+    for run in runs:
+        _add_lower_blocks(H, run)
     return np.tril(H) + np.tril(H, -1).T
 
 
@@ -116,6 +123,32 @@ def _add_lower_blocks(H: np.ndarray, run: Pass) -> None:
             _add_rows(H, rows[j], z, slopes)
         for i, slopes in _gradients_by_unit(run, stage.inputs, m) if m else ():
             _add_rows(H, rows[:, i], data_of(delta), slopes)
+
+
+def _add_residual_terms(H: np.ndarray, run: Pass) -> None:
+    """Add what Gauss-Newton leaves out, for one hidden layer (5.94, 5.95).
+
+    Those terms join only weights that touch the same hidden unit, so two sweeps give them all.
+    """
+    (hidden, last), (first, second) = run.layers, run.stages
+    (output_delta,) = run.pull(run.result, 1.0, slice(1, 2))
+    (delta,) = run.pull(second.a, output_delta, slice(1), record=True)
+    ones = np.ones(first.a.shape)
+    (bend,), (slope,) = run.pull(delta, ones, slice(1)), run.pull(first.z, ones, slice(1))
+
+    x = np.vstack([data_of(first.inputs).T, np.ones(len(ones))])
+    ins, outs = _rows_of(hidden), last.W_index[:, -hidden.units :].T
+    within = (bend.T[:, None] * x) @ x.T
+    across = (slope.T[:, None] * output_delta.T) @ x.T
+    _add_blocks(H, ins, ins, (within + within.mT) / 2)
+    _add_blocks(H, outs, ins, across)
+    _add_blocks(H, ins, outs, across.mT)
+
+
+def _add_blocks(H: np.ndarray, rows: np.ndarray, columns: np.ndarray, blocks: np.ndarray) -> None:
+    rows, columns = np.broadcast_arrays(rows[:, :, None], columns[:, None, :])
+    present = (rows >= 0) & (columns >= 0)
+    H[rows[present], columns[present]] += blocks[present]
 
 
 def _rows_of(layer: Layer) -> np.ndarray:

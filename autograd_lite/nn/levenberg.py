@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,94 +11,105 @@ from .curvature import exact_hessian, gauss_newton
 from .history import Stop, Tracker
 from .objective import Objective, Spectrum, column_sizes
 
-Step = Callable[[float], Any]  # from a damping to a step, or None if there is none
-_SLOW = 1e-3
+_SLOW = 1e-3  # a step that gains less than this share of the objective
+_PROBE = 0.1  # how far along a step the bend of the residuals is measured
+_MAX_BEND = 0.75  # of a step's length
 
 
 def levenberg_marquardt(tracker: Tracker, w: np.ndarray, tolerance: float) -> None:
     """Step from `w` until the distance to a minimum is below `tolerance`, or nothing is gained."""
     objective = tracker.objective
     local = _LawSteps(objective) if objective.is_law else _NetworkSteps(objective)
-    damping, gain = local.first_damping, math.inf
     value, gradient = objective.value_and_gradient(w)
-    while local.move_to(w, value, gradient, gain) > tolerance:
-        growth = 2.0
+    damping, to_beat = 1.0, math.inf
+    while tolerance < (distance := local.move_to(w, value, gradient)) < to_beat:
+        growth, rounding = 2.0, objective.rounding(value)
         while True:
             step, promise = local.step(damping)
-            if step is not None:
-                gain = value - objective.value(w + step)
-                if gain > 1e-4 * promise > 0:
-                    break
-                if not promise > objective.rounding(value):
-                    return
+            gain = -math.inf if step is None else value - objective.value(w + step)
+            # The last digits are too fine for the objective to show, so the distance judges them.
+            blind = promise <= rounding and gain >= -rounding
+            if blind or gain > 1e-4 * promise > 0:
+                break
             damping, growth = damping * growth, growth * 2
             if damping > 1e200:
                 return
-        # Nielsen's rule: the better the model's promise was kept, the less damping is needed.
-        damping = max(damping * max(1 / 3, 1 - (2 * min(gain / promise, 1) - 1) ** 3), 1e-30)
+        to_beat = 0.99 * distance if blind else math.inf
+        # Nielsen's rule: the better the promise was kept, the less damping is needed.
+        kept = 1.0 if blind else min(gain / promise, 1.0)
+        damping = max(damping * max(0.2, 1 - (2 * kept - 1) ** 3), 1e-32)
         w = w + step
         value, gradient = objective.value_and_gradient(w)
         tracker.record(w, value)
 
 
+def _require_finite(*derivatives: np.ndarray) -> None:
+    if not all(np.isfinite(x).all() for x in derivatives):
+        raise Stop("no gradient")
+
+
 class _LawSteps:
     """Steps for weights with units of their own: each is damped by its largest effect so far."""
-
-    first_damping = 1.0
 
     def __init__(self, objective: Objective) -> None:
         self.objective = objective
         self.scale: Any = 0.0
 
-    def move_to(self, w: np.ndarray, value: float, gradient: np.ndarray, gain: float) -> float:
-        root = self.objective.root(w)
-        if not (np.isfinite(root).all() and np.isfinite(gradient).all()):
-            raise Stop("no gradient")
+    def move_to(self, w: np.ndarray, value: float, gradient: np.ndarray) -> float:
+        """Make the quadratic model at `w`, and give the distance to a minimum."""
+        self.w, self.value, self.gradient = w, value, gradient
+        self.root = root = self.objective.root(w)
+        _require_finite(root, gradient)
         self.scale = np.maximum(self.scale, column_sizes(root) * root.any(axis=0))
         self.spectrum = Spectrum.of(root, np.where(self.scale > 0, self.scale, 1.0))
-        self.gradient = gradient
-        return (
-            math.sqrt(max(-0.5 * gradient @ self.spectrum.step(gradient), 0) / value)
-            if value
-            else 0.0
-        )
+        removable = -0.5 * gradient @ self.spectrum.step(gradient)
+        return math.sqrt(max(removable, 0.0) / value) if value else 0.0
 
     def step(self, damping: float) -> tuple[Any, float]:
-        step = self.spectrum.step(self.gradient, damping)
-        return step, 0.5 * (
-            damping * np.sum((step * self.spectrum.scale) ** 2) - self.gradient @ step
-        )
+        """A step, or None if this damping allows none; and the gain that the model promises."""
+        objective, spectrum = self.objective, self.spectrum
+        step = spectrum.step(self.gradient, damping)
+        length = np.linalg.norm(step * spectrum.scale)
+        promise = 0.5 * (damping * length**2 - self.gradient @ step)
+        if objective.model.loss != "sum_of_squares" or promise < 1e4 * objective.rounding(self.value):
+            return step, promise
+        # Geodesic acceleration: follow a curved valley, and refuse a leap onto a plateau.
+        change = objective.residuals(self.w + _PROBE * step) - objective.residuals(self.w)
+        J = self.root[: change.size]
+        bend = spectrum.step(2 / _PROBE * (change / _PROBE - J @ step) @ J, damping)
+        gentle = np.linalg.norm(bend * spectrum.scale) <= _MAX_BEND * length
+        return step + bend / 2 if gentle else None, promise
 
 
 class _NetworkSteps:
     """Steps for weights that are all alike, and so are damped alike."""
 
-    first_damping = 1.0
-
     def __init__(self, objective: Objective) -> None:
         self.objective = objective
-        self.unit = 0.0
+        self.unit, self.value = 0.0, math.inf
 
-    def move_to(self, w: np.ndarray, value: float, gradient: np.ndarray, gain: float) -> float:
+    def move_to(self, w: np.ndarray, value: float, gradient: np.ndarray) -> float:
+        """Make the quadratic model at `w`, and give the distance to a minimum."""
         objective = self.objective
         self.matrix = gauss_newton(objective.model, objective.data, w)
-        if not (np.isfinite(self.matrix).all() and np.isfinite(gradient).all()):
-            raise Stop("no gradient")
         stiffness = np.diag(self.matrix) + objective.decay
-        if gain < _SLOW * value:
+        if self.value - value < _SLOW * value:  # the residuals will not vanish, so they matter
             self.matrix = exact_hessian(objective.model, objective.data, w)
+        _require_finite(self.matrix, gradient)
         self.unit = self.unit or stiffness.mean()
-        self.gradient = gradient
+        self.value, self.gradient = value, gradient
         return objective.distance_by_weight(value, gradient, stiffness)
 
     def step(self, damping: float) -> tuple[Any, float]:
+        """A step, or None if this damping allows none; and the gain that the model promises."""
         from scipy.linalg import cho_factor, cho_solve
 
         damping *= self.unit
-        damped = self.matrix + (damping + self.objective.decay) * np.eye(len(self.matrix))
+        damped = self.matrix.copy()
+        damped.flat[:: len(damped) + 1] += damping + self.objective.decay
         try:
             factor = cho_factor(damped.T, overwrite_a=True, check_finite=False)
         except np.linalg.LinAlgError:
-            return None, 0.0
+            return None, math.inf
         step = -cho_solve(factor, self.gradient, check_finite=False)
         return step, 0.5 * (damping * step @ step - self.gradient @ step)

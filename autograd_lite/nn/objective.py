@@ -19,7 +19,7 @@ from ..transforms.derivatives import value_and_grad, vjp
 from .curvature import exact_hessian
 from .data import Examples
 from .jacobians import jacobian_at
-from .losses import error_at, whitened
+from .losses import error_at, residuals_from, whitened
 from .models import Model
 from .networks import Network
 
@@ -68,6 +68,12 @@ class Objective:
         """E(w)."""
         with no_grad():
             return float(data_of(error_at(self.model, self.data, w)))
+
+    def residuals(self, w: np.ndarray) -> np.ndarray:
+        """(y - t) / sigma, in the order of the rows of `root`."""
+        with no_grad():
+            a = self.model._activations(self.data.X, w)
+            return data_of(residuals_from(self.model, self.data, a)).T.ravel()
 
     def penalty(self, w: np.ndarray) -> float:
         """The weight decay term."""
