@@ -14,6 +14,7 @@ from .objective import Objective, Spectrum, column_sizes
 _SLOW = 1e-3  # a step that gains less than this share of the objective
 _PROBE = 0.1  # how far along a step the bend of the residuals is measured
 _MAX_BEND = 0.75  # of a step's length
+_MAX_CAUTION = 1e4  # or a weight that starts near 0 could never leave
 
 
 def levenberg_marquardt(tracker: Tracker, w: np.ndarray, tolerance: float) -> None:
@@ -49,19 +50,20 @@ def _require_finite(*derivatives: np.ndarray) -> None:
 
 
 class _LawSteps:
-    """Steps for weights with units of their own: each is damped by its largest effect so far."""
+    """Steps for weights with units of their own: each is damped by its effect on the outputs."""
 
     def __init__(self, objective: Objective) -> None:
         self.objective = objective
-        self.scale: Any = 0.0
 
     def move_to(self, w: np.ndarray, value: float, gradient: np.ndarray) -> float:
         """Make the quadratic model at `w`, and give the distance to a minimum."""
         self.w, self.value, self.gradient = w, value, gradient
         self.root = root = self.objective.root(w)
         _require_finite(root, gradient)
-        self.scale = np.maximum(self.scale, column_sizes(root) * root.any(axis=0))
-        self.spectrum = Spectrum.of(root, np.where(self.scale > 0, self.scale, 1.0))
+        # A weight with little effect would leap far, so it is damped by its own size instead.
+        effect = column_sizes(root)
+        by_size = np.where(w == 0, 0.0, math.sqrt(2 * value) / np.abs(w))
+        self.spectrum = Spectrum.of(root, np.clip(by_size, effect, _MAX_CAUTION * effect))
         removable = -0.5 * gradient @ self.spectrum.step(gradient)
         return math.sqrt(max(removable, 0.0) / value) if value else 0.0
 
