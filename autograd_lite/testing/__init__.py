@@ -1,6 +1,10 @@
-"""Checking derivatives against finite differences."""
+"""Checking derivatives against finite differences.
 
-from .checking import GradientError, check_grads
+`autograd_lite.testing.strategies` has inputs and random programs for hypothesis.
+"""
+
+from .checking import check_grads
 from .differences import finite_difference
+from .report import CheckResult, GradientError
 
-__all__ = ["GradientError", "check_grads", "finite_difference"]
+__all__ = ["CheckResult", "GradientError", "check_grads", "finite_difference"]

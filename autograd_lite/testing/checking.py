@@ -1,44 +1,179 @@
-"""Comparing a function's derivatives with finite differences."""
+"""Checking a function's derivatives, order by order."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..transforms.derivatives import jvp, vjp
-from ..transforms.trees import flatten, unflatten, unpack
-from .differences import slope
+from ..core.modes import changed, detect_nan
+from ..core.node import data_of
+from ..core.operands import as_floats, as_operand
+from ..transforms.trees import flatten, unflatten
+from .blame import Fault, Inspection, calls, is_built_in
+from .differences import size_of
+from .report import CheckResult, GradientError, Names, accusation, paths
+from .search import JVP, REVERSE, Search
+from .subject import Subject
 
 
-class GradientError(AssertionError):
-    """A derivative disagrees with finite differences."""
+def check_grads(f: Callable[..., Any], *args: Any, order: int = 2) -> CheckResult:
+    """Compare the derivatives of `f` at `args` with finite differences, up to `order`.
+
+    Raises GradientError, naming the element and the operation at fault, if one is wrong or NaN.
+    What a kink hides is listed in the result's `inconclusive`, and is checked on either side.
+
+    Arguments and results may be nested, as for `ag.vjp`. Numbers become float64; strings, booleans
+    and None pass as they are. Use `order=1` for rules that work only on plain numbers. The check is
+    deterministic, and changes no `.data` or `.grad`.
+
+    >>> ag.testing.check_grads(lambda x, y: np.sin(x) * y, np.array([1.0, 2.0]), 3)
+    <passed: reverse mode and jvp to order 2>
+    >>> bool(ag.testing.check_grads(ag.relu, 0.0).inconclusive)
+    True
+    """
+    __tracebackhide__ = True  # pytest then shows the caller's line
+    if not callable(f):
+        raise TypeError(
+            f"check_grads needs a function, but got {type(f).__name__}. Write check_grads(f, x)."
+        )
+    if not isinstance(order, (int, np.integer)) or order < 1:
+        raise ValueError(f"order must be a whole number, 1 or more, but got {order!r}.")
+    with changed(recording=False, checking=False), np.errstate(all="ignore"):
+        try:
+            return _Check(f, args).up_to(int(order))
+        except GradientError as error:
+            raise error.with_traceback(None) from None
 
 
-def check_grads(f: Callable[..., Any], *args: Any, order: int = 2) -> None:
-    """Raise GradientError unless the derivatives of `f` at `args` are right up to `order`."""
-    leaves, structure = flatten(args)
-    shapes = [np.shape(leaf) for leaf in leaves]
-    x = np.concatenate([np.ravel(leaf) for leaf in leaves]).astype(float)
+class _Check:
+    """One call of `check_grads`."""
 
-    def flat(x: Any) -> Any:
-        parts = unpack(x, shapes) if len(shapes) > 1 else [x.reshape(shapes[0])[()]]
-        return np.concatenate([np.ravel(y) for y in flatten(f(*unflatten(structure, parts)))[0]])
+    def __init__(self, f: Callable[..., Any], args: Sequence[Any]) -> None:
+        leaves, structure = flatten(args)
+        labels = [
+            f"argument {i}{path}" for i, arg in enumerate(args) for path in paths(flatten(arg)[1])
+        ]
+        numbers = {i: _as_float64(x) for i, x in enumerate(leaves) if not _is_constant(x)}
+        if not numbers:
+            raise TypeError(
+                "check_grads needs numbers to differentiate by, but got none. Write "
+                "check_grads(f, x), with the point after the function."
+            )
+        self.names = Names([labels[i] for i in numbers], [])
 
-    _check(flat, x, 1, order, np.random.default_rng(0))
+        def of_numbers(*nodes: Any) -> Any:
+            given = dict(zip(numbers, nodes, strict=True))
+            result = f(*unflatten(structure, [given.get(i, x) for i, x in enumerate(leaves)]))
+            if not self.names.results:
+                self.names.results = [f"the result{path}" for path in paths(flatten(result)[1])]
+            return result
+
+        self.subject = subject = Subject(of_numbers, list(numbers.values()))
+        if np.isnan(subject.y).any():
+            where = self.names.result(subject, int(np.isnan(subject.y).argmax()))
+            raise _nan_error(f"NaN in {where}.", lambda: subject(subject.x))
+        if not np.array_equal(subject(subject.x), subject.y):
+            raise ValueError(
+                "The function gave two different results at one point, so finite differences mean "
+                "nothing. Draw its random numbers outside it, or seed them inside."
+            )
+        self.custom = any(not is_built_in(node) for node, _ in calls(subject.run.graph))
+        self.modes: tuple[str, ...] = (REVERSE, JVP)
+        self.refusal: Exception | None = None
+        if self.custom:
+            try:
+                subject.forward(np.ones_like(subject.x))
+            except Exception as error:  # a rule that is broken outright raises in reverse mode too
+                self.modes, self.refusal = (REVERSE,), error
+        self.notes: list[str] = []
+
+    def up_to(self, order: int) -> CheckResult:
+        """Check each order in turn: the next is the derivative of a random sum of this one."""
+        subjects, weights = [self.subject], []
+        while True:
+            unclear, u = self._check(subjects, nan_excused=bool(self.notes))
+            if unclear:
+                self._check_either_side(weights)
+                self.notes.append(self.names.unclear(subjects[-1], unclear))
+            if len(subjects) == order:
+                return CheckResult(order, self.modes, tuple(self.notes))
+            weights.append(u)
+            subjects.append(self._next_order(subjects[-1], u))
+
+    def _next_order(self, subject: Subject, u: np.ndarray) -> Subject:
+        try:
+            if self.refusal:
+                raise self.refusal
+            return subject.gradient(u)
+        except Exception as error:
+            if not self.custom:
+                raise
+            raise TypeError(
+                f"The derivatives are right to order {subject.order}, but a rule cannot be "
+                f"differentiated again. Pass order={subject.order}, or mend the rule. {error}"
+            ) from error
+
+    def _check(
+        self, subjects: list[Subject], nan_excused: bool = False, preface: str = ""
+    ) -> tuple[list[int], np.ndarray]:
+        """Check the last of `subjects`. Gives the unclear elements, and weights for its results."""
+        subject = subjects[-1]
+        u = np.cos(np.arange(1.0, subject.y.size + 1))
+        gradient = subject.reverse(u)
+        if np.isnan(gradient).any() and not nan_excused:
+            where = self.names.element(subject, int(np.isnan(gradient).argmax()))
+            message = f"{preface}The derivative by {where} is NaN at order {subject.order}."
+            raise _nan_error(message, lambda: subject.reverse(u))
+        # In jvp an infinite slope spoils the other elements, through 0 * inf.
+        search = Search(subject, self.modes if np.isfinite(gradient).all() else (REVERSE,))
+        inspection = Inspection()
+        if wrong := search.mismatch:
+            faults = inspection.faults(subjects, wrong)
+            # The chain rule on the slopes chosen for kinks can be off, as in relu(x) - relu(-x).
+            if faults or not inspection.met_kink or (preface and np.isfinite(wrong.found)):
+                raise _error(preface + self.names.mismatch(wrong), faults)
+            return [*search.unclear, wrong.element], search.weights
+        if self.custom and (search.unclear or not search.sharp):
+            # What is lost in the whole, such as a small term of a sum, may show in its part.
+            fault = inspection.first_fault(subjects[0], subject.order, (REVERSE,), built_in=False)
+            if fault:
+                raise _error(f"{preface}Wrong derivative inside the function.", [fault])
+        return search.unclear, search.weights
+
+    def _check_either_side(self, weights: list[np.ndarray]) -> None:
+        """A rule that is wrong beside a kink must not pass because it was tried on the kink."""
+        x = self.subject.x
+        nudge = 1e-3 * size_of(x) * np.random.default_rng(0).uniform(0.5, 1.0, x.size)
+        inward = np.where(x > 0, -nudge, nudge)  # for a domain with two edges
+        sides = (self.subject.beside(x + shift) for shift in (nudge, -nudge, inward))
+        for subject in [side for side in sides if side is not None][:2]:
+            subjects = [subject]
+            for u in weights:
+                subjects.append(subjects[-1].gradient(u))
+            finite = np.isfinite(subjects[-1].y).all()
+            self._check(subjects, not finite, "The point is inconclusive, but just beside it:\n")
 
 
-def _check(f: Callable[..., Any], x: Any, level: int, order: int, rng: Any) -> None:
-    out, pullback = vjp(f, x)
-    u, v = rng.normal(size=out.shape), rng.normal(size=x.shape)
-    numeric, error = slope(lambda t: f(x + t * v), 1e-4)
-    comparisons = {
-        "reverse mode": (pullback(u)[0] @ v, u @ numeric, np.abs(u) @ error),
-        "jvp": (jvp(f, (x,), (v,))[1], numeric, error),
-    }
-    for mode, (found, expected, bound) in comparisons.items():
-        if not np.all(np.abs(found - expected) <= 1e-6 * np.abs(expected) + 100 * bound + 1e-8):
-            raise GradientError(f"Order {level}, {mode}: got {found}, but expected {expected}.")
-    if level < order:
-        _check(lambda x: vjp(f, x)[1](u)[0], x, level + 1, order, rng)
+def _is_constant(leaf: Any) -> bool:
+    return leaf is None or isinstance(leaf, (str, bool)) or getattr(leaf, "dtype", None) == "?"
+
+
+def _as_float64(leaf: Any) -> Any:
+    return as_floats(data_of(as_operand(leaf)), "An argument to check").astype(float)[()]
+
+
+def _error(message: str, faults: list[Fault]) -> GradientError:
+    return GradientError(f"{message}\n{accusation(faults)}", faults[0].operation if faults else None)
+
+
+def _nan_error(message: str, repeat: Callable[[], Any]) -> GradientError:
+    """The error for a NaN, with the operation that `detect_nan` finds when `repeat` runs."""
+    try:
+        with detect_nan():
+            repeat()
+    except FloatingPointError as error:
+        operation, _, rest = str(error).partition(" gave NaN ")
+        return GradientError(f"{message}\n{operation!r} gave NaN {rest.split('. ')[0]}.", operation)
+    return GradientError(message)

@@ -1,32 +1,222 @@
-"""Finite differences that extrapolate and estimate their own error."""
+"""Finite differences that choose their own step, extrapolate, and estimate their own error.
+
+A function is sampled on a ladder of steps, each 3 times the last. Every four neighbouring rungs (a
+*window*) give an extrapolated slope, and a residual: what a smooth curve cannot explain. Rounding
+shows as a residual that stays level as the steps grow. The slope comes from the best window below
+the first one whose residual rises out of that noise, so a large step never overrules a small one.
+"""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ..core.node import Node, data_of
+from ..core.operands import as_floats, as_operand
+from ..core.tensor import Tensor
+from ..transforms.jacobians import MAX_ELEMENTS, check_dense_size
+from ..transforms.trees import flatten, unflatten
+
+EPSILON = float(np.finfo(float).eps)
+NEGLIGIBLE = 1e-9  # a doubt so small is worth no remark, even beside a slope of 0
+
+# Whole multiples of the last digit, so that x + step is exact; from one such digit up to 0.4.
+_RUNGS = EPSILON * 3.0 ** np.arange(33)
+_USUAL = slice(25, 29)  # 2e-4 to 5e-3: enough for most functions
+_RATIOS = 3.0 ** np.arange(4)
+_POWERS = np.linalg.inv(np.vander(_RATIOS**2, increasing=True))  # samples -> series in step**2
+_EXTRAPOLATED, _UNEXPLAINED = _POWERS[0], _POWERS[3] / _POWERS[3, 0]
 
 
-@np.errstate(all="ignore")
-def slope(along: Callable[[float], Any], step: float) -> tuple[Any, Any]:
-    """The derivative of `along` at 0, and a bound on its error."""
-    steps = step / 2.0 ** np.arange(4)
-    ends = np.array([(along(h), along(-h)) for h in steps])
-    table = [(up - down) / (2 * h) for (up, down), h in zip(ends, steps, strict=True)]
-    for k in (4, 16):
-        table = [(k * table[i + 1] - table[i]) / (k - 1) for i in range(len(table) - 1)]
-    rounding = 1e-15 * np.abs(ends).max(axis=(0, 1)) / steps[-1]
-    return table[1], np.abs(table[1] - table[0]) + rounding
+class Slope(NamedTuple):
+    """The derivative of each result along a line."""
+
+    value: np.ndarray
+    error: np.ndarray  # a generous estimate; infinite where nothing is known
+    step: np.ndarray
+    scale: np.ndarray  # how fast the result moves nearby, which is not 0 even at a minimum
+    rough: np.ndarray  # whether more than rounding disturbs the usual steps
+
+    @property
+    def unclear(self) -> np.ndarray:
+        """Where a kink, a jump, the edge of the domain or rounding leaves the slope open."""
+        return ~(self.error <= 1e-4 * self.scale) & (self.rough | (self.error > NEGLIGIBLE))
+
+
+class Line:
+    """The points `x + t * direction`, along which the elements `group` of `x` move.
+
+    Each moves in proportion to its own size, and the largest by about `t` or more.
+    """
+
+    def __init__(self, x: np.ndarray, group: Any, weights: Any = 1.0) -> None:
+        sizes = size_of(x[group])
+        self.x, self.group = x, group
+        self.unit = min(float(np.max(sizes)), 1.0)  # the `t` that moves them by their own size
+        self.direction = np.zeros_like(x)
+        self.direction[group] = weights * sizes / self.unit
+
+    @np.errstate(all="ignore")
+    def slope(
+        self, f: Callable[[np.ndarray], np.ndarray], centre: np.ndarray, noise: float | None = None
+    ) -> Slope:
+        """The slope of `f`, whose flat result at `x` is `centre`.
+
+        Longer ladders are tried until it is sharp. Given `noise`, a known bound on the rounding in
+        `f`, only the longest is.
+        """
+        relative = self.unit * _RUNGS
+        beyond = relative[-1] * 3.0 ** np.arange(1, 1 - math.log(relative[-1], 3))
+        ladders = [relative[_USUAL], relative, np.append(relative, beyond[-len(_RUNGS) :])]
+        ladders = ladders[: 3 if beyond.size else 2] if noise is None else ladders[2:]
+
+        found = Slope(*np.zeros((4, centre.size)), np.zeros(centre.size, bool))
+        pending = np.arange(centre.size)
+        for steps in ladders:
+            up, down = (
+                np.array([self._sample(f, t, centre)[pending] for t in side])
+                for side in (steps, -steps)
+            )
+            part = _best_window(steps, up, down, centre[pending], noise or 0.0, relative[_USUAL])
+            for whole, values in zip(found, part, strict=True):
+                whole[pending] = values
+            # Steps in proportion to a tiny x can be too short to move the result at all.
+            still = (part.scale == 0) & ~part.rough & (self.unit > 1e-3)
+            pending = pending[~((part.error < 1e-8 * part.scale) | still)]
+            if not pending.size:
+                break
+        return found
+
+    def _sample(self, f: Any, t: float, centre: np.ndarray) -> np.ndarray:
+        try:
+            y = f(self.x + t * self.direction)
+        except Exception:  # f works at x, so this step has left its domain
+            return np.full_like(centre, np.nan)
+        return y if y.shape == centre.shape else np.full_like(centre, np.nan)
+
+
+def size_of(x: np.ndarray) -> np.ndarray:
+    """Each magnitude, rounded down to a power of 2. Zero has no size of its own, and gets 1."""
+    return np.where(np.abs(x) > 1e-280, np.ldexp(0.5, np.frexp(x)[1]), 1.0)
+
+
+def _windows(rows: np.ndarray, length: int = 4) -> np.ndarray:
+    if len(rows) == length:  # the usual case, for which making a view costs more than the sums
+        return rows.T[None]
+    return sliding_window_view(rows, length, axis=0)
+
+
+def _best_window(
+    steps: np.ndarray, up: Any, down: Any, centre: np.ndarray, noise: float, usual: np.ndarray
+) -> Slope:
+    """`up` and `down` have a row for each step and a column for each result."""
+    unbroken = steps[3:] < 28 * steps[:-3]  # a very long ladder leaves out its middle
+    step = steps[:-3][unbroken, None]
+    rise, fall = up - centre, down - centre
+    odd, even = (_windows(part / 2)[unbroken] for part in (rise - fall, rise + fall))
+    value = odd @ (_EXTRAPOLATED / _RATIOS) / step
+    residual = np.abs(odd @ (_UNEXPLAINED / _RATIOS)) + np.abs(even @ (_UNEXPLAINED / _RATIOS**2))
+    residual[~np.isfinite(residual + value)] = np.inf
+
+    change = np.nan_to_num(np.maximum(np.abs(rise), np.abs(fall)), posinf=0.0)
+    rounding = EPSILON * (np.abs(centre) + change[:-3][unbroken]) + np.finfo(float).tiny
+    rounding = np.fmax(rounding, np.maximum(noise, _level_residual(residual, change.max(axis=0))))
+    risen = ~(residual < 30 * rounding)
+    error = 4 * (residual + rounding) / step
+    error[1:][np.logical_or.accumulate(risen)[1:]] = np.inf
+
+    best = error.argmin(axis=0), np.arange(centre.size)
+    first, last = np.searchsorted(steps, usual[[0, -1]])
+    scale = np.fmax(np.abs(value[best]), change[last] / steps[last])
+    return Slope(value[best], error[best], step[best[0], 0], scale, risen[first])
+
+
+def _level_residual(residual: np.ndarray, total_change: np.ndarray) -> Any:
+    """The rounding inside a function: the largest residual that the next windows do not outgrow."""
+    if len(residual) < 5:
+        return 0.0
+    own = residual[:-4]
+    level = (_windows(residual, 5).max(axis=-1) <= 10 * own) & np.isfinite(own)
+    # A fast oscillation levels off too. But it is large, and the shortest steps see it smooth.
+    level[8:] &= own[8:] < 1e-3 * total_change
+    return np.where(level, own, 0.0).max(axis=0)
+
+
+def as_vector(parts: Any) -> np.ndarray:
+    """The numbers in several nodes, arrays or numbers, as one flat float64 array."""
+    return np.concatenate([np.zeros(0), *(np.ravel(data_of(part)) for part in parts)])
+
+
+def as_parts(vector: np.ndarray, shapes: list[tuple[int, ...]]) -> list[Any]:
+    """Undo `as_vector`, giving floats and arrays."""
+    parts, start = [], 0
+    for shape in shapes:
+        part = vector[start : (start := start + math.prod(shape))]
+        parts.append(part.reshape(shape) if shape else part[0])
+    return parts
 
 
 def finite_difference(f: Callable[..., Any], step: float | None = None) -> Callable[..., Any]:
-    """The function that gives the numerical Jacobian of `f`, shaped `output.shape + x.shape`."""
+    """The function that gives the numerical Jacobian of `f`, with shape `output.shape + x.shape`.
 
-    def jacobian(x: Any) -> Any:
-        x = np.array(x, float)
-        units = np.eye(x.size).reshape(x.size, *x.shape)
-        columns = [slope(lambda t, e=e: f(x + t * e), step or 1e-4)[0] for e in units]  # type: ignore[misc]
-        return np.moveaxis(np.array(columns), 0, -1).reshape(np.shape(f(x)) + x.shape)
+    It differentiates by its first argument, in float64, and passes any others on. `f` gets plain
+    numbers, or nodes if it was given nodes. By default each element finds its own step and is
+    extrapolated. With `step` the result is the plain `(f(x + step) - f(x - step)) / (2 * step)`.
+
+    >>> round(ag.testing.finite_difference(np.log)(1e-12) * 1e-12, 9)
+    1.0
+    >>> ag.testing.finite_difference(lambda x: x**3, step=0.5)([1.0, 2.0])
+    array([[ 3.25,  0.  ],
+           [ 0.  , 12.25]])
+    """
+    if not callable(f):
+        raise TypeError(
+            f"finite_difference needs a function, but got {type(f).__name__}. "
+            "Write finite_difference(f)(x)."
+        )
+    if step is not None and not 0 < step < math.inf:
+        raise ValueError(f"step must be a positive number, but got {step}. Or leave it out.")
+
+    def jacobian(x: Any, *args: Any, **options: Any) -> Any:
+        leaves, structure = flatten(x)
+        if isinstance(x, list) and not any(map(np.ndim, leaves)) and "dict" not in repr(structure):
+            leaves, structure = [x], None  # a list of numbers stands for an array
+        leaves = [as_operand(leaf) for leaf in leaves]
+        shapes = [np.shape(leaf) for leaf in leaves]
+
+        def result(point: np.ndarray) -> np.ndarray:
+            pairs = zip(as_parts(point.copy(), shapes), leaves, strict=True)
+            parts = [Tensor(part) if isinstance(leaf, Node) else part for part, leaf in pairs]
+            y = as_operand(f(unflatten(structure, parts), *args, **options))
+            return as_floats(data_of(y), "The function's result").astype(float)
+
+        point = as_vector(leaves)
+        centre = result(point)
+        check_dense_size("This matrix of derivatives", centre.size, point.size, MAX_ELEMENTS)
+        matrix = np.empty((point.size, centre.size))
+        for i in range(point.size):
+            matrix[i] = _column(lambda p: result(p).ravel(), point, i, centre.ravel(), step)
+        sizes = np.cumsum([math.prod(shape) for shape in shapes])
+        pairs = zip(np.split(matrix, sizes), shapes, strict=False)
+        blocks = [block.T.reshape(centre.shape + shape) for block, shape in pairs]
+        return unflatten(structure, [block if block.ndim else float(block) for block in blocks])
 
     return jacobian
+
+
+def _column(f: Any, x: np.ndarray, i: int, centre: np.ndarray, step: float | None) -> np.ndarray:
+    if step is None:
+        line = Line(x, i)
+        return line.slope(f, centre).value / line.direction[i]
+    up, down = x.copy(), x.copy()
+    up[i] += step
+    down[i] -= step
+    if up[i] == down[i]:
+        raise ValueError(
+            f"A step of {step:g} is lost in the rounding of {x[i]:g}. Use a larger one, or none."
+        )
+    return (f(up) - f(down)) / (up[i] - down[i])
