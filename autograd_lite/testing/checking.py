@@ -165,7 +165,9 @@ def _as_float64(leaf: Any) -> Any:
 
 
 def _error(message: str, faults: list[Fault]) -> GradientError:
-    return GradientError(f"{message}\n{accusation(faults)}", faults[0].operation if faults else None)
+    return GradientError(
+        f"{message}\n{accusation(faults)}", faults[0].operation if faults else None
+    )
 
 
 def _nan_error(message: str, repeat: Callable[[], Any]) -> GradientError:

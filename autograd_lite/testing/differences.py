@@ -40,6 +40,7 @@ class Slope(NamedTuple):
     step: np.ndarray
     scale: np.ndarray  # how fast the result moves nearby, which is not 0 even at a minimum
     rough: np.ndarray  # whether more than rounding disturbs the usual steps
+    abrupt: np.ndarray  # whether the smooth stretch ends in a jump
 
     @property
     def unclear(self) -> np.ndarray:
@@ -74,7 +75,7 @@ class Line:
         ladders = [relative[_USUAL], relative, np.append(relative, beyond[-len(_RUNGS) :])]
         ladders = ladders[: 3 if beyond.size else 2] if noise is None else ladders[2:]
 
-        found = Slope(*np.zeros((4, centre.size)), np.zeros(centre.size, bool))
+        found = Slope(*np.zeros((4, centre.size)), *np.zeros((2, centre.size), bool))
         pending = np.arange(centre.size)
         for steps in ladders:
             up, down = (
@@ -127,12 +128,14 @@ def _best_window(
     rounding = np.fmax(rounding, np.maximum(noise, _level_residual(residual, change.max(axis=0))))
     risen = ~(residual < 30 * rounding)
     error = 4 * (residual + rounding) / step
-    error[1:][np.logical_or.accumulate(risen)[1:]] = np.inf
+    past = np.logical_or.accumulate(risen)
+    error[1:][past[1:]] = np.inf
+    abrupt = np.any(~past[:-1] & (residual[1:] > 1e7 * rounding[:-1]), axis=0)
 
     best = error.argmin(axis=0), np.arange(centre.size)
     first, last = np.searchsorted(steps, usual[[0, -1]])
     scale = np.fmax(np.abs(value[best]), change[last] / steps[last])
-    return Slope(value[best], error[best], step[best[0], 0], scale, risen[first])
+    return Slope(value[best], error[best], step[best[0], 0], scale, risen[first], abrupt)
 
 
 def _level_residual(residual: np.ndarray, total_change: np.ndarray) -> Any:

@@ -103,7 +103,9 @@ class Search:
         contribution = np.abs(gradient * v)
         cleared = doubt < _CLEARED * contribution
         self.sharp &= bool(gradient.all())
-        if not suspect:  # a slope of 0 is held to the precision of the others
+        if suspect:  # faults in several elements can nearly cancel, so try one of them alone
+            cleared[np.argmax(contribution)] &= group.size == 1
+        else:  # a slope of 0 is held to the precision of the others
             usual = np.abs(v) * np.max(np.abs(gradient))
             cleared |= (gradient == 0) & (doubt < _CLEARED * usual)
             if np.max(contribution) <= doubt and np.max(np.abs(v)) < 1e3 * np.min(np.abs(v)):
@@ -152,15 +154,12 @@ class Search:
         u = np.zeros_like(subject.y)
         u[result] = 1.0
         found = self._derivative(subject, mode, weight * u, line) / weight
-
-        def measure(noise: float) -> list[float]:
-            slope = line.slope(lambda x: subject(x)[[result]], subject.y[[result]], noise)
-            return [slope.value[0], slope.error[0], slope.step[0]]
-
-        expected, error, step = measure(noise := subject.rounding(u))
-        if expected == 0:  # exactly flat, perhaps as 1 + exp(-40) is: by rounding inside
-            error = max(error, 4e-14 / step) if abs(found) < NEGLIGIBLE else error
+        noise = subject.rounding(u)
+        slope = line.slope(lambda x: subject(x)[[result]], subject.y[[result]], noise)
+        expected, error, step = slope.value[0], slope.error[0], slope.step[0]
         gap = abs(found - expected)
+        if gap < NEGLIGIBLE and (expected == 0 or slope.abrupt[0]):
+            error = max(error, 4e-14 / step)  # rounding inside makes stairs, as in 1 + erf(-6)
         tolerated = (30 if subject.single_precision else 1) * _TOLERATED * abs(expected)
         if gap <= error + tolerated or not np.isfinite(error):
             return False
@@ -172,23 +171,31 @@ class Search:
         return False
 
     def _unsteadiness(self, mode: str, u: np.ndarray, line: Line, radius: float) -> float:
-        """How much the engine's slope varies over distances too short for finite differences.
+        """How much the engine's slope strays from a smooth curve, over a very short distance.
 
         It does through its own rounding, at a kink, and where the function oscillates that fast.
         """
         subject, x = self.subject, self.subject.x
         factors = (1.0, 1.1, 1.23, 1.37, 1.59, 1.71, 1.93)
         here = [self._derivative(subject, mode, c * u, line) / c for c in factors]
-        nearby = []
-        for t in np.linspace(-radius, radius, 8):
+        nearby, element = [], line.group[0]
+        for t in np.linspace(-radius, radius, 10):
             jitter = 64 * EPSILON * size_of(x) * self.rng.uniform(-1, 1, x.size)
             other = subject.beside(x + t * line.direction + jitter)
-            if other is not None:
-                nearby.append(self._derivative(other, mode, u, line))
-        nearby = [slope for slope in nearby if np.isfinite(slope)] or [0.0]
+            if other is not None and np.isfinite(slope := self._derivative(other, mode, u, line)):
+                nearby.append((other.x[element] - x[element], slope))
         # A rule that is not linear in g varies with the factor too, but by more than rounding.
         rounding = min(np.ptp(here), 1e-3 * abs(here[0]) + NEGLIGIBLE * np.sum(np.abs(u)))
-        return max(np.ptp(nearby), rounding) / np.sum(np.abs(u))
+        return max(_scatter(nearby), rounding) / np.sum(np.abs(u))
+
+
+def _scatter(points: list[tuple[float, float]]) -> float:
+    """The range of the points' heights about their best parabola."""
+    t, height = np.transpose(points or [(0.0, 0.0)])
+    if len(points) < 8 or not np.ptp(t):
+        return np.ptp(height)
+    powers = np.vander(t / np.ptp(t), 3)
+    return np.ptp(height - powers @ (np.linalg.pinv(powers) @ height))
 
 
 def _dot(weights: np.ndarray, numbers: np.ndarray) -> float:

@@ -1,0 +1,136 @@
+"""Hypothesis strategies for testing derivatives: numbers, arrays, matrices and whole programs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+try:
+    from hypothesis import assume
+    from hypothesis import strategies as st
+    from hypothesis.extra import numpy as array_strategies
+except ImportError as error:
+    raise ImportError(
+        "The strategies need hypothesis. Install it with: pip install 'autograd_lite[testing]'"
+    ) from error
+
+from .programs import BUILT_IN, Builder, Program, user_operations
+
+__all__ = ["Program", "arrays", "broadcastable_pairs", "positive_definite", "programs", "scalars"]
+
+Domain = tuple[float, float]
+_USUAL = (-3.0, 3.0)
+_DRAWN_ELEMENTS = 64  # hypothesis has room for only so many choices in one example
+
+
+def scalars(*, domain: Domain = _USUAL) -> st.SearchStrategy[float]:
+    """Floats from `domain[0]` to `domain[1]`. The ends, 0 and tiny numbers come up often.
+
+    >>> from hypothesis import find
+    >>> find(scalars(domain=(0.5, 4)), lambda x: x > 1)
+    2.0
+    """
+    if np.shape(domain) != (2,) or not -math.inf < domain[0] <= domain[1] < math.inf:
+        raise ValueError(f"domain must be a finite pair (low, high), but got {domain!r}.")
+    return st.floats(float(domain[0]), float(domain[1]), allow_subnormal=False)
+
+
+def arrays(shape: Any = None, *, domain: Domain = _USUAL) -> st.SearchStrategy[np.ndarray]:
+    """Float64 arrays. `shape` may be a strategy; by default it has 1 to 3 short axes.
+
+    >>> from hypothesis import find
+    >>> find(arrays((1, 2), domain=(1, 5)), lambda x: True)
+    array([[1., 1.]])
+    """
+    elements = scalars(domain=domain)
+    if shape is None:
+        shape = array_strategies.array_shapes(max_dims=3, max_side=3)
+    if isinstance(shape, st.SearchStrategy):
+        return shape.flatmap(lambda drawn: arrays(drawn, domain=domain))
+    if np.prod(shape) <= _DRAWN_ELEMENTS:
+        return array_strategies.arrays(float, shape, elements=elements, fill=st.nothing())
+    return st.integers(0).map(lambda seed: np.random.default_rng(seed).uniform(*domain, shape))
+
+
+def broadcastable_pairs(*, domain: Domain = _USUAL) -> st.SearchStrategy[tuple[Any, Any]]:
+    """Two arrays, with up to 3 axes each, whose shapes broadcast together.
+
+    >>> from hypothesis import find
+    >>> x, y = find(broadcastable_pairs(), lambda pair: pair[0].shape != pair[1].shape)
+    >>> (x + y).shape
+    (1,)
+    """
+    shapes = array_strategies.mutually_broadcastable_shapes(num_shapes=2, max_dims=3, max_side=3)
+    return shapes.flatmap(
+        lambda drawn: st.tuples(*(arrays(shape, domain=domain) for shape in drawn.input_shapes))
+    )
+
+
+def positive_definite(size: int, *, eigenvalues: Domain = (0.1, 10.0)) -> st.SearchStrategy[Any]:
+    """Symmetric matrices of shape `(size, size)`. Eigenvalues lie in the range, and may repeat.
+
+    >>> from hypothesis import find
+    >>> find(positive_definite(2), lambda a: True)
+    array([[1., 0.],
+           [0., 1.]])
+    """
+    spectra = arrays((size,), domain=eigenvalues)
+    if eigenvalues[0] <= 0:
+        raise ValueError(f"eigenvalues must be a range above 0, but got {eigenvalues!r}.")
+
+    def matrix(spectrum: np.ndarray, square: np.ndarray) -> np.ndarray:
+        rotation = np.linalg.qr(square).Q
+        product = rotation * spectrum @ rotation.T
+        return (product + product.T) / 2
+
+    return st.builds(matrix, spectra, arrays((size, size)))
+
+
+def programs(
+    *arguments: st.SearchStrategy[Any],
+    primitives: Iterable[Callable[..., Any]] = (),
+    max_operations: int = 8,
+) -> st.SearchStrategy[Program]:
+    """Random functions, each with a point `.args` at which it is defined and of moderate size.
+
+    `arguments` has a strategy for each argument: by default, two scalars. Every program uses at
+    least one of `primitives`, which are functions of one to three numbers or arrays. A failing
+    program shrinks, and prints as the Python that repeats it.
+
+    >>> from hypothesis import find
+    >>> program = find(programs(scalars()), lambda p: "np.cos" in p.source)
+    >>> program
+    (lambda x: np.cos(x))(0.0)
+    >>> ag.grad(program)(*program.args) == 0
+    True
+    """
+    if not all(isinstance(argument, st.SearchStrategy) for argument in arguments):
+        raise TypeError(
+            f"programs takes a strategy for each argument, but got {arguments!r}. "
+            "Write programs(scalars(), arrays((3,)), primitives=[mine])."
+        )
+    if max_operations < 1:
+        raise ValueError(f"max_operations must be 1 or more, but got {max_operations}.")
+    own = user_operations([primitives] if callable(primitives) else primitives)
+    operations = st.one_of(*(st.sampled_from(group) for group in (BUILT_IN, own) if group))
+    # Operands count back from the latest result, so that deleting a step leaves a program.
+    earlier = st.integers(0, max_operations + len(arguments))
+    steps = st.tuples(operations, st.tuples(st.just(0) | earlier, earlier, earlier))
+
+    def build(args: tuple[Any, ...], drawn: list[Any], spare: Any) -> Program:
+        builder = Builder(args)
+        for operation, distances in drawn:
+            builder.add(operation, distances)
+        if spare and not builder.uses(own):
+            assume(builder.add_anywhere(spare))
+        return builder.program(own)
+
+    return st.builds(
+        build,
+        st.tuples(*arguments or (scalars(), scalars())),
+        st.lists(steps, min_size=0 if own else 1, max_size=max_operations - bool(own)),
+        st.sampled_from(own or [None]),
+    )
