@@ -15,6 +15,8 @@ from ..core.operands import as_floats, as_operand, holds_nodes
 if TYPE_CHECKING:
     from .models import Model
 
+_RECODE = "Number the classes from 0 with: classes, t = np.unique(t, return_inverse=True)."
+
 
 class Examples(NamedTuple):
     """Checked data. `t` and `sigma` are (N, K); `columns` are a frame's names, or None."""
@@ -73,7 +75,10 @@ def as_inputs(model: Model, X: Any) -> Any:
 def as_targets(model: Model, t: Any, shape: tuple[int, int]) -> Any:
     """`t` with the outputs' shape (N, K). Class labels become rows of the identity."""
     count, width = shape
-    t = as_finite(t, "t")
+    try:
+        t = as_finite(t, "t")
+    except TypeError as problem:
+        raise TypeError(f"{problem} {_RECODE}") from None
     if len(t) != count:
         raise ValueError(f"X has {count} rows, but t has {len(t)}. Give one target for each row.")
     if t.ndim == 1:
@@ -81,7 +86,7 @@ def as_targets(model: Model, t: Any, shape: tuple[int, int]) -> Any:
     if model.output == "softmax" and t.shape == (count, 1):
         t = (t == np.arange(width)) * 1.0
         problem = f"Labels must be whole numbers from 0 to {width - 1}, but t has another"
-        refuse_rows(t.sum(axis=1) == 0, problem, "Use np.unique(t, return_inverse=True)[1].")
+        refuse_rows(t.sum(axis=1) == 0, problem, _RECODE)
         return t
     if t.shape != shape:
         raise ValueError(
@@ -90,7 +95,7 @@ def as_targets(model: Model, t: Any, shape: tuple[int, int]) -> Any:
         )
     if model.loss == "cross_entropy":
         problem = "Cross-entropy needs targets from 0 to 1, but t has another"
-        refuse_rows((t < 0) | (t > 1), problem, "Code the classes as 0 and 1.")
+        refuse_rows((t < 0) | (t > 1), problem, _RECODE)
         if model.output == "softmax":
             problem = "A softmax's targets must sum to 1, but do not"
             refuse_rows(abs(t.sum(axis=1) - 1) > 1e-5, problem, "For several labels use sigmoid.")

@@ -10,7 +10,6 @@ import numpy as np
 from .history import Stop, Tracker
 from .optimisers import Optimiser
 
-_CHECK_EVERY = 25  # steps; measuring the distance to a minimum costs several gradients
 _SCIPY = {
     "lbfgs": ("L-BFGS-B", {"ftol": 0.0, "maxcor": 20, "maxfun": 2**31 - 1, "maxls": 50}),
     "cg": ("CG", {}),
@@ -19,8 +18,10 @@ _SCIPY = {
 
 def _advance(tracker: Tracker, w: np.ndarray, value: float, tolerance: float) -> None:
     tracker.record(w, value)
-    if tracker.steps % _CHECK_EVERY == 0 and tracker.objective.distance(w) <= tolerance:
-        raise Stop("arrived")
+    if tracker.steps >= tracker.next_check:  # measuring the distance costs many gradients
+        tracker.next_check = 1.1 * tracker.steps + 25
+        if tracker.objective.distance(w) <= tolerance:
+            raise Stop("arrived")
 
 
 def with_line_searches(tracker: Tracker, w: np.ndarray, tolerance: float, method: str) -> None:
@@ -55,6 +56,8 @@ def _until_stalled(
         if intermediate_result.fun <= 1.0:
             latest = start + scale * intermediate_result.x
             _advance(tracker, latest, intermediate_result.fun * unit, tolerance)
+            if tracker.is_creeping(tolerance):
+                raise Stop("stalled")
 
     name, options = _SCIPY[method]
     limits = {"gtol": 0.0, "maxiter": tracker.max_steps}

@@ -11,6 +11,7 @@ import numpy as np
 from .objective import Objective
 
 _PATH_ELEMENTS = 250_000  # 2 MB of weights, past which the path is thinned
+_WINDOW = 100  # steps over which a rate of gain is measured
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +54,10 @@ class Tracker:
         self.max_steps, self.patience = max_steps, patience
         self.rows: list[tuple[float, float, float]] = []  # error, objective, validation
         self.best: tuple[float, int, Any] = (math.inf, 0, None)  # score, step, weights
+        self.latest: Any = None  # weights
         self.path: dict[int, np.ndarray] = {}
         self.spacing = 1
+        self.next_check = 25.0  # the step at which a method that needs only gradients looks up
         self.bar: Any = None
 
     @property
@@ -73,6 +76,7 @@ class Tracker:
         slack = self.objective.rounding(value) if self.held_out is None else 0.0
         if step == 0 or score < self.best[0] + slack:
             self.best = (score, step, w)
+        self.latest = w
         self._extend_path(step, w)
         if self.bar is not None and step:
             self.bar.set_postfix_str(f"error {self.rows[-1][0]:.6g}", refresh=False)
@@ -81,6 +85,13 @@ class Tracker:
             raise Stop("patience")
         if step >= self.max_steps:
             raise Stop("max_steps")
+
+    def is_creeping(self, tolerance: float) -> bool:
+        """Whether gains have all but ended in a network with kinks, where no gradient vanishes."""
+        if not self.objective.has_kinks or self.steps < _WINDOW:
+            return False
+        before, now = self.rows[-_WINDOW][1], self.rows[-1][1]
+        return before - now <= _WINDOW * tolerance * now
 
     def _extend_path(self, step: int, w: np.ndarray) -> None:
         if step % self.spacing == 0:

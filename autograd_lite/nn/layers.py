@@ -59,6 +59,7 @@ class Layer:
     b: Any = None  # a Tensor (out,), in a layer that has biases
     mask: Any = None  # booleans like W: the links that exist
     activation: Any = "identity"
+    kind: str | None = None  # of pooling
     shape: Shape  # of one example's outputs
     sources: tuple[int, ...]  # what feeds it, in the order of W's columns: 0 is X, 1 is layer 1
     span = slice(0, 0)  # its part of the flat weights
@@ -87,6 +88,15 @@ class Layer:
     def _activations(self) -> tuple[Any, ...]:
         """One activation for the whole layer, or one for each unit."""
         return self.activation if isinstance(self.activation, tuple) else (self.activation,)
+
+    @property
+    def _is_custom(self) -> bool:
+        return any(map(callable, self._activations))
+
+    @property
+    def _is_smooth(self) -> bool:
+        """Whether it is known to have no kink."""
+        return not (self._is_custom or "relu" in self._activations or self.kind == "max")
 
     def _connect(self, shapes: Sequence[Shape], start: int) -> None:
         """Join a network whose earlier values have these shapes, and `start` weights so far."""

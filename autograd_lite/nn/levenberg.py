@@ -42,6 +42,8 @@ def levenberg_marquardt(tracker: Tracker, w: np.ndarray, tolerance: float) -> No
         w = w + step
         value, gradient = objective.value_and_gradient(w)
         tracker.record(w, value)
+        if tracker.is_creeping(tolerance):
+            return
 
 
 def _require_finite(*derivatives: np.ndarray) -> None:
@@ -73,7 +75,9 @@ class _LawSteps:
         step = spectrum.step(self.gradient, damping)
         length = np.linalg.norm(step * spectrum.scale)
         promise = 0.5 * (damping * length**2 - self.gradient @ step)
-        if objective.model.loss != "sum_of_squares" or promise < 1e4 * objective.rounding(self.value):
+        if objective.model.loss != "sum_of_squares" or promise < 1e4 * objective.rounding(
+            self.value
+        ):
             return step, promise
         # Geodesic acceleration: follow a curved valley, and refuse a leap onto a plateau.
         change = objective.residuals(self.w + _PROBE * step) - objective.residuals(self.w)

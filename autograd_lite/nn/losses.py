@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..core.modes import scope
+from ..core.node import data_of
 from ..core.operands import as_operand
 from ..ops.activations import log_softmax, softplus
 from .data import Examples, examples
@@ -78,7 +79,7 @@ def whitened(model: Model, data: Examples, a: Any) -> Any:
     """
     if model.loss == "sum_of_squares":
         return residuals_from(model, data, a)
-    fixed = a._data
+    fixed = data_of(a)
     y = model._finish(fixed)
     if model.output == "sigmoid":
         return np.sqrt(y * model._finish(-fixed)) * a

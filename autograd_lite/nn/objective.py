@@ -8,11 +8,13 @@ objective that a Gauss-Newton step could still remove.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..compiler import compile
 from ..core.modes import no_grad
 from ..core.node import data_of
 from ..transforms.derivatives import value_and_grad, vjp
@@ -54,6 +56,10 @@ def column_sizes(root: np.ndarray) -> np.ndarray:
     return peak * np.maximum(np.linalg.norm(root / peak, axis=0), 1.0)
 
 
+def _error_of_parts(model: Model, w: Any, *data: Any) -> Any:
+    return error_at(model, Examples(*data), w)
+
+
 class Objective:
     """`E(w) + decay / 2 * w @ w` on checked data. It never changes the model."""
 
@@ -63,6 +69,10 @@ class Objective:
         self.is_small = model.size <= 500 and data.t.size * model.size**2 <= 5e8
         # A law's weights each have their own units. A network's are alike, and redundant.
         self.is_law = not isinstance(model, Network)
+        layers = model.layers if isinstance(model, Network) else ()
+        self.has_kinks = not all(layer._is_smooth for layer in layers)
+        # A user's own function may not be pure, and so is never compiled.
+        self._is_ours = bool(layers) and not any(layer._is_custom for layer in layers)
 
     def error(self, w: np.ndarray) -> float:
         """E(w)."""
@@ -89,7 +99,7 @@ class Objective:
         data = self.data if rows is None else self.data.rows(rows)
         share = len(data.t) / len(self.data.t)
         with no_grad():
-            error, gradient = value_and_grad(partial(error_at, self.model, data))(w)
+            error, gradient = self._error_and_gradient(w, data.X, data.t, data.sigma)
         return error + share * self.penalty(w), gradient + share * self.decay * w
 
     def root(self, w: np.ndarray) -> np.ndarray:
@@ -144,6 +154,16 @@ class Objective:
             return False
         step = np.linalg.solve(H, self.value_and_gradient(w)[1] / scale) / scale
         return bool(np.all(np.abs(step) <= tolerance * np.maximum(np.abs(w), np.abs(start))))
+
+    def rank(self, w: np.ndarray) -> int:
+        """In how many independent directions the weights change the outputs."""
+        root = self.root(w)
+        return len(Spectrum.of(root, column_sizes(root)).axes) if np.isfinite(root).all() else 0
+
+    @cached_property
+    def _error_and_gradient(self) -> Callable[..., Any]:
+        function = value_and_grad(partial(_error_of_parts, self.model))
+        return compile(function) if self._is_ours else function
 
     @staticmethod
     def _share(part: float, whole: float) -> float:

@@ -50,7 +50,14 @@ def progress_bar(total: int, name: str, wanted: bool) -> Any:
     """A bar that shows itself only if the run turns out to be long."""
     from tqdm import tqdm
 
-    return tqdm(total=total, desc=name, delay=_PROGRESS_DELAY, leave=False, disable=not wanted)
+    return tqdm(
+        total=total,
+        desc=name,
+        delay=_PROGRESS_DELAY,
+        mininterval=0.5,
+        leave=False,
+        disable=not wanted,
+    )
 
 
 @np.errstate(all="ignore")  # a trial step may overflow, and is then refused
@@ -76,7 +83,7 @@ def _tolerances(plan: Plan) -> tuple[float, float]:
         return plan.tolerance, plan.tolerance
     if plan.objective.is_law and plan.objective.is_small:
         return 1e-10, 1e-6
-    return 1e-8 if plan.method == "lm" else 1e-6, 1e-4
+    return 1e-8 if plan.method == "lm" else 1e-6 if plan.objective.is_small else 1e-5, 1e-4
 
 
 def _optimise(plan: Plan, tracker: Tracker, w: np.ndarray, rng: np.random.Generator) -> str:
@@ -88,6 +95,8 @@ def _optimise(plan: Plan, tracker: Tracker, w: np.ndarray, rng: np.random.Genera
             return "no gradient"
         if plan.method == "lm":
             levenberg_marquardt(tracker, w, aim)
+            if plan.objective.has_kinks:  # it stops at the first kink, and L-BFGS slides along them
+                with_line_searches(tracker, tracker.latest, plan.tolerance or 1e-6, "lbfgs")
         elif plan.method in ("lbfgs", "cg"):
             with_line_searches(tracker, w, aim, plan.method)
         else:
@@ -122,22 +131,19 @@ def _verdict(plan: Plan, tracker: Tracker, reason: str, start: np.ndarray) -> tu
         )
 
     accepted = _tolerances(plan)[1]
-    distance, idle = objective.distance(w), []
-    exact = objective.is_law and objective.is_small
-    if exact and objective.value(w) > 0:
-        idle = np.flatnonzero(~objective.root(w).any(axis=0)).tolist()
-    if (distance <= accepted and not idle) or (exact and objective.is_pinned(w, start, accepted)):
+    distance, exact = objective.distance(w), objective.is_law and objective.is_small
+    doubt = _degeneracy(objective, w, start) if exact else ""
+    if (distance <= accepted and not doubt) or (exact and objective.is_pinned(w, start, accepted)):
         return True, f"Converged after {steps}."
+    if objective.has_kinks and reason == "stalled" and plan.method != "cg":
+        return True, f"Converged after {steps}, at a kink: the objective has stopped falling."
     if reason == "no gradient":
         return False, (
             f"The gradient is not finite after {steps}. Start elsewhere, or find the operation by "
             "running ag.grad(nn.error(model, X, t))(model.weights) inside ag.detect_nan()."
         )
-    if idle:
-        return False, (
-            f"After {steps}, the weights at positions {idle} have no effect on the outputs, so "
-            "they were not fitted. Start nearer the answer, or raise starts."
-        )
+    if doubt:
+        return False, f"After {steps}, {doubt}. Start nearer the answer, or raise starts."
     short = f"at a relative distance of {distance:.1g} from a minimum (tolerance {accepted:g})"
     if reason == "max_steps":
         remedy = "start nearer the answer" if objective.is_law else "add weight_decay"
@@ -146,6 +152,18 @@ def _verdict(plan: Plan, tracker: Tracker, reason: str, start: np.ndarray) -> tu
         "Start nearer the answer" if objective.is_law else "Add weight_decay, use nn.standardise"
     )
     return False, (
-        f"It stalled after {steps}, {short}: on a plateau, or at a kink such as relu's. "
-        f"{remedy}, or raise starts."
+        f"It stalled after {steps}, {short}: on a plateau, or at a kink. {remedy}, or raise starts."
     )
+
+
+def _degeneracy(objective: Objective, w: np.ndarray, start: np.ndarray) -> str:
+    """Why a law's vanishing gradient may not mean a minimum, if there is a reason."""
+    value = objective.value(w)
+    if value <= objective.rounding(value):
+        return ""
+    if idle := np.flatnonzero(~objective.root(w).any(axis=0)).tolist():
+        return f"the weights at positions {idle} have no effect on the outputs, and were not fitted"
+    rank, nudge = objective.rank(w), np.random.default_rng(0).uniform(0.1, 0.5, w.size)
+    if rank < w.size and rank < objective.rank(start + nudge * np.where(start, start, 1.0)):
+        return "some weights only cancel or copy each other, as on a saddle or a way to infinity"
+    return ""

@@ -55,15 +55,14 @@ def is_separable(model: Model, X: np.ndarray, w: np.ndarray, *, by_element: bool
     """Whether this is a network whose activations keep the examples (or also the units) apart."""
     if not isinstance(model, Network):
         return False
-    custom = [any(map(callable, layer._activations)) for layer in model.layers]
-    if not any(custom):
+    if not any(layer._is_custom for layer in model.layers):
         return True
     with no_grad():
         stages = model._forward(X, w)
     return all(
         acts_separately(layer._activate, data_of(stage.a), by_element=by_element)
-        for layer, stage, unknown in zip(model.layers, stages, custom, strict=True)
-        if unknown
+        for layer, stage in zip(model.layers, stages, strict=True)
+        if layer._is_custom
     )
 
 
