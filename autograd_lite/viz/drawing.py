@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from operator import attrgetter
 from typing import Any
 
@@ -30,13 +30,34 @@ def draw(*what: Any, **options: Any) -> Picture:
     - `max_nodes=150` is the most cards drawn. A larger graph is folded, and says what is hidden.
     - `direction` is "LR" or "TB". By default long graphs run down the page.
 
+    For a network they are:
+
+    - `example=(x, t)` shows each unit's output z and backpropagated error δ for that one example.
+    - `weights` writes each weight on its link. By default, small networks do.
+    - `max_units=8` is the most units drawn in a layer.
+
     >>> a = ag.Value(2.0, label="a")
     >>> y = (a * a + 1).tanh()
     >>> y.backward()
     >>> "tanh" in ag.draw(y, partials=True).source
     True
+    >>> "δ" in ag.draw(ag.nn.MLP([2, 3, 1]), example=([0.5, -1.0], 1.0)).source
+    True
     """
-    return _draw_nodes(_roots(what), **options)
+    if len(what) == 1 and hasattr(what[0], "parameters"):
+        from .networks import draw_network  # only now, so that drawing nodes does not load nn
+
+        return _call(draw_network, what[0], options, "a network")
+    return _call(_draw_nodes, _roots(what), options, "nodes")
+
+
+def _call(drawer: Callable[..., Picture], what: Any, options: dict[str, Any], kind: str) -> Picture:
+    known = drawer.__kwdefaults__ or {}
+    if unknown := options.keys() - known:
+        raise TypeError(
+            f"For {kind}, draw takes the options {', '.join(known)}, but got {min(unknown)}."
+        )
+    return drawer(what, **options)
 
 
 def _roots(what: tuple[Any, ...]) -> list[Node]:

@@ -100,7 +100,8 @@ class Folding:
         self.shown = np.ones(len(self.nodes), bool)  # False inside a folded sum
         self.kinds: dict[int, Kind] = {}
         self.scopes = self._scopes()
-        self.nan, self.nan_note = None, ""
+        self.nan: int | None = None
+        self.nan_note = ""
 
     def _scopes(self) -> list[Path]:
         """Each node's box. A nameless leaf that one scope alone uses closes with it."""
@@ -124,7 +125,7 @@ class Folding:
         ):
             for i in indices:
                 if has_nan(numbers_of(self.nodes[i])):
-                    self.nan, self.nan_note = i, note  # type: ignore[assignment]
+                    self.nan, self.nan_note = i, note
                     return
 
     def fold(self, sums: bool | None, collapse: Any, keep_order: bool = False) -> list[Block]:
@@ -143,7 +144,7 @@ class Folding:
             sizes = Counter(closed[path] for i in heads if (path := self.scopes[i]) in closed)
             if max(sizes.values(), default=0) > 0.9 * len(heads):
                 break  # one box around nearly everything would show nothing
-            self._collapse(closed)
+            self._collapse(closed, spared={*self.roots, *self._nan_heads()})
         if not self._fits():
             self.owner, self.kinds, self.scopes = unclosed
             self._hide_middle()
@@ -157,6 +158,9 @@ class Folding:
     def _heads(self) -> list[int]:
         """Newest first."""
         return np.flatnonzero(self.owner == np.arange(len(self.nodes)))[::-1].tolist()
+
+    def _nan_heads(self) -> set[int]:
+        return set() if self.nan is None else {self.owner[self.nan].item()}
 
     def _links(self) -> list[tuple[int, int]]:
         """The (source, target) pairs of blocks, newest source first."""
@@ -226,13 +230,13 @@ class Folding:
             if (depths := [depth for depth, name in enumerate(path, 1) if name in collapse])
         }
 
-    def _collapse(self, closed: dict[Path, Path]) -> None:
+    def _collapse(self, closed: dict[Path, Path], spared: Collection[int] = ()) -> None:
         if not closed:
             return
         self.scopes = [closed.get(path, path) for path in self.scopes]
         boxes = set(closed.values())
         newest: dict[Path, int] = {}
-        inside = (head for head in self._heads() if self.scopes[head] in boxes)
+        inside = (i for i in self._heads() if self.scopes[i] in boxes and i not in spared)
         self._merge({head: newest.setdefault(self.scopes[head], head) for head in inside})
         self.kinds.update(dict.fromkeys(newest.values(), "scope"))
 
@@ -268,7 +272,7 @@ class Folding:
         families = {label: _family(label) for label in {str(node.label) for node in self.nodes}}
         if len(set(families.values())) > self.max_nodes // 4:
             families = {}
-        nan = None if self.nan is None else self.owner[self.nan].item()
+        nan = self._nan_heads()
         roles: dict[Any, int] = {}
         heads: dict[int, int] = {}
         for head in self._heads():
@@ -278,7 +282,7 @@ class Folding:
                 self.scopes[head],
                 families.get(str(node.label)),
                 head in self.roots,
-                head == nan,
+                head in nan,
                 frozenset(given.get(head, ())),
                 *sorted({heads.get(user, user) for user in users.get(head, ())}),
             )
@@ -294,7 +298,7 @@ class Folding:
         bottom = min(
             sum(depth > deepest - ranks for depth in depths.values()), self.max_nodes // 10
         )
-        nan: set[int] = set() if self.nan is None else {self.owner[self.nan].item()}
+        nan = self._nan_heads()
         owner, kinds = self.owner, self.kinds
         while True:
             self.owner, self.kinds = owner, dict(kinds)
@@ -315,7 +319,7 @@ class Folding:
         leaving[self.sources[self.owner[self.sources] != self.owner[self.targets]]] = True
         leaving[list(self.roots)] = True
         results = set(self.owner[list(self.roots)].tolist())
-        nan = None if self.nan is None else self.owner[self.nan]
+        nan = self._nan_heads()
         blocks = {}
         for count, head in enumerate(reversed(self._heads())):
             inside = np.flatnonzero(self.owner == head)
@@ -328,7 +332,7 @@ class Folding:
                 [self.nodes[i] for i in inside.tolist()],
                 [self.nodes[i] for i in inside[leaving[inside]].tolist()],
                 head in results,
-                self._nan_note(kind) if head == nan else "",
+                self._nan_note(kind) if head in nan else "",
             )
         for source, target in reversed(self._links()):
             blocks[target].sources.append(blocks[source])

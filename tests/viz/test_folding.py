@@ -69,7 +69,7 @@ def test_large_graphs_keep_to_the_budget(seen, kind):
     root = LARGE[kind]()
     picture = seen(ag.draw(root, partials=True))
     assert len(picture.cards) <= 150 and len(picture.arrows) <= 600 and len(picture.boxes) <= 50
-    assert f"{root.data:.4g}" in picture.text.lower().split("\n")
+    assert f"{root.data:.4g}" in picture.lines
     assert "hidden by folding" in picture.text or kind == "one operand many times"
     assert len(viz.steps(root)) <= 152
 

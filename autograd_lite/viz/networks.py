@@ -1,0 +1,137 @@
+"""Reading a network, of either kind, into the columns of units that its diagram shows."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .. import nn
+from ..core.backward import gradients
+from ..core.graph import Graph
+from ..core.modes import changed
+from ..nn import scalar
+from ..nn.data import as_count, as_finite
+from . import style
+from .diagram import Column, unit_diagram
+from .picture import Picture
+from .style import MUTED, counted, markup
+
+
+def draw_network(
+    net: Any, *, example: Any = None, weights: bool | None = None, max_units: int = 8
+) -> Picture:
+    """What `draw` does with a network."""
+    as_count("max_units", max_units, 2)
+    if example is not None and not (isinstance(example, (tuple, list)) and len(example) == 2):
+        raise TypeError("example must be a pair (x, t): one input, and its target.")
+    if isinstance(net, (scalar.MLP, scalar.Layer, scalar.Neuron)):
+        columns = _scalar_columns(net, example)
+    elif not isinstance(net, nn.Network):
+        raise TypeError(
+            f"draw needs a network with layers, but got {type(net).__name__}. Any model's "
+            "computation can be drawn from its result: ag.draw(model(X))."
+        )
+    elif all(isinstance(layer, nn.Dense) for layer in net.layers):
+        columns = _dense_columns(net, example)
+    elif example is not None or weights:
+        raise ValueError(
+            "A convolutional network is drawn as layers, with no single units or weights. Leave "
+            "out example= and weights=; nn.backprop(net, X, t) gives its errors."
+        )
+    else:
+        return _layer_diagram(net)
+    return unit_diagram(columns, weights, max_units)
+
+
+def _activation_name(activation: Any) -> str:
+    names = [
+        getattr(h, "__name__", str(h or "identity")).replace("identity", "linear")
+        for h in (activation if isinstance(activation, (tuple, list)) else [activation])
+    ]
+    return ", ".join(dict.fromkeys(name.replace("<lambda>", "custom") for name in names))
+
+
+def _one_row(numbers: Any, name: str, widths: tuple[int, ...]) -> np.ndarray:
+    row = as_finite(numbers, name)
+    if not isinstance(row, np.ndarray) or row.size not in widths:
+        raise ValueError(
+            f"example must be one input and its target, as in (X[0], t[0]). Its {name} needs "
+            f"{counted(widths[0], 'plain number')}, but is {type(row).__name__} of shape {row.shape}."
+        )
+    return row.reshape(1, -1)
+
+
+def _dense_columns(net: Any, example: Any) -> list[Column]:
+    columns = [Column(net.sizes[0], names=net.columns)]
+    for layer in net.layers:
+        activation = _activation_name(net.output if layer is net.layers[-1] else layer.activation)
+        b = None if layer.b is None else layer.b._data
+        columns.append(Column(layer.units, activation, layer.sources, layer.W._data, b, layer.mask))
+    if example is not None:
+        x = _one_row(example[0], "x", (net.sizes[0],))
+        t = _one_row(example[1], "t", (net.sizes[-1], 1))
+        columns[0].z = x[0]
+        for column, signals in zip(columns[1:], nn.backprop(net, x, t), strict=True):
+            column.z, column.delta = signals.z[0], signals.delta[0]
+    return columns
+
+
+def _scalar_columns(net: Any, example: Any) -> list[Column]:
+    layers = [getattr(layer, "neurons", [layer]) for layer in getattr(net, "layers", [net])]
+    columns = [Column(len(layers[0][0].w))]
+    for source, neurons in enumerate(layers):
+        activation = _activation_name([n.activation if n.nonlin else None for n in neurons])
+        W = np.array([[w._data for w in neuron.w] for neuron in neurons])
+        b = np.array([neuron.b._data for neuron in neurons])
+        columns.append(Column(len(neurons), activation, (source,), W, b))
+    if example is None:
+        return columns
+    columns[0].z = _one_row(example[0], "x", (columns[0].units,))[0]
+    t = _one_row(example[1], "t", (columns[-1].units,))[0]
+    with changed(recording=True):
+        z = columns[0].z.tolist()
+        for column, neurons in zip(columns[1:], layers, strict=True):
+            z = [neuron(z) for neuron in neurons]
+            column.z = np.array([unit._data for unit in z])
+        error = nn.sum_of_squares(np.stack(z), t)
+    # A unit's error is the gradient of its bias.
+    biases = [neuron.b for neurons in layers for neuron in neurons]
+    deltas = iter(gradients(Graph([error]), {error: 1.0}, biases))
+    for column in columns[1:]:
+        column.delta = np.array([next(deltas) or 0.0 for _ in range(column.units)])
+    return columns
+
+
+def _layer_diagram(net: Any) -> Picture:
+    """One card for each layer, where there are too many shared weights to draw."""
+    picture = style.canvas(rankdir="LR" if len(net.layers) < 8 else "TB", ranksep="0.35")
+    picture.node_attr.update(shape="box", style="filled,rounded", margin="0.14,0.1")
+
+    def add(number: int, title: str, shape: Any, details: list[str], fill: str) -> None:
+        lines = [markup(title, 13, bold=True), markup(_by(shape))]
+        lines += [markup(detail, 10, MUTED) for detail in details]
+        label = style.table((f"<TD>{line}</TD>" for line in lines), padding=1)
+        picture.node(f"layer{number}", f"<{label}>", fillcolor=fill)
+
+    add(0, "input", net.input_shape, [], style.PAPER)
+    for number, layer in enumerate(net.layers, 1):
+        details = []
+        if not isinstance(layer, nn.Dense):
+            details.append(f"{_by([layer.size] * 2)} window, stride {layer.stride}")
+        if layer.W is None:
+            details.append(layer.kind)
+        else:
+            activation = _activation_name(
+                net.output if layer is net.layers[-1] else layer.activation
+            )
+            details.append(f"{counted(layer.span.stop - layer.span.start, 'weight')}, {activation}")
+        fill = style.FAINT if layer.W is None else style.blend(style.NEGATIVE, 0.2)
+        add(number, type(layer).__name__, layer.shape, details, fill)
+        for source in layer.sources:
+            picture.edge(f"layer{source}", f"layer{number}")
+    return picture
+
+
+def _by(sizes: Any) -> str:
+    return " \N{MULTIPLICATION SIGN} ".join(map(str, sizes))
