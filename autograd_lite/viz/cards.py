@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..core.node import Node
-from .folding import Block, is_builtin
+from .blocks import Block, is_builtin
 from .style import (
     ALARM,
     FAINT,
@@ -19,7 +19,6 @@ from .style import (
     PAPER,
     counted,
     has_nan,
-    largest,
     markup,
     pooled,
     summary,
@@ -93,7 +92,7 @@ def contents(block: Block) -> str:
         parts = [f"{count:,} times" if block.members[-1].op else counted(count, "leaf")]
     elif block.kind == "sum":
         products = sum(node.op == "multiply" for node in block.members)
-        others = len(block.members) - 2 * products + 1
+        others = sum(node.op == "add" for node in block.members) + 1 - products
         terms = counted(products, "product") + f" + {counted(others, 'term')}" * (others > 0)
         parts = [terms if products else counted(others, "term")]
     else:
@@ -121,8 +120,10 @@ def card(block: Block, name: str, gradient: Any, scale: float, heat_map: bool) -
         lines.append(markup(gradient_line(gradient), 11, muted))
     width = 30 if gradient is None else 62
     rows = [f'<TD ALIGN="LEFT" BALIGN="LEFT" WIDTH="{width}">{line}</TD>' for line in lines]
+    fill = tint(gradient, scale)
     if heat_map and block.is_formula and _suits_heat_map(gradient):
-        rows.append(f'<TD ALIGN="LEFT">{_heat_map(gradient)}</TD>')
+        rows.append(f'<TD ALIGN="LEFT">{_heat_map(gradient, scale)}</TD>')
+        fill = PAPER
     label = table(rows, padding=1)
     if op := operation(block):
         sign = markup(op, 19 if len(op) <= 2 else 13, ink)
@@ -137,7 +138,7 @@ def card(block: Block, name: str, gradient: Any, scale: float, heat_map: bool) -
         "id": block.name,
         "shape": "box" if block.kind != "scope" else "folder",
         "style": "filled" if is_leaf or block.kind == "scope" else "filled,rounded",
-        "fillcolor": ALARM if block.nan else tint(gradient, scale),
+        "fillcolor": ALARM if block.nan else fill,
         "color": ALARM if block.nan else INK if block.is_result else MUTED if is_leaf else LINE,
         "penwidth": "2.2" if block.is_result else "1",
     }
@@ -158,14 +159,11 @@ def _suits_heat_map(gradient: Any) -> bool:
     return bool(np.less_equal(np.atleast_2d(gradient).shape, _HEAT_MAP).all())
 
 
-def _heat_map(gradient: np.ndarray) -> str:
-    cell = (
-        f'<TD WIDTH="9" HEIGHT="9" FIXEDSIZE="TRUE" BORDER="1" COLOR="{PAPER}" BGCOLOR="%s"></TD>'
-    )
-    scale = largest([gradient])
+def _heat_map(gradient: np.ndarray, scale: float) -> str:
+    cell = f'<TD WIDTH="11" HEIGHT="11" BORDER="1" COLOR="{FAINT}" BGCOLOR="%s"></TD>'
     grid = np.atleast_2d(gradient)
     rows = ("".join(cell % tint(x, scale) for x in row) for row in grid)
-    size = f'FIXEDSIZE="TRUE" WIDTH="{9 * grid.shape[1]}" HEIGHT="{9 * len(grid)}"'
+    size = f'FIXEDSIZE="TRUE" WIDTH="{11 * grid.shape[1]}" HEIGHT="{11 * len(grid)}"'
     return table(rows).replace("<TABLE", f'<TABLE ALIGN="LEFT" {size}', 1)
 
 

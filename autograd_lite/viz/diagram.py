@@ -188,7 +188,8 @@ class _Diagram:
         if math.isfinite(link.weight):
             hue = POSITIVE if link.weight > 0 else NEGATIVE if link.weight < 0 else style.LINE
             strength = min(abs(link.weight) / scale, 1.0)
-        text = f'<TD BGCOLOR="{style.PAPER}">{markup(number(link.weight, 2), 10)}</TD>'
+        weight = markup(f" {number(link.weight, 2)} ", 10)  # the gap keeps a minus off the line
+        text = f'<TD BGCOLOR="{style.PAPER}">{weight}</TD>'
         self.picture.edge(
             _name(link.source),
             _name(link.target),
@@ -209,7 +210,7 @@ def _label_places(routes: list[Any]) -> Iterator[complex]:
     points = points.real / 2 + 1j * points.imag  # labels are about twice as wide as they are high
     labels = [complex(np.inf)]
     for i, own in enumerate(points[:, 6:-5]):
-        others = np.delete(points, i, axis=0).ravel() if len(points) <= 4 * _FEW_LINKS else []
+        others: Any = np.delete(points, i, axis=0).ravel() if len(points) <= 4 * _FEW_LINKS else []
         clearance = np.minimum(
             abs(own[:, None] - others).min(axis=1, initial=12),
             abs(own[:, None] - labels).min(axis=1) - 10,
@@ -223,5 +224,5 @@ def _name(unit: Unit) -> str:
 
 
 def _weight_count(column: Column) -> int:
-    links = column.W.size if column.mask is None else np.count_nonzero(column.mask)
+    links = column.W.size if column.mask is None else int(column.mask.sum())
     return links + (0 if column.b is None else column.b.size)

@@ -8,64 +8,23 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Sequence
 from itertools import groupby
 from operator import attrgetter
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from ..core.graph import Graph
 from ..core.node import Node
-from ..core.registry import PRIMITIVES
-from ..core.sweep import primitive_of
+from .blocks import Block, Kind, Path, is_builtin
 from .style import has_nan
-
-Path = tuple[str, ...]
-Kind = Literal["node", "sum", "scope", "hidden"]
 
 MAX_NODES = 150
 MAX_OPERANDS = 6  # more operands than this share arrows, and more constants share a card
 _SMALL = 30  # nodes; up to here every product and sum is worth a card
 _NESTING = 5  # levels of boxes
 _SIBLINGS = 6  # boxes of one family that stay apart in a folded picture
-
-
-@dataclass(eq=False)
-class Block:
-    """Nodes that are drawn as one. `outputs` are those whose numbers the card shows."""
-
-    name: str
-    kind: Kind
-    scope: Path
-    members: list[Node]
-    outputs: list[Node]
-    is_result: bool
-    nan: str  # what to say if the first NaN is here
-    sources: list[Block] = field(default_factory=list)
-
-    @property
-    def is_formula(self) -> bool:
-        """Whether it is one leaf, one operation or one sum, with a single result."""
-        return self.kind in ("node", "sum") and len(self.outputs) == 1
-
-
-def is_builtin(node: Node, name: str) -> bool:
-    """Whether our operation of that name made the node, and not a user's namesake."""
-    return node.op == name and primitive_of(node) is PRIMITIVES[name]
-
-
-def constants_of(members: Iterable[Node]) -> list[tuple[int, Any]]:
-    """(position, constant) for each operand that is no node."""
-    found = []
-    for node in members:
-        # A user's primitive keeps what is no array among its parameters.
-        fixed = node._call.params.get("fixed", {}) if node._call else {}
-        for i, operand in enumerate(node._operands):
-            if not isinstance(operand, Node):
-                found.append((i, fixed.get(i, node._call.inputs[i] if node._call else operand)))
-    return found
 
 
 def _family(name: object) -> str:
@@ -104,7 +63,7 @@ class Folding:
         self.nan_note = ""
 
     def _scopes(self) -> list[Path]:
-        """Each node's box. A nameless leaf that one scope alone uses closes with it."""
+        """Each node's box. A nameless leaf, such as a weight, joins the one scope that uses it."""
         scopes = [node.scope[:_NESTING] for node in self.nodes]
         if any(scopes):
             homes: dict[int, Path] = {}
@@ -148,6 +107,7 @@ class Folding:
         if not self._fits():
             self.owner, self.kinds, self.scopes = unclosed
             self._hide_middle()
+        self._absorb_weights()
         return self._blocks()
 
     def _merge(self, heads: dict[int, int]) -> None:
@@ -186,11 +146,15 @@ class Folding:
             for head in heads
             if outputs[head] == 1 and self.kinds.get(head, "sum") == "sum"
         )
-        # Graphviz's time, and the tangle, grow with the arrows and the ranks that they cross.
+        # Graphviz's time, and the tangle, grow with the arrows and what they cross.
         depths, links = self.depths(), self._links()
         length = sum(abs(depths[source] - depths[target]) for source, target in links)
-        room = max(self.max_nodes, MAX_NODES)
-        return cards <= self.max_nodes and len(links) <= 3 * room and length <= 10 * room
+        entering = sum(
+            self.scopes[source] != self.scopes[target] != () and self.kinds.get(target) != "scope"
+            for source, target in links
+        )
+        tangle = max(len(links) / 3, length / 10, entering * 2)
+        return cards <= self.max_nodes and tangle <= max(self.max_nodes, MAX_NODES)
 
     def _fold_sums(self) -> None:
         """Fold each tree of additions, with the products that only it uses."""
@@ -210,6 +174,19 @@ class Folding:
         self.kinds.update(dict.fromkeys(heads.values(), "sum"))
         self.shown[list(heads)] = False
         self._merge(heads)
+
+    def _absorb_weights(self) -> None:
+        """Fold a crowd of boxed, nameless leaves into the sums that alone use them."""
+        links, spared = self._links(), self.roots | self._nan_heads()
+        uses = Counter(source for source, _ in links)
+        heads = {
+            i: user
+            for i, user in links
+            if uses[i] == 1 and self.kinds.get(user) == "sum" and i not in self.kinds
+            if self.scopes[i] and not (self.nodes[i].op or self.nodes[i].label or i in spared)
+        }
+        if len(heads) > _SIBLINGS and len(self.nodes) > 2 * _SMALL:
+            self._merge(heads)
 
     def _chosen(self, collapse: Any) -> dict[Path, Path]:
         """For each scope that `collapse` closes, the outermost closed box around it."""
@@ -324,11 +301,10 @@ class Folding:
         for count, head in enumerate(reversed(self._heads())):
             inside = np.flatnonzero(self.owner == head)
             kind = self.kinds.get(head, "node")
-            boxed = kind == "scope" or (kind != "hidden" and self.nodes[head].scope)
             blocks[head] = Block(
                 f"n{count}",
                 kind,
-                self.scopes[head] if boxed else (),
+                () if kind == "hidden" else self.scopes[head],
                 [self.nodes[i] for i in inside.tolist()],
                 [self.nodes[i] for i in inside[leaving[inside]].tolist()],
                 head in results,

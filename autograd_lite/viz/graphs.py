@@ -12,7 +12,8 @@ import numpy as np
 from ..core.node import Node
 from ..core.sweep import Cotangents, primitive_of, shares
 from . import cards, style
-from .folding import MAX_OPERANDS, Block, Folding, Path, constants_of, is_builtin
+from .blocks import Block, Path, constants_of, is_builtin
+from .folding import MAX_OPERANDS, Folding
 from .picture import Picture
 from .style import MUTED, counted, markup
 
@@ -55,13 +56,14 @@ def local_derivative(arrow: Arrow, folding: Folding) -> Any:
     if not (source.is_formula and target.is_formula):
         return None
     operand, result = source.outputs[0], target.outputs[0]
-    elementwise = all(primitive_of(node).structure == "elementwise" for node in target.members)
+    members = [node for node in target.members if node.op]
+    elementwise = all(primitive_of(node).structure == "elementwise" for node in members)
     if result.shape and not (elementwise and operand.shape == result.shape):
         return None
     sums = Cotangents({result: np.ones(result.shape) if result.shape else 1.0})
     slope = Cotangents({})
     with np.errstate(all="ignore"):
-        for node in reversed(target.members):
+        for node in reversed(members):
             if (g := sums.take(node)) is None:
                 continue
             for i, x, share in shares(node, g, folding.graph.wanted, record=False):
@@ -122,8 +124,12 @@ def graph_picture(
     scale = style.largest(gradients.values())
     heat_maps = heat_maps and len(blocks) <= _ROOMY
     boxes: dict[Path, list[tuple[str, dict[str, str]]]] = defaultdict(list)
+    inset: dict[Block, int] = {}  # how many ranks of its box come before a block
     for block in blocks:
         box = boxes[block.scope[:-1] if block.kind == "scope" else block.scope]
+        inside = [source for source in block.sources if source.scope == block.scope]
+        constants = _constants(block)
+        inset[block] = max([min(len(constants), 1), *(inset.get(x, 0) + 1 for x in inside)])
         box.append(
             (block.name, cards.card(block, names[block], gradients[block], scale, heat_maps))
         )
@@ -132,15 +138,20 @@ def graph_picture(
             slope = local_derivative(arrow, folding) if partials else None
             label = _arrow_label(_role(block, arrow.position), slope)
             weight = "4" if computed == [arrow.source] else None  # keeps a chain straight
-            picture.edge(arrow.source.name, block.name, label, id=arrow.name, weight=weight)
-        for count, (position, text) in enumerate(_constants(block)):
+            # What feeds a box stands before it, and not beside it, so that layers line up.
+            enters = arrow.source.scope[: len(block.scope)] != block.scope
+            ranks = str(min(inset[block], 3) + 1) if enters else None
+            picture.edge(
+                arrow.source.name, block.name, label, id=arrow.name, weight=weight, minlen=ranks
+            )
+        for count, (position, text) in enumerate(constants):
             name = f"{block.name}c{count}"
             box.append((name, cards.constant_card(text)))
             picture.edge(name, block.name, _arrow_label(_role(block, position)))
     arrows, picture.body = picture.body, []
     _fill(picture, (), boxes)
     picture.body += arrows
-    picture.graph_attr["label"] = _caption(folding, blocks, gradients, scale)
+    picture.graph_attr["label"] = _caption(folding, blocks, gradients)
     return picture
 
 
@@ -172,19 +183,10 @@ def _fill(graph: graphviz.Digraph, path: Path, boxes: dict[Path, Any], name: str
         graph.subgraph(box)
 
 
-def _caption(
-    folding: Folding, blocks: list[Block], gradients: dict[Block, Any], scale: float
-) -> str:
-    signs = {
-        (low < 0, high > 0)
-        for low, high in (style.extremes(g) for g in gradients.values() if g is not None)
-    }
+def _caption(folding: Folding, blocks: list[Block], gradients: dict[Block, Any]) -> str:
     keys = []
-    if signs:
-        keys.append((style.tint(scale, scale), "positive gradient"))
-        keys.append((style.tint(-scale, scale), "negative"))
-    if (True, True) in signs:
-        keys.append((style.tint([-scale, scale], scale), "both signs"))
+    if any(gradient is not None for gradient in gradients.values()):
+        keys = [(style.tint(1, 1), "positive gradient"), (style.tint(-1, 1), "negative gradient")]
     hidden = sum(len(b.members) - b.is_formula for b in blocks)
     notes = [f"{hidden:,} of {counted(len(folding.nodes), 'node')} hidden by folding"]
     return style.caption(keys, notes if hidden else [])

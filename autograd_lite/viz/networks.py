@@ -57,7 +57,7 @@ def _one_row(numbers: Any, name: str, widths: tuple[int, ...]) -> np.ndarray:
     if not isinstance(row, np.ndarray) or row.size not in widths:
         raise ValueError(
             f"example must be one input and its target, as in (X[0], t[0]). Its {name} needs "
-            f"{counted(widths[0], 'plain number')}, but is {type(row).__name__} of shape {row.shape}."
+            f"{counted(widths[0], 'plain number')}, but is {type(row).__name__} {row.shape}."
         )
     return row.reshape(1, -1)
 

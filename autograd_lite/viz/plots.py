@@ -75,8 +75,8 @@ def plot_learning(result: Any, *, ax: Axes | None = None) -> Axes:
         (stop,) = ax.plot(run.best_step, validation[run.best_step], "o", color=colour)
         entries.append((curve, f"{name} validation".strip()))
         entries.append((stop, f"early stopping: step {run.best_step}"))
-    low, high = extremes(np.concatenate(errors))
-    ax.set(xlabel="step", ylabel="error", yscale="log" if 0 <= 10 * low < high else "linear")
+    low, high = extremes(np.concatenate([line.get_ydata() for line, _ in entries]))
+    ax.set(xlabel="step", ylabel="error", yscale="log" if 0 <= 30 * low < high else "linear")
     ax.locator_params(axis="x", integer=True)
     legend(ax, entries)
     return ax

@@ -22,8 +22,9 @@ from ..core.node import Node
 from ..core.selection import Masks, hidden_by, masked_sweep
 from ..core.sweep import Cotangents, sweep
 from . import cards, style
+from .blocks import Block, constants_of
 from .cards import TIMES
-from .folding import MAX_NODES, Block, Folding, constants_of
+from .folding import MAX_NODES, Folding
 from .graphs import Arrow, arrows_into, block_gradient, graph_picture, local_derivative
 from .picture import NO_RENDERER, Picture, can_render
 from .style import counted, summary, visible

@@ -54,17 +54,16 @@ def markup(text: object, size: float = 12, colour: str = INK, bold: bool = False
     return f'<FONT POINT-SIZE="{size}" COLOR="{colour}">{body}</FONT>'
 
 
-def table(rows: Iterable[str], padding: int = 0, spacing: int = 0) -> str:
+def table(rows: Iterable[str], padding: int = 0) -> str:
     """A borderless table. Each row is a run of <TD> elements."""
     body = "".join(f"<TR>{row}</TR>" for row in rows)
-    return f'<TABLE BORDER="0" CELLSPACING="{spacing}" CELLPADDING="{padding}">{body}</TABLE>'
+    return f'<TABLE BORDER="0" CELLSPACING="0" CELLPADDING="{padding}">{body}</TABLE>'
 
 
 def caption(keys: Sequence[tuple[str, str]], notes: Sequence[str]) -> str:
     """The label under a picture: a row of (colour, meaning) keys, then lines of notes."""
-    swatch = '<TD WIDTH="11" HEIGHT="11" FIXEDSIZE="TRUE" BGCOLOR="{}"></TD><TD>{}</TD>'
-    key = "".join(swatch.format(colour, markup(f"{text}  ", 10, MUTED)) for colour, text in keys)
-    lines = [table([key], spacing=3)] if keys else []
+    key = "".join(markup("█ ", 10, hue) + markup(f"{text}    ", 11, MUTED) for hue, text in keys)
+    lines = [key] if keys else []
     lines += [markup(note, 10, MUTED) for note in notes]
     rows = ['<TD HEIGHT="8"></TD>', *(f"<TD>{line}</TD>" for line in lines)]
     return f"<{table(rows, padding=1)}>" if lines else ""
@@ -143,8 +142,9 @@ def tint(numbers: Any, scale: float) -> str:
     if has_nan(numbers):
         return blend(ALARM, 0.1)
     low, high = extremes(numbers)
+    depth = 0.28 if low < 0 < high else 0.52  # deep shades would meet in a muddy grey
     fills = [
-        blend(hue, 0.08 + 0.52 * math.sqrt(min(size / scale, 1.0)))
+        blend(hue, 0.08 + depth * math.sqrt(min(size / scale, 1.0)))
         for hue, size in ((NEGATIVE, -low), (POSITIVE, high))
         if size > 0
     ]

@@ -74,7 +74,7 @@ def plot_surface(
     model = quadratic_model(on_plane, [0.0, 0.0]) if quadratic else None
 
     ax = axes_or_new(ax)
-    _contours(ax, *np.moveaxis(offsets + origin, -1, 0), heights.reshape(_GRID, _GRID))
+    _contours(ax, offsets + origin, heights.reshape(_GRID, _GRID))
     entries = []
     for (name, track), colour in zip(tracks.items(), cycle(COLOURS)):
         x, y = (track + origin).T
@@ -136,7 +136,8 @@ def _limits(span: Any, tracks: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray
     return np.minimum(low, -0.35 * extent), np.maximum(high, 0.35 * extent)
 
 
-def _contours(ax: Axes, x: np.ndarray, y: np.ndarray, heights: np.ndarray) -> None:
+def _contours(ax: Axes, points: np.ndarray, heights: np.ndarray) -> None:
+    x, y = points[..., 0], points[..., 1]
     # Levels at quantiles show the valley floor as well as the walls.
     levels = np.unique(np.quantile(heights[np.isfinite(heights)], np.linspace(0, 1, 13) ** 2))
     if len(levels) > 1:

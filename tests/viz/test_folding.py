@@ -104,6 +104,20 @@ def test_a_loop_over_examples_shows_the_layers(seen, scoped):
     assert ("neuron 1 … neuron 8" in picture.lines) == scoped
 
 
+def test_a_crowd_of_weights_folds_into_its_sums(seen):
+    random.seed(0)
+    x = Value(1.0, label="x")
+    net = MLP(2, [4, 4, 1], activation="tanh")
+    y = net([x, Value(2.0, label="u")])
+    picture = seen(ag.draw(y, partials=True))
+    assert len(picture.cards) == 2 + 9 + 8 and picture.lines.count("4 products + 1 term") == 5
+    slopes = {a.lines[0][2:] for a in picture.arrows if a.name.startswith("n0->")}
+    assert slopes == {f"{neuron.w[0].data:.4g}" for neuron in net.layers[0].neurons}
+    y.backward()
+    assert f"∂x = {x.grad:.4g}\n" in repr(viz.steps(y))
+    assert len(seen(ag.draw(y, fold_sums=False)).cards) == 2 + 37 + 2 * 28 + 8
+
+
 def test_named_and_shared_nodes_stay_out_of_a_folded_sum(seen):
     a = Value(2.0)
     named, shared = a * 3, a * 5

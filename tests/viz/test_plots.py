@@ -6,7 +6,7 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
-from autograd_lite import nn, viz
+from autograd_lite import bayes, nn, viz
 
 X = np.linspace(0, 1, 8)
 T = 1 + 2 * X + 0.1 * (-1) ** np.arange(8)
@@ -88,6 +88,14 @@ def test_a_models_fit_takes_columns_and_lists(ax):
     x, y = curve(ax, "fit").T
     np.testing.assert_allclose(y, 1 + 2 * x)
     np.testing.assert_allclose(ax.collections[-1].get_offsets(), np.c_[X, T])
+
+
+def test_a_posteriors_bands_follow_the_closed_form(ax):
+    """The mean of 8 points with unit noise has variance 1/8, and a new point has 1 + 1/8."""
+    constant = nn.Model(lambda x, w: w[0] + 0 * x, [T.mean()])
+    viz.plot_fit(bayes.laplace(constant, X, T, alpha=0, beta=1), X, T, ax=ax)
+    widths = [np.ptp(band.get_paths()[0].vertices[:, 1]) for band in ax.collections[:2]]
+    np.testing.assert_allclose(widths, 2 * 1.959964 * np.sqrt([9 / 8, 1 / 8]), rtol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,50 @@
+"""A block: the nodes that one card of a picture stands for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ..core.node import Node
+from ..core.registry import PRIMITIVES
+from ..core.sweep import primitive_of
+
+Path = tuple[str, ...]
+Kind = Literal["node", "sum", "scope", "hidden"]
+
+
+@dataclass(eq=False)
+class Block:
+    """Nodes that are drawn as one. `outputs` are those whose numbers the card shows."""
+
+    name: str
+    kind: Kind
+    scope: Path
+    members: list[Node]
+    outputs: list[Node]
+    is_result: bool
+    nan: str  # what to say if the first NaN is here
+    sources: list[Block] = field(default_factory=list)
+
+    @property
+    def is_formula(self) -> bool:
+        """Whether it is one leaf, one operation or one sum, with a single result."""
+        return self.kind in ("node", "sum") and len(self.outputs) == 1
+
+
+def is_builtin(node: Node, name: str) -> bool:
+    """Whether our operation of that name made the node, and not a user's namesake."""
+    return node.op == name and primitive_of(node) is PRIMITIVES[name]
+
+
+def constants_of(members: Iterable[Node]) -> list[tuple[int, Any]]:
+    """(position, constant) for each operand that is no node."""
+    found = []
+    for node in members:
+        # A user's primitive keeps what is no array among its parameters.
+        fixed = node._call.params.get("fixed", {}) if node._call else {}
+        for i, operand in enumerate(node._operands):
+            if not isinstance(operand, Node):
+                found.append((i, fixed.get(i, node._call.inputs[i] if node._call else operand)))
+    return found
