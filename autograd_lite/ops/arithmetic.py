@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.node import Node
+from ..core.node import Node, data_of
 from ..core.primitive import Primitive, identity
 from ..core.registry import implements
 from .declaring import elementwise, ufunc
@@ -25,11 +25,17 @@ ufunc(np.sqrt, lambda g, out, x: g * (0.5 / out))
 ufunc(np.cbrt, lambda g, out, x: g / (3.0 * out * out))
 
 
+def widened(x: Any, out: Any) -> Any:
+    """An operand in the precision of the result. On its own, the log of an int8 is a float16."""
+    dtype = np.result_type(data_of(out))
+    return x if getattr(x, "dtype", dtype) == dtype else astype(x, dtype)
+
+
 def _power_by_base(g: Any, out: Any, x: Any, y: Any) -> Any:
     if not isinstance(y, (int, float)):
         # x**0 is flat, where y * x**(y - 1) could be 0 * inf. If y varies, its slope needs x**-1.
         flat = np.logical_and(x == 0, y == 0) if isinstance(y, Node) else y == 0
-        return g * (y * np.power(x, y - 1.0 + flat))
+        return g * (y * np.power(x, widened(y, out) - 1.0 + flat))
     if y == 0:
         return None
     return g if y == 1 else g * (y * (x if y == 2 else np.power(x, y - 1.0)))
@@ -62,7 +68,7 @@ power = elementwise(
     "power",
     _power,
     _power_by_base,
-    lambda g, out, x, y: g * power_log(x, y, 1),
+    lambda g, out, x, y: g * power_log(widened(x, out), widened(y, out), 1),
     serves=[np.power],
 )
 

@@ -65,9 +65,25 @@ running_product = declare(
 )
 
 
+def _product_of_others(x: Any) -> Any:
+    return _product_before(x) * _product_before(x[..., ::-1])[..., ::-1]
+
+
+def _repair(others: Any, x: Any) -> Any:
+    """Redo `others` if a partial product may have left the range of floats."""
+    if np.all(np.isfinite(others) & (abs(others) >= np.finfo(others.dtype).tiny)):
+        return others
+    sizes = np.nan_to_num(np.log2(abs(x), dtype=float), posinf=0.0, neginf=0.0)
+    shifts = np.diff(np.rint(np.cumsum(sizes, -1)), prepend=0).astype(int)
+    near_one = _product_of_others(np.ldexp(x, -shifts))  # every running product is about 1
+    return np.ldexp(near_one, shifts.sum(-1, keepdims=True) - shifts)
+
+
+_repaired = movement("repaired_products", _repair, lambda g, out, others, x: g, None)
+
+
 def _product_rule(g: Any, out: Any, x: Any) -> Any:
-    others = _product_before(x) * _product_before(x[..., ::-1])[..., ::-1]
-    return spread(g, out, x, (-1,), False) * others
+    return spread(g, out, x, (-1,), False) * _repaired(_product_of_others(x), x)
 
 
 _product = declare(

@@ -109,6 +109,14 @@ def flatnonzero(a: Any) -> Any:
     return argwhere(np.ravel(a))[:, 0]
 
 
+_unravel = declare("unravel", lambda i, **how: np.array(np.unravel_index(i, **how)), query=True)
+
+
+@implements(np.unravel_index)
+def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[Any, ...]:
+    return tuple(_unravel(indices, shape=shape, order=order))
+
+
 def _of_the_layout(function: Callable[..., Any]) -> None:
     """Serve a function that reads only shapes and dtypes, which are fixed even in a trace."""
     FUNCTIONS[function] = lambda *args, **options: function(
@@ -119,6 +127,7 @@ def _of_the_layout(function: Callable[..., Any]) -> None:
 for _question in (
     *(np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj),
     *(np.zeros_like, np.ones_like, np.empty_like),
+    *(np.diag_indices_from, np.tril_indices_from, np.triu_indices_from),
 ):
     _of_the_layout(_question)
 

@@ -1,4 +1,8 @@
-"""Sorting, medians and quantiles. Tied elements share the gradient equally."""
+"""Sorting, medians and quantiles.
+
+In a median or a quantile, ties share the gradient equally, as in `max`. A sort is a stable
+permutation, so that a smooth function of its result has the right derivatives at every order.
+"""
 
 from __future__ import annotations
 
@@ -44,8 +48,7 @@ def _picked(rows: Any, columns: Any) -> Any:
 
 def _sorted_rows(rows: Any) -> Any:
     others = [i[..., None] for i in np.indices(rows.shape[:-1], sparse=True)]
-    ordered = rows[(*others, np.argsort(rows, -1))]
-    return _tied(ordered, ordered)
+    return rows[(*others, np.argsort(rows, -1, kind="stable"))]
 
 
 @implements(np.sort)
@@ -61,9 +64,12 @@ def _ranked(a: Any, axis: Any, skip_nans: bool) -> tuple[Any, Any]:
     if not rows.shape[-1]:  # the quantile of nothing is NaN
         rows = np.concatenate([rows, np.full((*rows.shape[:-1], 1), np.nan, rows.dtype)], -1)
     if skip_nans:
-        return _sorted_rows(rows), np.maximum(np.sum(not_nan(rows, None), -1), 1)
-    spoiled = np.any(np.isnan(rows), -1, keepdims=True)  # one NaN: no value, so no slope
-    return _sorted_rows(rows * astype(np.where(spoiled, np.nan, 1.0), rows.dtype)), rows.shape[-1]
+        count = np.maximum(np.sum(not_nan(rows, None), -1), 1)
+    else:
+        spoiled = np.any(np.isnan(rows), -1, keepdims=True)  # one NaN: no value, so no slope
+        rows, count = rows * astype(np.where(spoiled, np.nan, 1.0), rows.dtype), rows.shape[-1]
+    ordered = _sorted_rows(rows)
+    return _tied(ordered, ordered), count
 
 
 def _median(skip_nans: bool) -> Callable[..., Any]:

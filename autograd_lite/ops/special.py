@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core.primitive import Primitive, Rule
 from .activations import sigmoid
+from .arithmetic import widened
 from .declaring import elementwise, float_type
 from .elementwise import over_positive
 
@@ -33,9 +34,20 @@ def _special(name: str, *rules: Rule) -> Primitive:
 _special("logit", lambda g, out, p: over_positive(g, p * (1.0 - p)))
 _special("log_expit", lambda g, out, x: g * sigmoid(-x))
 
-_special("erf", lambda g, out, x: g * (_ERF_SLOPE * np.exp(-np.square(x))))
-_special("erfc", lambda g, out, x: g * (-_ERF_SLOPE * np.exp(-np.square(x))))
-_special("ndtr", lambda g, out, x: g * (np.exp(-0.5 * np.square(x)) / _ROOT_2_PI))
+
+def _bell(x: Any, order: int) -> Any:
+    """A derivative of exp(-x**2), by Hermite's recurrence."""
+    x = np.clip(x, -40.0, 40.0)  # further out it is 0, and must not become 0 * inf
+    before, out = 0.0, np.exp(-np.square(x))
+    for k in range(order):
+        before, out = out, -2.0 * (x * out + k * before)
+    return out
+
+
+bell: Primitive = elementwise("bell", _bell, lambda g, out, x, order: g * bell(x, order=order + 1))
+_special("erf", lambda g, out, x: g * (_ERF_SLOPE * bell(x, order=0)))
+_special("erfc", lambda g, out, x: g * (-_ERF_SLOPE * bell(x, order=0)))
+_special("ndtr", lambda g, out, x: g * (bell(x / _ROOT_2, order=0) / _ROOT_2_PI))
 _special("erfinv", lambda g, out, y: g * (np.exp(np.square(out)) / _ERF_SLOPE))
 _special("erfcinv", lambda g, out, y: g * (np.exp(np.square(out)) / -_ERF_SLOPE))
 _special("ndtri", lambda g, out, p: g * (np.exp(0.5 * np.square(out)) * _ROOT_2_PI))
@@ -85,10 +97,14 @@ xlogy_slope: Primitive = elementwise(
     lambda g, out, x, y: over_positive(g, y),
     lambda g, out, x, y: g * -xlogy_slope(out, y),
 )
-_special("xlogy", lambda g, out, x, y: g * np.log(y), lambda g, out, x, y: g * xlogy_slope(x, y))
+_special(
+    "xlogy",
+    lambda g, out, x, y: g * np.log(widened(y, out)),
+    lambda g, out, x, y: g * xlogy_slope(x, y),
+)
 _special(
     "xlog1py",
-    lambda g, out, x, y: g * np.log1p(y),
-    lambda g, out, x, y: g * xlogy_slope(x, 1.0 + y),
+    lambda g, out, x, y: g * np.log1p(widened(y, out)),
+    lambda g, out, x, y: g * xlogy_slope(x, 1.0 + widened(y, out)),
 )
 _special("entr", lambda g, out, x: g * -(np.log(x) + 1.0))

@@ -40,6 +40,8 @@ RECORDS = [
     query(np.searchsorted, (4,), (), call=lambda a, v: np.searchsorted(a, v, sorter=np.argsort(a))),
     query(np.digitize, (4,), np.arange(-2.0, 2)),
     query([np.shape, np.ndim, np.size, np.zeros_like, np.ones_like, np.imag], (2, 3)),
+    query([np.diag_indices_from, np.tril_indices_from, np.triu_indices_from], (3, 3)),
+    query(np.unravel_index, (2, 3), call=lambda x: np.unravel_index(np.argmax(x), x.shape)),
     query(np.empty_like, (2, 3), call=lambda x: np.empty_like(x).shape),
     query(np.result_type, (2,), call=lambda x: np.result_type(x, np.float32).itemsize),
     query(np.full_like, (2, 3), variants=[{"fill_value": 2, "dtype": int}]),
