@@ -1,6 +1,6 @@
 """The scalar machine's inner loop, which Numba compiles once and caches on disk.
 
-A program is a list of runs (opcode, count, terms, rows, columns). A run does `count` instructions
+A program is a list of runs (opcode, count, terms). A run does `count` instructions
 of one kind, whose operands are the next entries of `operands` and whose results fill the next
 registers. Nothing is reordered or contracted, so sums round as they do in Python.
 """
@@ -18,37 +18,34 @@ import numpy as np
 # a loop of their own; the others take three operands, whether they need them or not.
 op = enum.IntEnum(  # type: ignore[misc]
     "op",
-    """MULTIPLY_ADD MULTIPLY MULTIPLY_SUBTRACT DOT ADD SUBTRACT DIVIDE RELU SIGN MATRIX GUARD
+    """MULTIPLY_ADD MULTIPLY MULTIPLY_SUBTRACT DOT ADD SUBTRACT DIVIDE RELU SIGN GUARD
+    FOUR_DOTS MATRIX
     EXP LOG TANH SECH_SQUARED SIGMOID POWER SQRT SIN COS ABSOLUTE MAXIMUM MINIMUM TIE_SHARE WHERE
     LESS LESS_EQUAL EQUAL NOT_EQUAL LOGICAL_AND LOGICAL_OR LOGICAL_NOT ISFINITE SOFTPLUS POWER_LOG
     EXPM1 LOG1P TAN SINH COSH ARCTAN ARCTAN2 HYPOT FLOOR COPY""",
 )
-_ONE, _TWO, _THREE = (
-    np.uint64(1),
-    np.uint64(2),
-    np.uint64(3),
-)  # unsigned: no test for a negative index
+_ONE, _TWO, _THREE, _FOUR = np.arange(1, 5, dtype=np.uint64)  # unsigned: never a negative index
 
 
-def _compiled(function: Any, **options: Any) -> Any:
+def _compiled(f: Any, **options: Any) -> Any:
     options |= {"nogil": True, "error_model": "numpy"}  # 1 / 0 is inf, and does not raise
     try:
-        return numba.njit(cache=True, **options)(function)
+        return numba.njit(cache=True, **options)(f)
     except RuntimeError:  # no folder for the cache is writable
-        return numba.njit(**options)(function)
+        return numba.njit(**options)(f)
 
 
-def _inlined(function: Any) -> Any:
-    return _compiled(function, inline="always")
+def _inlined(f: Any) -> Any:
+    return _compiled(f, inline="always")
 
 
 @_inlined
-def _sign(x: float) -> float:
+def sign(x: float) -> float:
     return np.float64(x > 0) - np.float64(x < 0) if x == x else x
 
 
 @_compiled
-def _function(code: int, x: float, y: float, z: float) -> float:
+def function(code: int, x: float, y: float, z: float) -> float:
     """The instructions that cost more than choosing them does."""
     if code == op.EXP:
         return math.exp(x)
@@ -76,7 +73,7 @@ def _function(code: int, x: float, y: float, z: float) -> float:
     if code == op.MINIMUM:
         return x if x <= y or x != x else y
     if code == op.TIE_SHARE:
-        return 0.5 if x == y else 0.5 + 0.5 * _sign(x - y)
+        return 0.5 if x == y else 0.5 + 0.5 * sign(x - y)
     if code == op.WHERE:
         return y if x else z
     if code == op.LESS:
@@ -120,11 +117,39 @@ def _function(code: int, x: float, y: float, z: float) -> float:
     return x  # COPY
 
 
+@_inlined
+def _dot(r: Any, operands: Any, at: Any, terms: Any, total: float) -> float:
+    for k in range(at, at + terms + terms, _TWO):
+        total += r[operands[k]] * r[operands[k + _ONE]]
+    return total
+
+
 @_compiled
-def _matrix(
-    r: Any, operands: Any, at: Any, to: Any, count: Any, terms: Any, rows: Any, columns: Any
-) -> Any:
-    """Dots that pair few left factors with few right ones, as one dense product in SIMD lanes."""
+def _four_dots(r: Any, operands: Any, at: Any, to: Any, end: Any, terms: Any) -> Any:
+    """Long dots side by side, since each alone would wait for its own last addition."""
+    width = terms + terms + _ONE
+    for i in range(to, end, _FOUR):
+        p, q, s, t = at, at + width, at + _TWO * width, at + _THREE * width
+        a, b, c, d = r[operands[p]], r[operands[q]], r[operands[s]], r[operands[t]]
+        for k in range(_ONE, width, _TWO):
+            a += r[operands[p + k]] * r[operands[p + k + _ONE]]
+            b += r[operands[q + k]] * r[operands[q + k + _ONE]]
+            c += r[operands[s + k]] * r[operands[s + k + _ONE]]
+            d += r[operands[t + k]] * r[operands[t + k + _ONE]]
+        r[i], r[i + _ONE], r[i + _TWO], r[i + _THREE] = a, b, c, d
+        at += _FOUR * width
+    return at
+
+
+@_compiled
+def _matrix(r: Any, operands: Any, at: Any, to: Any, run: Any) -> Any:
+    """Dots that pair few left factors with few right ones, as one dense product in SIMD lanes.
+
+    Each dot may begin and end with a few terms of its own, as a penalty on a weight gives.
+    """
+    count, terms = np.uint64(run[1]), np.uint64(run[2])
+    rows, columns, head, tail = operands[at : at + _FOUR].astype(np.uint64)
+    terms, at = terms - head - tail, at + _FOUR
     left, right = np.empty((rows, terms)), np.empty((terms, columns))
     for i in range(rows):
         for k in range(terms):
@@ -135,12 +160,13 @@ def _matrix(
             right[k, j] = r[operands[at]]
             at += _ONE
     cells = np.zeros(rows * columns)
-    for i in range(count):
-        cells[operands[at + i + i]] = r[operands[at + i + i + _ONE]]
-    fours = terms - terms % np.uint64(4)
+    width = _TWO * (_ONE + head + tail)
+    for i in range(at, at + count * width, width):
+        cells[operands[i]] = _dot(r, operands, i + _TWO, head, r[operands[i + _ONE]])
+    fours = terms - terms % _FOUR
     for i in range(rows):
         sums = cells[i * columns : (i + _ONE) * columns]
-        for k in range(np.uint64(0), fours, np.uint64(4)):
+        for k in range(np.uint64(0), fours, _FOUR):
             a, b, c, d = left[i, k], left[i, k + _ONE], left[i, k + _TWO], left[i, k + _THREE]
             p, q, s, t = right[k], right[k + _ONE], right[k + _TWO], right[k + _THREE]
             for j in range(columns):
@@ -149,9 +175,10 @@ def _matrix(
             a, p = left[i, k], right[k]
             for j in range(columns):
                 sums[j] += a * p[j]
-    for i in range(count):
-        r[to + i] = cells[operands[at + i + i]]
-    return at + count + count
+    for i in range(to, to + count):
+        r[i] = _dot(r, operands, at + _TWO + head + head, tail, cells[operands[at]])
+        at += width
+    return at
 
 
 @_compiled
@@ -176,12 +203,10 @@ def run(r: Any, runs: Any, operands: Any, first_result: int) -> bool:
         elif code == op.DOT:
             terms = np.uint64(runs[n, 2])
             while to < end:
-                total, last = r[operands[at]], at + terms + terms
-                while at < last:
-                    total += r[operands[at + _ONE]] * r[operands[at + _TWO]]
-                    at += _TWO
-                r[to] = total
-                at, to = at + _ONE, to + _ONE
+                r[to] = _dot(r, operands, at + _ONE, terms, r[operands[at]])
+                at, to = at + terms + terms + _ONE, to + _ONE
+        elif code == op.FOUR_DOTS:
+            at, to = _four_dots(r, operands, at, to, end, np.uint64(runs[n, 2])), end
         elif code == op.ADD:
             while to < end:
                 r[to] = r[operands[at]] + r[operands[at + _ONE]]
@@ -201,15 +226,10 @@ def run(r: Any, runs: Any, operands: Any, first_result: int) -> bool:
                 at, to = at + _ONE, to + _ONE
         elif code == op.SIGN:
             while to < end:
-                r[to] = _sign(r[operands[at]])
+                r[to] = sign(r[operands[at]])
                 at, to = at + _ONE, to + _ONE
         elif code == op.MATRIX:
-            terms, rows, columns = (
-                np.uint64(runs[n, 2]),
-                np.uint64(runs[n, 3]),
-                np.uint64(runs[n, 4]),
-            )
-            at, to = _matrix(r, operands, at, to, count, terms, rows, columns), end
+            at, to = _matrix(r, operands, at, to, runs[n]), end
         elif code == op.GUARD:
             while to < end:
                 if r[operands[at]] != r[operands[at + _ONE]]:
@@ -218,6 +238,6 @@ def run(r: Any, runs: Any, operands: Any, first_result: int) -> bool:
         else:
             while to < end:
                 x, y, z = r[operands[at]], r[operands[at + _ONE]], r[operands[at + _TWO]]
-                r[to] = _function(code, x, y, z)
+                r[to] = function(code, x, y, z)
                 at, to = at + _THREE, to + _ONE
     return True

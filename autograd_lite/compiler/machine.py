@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from ..core.guards import GUARD
 from ..core.registry import PRIMITIVES
 from .interpreter import op, run
+from .loops import as_loop, find_loops
 from .tape import Step, Tape
 
 _SAME_AS = {
@@ -96,19 +97,23 @@ class Machine:
         register = self.register.tolist()
         runs: list[list[int]] = []
         stream: list[int] = []
+        starts = []  # of each run, in the stream
         for (_, code, width), group in ordered:
             registers = [register[i] for _, operands in group for i in operands]
-            terms = width // 2 if code == op.DOT else 0
-            dense = terms and len(group) >= 32 and _as_matrix(np.reshape(registers, (-1, width)))
-            if dense:
-                rows, columns, registers = dense
-                runs.append([op.MATRIX, len(group), terms, rows, columns])
-            elif runs and runs[-1][0] == code and runs[-1][2] == terms:
-                runs[-1][1] += len(group)
+            if code == _DOT and len(group) >= 4:
+                parts = _many_dots(np.reshape(registers, (-1, width)))
             else:
-                runs.append([code, len(group), terms, 0, 0])
-            stream += registers
-        return Stage(np.array(runs, np.uint32).reshape(-1, 5), np.array(stream, np.uint32), first)
+                parts = [(code, len(group), registers)]
+            terms = width // 2 if code == _DOT else 0
+            for code, count, registers in parts:
+                if runs and code != _MATRIX and runs[-1][0] == code and runs[-1][2] == terms:
+                    runs[-1][1] += count
+                else:
+                    runs.append([code, count, terms])
+                    starts.append(len(stream))
+                stream += registers
+        table = np.array(runs, np.uint32).reshape(-1, 3)
+        return Stage(table, np.array(stream, np.uint32), np.array([*starts, len(stream)]), first)
 
     def _fused(self, slots: list[int], exported: set[int]) -> list[tuple[int, int, Any]]:
         """(slot, opcode, operands) for each step that is still needed once sums are fused."""
@@ -160,12 +165,9 @@ class Machine:
         return (_MULTIPLY_ADD if len(fused) == 3 else _DOT), fused
 
 
-_DOT, _MULTIPLY_ADD, _MULTIPLY_SUBTRACT = (
-    op.DOT.value,
-    op.MULTIPLY_ADD.value,
-    op.MULTIPLY_SUBTRACT.value,
-)
-_FIRST_FUNCTION = op.EXP.value
+# Plain integers, which sort and compare several times faster than an enum's members.
+_DOT, _MATRIX, _FIRST_FUNCTION = op.DOT.value, op.MATRIX.value, op.EXP.value
+_MULTIPLY_ADD, _MULTIPLY_SUBTRACT = op.MULTIPLY_ADD.value, op.MULTIPLY_SUBTRACT.value
 
 
 def _instruction(primitive: Any, operands: tuple[int, ...]) -> tuple[int, tuple[int, ...]]:
@@ -177,29 +179,67 @@ def _instruction(primitive: Any, operands: tuple[int, ...]) -> tuple[int, tuple[
     return code, (*operands, _ONE, _ONE)[:3] if code >= _FIRST_FUNCTION else operands
 
 
-def _as_matrix(dots: np.ndarray) -> tuple[int, int, list[int]] | None:
-    """Rows, columns and operands for `op.MATRIX`, if these dots fill most of a matrix product."""
-    sides = [np.unique(dots[:, i::2], axis=0, return_inverse=True) for i in (1, 2)]
+def _many_dots(dots: np.ndarray) -> list[tuple[int, int, list[int]]]:
+    """(opcode, count, operands) of the quickest runs for independent dots, one to a row."""
+    if len(dots) >= 32:
+        for head, tail in (0, 0), (1, 0), (2, 0), (0, 1), (0, 2):
+            if dots.shape[1] // 2 > 4 * (head + tail) and (dense := _as_matrix(dots, head, tail)):
+                return [(_MATRIX, len(dots), dense)]
+    fours = len(dots) // 4 * 4 if dots.shape[1] > 64 else 0
+    parts = (op.FOUR_DOTS.value, dots[:fours]), (_DOT, dots[fours:])
+    return [(code, len(rows), rows.ravel().tolist()) for code, rows in parts if len(rows)]
+
+
+def _as_matrix(dots: np.ndarray, head: int, tail: int) -> list[int] | None:
+    """The operands of `op.MATRIX`, if these dots' middle terms fill most of a matrix product."""
+    start, stop = 1 + 2 * head, dots.shape[1] - 2 * tail
+    sides = [_distinct_rows(dots[:, i:stop:2]) for i in (start, start + 1)]
     (left, row), (right, column) = sorted(sides, key=lambda side: len(side[0]))
-    cells = row.ravel() * len(right) + column.ravel()
+    cells = row * len(right) + column
     if len(left) < 2 or len(left) * len(right) > 2 * len(dots) or len(set(cells)) < len(dots):
         return None
-    starts = np.column_stack([cells, dots[:, 0]])
-    return len(left), len(right), np.concatenate([left, right.T, starts], axis=None).tolist()
+    own = np.column_stack([cells, dots[:, :start], dots[:, stop:]])
+    layout = [len(left), len(right), head, tail]
+    return np.concatenate([layout, left, right.T, own], axis=None).tolist()
+
+
+def _distinct_rows(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `np.unique(axis=0, return_inverse=True)`, but in order of appearance, and far quicker."""
+    known: dict[tuple[int, ...], int] = {}
+    inverse = [known.setdefault(row, len(known)) for row in map(tuple, table.tolist())]
+    return np.array(list(known)), np.array(inverse)
 
 
 class Stage:
-    """Instructions that run in one call of the interpreter."""
+    """Instructions that run with no array operation between them."""
 
-    def __init__(self, runs: np.ndarray, operands: np.ndarray, first_result: int) -> None:
-        self.runs, self.operands, self.first_result = runs, operands, first_result
+    def __init__(
+        self, runs: np.ndarray, operands: np.ndarray, starts: np.ndarray, first_result: int
+    ) -> None:
+        self.runs, self.loops = runs, find_loops(runs, np.diff(starts))
+        results = (first_result + np.cumsum([0, *runs[:, 1].tolist()])).tolist()
+
+        def interpreted(start: int, stop: int) -> Callable[[np.ndarray], bool]:
+            some_runs, rest = runs[start:stop], operands[starts[start] :]
+            return lambda registers, to=results[start]: run(registers, some_runs, rest, to)
+
+        self.parts, done = [], 0
+        for start, stop, period in self.loops:
+            rows = operands[starts[start] : starts[stop]].reshape((stop - start) // period, -1)
+            loop = as_loop(runs[start : start + period], rows, results[start])
+            self.parts += [interpreted(done, start), loop]
+            done = stop
+        self.parts.append(interpreted(done, len(runs)))
 
     def __call__(self, registers: np.ndarray) -> bool:
-        return run(registers, self.runs, self.operands, self.first_result)
+        """False if a guard fails."""
+        return all(part(registers) for part in self.parts)
 
     def __repr__(self) -> str:
         counts: Counter[str] = Counter()
-        for code, count, terms, _, _ in self.runs.tolist():
-            name = "dot in SIMD lanes" if code == op.MATRIX else op(code).name.lower()
+        for code, count, terms in self.runs.tolist():
+            name = {op.MATRIX: "dot in SIMD lanes", op.FOUR_DOTS: "dot"}.get(code, op(code).name.lower())
             counts[f"{name} ({terms} terms)" if terms else name] += count
-        return "scalar machine: " + ", ".join(f"{n} {name}" for name, n in counts.most_common())
+        loops = [f"; a loop of {(stop - start) // n} turns" for start, stop, n in self.loops]
+        listed = ", ".join(f"{n} {name}" for name, n in counts.most_common())
+        return f"scalar machine: {listed}{''.join(loops)}"
