@@ -22,7 +22,7 @@ op = enum.IntEnum(  # type: ignore[misc]
     FOUR_DOTS MATRIX
     EXP LOG TANH SECH_SQUARED SIGMOID POWER SQRT SIN COS ABSOLUTE MAXIMUM MINIMUM TIE_SHARE WHERE
     LESS LESS_EQUAL EQUAL NOT_EQUAL LOGICAL_AND LOGICAL_OR LOGICAL_NOT ISFINITE SOFTPLUS POWER_LOG
-    EXPM1 LOG1P TAN SINH COSH ARCTAN ARCTAN2 HYPOT FLOOR COPY""",
+    OVER_POSITIVE EXPM1 LOG1P TAN SINH COSH FLOOR COPY""",
 )
 _ONE, _TWO, _THREE, _FOUR = np.arange(1, 5, dtype=np.uint64)  # unsigned: never a negative index
 
@@ -95,7 +95,9 @@ def function(code: int, x: float, y: float, z: float) -> float:
     if code == op.SOFTPLUS:
         return max(x, 0.0) + math.log1p(math.exp(-abs(x)))
     if code == op.POWER_LOG:
-        return 0.0 if x == 0 and y > 0 else x**y * np.log(x) ** z
+        return 0.0 if x**y == 0 and x >= 0 else x**y * np.log(x) ** z
+    if code == op.OVER_POSITIVE:
+        return np.nan if y < 0 else x / y
     if code == op.EXPM1:
         return math.expm1(x)
     if code == op.LOG1P:
@@ -106,12 +108,6 @@ def function(code: int, x: float, y: float, z: float) -> float:
         return math.sinh(x)
     if code == op.COSH:
         return math.cosh(x)
-    if code == op.ARCTAN:
-        return math.atan(x)
-    if code == op.ARCTAN2:
-        return math.atan2(x, y)
-    if code == op.HYPOT:
-        return math.hypot(x, y)
     if code == op.FLOOR:
         return np.floor(x)
     return x  # COPY
@@ -142,30 +138,27 @@ def _four_dots(r: Any, operands: Any, at: Any, to: Any, end: Any, terms: Any) ->
 
 
 @_compiled
-def _matrix(r: Any, operands: Any, at: Any, to: Any, run: Any) -> Any:
+def _matrix(r: Any, operands: Any, at: Any, to: Any, terms: Any) -> Any:
     """Dots that pair few left factors with few right ones, as one dense product in SIMD lanes.
 
     Each dot may begin and end with a few terms of its own, as a penalty on a weight gives.
     """
-    count, terms = np.uint64(run[1]), np.uint64(run[2])
     rows, columns, head, tail = operands[at : at + _FOUR].astype(np.uint64)
-    terms, at = terms - head - tail, at + _FOUR
-    left, right = np.empty((rows, terms)), np.empty((terms, columns))
-    for i in range(rows):
-        for k in range(terms):
-            left[i, k] = r[operands[at]]
-            at += _ONE
-    for k in range(terms):
-        for j in range(columns):
-            right[k, j] = r[operands[at]]
-            at += _ONE
-    cells = np.zeros(rows * columns)
-    width = _TWO * (_ONE + head + tail)
-    for i in range(at, at + count * width, width):
-        cells[operands[i]] = _dot(r, operands, i + _TWO, head, r[operands[i + _ONE]])
+    terms, at, end = terms - head - tail, at + _FOUR, to + rows * columns
+    factors = np.empty(terms * (rows + columns))
+    for i in range(np.uint64(len(factors))):
+        factors[i] = r[operands[at + i]]
+    at += np.uint64(len(factors))
+    left = factors[: rows * terms].reshape(rows, terms)
+    right = factors[rows * terms :].reshape(terms, columns)
+    for i in range(to, end):
+        r[i] = r[operands[at]]
+        if head:
+            r[i] = _dot(r, operands, at + _ONE, head, r[i])
+        at += _ONE + head + head
     fours = terms - terms % _FOUR
     for i in range(rows):
-        sums = cells[i * columns : (i + _ONE) * columns]
+        sums = r[to + i * columns : to + (i + _ONE) * columns]
         for k in range(np.uint64(0), fours, _FOUR):
             a, b, c, d = left[i, k], left[i, k + _ONE], left[i, k + _TWO], left[i, k + _THREE]
             p, q, s, t = right[k], right[k + _ONE], right[k + _TWO], right[k + _THREE]
@@ -175,9 +168,10 @@ def _matrix(r: Any, operands: Any, at: Any, to: Any, run: Any) -> Any:
             a, p = left[i, k], right[k]
             for j in range(columns):
                 sums[j] += a * p[j]
-    for i in range(to, to + count):
-        r[i] = _dot(r, operands, at + _TWO + head + head, tail, cells[operands[at]])
-        at += width
+    if tail:
+        for i in range(to, end):
+            r[i] = _dot(r, operands, at, tail, r[i])
+            at += tail + tail
     return at
 
 
@@ -229,7 +223,7 @@ def run(r: Any, runs: Any, operands: Any, first_result: int) -> bool:
                 r[to] = sign(r[operands[at]])
                 at, to = at + _ONE, to + _ONE
         elif code == op.MATRIX:
-            at, to = _matrix(r, operands, at, to, runs[n]), end
+            at, to = _matrix(r, operands, at, to, np.uint64(runs[n, 2])), end
         elif code == op.GUARD:
             while to < end:
                 if r[operands[at]] != r[operands[at + _ONE]]:

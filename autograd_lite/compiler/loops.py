@@ -36,8 +36,8 @@ def find_loops(runs: np.ndarray, widths: np.ndarray) -> list[tuple[int, int, int
     """(first run, end, period) for each long stretch that repeats. `widths` counts operands."""
     if len(runs) < MIN_RUNS:
         return []
-    kinds = runs.astype(np.int64) @ [1, 1 << 8, 1 << 36]
-    free = ~np.isin(runs[:, 0], [op.MATRIX, op.FOUR_DOTS])
+    kinds = runs.astype(np.int64) @ [1, 1 << 10, 1 << 36]
+    free = np.isin(runs[:, 0], list(set(op) - {op.MATRIX, op.FOUR_DOTS}))
     found = []
     for period in range(1, MAX_BODY // 2):
         repeats = (kinds[period:] == kinds[:-period]) & free[period:] & free[:-period]

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..core.guards import GUARD
 from ..core.registry import PRIMITIVES
-from .interpreter import op, run
-from .loops import as_loop, find_loops
+from .interpreter import op
+from .runs import Group, dot_runs, plain_run
+from .stage import BY_NUMPY, NUMPY_CODES, Stage
 from .tape import Step, Tape
 
 _SAME_AS = {
@@ -30,7 +31,7 @@ _SAME_AS = {
 _OPCODES = {GUARD: op.GUARD.value} | {
     primitive: op[_SAME_AS.get(name, name).upper()].value
     for name, primitive in PRIMITIVES.items()
-    if _SAME_AS.get(name, name).upper() in set(op.__members__) - {"DOT", "MATRIX"}
+    if _SAME_AS.get(name, name).upper() in set(op.__members__) - {"DOT"}
 }
 _ADD, _SUBTRACT, _MULTIPLY = (PRIMITIVES[name] for name in ("add", "subtract", "multiply"))
 _INDEX = PRIMITIVES["index"]
@@ -47,11 +48,13 @@ def is_read(step: Step) -> bool:
 
 def can_run(step: Step, steps: list[Step]) -> bool:
     """Whether the machine, whose registers are floats, gives a scalar step's exact meaning."""
-    if step.primitive not in _OPCODES:
-        return is_read(step) and not step.params["leading"]
-    if step.dtype.kind == "f":
+    if step.primitive in _OPCODES and step.dtype.kind == "f":
         return True
+    if step.params:
+        return is_read(step) and not step.params["leading"]
     operands = [steps[slot] for slot in step.operands]
+    if step.primitive not in _OPCODES:
+        return step.primitive in NUMPY_CODES and all(x.dtype == float for x in (step, *operands))
     if step.dtype.kind != "b" or any(x.shape for x in operands):
         return False
     kinds = {x.dtype.kind for x in operands}
@@ -87,33 +90,45 @@ class Machine:
         instructions = self._fused(slots, exported)
         # Instructions at one depth do not depend on each other, so those of a kind can share a run.
         depth = [0] * len(self.register)
-        groups: dict[tuple[int, int, int], list[tuple[int, Any]]] = defaultdict(list)
+        groups: dict[tuple[int, int, int], Group] = defaultdict(dict)
         for slot, code, operands in instructions:
             level = depth[slot] = 1 + max([depth[i] for i in operands])
-            groups[level, code, len(operands)].append((slot, operands))
-        ordered = sorted(groups.items())
-        first = self.allocate([slot for _, group in ordered for slot, _ in group]).start
+            groups[level, code, len(operands)][slot] = operands
 
-        register = self.register.tolist()
+        register, first = self.register.tolist(), self.size
+        results: list[int] = []
         runs: list[list[int]] = []
         stream: list[int] = []
         starts = []  # of each run, in the stream
-        for (_, code, width), group in ordered:
-            registers = [register[i] for _, operands in group for i in operands]
-            if code == _DOT and len(group) >= 4:
-                parts = _many_dots(np.reshape(registers, (-1, width)))
-            else:
-                parts = [(code, len(group), registers)]
-            terms = width // 2 if code == _DOT else 0
-            for code, count, registers in parts:
-                if runs and code != _MATRIX and runs[-1][0] == code and runs[-1][2] == terms:
-                    runs[-1][1] += count
+        for (_, kind, width), group in sorted(groups.items()):
+            terms = width // 2 if kind == _DOT else 0
+            if kind >= _FIRST_FUNCTION:
+                kind, terms = self._function_run(kind, group)
+            for code, members, layout, operands in (dot_runs if kind == _DOT else plain_run)(
+                kind, group
+            ):
+                if runs and runs[-1][::2] == [code, terms] and not (layout or code >= BY_NUMPY):
+                    runs[-1][1] += len(members)
                 else:
-                    runs.append([code, count, terms])
+                    runs.append([code, len(members), terms])
                     starts.append(len(stream))
-                stream += registers
+                stream += layout
+                stream += [register[slot] for slot in operands]
+                for slot in members:
+                    register[slot] = first + len(results)
+                    results.append(slot)
+        self.allocate(results)
         table = np.array(runs, np.uint32).reshape(-1, 3)
         return Stage(table, np.array(stream, np.uint32), np.array([*starts, len(stream)]), first)
+
+    def _function_run(self, code: int, group: Group) -> tuple[int, int]:
+        """The opcode for a group of function calls and, if NumPy is to make them, their arity."""
+        step = self.tape.steps[next(iter(group))]
+        if code >= BY_NUMPY or (code <= _LAST_COSTLY and len(group) >= _WIDE):
+            return NUMPY_CODES[step.primitive], len(step.operands)
+        for slot, operands in group.items():
+            group[slot] = (*operands, _ONE, _ONE)[:3]
+        return code, 0
 
     def _fused(self, slots: list[int], exported: set[int]) -> list[tuple[int, int, Any]]:
         """(slot, opcode, operands) for each step that is still needed once sums are fused."""
@@ -166,80 +181,15 @@ class Machine:
 
 
 # Plain integers, which sort and compare several times faster than an enum's members.
-_DOT, _MATRIX, _FIRST_FUNCTION = op.DOT.value, op.MATRIX.value, op.EXP.value
+_DOT, _FIRST_FUNCTION = op.DOT.value, op.EXP.value
+_LAST_COSTLY, _WIDE = op.SIGMOID.value, 200  # so many of these are quicker in NumPy's SIMD loops
 _MULTIPLY_ADD, _MULTIPLY_SUBTRACT = op.MULTIPLY_ADD.value, op.MULTIPLY_SUBTRACT.value
 
 
 def _instruction(primitive: Any, operands: tuple[int, ...]) -> tuple[int, tuple[int, ...]]:
-    code, name = _OPCODES[primitive], primitive.name
+    code, name = _OPCODES.get(primitive) or NUMPY_CODES[primitive], primitive.name
     if name in _SAME_AS:
         x, y = operands[0], operands[-1]
         rewritten = {"square": (x, x), "negative": (x, _MINUS_ONE), "reciprocal": (_ONE, x)}
         operands = (y, x) if name.startswith("greater") else rewritten.get(name, operands)
-    return code, (*operands, _ONE, _ONE)[:3] if code >= _FIRST_FUNCTION else operands
-
-
-def _many_dots(dots: np.ndarray) -> list[tuple[int, int, list[int]]]:
-    """(opcode, count, operands) of the quickest runs for independent dots, one to a row."""
-    if len(dots) >= 32:
-        for head, tail in (0, 0), (1, 0), (2, 0), (0, 1), (0, 2):
-            if dots.shape[1] // 2 > 4 * (head + tail) and (dense := _as_matrix(dots, head, tail)):
-                return [(_MATRIX, len(dots), dense)]
-    fours = len(dots) // 4 * 4 if dots.shape[1] > 64 else 0
-    parts = (op.FOUR_DOTS.value, dots[:fours]), (_DOT, dots[fours:])
-    return [(code, len(rows), rows.ravel().tolist()) for code, rows in parts if len(rows)]
-
-
-def _as_matrix(dots: np.ndarray, head: int, tail: int) -> list[int] | None:
-    """The operands of `op.MATRIX`, if these dots' middle terms fill most of a matrix product."""
-    start, stop = 1 + 2 * head, dots.shape[1] - 2 * tail
-    sides = [_distinct_rows(dots[:, i:stop:2]) for i in (start, start + 1)]
-    (left, row), (right, column) = sorted(sides, key=lambda side: len(side[0]))
-    cells = row * len(right) + column
-    if len(left) < 2 or len(left) * len(right) > 2 * len(dots) or len(set(cells)) < len(dots):
-        return None
-    own = np.column_stack([cells, dots[:, :start], dots[:, stop:]])
-    layout = [len(left), len(right), head, tail]
-    return np.concatenate([layout, left, right.T, own], axis=None).tolist()
-
-
-def _distinct_rows(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """As `np.unique(axis=0, return_inverse=True)`, but in order of appearance, and far quicker."""
-    known: dict[tuple[int, ...], int] = {}
-    inverse = [known.setdefault(row, len(known)) for row in map(tuple, table.tolist())]
-    return np.array(list(known)), np.array(inverse)
-
-
-class Stage:
-    """Instructions that run with no array operation between them."""
-
-    def __init__(
-        self, runs: np.ndarray, operands: np.ndarray, starts: np.ndarray, first_result: int
-    ) -> None:
-        self.runs, self.loops = runs, find_loops(runs, np.diff(starts))
-        results = (first_result + np.cumsum([0, *runs[:, 1].tolist()])).tolist()
-
-        def interpreted(start: int, stop: int) -> Callable[[np.ndarray], bool]:
-            some_runs, rest = runs[start:stop], operands[starts[start] :]
-            return lambda registers, to=results[start]: run(registers, some_runs, rest, to)
-
-        self.parts, done = [], 0
-        for start, stop, period in self.loops:
-            rows = operands[starts[start] : starts[stop]].reshape((stop - start) // period, -1)
-            loop = as_loop(runs[start : start + period], rows, results[start])
-            self.parts += [interpreted(done, start), loop]
-            done = stop
-        self.parts.append(interpreted(done, len(runs)))
-
-    def __call__(self, registers: np.ndarray) -> bool:
-        """False if a guard fails."""
-        return all(part(registers) for part in self.parts)
-
-    def __repr__(self) -> str:
-        counts: Counter[str] = Counter()
-        for code, count, terms in self.runs.tolist():
-            name = {op.MATRIX: "dot in SIMD lanes", op.FOUR_DOTS: "dot"}.get(code, op(code).name.lower())
-            counts[f"{name} ({terms} terms)" if terms else name] += count
-        loops = [f"; a loop of {(stop - start) // n} turns" for start, stop, n in self.loops]
-        listed = ", ".join(f"{n} {name}" for name, n in counts.most_common())
-        return f"scalar machine: {listed}{''.join(loops)}"
+    return code, operands

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd_lite as ag
-from autograd_lite.compiler import machine, source
+from autograd_lite.compiler import loops, machine, source
 from benchmarks import scalar_programs as programs
 
 RNG = np.random.default_rng(0)
@@ -74,6 +74,48 @@ def test_each_opcode_is_its_primitive(primitive, monkeypatch):
             continue  # it counts factors of log(x)
         expected = np.float64(primitive.forward(*[np.full(2, x) for x in args])[0])
         assert_allclose(np.float64(f(*args)), expected, rtol=1e-14, atol=1e-300, err_msg=str(args))
+
+
+def _damped(w, signal):
+    x, v, loss = 1.0, 0.0, 0.0
+    for force in signal:
+        if w[0] * v > 2:
+            break
+        x, v = x + 0.01 * v, v + 0.01 * (force - w[0] * np.sin(x) - w[1] * v / (1 + x * x))
+        loss = loss + ag.relu(x - force) ** 2
+    return loss
+
+
+def test_a_long_narrow_program_becomes_loops(monkeypatch):
+    monkeypatch.setattr(loops, "MIN_RUNS", 100)
+    signal = np.round(RNG.normal(size=60), 1).tolist()  # repeated constants share a register
+    f = ag.value_and_grad(lambda w: _damped(list(w), signal))
+    w = np.array([0.5, 0.1])
+    assert ag.compile(f).explain(w).count("a loop of") == 2
+    assert_same(f, "machine", w, 2 * w, -9 * w, w)
+
+
+@pytest.mark.parametrize("penalty_first", [False, True])
+def test_matrices_of_dots_with_terms_of_their_own(penalty_first):
+    X = RNG.normal(size=(41, 7)).tolist()
+
+    def loss(W):
+        rows = [list(row) for row in W]
+        penalty = penalty_first and sum(w * w for row in rows for w in row)
+        fit = sum(programs.dot(row[0], row, x).tanh() for x in X for row in rows)
+        return fit + (penalty if penalty_first else sum(w * w for row in rows for w in row))
+
+    W = RNG.normal(size=(6, 7))
+    text = ag.compile(ag.value_and_grad(loss)).explain(W)
+    assert "36 dot in SIMD lanes (43 terms)" in text and "246 tanh by NumPy" in text
+    assert_same(ag.value_and_grad(loss), "machine", W, -W / 2)
+
+
+def test_functions_with_no_opcode_stay_on_the_machine():
+    f = ag.value_and_grad(lambda w: sum(np.arctan2(x, np.logaddexp(x, w[0])) for x in w))
+    w = RNG.normal(size=80)
+    assert ag.compile(f).explain(w).count("scalar machine") == 1
+    assert_same(f, "machine", w, -w)
 
 
 def test_sums_keep_their_order():
