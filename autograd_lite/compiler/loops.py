@@ -52,11 +52,13 @@ def find_loops(runs: np.ndarray, widths: np.ndarray) -> list[tuple[int, int, int
 
 
 def as_loop(body: np.ndarray, operands: np.ndarray, first: int) -> Callable[[np.ndarray], bool]:
-    """A function that does the runs `body` for each row of `operands`, with results from `first`."""
+    """A function that runs `body` for each row of `operands`, with results from `first` on."""
     size = int(body[:, 1].sum())
     strides = np.diff(operands.astype(np.int64), axis=0)
     regular = (strides == strides[0]).all(axis=0)
-    starts, before, lines = [first], [], []
+    starts = [first]
+    before: list[str] = []
+    lines: list[str] = []
 
     def read(column: int) -> str:
         start, stride = int(operands[0, column]), int(strides[0, column])

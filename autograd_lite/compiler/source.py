@@ -17,9 +17,7 @@ from ..core.registry import PRIMITIVES
 from .spelling import owns_its_result, spell
 from .tape import Step, Tape
 
-MACHINE_MINIMUM = (
-    200  # scalar steps on a tape; fewer do not repay the time that Numba takes to load
-)
+MACHINE_MINIMUM = 200  # scalar steps on a tape; fewer do not repay the loading of Numba
 STAGE_MINIMUM = 12  # scalar steps between array operations; fewer are quicker in Python
 _STACK = PRIMITIVES["stack"]
 
