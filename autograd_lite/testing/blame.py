@@ -79,11 +79,11 @@ class Inspection:
             if not built_in and is_built_in(node):
                 break
             counts[node.op] += 1
-            checkable = varying and not isinstance(primitive_of(node), Closure)
-            if checkable and counts[node.op] <= _CALLS_PER_OPERATION:
-                if mismatch := self._check(_alone(node, varying), order, modes):
-                    operand = varying[locate(mismatch.element, mismatch.subject.shapes)[0]]
-                    return Fault(str(node.op), operand, mismatch)
+            if counts[node.op] > _CALLS_PER_OPERATION or isinstance(primitive_of(node), Closure):
+                continue
+            if varying and (mismatch := self._check(_alone(node, varying), order, modes)):
+                operand = varying[locate(mismatch.element, mismatch.subject.shapes)[0]]
+                return Fault(str(node.op), operand, mismatch)
         return None
 
     def _check(self, subject: Subject, order: int, modes: tuple[str, ...]) -> Mismatch | None:

@@ -125,7 +125,7 @@ def _best_window(
 
     change = np.nan_to_num(np.maximum(np.abs(rise), np.abs(fall)), posinf=0.0)
     rounding = EPSILON * (np.abs(centre) + change[:-3][unbroken]) + np.finfo(float).tiny
-    rounding = np.fmax(rounding, np.maximum(noise, _level_residual(residual, change.max(axis=0))))
+    rounding = np.fmax(rounding, np.maximum(noise, _level_residual(residual, change)))
     risen = ~(residual < 30 * rounding)
     error = 4 * (residual + rounding) / step
     past = np.logical_or.accumulate(risen)
@@ -138,14 +138,15 @@ def _best_window(
     return Slope(value[best], error[best], step[best[0], 0], scale, risen[first], abrupt)
 
 
-def _level_residual(residual: np.ndarray, total_change: np.ndarray) -> Any:
+def _level_residual(residual: np.ndarray, change: np.ndarray) -> Any:
     """The rounding inside a function: the largest residual that the next windows do not outgrow."""
     if len(residual) < 5:
         return 0.0
     own = residual[:-4]
     level = (_windows(residual, 5).max(axis=-1) <= 10 * own) & np.isfinite(own)
     # A fast oscillation levels off too. But it is large, and the shortest steps see it smooth.
-    level[8:] &= own[8:] < 1e-3 * total_change
+    # The largest change is no measure of that, because one step may land on a pole.
+    level[8:] &= own[8:] < 1e-3 * np.sort(change, axis=0)[-2]
     return np.where(level, own, 0.0).max(axis=0)
 
 

@@ -162,7 +162,7 @@ class Search:
             error = max(error, 4e-14 / step)  # rounding inside makes stairs, as in 1 + erf(-6)
         tolerated = (30 if subject.single_precision else 1) * _TOLERATED * abs(expected)
         if gap <= error + tolerated or not np.isfinite(error):
-            return False
+            return bool(slope.unclear[0]) and gap > NEGLIGIBLE
         radius = np.fmin(10 * max(error * step, noise) / gap, step)
         if gap < np.inf and gap <= 4 * self._unsteadiness(mode, weight * u, line, radius):
             return gap > NEGLIGIBLE

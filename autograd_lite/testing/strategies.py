@@ -29,9 +29,11 @@ _DRAWN_ELEMENTS = 64  # hypothesis has room for only so many choices in one exam
 def scalars(*, domain: Domain = _USUAL) -> st.SearchStrategy[float]:
     """Floats from `domain[0]` to `domain[1]`. The ends, 0 and tiny numbers come up often.
 
-    >>> from hypothesis import find
-    >>> find(scalars(domain=(0.5, 4)), lambda x: x > 1)
-    2.0
+    >>> from hypothesis import given
+    >>> @given(scalars(domain=(0.1, 5)))
+    ... def test_log(x):
+    ...     ag.testing.check_grads(np.log, x)
+    >>> test_log()
     """
     if np.shape(domain) != (2,) or not -math.inf < domain[0] <= domain[1] < math.inf:
         raise ValueError(f"domain must be a finite pair (low, high), but got {domain!r}.")
@@ -58,10 +60,11 @@ def arrays(shape: Any = None, *, domain: Domain = _USUAL) -> st.SearchStrategy[n
 def broadcastable_pairs(*, domain: Domain = _USUAL) -> st.SearchStrategy[tuple[Any, Any]]:
     """Two arrays, with up to 3 axes each, whose shapes broadcast together.
 
-    >>> from hypothesis import find
-    >>> x, y = find(broadcastable_pairs(), lambda pair: pair[0].shape != pair[1].shape)
-    >>> (x + y).shape
-    (1,)
+    >>> from hypothesis import given
+    >>> @given(broadcastable_pairs())
+    ... def test_product(pair):
+    ...     ag.testing.check_grads(np.multiply, *pair, order=1)
+    >>> test_product()
     """
     shapes = array_strategies.mutually_broadcastable_shapes(num_shapes=2, max_dims=3, max_side=3)
     return shapes.flatmap(
@@ -73,9 +76,9 @@ def positive_definite(size: int, *, eigenvalues: Domain = (0.1, 10.0)) -> st.Sea
     """Symmetric matrices of shape `(size, size)`. Eigenvalues lie in the range, and may repeat.
 
     >>> from hypothesis import find
-    >>> find(positive_definite(2), lambda a: True)
-    array([[1., 0.],
-           [0., 1.]])
+    >>> np.linalg.cholesky(find(positive_definite(2, eigenvalues=(4, 9)), lambda a: True))
+    array([[2., 0.],
+           [0., 2.]])
     """
     spectra = arrays((size,), domain=eigenvalues)
     if eigenvalues[0] <= 0:
@@ -101,11 +104,8 @@ def programs(
     program shrinks, and prints as the Python that repeats it.
 
     >>> from hypothesis import find
-    >>> program = find(programs(scalars()), lambda p: "np.cos" in p.source)
-    >>> program
-    (lambda x: np.cos(x))(0.0)
-    >>> ag.grad(program)(*program.args) == 0
-    True
+    >>> find(programs(scalars(), primitives=[np.sinh]), lambda program: True)
+    (lambda x: sinh(x))(0.0)
     """
     if not all(isinstance(argument, st.SearchStrategy) for argument in arguments):
         raise TypeError(
