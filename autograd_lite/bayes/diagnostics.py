@@ -55,7 +55,7 @@ def troubles(
             f"targets N = {r.size}. The model can fit the noise, so nothing is left to check the "
             "error bars with. Use a smaller model, a larger alpha or more data."
         )
-    if objective.alpha.any() and _is_constant(objective):
+    if objective.alpha.any() and not distance and _is_constant(objective):
         yield COLLAPSE
 
 
@@ -97,7 +97,7 @@ def _saturated(objective: Objective, r: np.ndarray, factors: Factors) -> np.ndar
     w = objective.model.weights
     suspects = (objective.alpha == 0) & (abs(w) * factors.scale < 0.1)
     suspects &= _rounding(objective) < 1
-    for i in np.flatnonzero(suspects):
+    for i in np.flatnonzero(suspects).tolist():
         moved = objective.residuals(w + np.eye(1, w.size, i)[0] / factors.scale[i])
         with np.errstate(all="ignore"):
             suspects[i] = not 0.1 < np.linalg.norm(moved - r) < 10
@@ -106,6 +106,6 @@ def _saturated(objective: Objective, r: np.ndarray, factors: Factors) -> np.ndar
 
 def _is_constant(objective: Objective) -> bool:
     """Whether every output varies by less than a tenth as much as its targets do."""
-    t = objective.data.t
-    y = objective.model.predict(objective.data.X).reshape(t.shape)
-    return bool(np.all(y.std(axis=0) < 0.1 * t.std(axis=0)))
+    X, t = objective.data.X, objective.data.t
+    y = objective.model.predict(X).reshape(t.shape)
+    return bool(np.any(X[0] != X) and np.all(y.std(axis=0) < 0.1 * t.std(axis=0)))

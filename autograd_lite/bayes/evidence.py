@@ -119,7 +119,7 @@ def _broad_alpha(w: np.ndarray, J: np.ndarray, groups: Groups) -> np.ndarray:
     slopes = np.sqrt(np.mean(J**2, axis=0))
     reach = np.maximum(abs(w), np.divide(1, slopes, out=np.zeros(w.size), where=slopes > 0))
     squares = groups.total(reach**2)
-    return 1 / np.where(squares > 0, squares, 1.0)[groups.index]
+    return 1 / np.where(squares > 0, squares, 1.0)[groups.of_weight]
 
 
 def _climb(
@@ -170,7 +170,7 @@ def _reestimate(here: Linearisation, groups: Groups, linear: bool) -> tuple[np.n
     with np.errstate(all="ignore"):
         alpha = np.where(gamma > 1e-10, charged / groups.total(here.w**2), np.inf)
         beta = here.objective.beta * spare / np.sum(here.r.reshape(outputs, count) ** 2, axis=1)
-    return alpha[groups.index], beta
+    return alpha[groups.of_weight], beta
 
 
 def _curvature_response(here: Linearisation, gain: np.ndarray, groups: Groups) -> np.ndarray:
@@ -182,7 +182,7 @@ def _curvature_response(here: Linearisation, gain: np.ndarray, groups: Groups) -
     """
     response = np.zeros(len(groups.names))
     for group in range(len(response)):
-        motion = here.unit * here.step(0 * here.r, here.u * (groups.index == group))
+        motion = here.unit * here.step(0 * here.r, here.u * (groups.of_weight == group))
         change = here.objective.jacobian(here.w - _NUDGE * motion) * here.unit - here.B
         response[group] = 2 * np.einsum("nw,nw->", change, gain) / _NUDGE
     return np.where(np.isfinite(response), response, 0.0)

@@ -97,7 +97,7 @@ class Posterior:
         if groups is None or not groups.inputs:
             raise AttributeError("Only bayes.fit(net, X, t, prior='ard') ranks the inputs.")
         widths = np.zeros(len(groups.names))
-        widths[groups.index] = self.alpha**-0.5
+        widths[groups.of_weight] = self.alpha**-0.5
         widths = widths[: groups.inputs]
         order = np.argsort(-widths, kind="stable")
         return {groups.names[i]: float(widths[i] / widths.max()) for i in order}
@@ -167,8 +167,8 @@ class Posterior:
                 yield f"  {name:<{width}}  {share:.3f}  {'#' * round(20 * share)}".rstrip()
         if self.log_evidence is not None and (self._groups or np.ndim(self.alpha) == 0):
             yield "\nalpha"
-            for group in np.unique(groups.index):
-                yield f"  {groups.names[group]:<{width}}  {alpha[groups.index == group][0]:.4g}"
+            for group in np.unique(groups.of_weight):
+                yield f"  {groups.names[group]:<{width}}  {alpha[groups.of_weight == group][0]:.4g}"
 
     def _weight_lines(self) -> Iterator[str]:
         stderr = self.stderr
@@ -213,10 +213,19 @@ def load(path: PathLike, *, like: Model | None = None) -> Posterior:
     model = unpack_model(path, header, arrays, like)
     with damage_reported(path):
         fields = {name: header[name.lstrip("_")] for name in _NUMBERS}
+        size, rank = model.size, arrays["root"].shape[1]
+        shapes = {
+            "alpha": [(), (size,)],
+            "beta": [(), (arrays["beta"].size,)],
+            "precision": [(size, size)],
+            "_root": [(size, rank)],
+            "_flat": [(size, size - rank)],
+            "_scale": [(size,)],
+        }
         for name in _ARRAYS:
             array = arrays[name.lstrip("_")]
-            if name != "beta" and array.shape[:1] not in ((), (model.size,)):
-                raise ValueError(f"{name} has shape {array.shape}")
+            if array.shape not in shapes[name] or not np.isfinite(array).all():
+                raise ValueError(f"{name} has the wrong shape, {array.shape}, or is not finite")
             fields[name] = array if array.ndim else float(array)
         groups = None
         if "groups" in header:

@@ -16,12 +16,12 @@ class Groups(NamedTuple):
     """Each group's name and each weight's group. The first `inputs` groups are one per input."""
 
     names: list[str]
-    index: np.ndarray
+    of_weight: np.ndarray
     inputs: int = 0
 
     def total(self, per_weight: np.ndarray) -> np.ndarray:
         """The sum over each group's weights."""
-        return np.bincount(self.index, per_weight, len(self.names))
+        return np.bincount(self.of_weight, per_weight, len(self.names))
 
 
 def weight_groups(model: Model, prior: str) -> Groups:

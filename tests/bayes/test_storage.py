@@ -1,0 +1,59 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from autograd_lite import bayes, nn
+
+VERSION_1 = Path(__file__).with_name("posterior_v1.npz")
+
+
+def test_a_network_posterior_comes_back_the_same(wave, tmp_path):
+    x, t = wave
+    post = bayes.fit(nn.MLP([1, 4, 2], seed=0), x, np.c_[t, 9 * t[::-1] + 50 * x], prior="ard")
+    post.save(tmp_path / "post")
+    back = bayes.load(tmp_path / "post")
+    assert back.summary() == post.summary()
+    assert_allclose(back.predict(x).interval(), post.predict(x).interval(), rtol=1e-13)
+    assert_array_equal(back.precision, post.precision)
+
+
+def test_a_law_needs_its_function_and_stays_students(wave, tmp_path):
+    law = nn.Model(lambda x, w: np.sin(w[0] * x), [2.5])
+    nn.fit(law, *wave)
+    post = bayes.laplace(law, *wave, 0)
+    post.save(tmp_path / "post")
+    with pytest.raises(ValueError, match="like="):
+        bayes.load(tmp_path / "post")
+    back = bayes.load(tmp_path / "post", like=law)
+    assert_array_equal(back.predict([0.3]).interval(), post.predict([0.3]).interval())
+
+
+def test_format_version_1_still_loads():
+    # The file has y = tanh(x), as a 1-1-1 network with no biases, fitted to these three points.
+    post = bayes.load(VERSION_1)
+    x = np.array([1.0, 2.0, 3.0])
+    J = np.c_[x / np.cosh(x) ** 2, np.tanh(x)]
+    precision = 0.001 * np.eye(2) + 100 * J.T @ J
+    assert_allclose(post.precision, precision)
+    assert_allclose(post.predict(x).mean, np.tanh(x))
+    assert_allclose(post.predict(x).std ** 2, 0.01 + np.diag(J @ np.linalg.solve(precision, J.T)))
+
+
+def test_other_files_are_refused(tmp_path):
+    path = tmp_path / "file"
+    nn.save(nn.MLP([1, 2, 1]), path)
+    with pytest.raises(ValueError, match=r"Open it with nn\.load"):
+        bayes.load(path)
+    path.write_bytes(VERSION_1.read_bytes()[:-100])
+    with pytest.raises(ValueError, match="truncated or damaged"):
+        bayes.load(path)
+
+
+@pytest.mark.parametrize("name", ["root", "precision", "alpha", "beta", "scale"])
+def test_an_array_of_the_wrong_shape_is_reported(tmp_path, name):
+    with np.load(VERSION_1) as file:
+        np.savez(tmp_path / "post.npz", **dict(file) | {name: np.ones((2, 5))})
+    with pytest.raises(ValueError, match="damaged"):
+        bayes.load(tmp_path / "post.npz")
