@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..core.node import Node
+from ..core.modes import current
+from ..core.node import Node, data_of
 from ..core.operands import as_floats, as_operand, holds_nodes
 
 if TYPE_CHECKING:
@@ -32,14 +33,14 @@ class Examples(NamedTuple):
         return Examples(self.X[chosen], self.t[chosen], sigma, self.columns)
 
 
-def examples(model: Model, X: Any, t: Any, sigma: Any = None) -> Examples:
+def examples(model: Model, X: Any, t: Any, sigma: Any = None, *, graph: bool = False) -> Examples:
     """Check a data set against a model. The result shares no memory with the caller's arrays."""
-    inputs = as_inputs(model, X)
-    targets = as_targets(model, t, (len(inputs), model._output_width(inputs)))
+    inputs = as_inputs(model, X, graph=graph)
+    targets = as_targets(model, t, (len(inputs), model._output_width(inputs)), graph=graph)
     if sigma is not None:
         if model.loss != "sum_of_squares":
             raise ValueError(f"sigma needs the sum_of_squares loss, not {model.loss}. Omit it.")
-        sigma = as_deviations(sigma, targets.shape, "sigma")
+        sigma = as_deviations(sigma, targets.shape, "sigma", graph=graph)
         refuse_rows(sigma == 0, "sigma must be positive, but is 0", "Give its real error.")
     return Examples(inputs, targets, sigma, column_names(X))
 
@@ -49,7 +50,7 @@ def column_names(X: Any) -> tuple[str, ...] | None:
     return tuple(map(str, X.columns)) if hasattr(X, "columns") else None
 
 
-def as_inputs(model: Model, X: Any) -> Any:
+def as_inputs(model: Model, X: Any, *, graph: bool = False) -> Any:
     """`X` as the model takes it: (N, D) for a network, and in its own shape for other models."""
     names = column_names(X)
     if names is not None and model.columns is not None and names != model.columns:
@@ -57,13 +58,13 @@ def as_inputs(model: Model, X: Any) -> Any:
             f"X must have the columns that the model was fitted with, {list(model.columns)}, but "
             f"has {list(names)}. Select them in that order with X[list(model.columns)]."
         )
-    X = as_finite(X, "X")
+    X = as_finite(X, "X", graph=graph)
     shape = model.input_shape
     if shape is None:
         return X
     width = math.prod(shape)
     given = X.shape[1:]
-    if given not in (shape, (width,)) and (*given, 1) != shape:
+    if given not in (shape, (*shape, 1), (width,)) and (*given, 1) != shape:
         remedy = "Write X[None] for one example." if X.size == width else "Put examples in rows."
         raise ValueError(
             f"X must have shape (N, {', '.join(map(str, shape))}) for this network, but has shape "
@@ -72,12 +73,14 @@ def as_inputs(model: Model, X: Any) -> Any:
     return X if given == (width,) else X.reshape(len(X), width)
 
 
-def as_targets(model: Model, t: Any, shape: tuple[int, int]) -> Any:
+def as_targets(model: Model, t: Any, shape: tuple[int, int], *, graph: bool = False) -> Any:
     """`t` with the outputs' shape (N, K). Class labels become rows of the identity."""
     count, width = shape
     try:
-        t = as_finite(t, "t")
+        t = as_finite(t, "t", graph=graph)
     except TypeError as problem:
+        if model.output == "identity" or holds_nodes(t):
+            raise
         raise TypeError(f"{problem} {_RECODE}") from None
     if len(t) != count:
         raise ValueError(f"X has {count} rows, but t has {len(t)}. Give one target for each row.")
@@ -102,9 +105,9 @@ def as_targets(model: Model, t: Any, shape: tuple[int, int]) -> Any:
     return t
 
 
-def as_deviations(std: Any, shape: tuple[int, ...], name: str) -> Any:
+def as_deviations(std: Any, shape: tuple[int, ...], name: str, *, graph: bool = False) -> Any:
     """Standard deviations for an array of `shape`, from one number, or one per row or column."""
-    std = as_finite(std, name)
+    std = as_finite(std, name, graph=graph)
     count, width = shape
     if std.shape == (count,) and count == width > 1:
         raise ValueError(
@@ -122,10 +125,10 @@ def as_deviations(std: Any, shape: tuple[int, ...], name: str) -> Any:
     return np.broadcast_to(std, shape)
 
 
-def as_finite(data: Any, name: str) -> Any:
-    """Finite float64 numbers with at least one row. Nodes stay on their graph."""
+def as_finite(data: Any, name: str, *, graph: bool = False) -> Any:
+    """Finite float64 numbers with at least one row. With `graph`, nodes stay nodes."""
     if holds_nodes(data):
-        array = as_operand(data)
+        array = as_operand(data) if graph else _numbers_in(as_operand(data), name)
     else:
         try:
             array = as_floats(data, name).astype(float, copy=False)
@@ -139,6 +142,15 @@ def as_finite(data: Any, name: str) -> Any:
     if not isinstance(array, Node):
         refuse_rows(~np.isfinite(array), f"{name} has a NaN or an infinity", "Drop or fill it.")
     return array
+
+
+def _numbers_in(node: Node, name: str) -> np.ndarray:
+    if current().differentiating or current().trace is not None:
+        raise TypeError(
+            f"{name} is being differentiated or compiled, but this function gives plain numbers "
+            "and would lose its gradient. Use model(X, w) or nn.error, which stay on the graph."
+        )
+    return np.array(data_of(node), float)
 
 
 def _name_bad_row(data: Any, name: str) -> None:
@@ -184,6 +196,7 @@ def as_count(name: str, given: Any, least: int = 1) -> int:
 
 def as_amount(name: str, given: Any, *, zero: bool = False) -> float:
     """A finite positive number, which may be 0 if `zero`."""
+    given = given[()] if isinstance(given, np.ndarray) else given
     number = float(given) if isinstance(given, numbers.Real) else math.nan
     if not (0 < number < math.inf or (zero and number == 0)):
         kind = "a finite number, 0 or more" if zero else "a finite positive number"

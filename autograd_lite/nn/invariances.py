@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .data import as_amount, as_count, as_finite, as_inputs, as_targets
+from .data import as_amount, as_count, as_finite, as_inputs, as_targets, column_names
 from .models import Scaling
 from .networks import Network
 
@@ -27,7 +27,7 @@ def standardise(net: Network, X: Any, t: Any = None) -> None:
             f"standardise needs a network, but got {type(net).__name__}. A Model's weights have "
             "units of their own, so scale inside its function."
         )
-    X = as_inputs(net, X)
+    columns, X = column_names(X), as_inputs(net, X)
     if t is not None:
         t = as_targets(net, t, (len(X), net.sizes[-1]))
     shape = net.input_shape
@@ -35,6 +35,7 @@ def standardise(net: Network, X: Any, t: Any = None) -> None:
     scaling = _scaling_of(X.reshape(-1, channels))
     net.input_scaling = Scaling(*(np.tile(part, X.shape[1] // channels) for part in scaling))
     net.output_scaling = _scaling_of(t) if t is not None and net.output == "identity" else None
+    net.columns = columns or net.columns
 
 
 def _scaling_of(table: np.ndarray) -> Scaling:

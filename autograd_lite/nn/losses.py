@@ -43,7 +43,7 @@ def error(model: Model, X: Any, t: Any, *, sigma: Any = None) -> Callable[..., A
     (2.5, array([-5.]))
     """
     require_model(model)
-    data = examples(model, X, t, sigma)
+    data = examples(model, X, t, sigma, graph=True)
 
     def E(w: Any = None) -> Any:
         return error_at(model, data, None if w is None else model._as_weights(w))

@@ -76,13 +76,14 @@ class Model:
 
     def __call__(self, X: Any, w: Any = None) -> Any:
         """The outputs: on the graph of `parameters()`, or at the flat weights `w`."""
-        y = self._outputs(as_inputs(self, X), None if w is None else self._as_weights(w))
+        X = as_inputs(self, X, graph=True)
+        y = self._outputs(X, None if w is None else self._as_weights(w))
         return y.reshape(len(y)) if y.shape[1] == 1 else y
 
     def predict(self, X: Any) -> np.ndarray:
         """The outputs as a plain array: (N, K), or (N,) when K is 1."""
         with no_grad():
-            return np.array(data_of(self(X, self.weights)))
+            return np.array(data_of(self(as_inputs(self, X), self.weights)))
 
     def parameters(self) -> list[Tensor]:
         """The Tensors that hold the weights."""

@@ -178,7 +178,7 @@ class Objective:
 
     @cached_property
     def _baseline(self) -> float:
-        """About the error of the best constant output."""
+        """About the error of the best constant output, or of a poor one if t is constant."""
         t, sigma = self.data.t, self.data.sigma
-        spread = (t - t.mean(axis=0)) / (1.0 if sigma is None else sigma)
-        return 0.5 * float(np.sum(spread**2))
+        spread = t - t.mean(axis=0) if np.ptp(t, axis=0).any() else t if t.any() else t + 1.0
+        return 0.5 * float(np.sum(np.square(spread if sigma is None else spread / sigma)))

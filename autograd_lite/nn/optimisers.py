@@ -13,13 +13,15 @@ from .data import as_amount
 
 def as_leaves(parameters: Iterable[Any]) -> list[Any]:
     """The parameters as a list with each one once. Only a leaf keeps what is assigned to it."""
-    given = [parameters] if isinstance(parameters, Node) else list(parameters)
+    alone = isinstance(parameters, Node) or not np.iterable(parameters)
+    given = [parameters] if alone else list(parameters)
     for i, parameter in enumerate(given):
         if not isinstance(parameter, Node) or parameter.op is not None:
             node = isinstance(parameter, Node)
             got = f"the result of {parameter.op}" if node else f"a {type(parameter).__name__}"
             raise TypeError(
-                f"Parameters must be leaves (ag.Value or ag.Tensor), but number {i} is {got}."
+                f"Parameters must be leaves (ag.Value or ag.Tensor), but number {i} is {got}. "
+                "Pass a list such as net.parameters()."
             )
     if not given:
         raise ValueError("There are no parameters to step. Pass a list such as net.parameters().")
@@ -109,8 +111,9 @@ class Adam(Optimiser):
         epsilon: float = 1e-8,
     ) -> None:
         super().__init__(parameters, learning_rate)
-        first, second = betas
-        self.betas = as_fraction("Each of betas", first), as_fraction("Each of betas", second)
+        if np.shape(betas) != (2,):
+            raise ValueError(f"betas must be a pair such as (0.9, 0.999), but got {betas!r}.")
+        self.betas = [as_fraction("Each of betas", beta) for beta in betas]
         self.epsilon = as_amount("epsilon", epsilon)
         self._steps = 0
         self._mean: Any = 0.0

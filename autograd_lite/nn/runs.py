@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.modes import no_grad
 from ..core.value import Value
 from .descent import in_epochs, with_line_searches
 from .history import History, Stop, Tracker
@@ -122,13 +123,18 @@ def _verdict(plan: Plan, tracker: Tracker, reason: str, start: np.ndarray) -> tu
     """Whether the run converged, judged afresh and not by the optimiser, and a message."""
     objective, steps = plan.objective, f"{tracker.steps} steps of {plan.method}"
     _, best_step, w = tracker.best
-    if reason == "diverged":
+    first, last = tracker.rows[0][1], tracker.rows[-1][1]
+    if reason == "diverged" or last > 2 * first + objective.rounding(first):
         return False, f"It diverged after {steps}. Lower learning_rate, or standardise the data."
-    if reason == "patience" or (plan.held_out is not None and 0 < best_step < tracker.steps):
-        return (
-            True,
-            f"Stopped early: the validation error was least at step {best_step} of {steps}.",
-        )
+    if not objective.is_law and (doubt := _paralysis(objective, w, start)):
+        return False, f"After {steps}, {doubt}."
+    if plan.held_out is not None and best_step < tracker.steps:
+        if best_step == 0:
+            return False, (
+                f"The validation error did not fall in {steps}, so the starting weights were "
+                "kept. Check that both sets are of the same kind, or raise patience."
+            )
+        return True, f"Stopped early after {steps}: validation was best at step {best_step}."
 
     accepted = _tolerances(plan)[1]
     distance, exact = objective.distance(w), objective.is_law and objective.is_small
@@ -154,6 +160,26 @@ def _verdict(plan: Plan, tracker: Tracker, reason: str, start: np.ndarray) -> tu
     return False, (
         f"It stalled after {steps}, {short}: on a plateau, or at a kink. {remedy}, or raise starts."
     )
+
+
+def _paralysis(objective: Objective, w: np.ndarray, start: np.ndarray) -> str:
+    """Why a network's vanishing gradient may not mean a minimum, if there is a reason."""
+    net: Any = objective.model
+    X, t = objective.data.X, objective.data.t
+    for layer in net._weighted[:-1]:
+        kernels = [layer._split(weights)[0] for weights in (start, w)]
+        if len(kernels[0]) > 1 and not np.ptp(kernels, axis=1).any():
+            return "a layer's units are still copies of each other. Start from random weights"
+    if len(net._weighted) > 1 and np.ptp(X, axis=0).any() and np.ptp(t, axis=0).any():
+        # Weight decay may rightly flatten the output, so then it must have been flat all along.
+        with no_grad():
+            y = [net._outputs(X, weights) for weights in ((w, start) if objective.decay else (w,))]
+        if np.ptp(y, axis=1).max() <= 1e-9 * np.ptp(t, axis=0).max():
+            return (
+                "the output does not depend on the inputs: the hidden units are saturated or dead. "
+                "Use nn.standardise, start from random weights, or raise starts"
+            )
+    return ""
 
 
 def _degeneracy(objective: Objective, w: np.ndarray, start: np.ndarray) -> str:

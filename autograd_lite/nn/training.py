@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Iterator
-from concurrent.futures import Executor
-from contextlib import closing
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field, replace
+from pickle import PicklingError
 from typing import Any
 
 import numpy as np
@@ -94,8 +93,10 @@ def fit(
     if method == "lm":
         rows = max(model.size, data.t.size if objective.is_law else 0)
         check_dense_size("For 'lm' (unlike 'lbfgs') a matrix", rows, model.size, max_elements)
-    if executor is not None and not hasattr(executor, "submit"):
-        raise TypeError(f"executor must be a concurrent.futures.Executor, but got {executor!r}.")
+    if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
+        raise TypeError(
+            f"executor must be an object such as ProcessPoolExecutor(4), but got {executor!r}."
+        )
     plan = Plan(
         objective,
         None if validation is None else _held_out(model, data, validation),
@@ -178,32 +179,36 @@ def _best_start(
     plan: Plan, starts: list[Any], executor: Executor | None
 ) -> tuple[Outcome, list[float]]:
     """Make every start. Whatever happens, the model gets the best weights that any has reported."""
-    model, best, scores = plan.objective.model, Outcome(), []
+    model, outcomes, futures = plan.objective.model, [], []
+    several = len(starts) > 1 or executor is not None  # then the bar counts starts, not steps
+    each = replace(plan, progress=plan.progress and not several)
     try:
-        with closing(_outcomes(plan, starts, executor)) as outcomes:  # type: ignore[type-var]
-            for outcome in outcomes:
-                scores.append(outcome.score)
-                if best.weights is None or outcome.score < best.score:
-                    best = outcome
-                if outcome.failure is not None:
-                    raise outcome.failure
+        with progress_bar(len(starts), "starts", plan.progress and several) as bar:
+            if executor is not None:
+                futures = [executor.submit(run_start, each, *start) for start in starts]
+            for i, start in enumerate(starts):
+                outcomes.append(_awaited(futures[i]) if futures else run_start(each, *start))
+                if outcomes[-1].failure is not None:
+                    raise outcomes[-1].failure
+                bar.update()
     finally:
+        for future in futures[len(outcomes) :]:
+            if not future.done():
+                future.cancel()
+            elif not future.cancelled() and future.exception() is None:
+                outcomes.append(future.result())
+        best = min(outcomes, key=lambda outcome: outcome.score, default=Outcome())
         if best.weights is not None:
             model.weights = best.weights
             model.columns = plan.objective.data.columns or model.columns
-    return best, scores
+    return best, [outcome.score for outcome in outcomes]
 
 
-def _outcomes(plan: Plan, starts: list[Any], executor: Executor | None) -> Iterator[Outcome]:
-    """Each start's outcome, in order. With several, the progress bar counts starts, not steps."""
-    several = len(starts) > 1 or executor is not None
-    with progress_bar(len(starts), "starts", plan.progress and several) as bar:
-        plan = replace(plan, progress=plan.progress and not several)
-        futures = [executor.submit(run_start, plan, *x) for x in starts] if executor else []
-        try:
-            for i, start in enumerate(starts):
-                yield futures[i].result() if futures else run_start(plan, *start)
-                bar.update()
-        finally:
-            for future in futures:
-                future.cancel()
+def _awaited(future: Future[Outcome]) -> Outcome:
+    try:
+        return future.result()
+    except (PicklingError, AttributeError, TypeError) as problem:  # a start returns its own errors
+        raise TypeError(
+            f"The model could not be sent to the executor's workers ({problem}). Define its "
+            "functions with def at the top level of a module, or use threads or Dask."
+        ) from problem
