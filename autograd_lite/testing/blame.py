@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +11,10 @@ import numpy as np
 
 from ..core.closures import Closure
 from ..core.graph import Graph
-from ..core.node import Node, data_of
+from ..core.node import Node
 from ..core.registry import PRIMITIVES
 from ..core.selection import Composite
-from ..core.sweep import primitive_of, rule_arguments, shares
+from ..core.sweep import Cotangents, primitive_of, rule_arguments, shares
 from .differences import Line, as_vector
 from .search import JVP, REVERSE, Mismatch, Search
 from .subject import Subject, locate
@@ -29,6 +29,7 @@ class Fault:
     operation: str
     operand: int | None = None
     mismatch: Mismatch | None = None  # in the operation alone
+    closure: bool = False
 
 
 def is_built_in(node: Node) -> bool:
@@ -59,8 +60,8 @@ class Inspection:
 
         `subjects` holds a function and its gradients, up to the one that has the mismatch.
         """
-        if closure := _wrong_closure(mismatch):
-            return [closure]
+        if fault := _fault_in_place(mismatch):
+            return [fault]
         modes: tuple[str, ...] = (REVERSE,)
         found = []
         if mismatch.mode == JVP:
@@ -79,7 +80,7 @@ class Inspection:
             if not built_in and is_built_in(node):
                 break
             counts[node.op] += 1
-            if counts[node.op] > _CALLS_PER_OPERATION or isinstance(primitive_of(node), Closure):
+            if counts[node.op] > _CALLS_PER_OPERATION or not _runs_alone(node, varying):
                 continue
             if varying and (mismatch := self._check(_alone(node, varying), order, modes)):
                 operand = varying[locate(mismatch.element, mismatch.subject.shapes)[0]]
@@ -109,28 +110,61 @@ def _alone(node: Node, varying: list[int]) -> Subject:
     return Subject(operation, [np.array(inputs[i], float)[()] for i in varying])
 
 
-def _closures(subject: Subject) -> list[Node]:
-    return [x for x in subject.run.graph.order[::-1] if isinstance(primitive_of(x), Closure)]
+def _runs_alone(node: Node, varying: list[int]) -> bool:
+    """Not so for a closure, nor for one of ours, such as qr, that is handed its result."""
+    if isinstance(primitive_of(node), Closure):
+        return False
+    if node._call is None or not is_built_in(node):
+        return True
+    out, inputs, params = rule_arguments(node, False)
+
+    def ignores(position: int) -> bool:
+        others = [x + 0.01 * (1 + abs(x)) if i == position else x for i, x in enumerate(inputs)]
+        try:
+            return np.array_equal(primitive_of(node).forward(*others, **params), out)
+        except np.linalg.LinAlgError:
+            return False
+
+    ignored = {node._operands[i] for i in varying if ignores(i)}
+    return not (ignored and any(np.any(x) for x in _pulled(node, _weights(node), ignored)))
 
 
-def _wrong_closure(mismatch: Mismatch) -> Fault | None:
-    """A closure cannot run alone, so watch its node and its children while the function runs."""
+def _weights(node: Node) -> Any:
+    return np.cos(np.arange(4.0, node.size + 4)).reshape(node.shape)[()]
+
+
+def _pulled(node: Node, g: Any, operands: Collection[Node]) -> list[Any]:
+    """Each operand's share of `g`."""
+    totals = Cotangents({x: np.zeros(x.shape) for x in operands})
+    for _, operand, share in shares(node, g, set(operands), False):
+        totals.add(operand, share)
+    return [totals.take(x) for x in operands]
+
+
+def _fault_in_place(mismatch: Mismatch) -> Fault | None:
+    """Where an operation cannot run alone, watch it and its operands while the function runs."""
     subject = mismatch.subject
-    nodes = _closures(subject)
-    if not nodes:
+    positions = [i for i, call in enumerate(calls(subject.run.graph)) if not _runs_alone(*call)]
+    if not positions:
         return None
 
-    def watched(run: Any) -> np.ndarray:
-        return as_vector(data_of(x) for node in _closures(run) for x in (node, *node.parents))
+    def watched(run: Any) -> list[list[Node]]:
+        """Each such node, followed by its varying operands."""
+        every = list(calls(run.run.graph))
+        chosen = (every[i] for i in positions)
+        return [[x, *dict.fromkeys(x._operands[i] for i in varying)] for x, varying in chosen]
+
+    def numbers(run: Any) -> np.ndarray:
+        return as_vector(x for group in watched(run) for x in group)
 
     line = Line(subject.x, mismatch.element)
-    slope = line.slope(lambda x: watched(subject.beside(x)), watched(subject))
+    slope = line.slope(lambda x: numbers(subject.beside(x)), numbers(subject))
     start = 0
-    for node in nodes:
-        partials = [share for _, _, share in shares(node, -0.7, set(node.parents), False)]
-        weights = np.array([0.7, *partials])  # by the chain rule, these weigh the slopes to 0
+    for node, *operands in watched(subject):
+        g = _weights(node)
+        weights = as_vector([-g, *_pulled(node, g, operands)])  # these weigh the slopes to 0
         span = slice(start, start := start + len(weights))
         margin = np.abs(weights) @ (slope.error[span] + 1e-6 * np.abs(slope.value[span]))
         if abs(weights @ slope.value[span]) > margin:
-            return Fault(str(node.op))
+            return Fault(str(node.op), closure=isinstance(primitive_of(node), Closure))
     return None

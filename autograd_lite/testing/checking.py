@@ -91,7 +91,8 @@ class _Check:
 
     def up_to(self, order: int) -> CheckResult:
         """Check each order in turn: the next is the derivative of a random sum of this one."""
-        subjects, weights = [self.subject], []
+        subjects = [self.subject]
+        weights: list[np.ndarray] = []
         while True:
             unclear, u = self._check(subjects, nan_excused=bool(self.notes))
             if unclear:

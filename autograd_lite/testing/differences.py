@@ -92,6 +92,13 @@ class Line:
                 break
         return found
 
+    def shows(self, f: Any, slope: float, *, within: float, below: float) -> bool:
+        """Whether a lone result has this slope at three steps in a row, all `below` a length."""
+        steps, like = self.unit * _RUNGS[self.unit * _RUNGS < below], np.zeros(1)
+        rises = np.ravel([self._sample(f, t, like) - self._sample(f, -t, like) for t in steps])
+        near = (np.abs(rises / (2 * steps) - slope) < within) & (rises != 0)
+        return bool(np.any(near[:-2] & near[1:-1] & near[2:]))
+
     def _sample(self, f: Any, t: float, centre: np.ndarray) -> np.ndarray:
         try:
             y = f(self.x + t * self.direction)

@@ -106,7 +106,7 @@ def accusation(faults: list[Fault]) -> str:
         )
     first = faults[0]
     if first.mismatch is None:
-        return f"At fault: the _backward of {first.operation!r}."
+        return f"At fault: the {'_backward' if first.closure else 'rule'} of {first.operation!r}."
     text = f"At fault: the rule of {first.operation!r} for its argument {first.operand}."
     users = dict.fromkeys(f.operation for f in faults if f.operation != first.operation)
     text += "".join(f" The derivative of {name!r} uses it." for name in users)

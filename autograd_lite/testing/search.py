@@ -91,7 +91,7 @@ class Search:
         gaps = [abs(gradient @ v - _dot(u, slope.value)) / _margin(u, slope)]
         gaps += [self._gap(mode, weights, line, slope) for mode, weights in trials[1:]]
         suspect = not np.max(gaps) <= 1
-        unclear = bool(np.any(slope.unclear & ~np.isnan(subject.y)))
+        unclear = self._is_unclear(slope, u, group)
         if suspect and group.size == 1:
             for mode, weights in trials:
                 for result in islice(self._suspects(mode, weights, line, slope), 4):
@@ -112,6 +112,14 @@ class Search:
                 self.sharp, cleared[:] = False, True  # flat: fewer elements would show no more
         ranking = np.argsort(contribution, kind="stable")
         return group[ranking[~cleared[ranking] | unclear]], suspect, unclear
+
+    def _is_unclear(self, slope: Slope, u: np.ndarray, group: np.ndarray) -> bool:
+        """A result that never moved, however large, is settled if the rules give it no slope."""
+        unclear = slope.unclear & ~np.isnan(self.subject.y)
+        if not unclear.any():
+            return False
+        moved = slope.rough | (slope.scale != 0)
+        return bool(np.any(unclear & moved) or self.subject.reverse(u * unclear)[group].any())
 
     def _weights(self, error: np.ndarray) -> np.ndarray:
         """Random weights under which each result's error counts alike, and an unknown one not."""
@@ -166,6 +174,8 @@ class Search:
         radius = np.fmin(10 * max(error * step, noise) / gap, step)
         if gap < np.inf and gap <= 4 * self._unsteadiness(mode, weight * u, line, radius):
             return gap > NEGLIGIBLE
+        if line.shows(lambda x: subject(x)[[result]], found, within=gap / 10, below=step):
+            return gap > NEGLIGIBLE  # a ripple or a pole so narrow that it passed for rounding
         numbers = np.array([found, expected, error]) / line.direction[element]
         self.mismatch = Mismatch(subject, mode, element, result, *numbers)
         return False

@@ -132,5 +132,5 @@ def programs(
         build,
         st.tuples(*arguments or (scalars(), scalars())),
         st.lists(steps, min_size=0 if own else 1, max_size=max_operations - bool(own)),
-        st.sampled_from(own or [None]),
+        st.sampled_from(own) if own else st.none(),
     )

@@ -1,6 +1,7 @@
 """The checks that every operation's record goes through. record.py explains the records."""
 
-from importlib.util import find_spec
+from collections import defaultdict
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,10 +10,16 @@ from numpy.testing import assert_allclose
 import autograd_lite as ag
 from autograd_lite import testing
 from autograd_lite.core.node import Node, data_of
+from autograd_lite.core.registry import FUNCTIONS, PRIMITIVES, display_name
+from autograd_lite.core.sweep import Patch
 from autograd_lite.transforms.trees import flatten
-from tests.ops.record import all_records
+from tests.ops.record import Record, all_records
 
 RECORDS = all_records()
+# The core reaches these, and the keys with a space, through the registry. They are not operations.
+HOOKS = {"assemble", "backward", "guard", "rename", "symbol"}
+# Its only users, the softmax rules, project twice, and so correct a small fault in it.
+SLICE_SUM = Record([], (2, 3), call=lambda x: PRIMITIVES["slice_sum"](x, axis=(-1,)))
 
 
 def for_records(wanted=lambda record: True):
@@ -66,7 +73,7 @@ def test_result_is_numpys(record):
 def test_derivatives_to_second_order(record):
     for call, _, args, title in record.cases():
         print(title)
-        testing.check_grads(call, *args, order=2)
+        assert not testing.check_grads(call, *args, order=2).inconclusive
 
 
 @for_records(lambda record: not record.query)
@@ -119,7 +126,6 @@ def test_slopes_at_kinks(record):
                 assert_allclose(np.ravel([x.grad for x in nodes]), slopes, err_msg=f"at {point}")
 
 
-@pytest.mark.skipif(not find_spec("autograd_lite.compiler"), reason="needs the compiler")
 @for_records()
 def test_compiled_agrees_with_eager(record):
     for (call, _, args, title), other in zip(record.cases(), record.cases(seed=1), strict=True):
@@ -127,3 +133,75 @@ def test_compiled_agrees_with_eager(record):
             compiled = ag.compile(f)
             for point in (args, other.args):
                 assert_same(compiled(*point), f(*point), title, 1e-9)
+
+
+def test_every_function_has_a_record():
+    covered = {key for record in RECORDS.values() for key in record.covers}
+    missing = map(display_name, set(FUNCTIONS) - covered - HOOKS)
+    assert sorted(name for name in missing if " " not in name) == []
+    assert sorted(map(display_name, covered - set(FUNCTIONS))) == []
+
+
+def tamper(monkeypatch, primitive, change):
+    """Pass each share that the primitive's rules give through `change(position, share)`."""
+
+    def changed(i, share):
+        if type(share) is Patch:
+            return share._replace(values=change(i, share.values))
+        return share if share is None else change(i, share)
+
+    def wrapped(i, rule):
+        return rule and (lambda *args, **params: changed(i, rule(*args, **params)))
+
+    if joint := primitive.joint:
+        every_share = lambda *a, **k: [changed(0, share) for share in joint(*a, **k)]  # noqa: E731
+        monkeypatch.setattr(primitive, "joint", every_share)
+    monkeypatch.setattr(primitive, "rules", tuple(map(wrapped, range(99), primitive.rules)))
+
+
+@pytest.fixture(scope="module")
+def cases_by_rule():
+    """For each (primitive's name, position), the cases whose first two derivatives use the rule."""
+    found, used = defaultdict(list), set()
+
+    def note(name, i, share):
+        if np.any(data_of(share)):
+            used.add((name, i))
+        return share
+
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        for name, primitive in PRIMITIVES.items():
+            tamper(monkeypatch, primitive, partial(note, name))
+        for case in (c for r in [SLICE_SUM, *RECORDS.values()] if not r.query for c in r.cases()):
+            gradient = gradient_of(case.call, len(case.args))
+            forward = lambda *args, call=case.call: ag.jvp(call, args, args)  # noqa: E731
+            for order, f in [
+                (1, gradient),
+                (1, forward),
+                (2, gradient_of(gradient, len(case.args))),
+            ]:
+                f(*case.args)
+                while used:
+                    found[used.pop()].append((order, case))
+    return found
+
+
+RULES = [
+    (name, i)
+    for name, primitive in PRIMITIVES.items()
+    for i, rule in enumerate(primitive.rules or [primitive.joint])
+    if rule
+]
+
+
+@pytest.mark.parametrize(("name", "position"), RULES)
+def test_fault_of_one_in_ten_thousand_is_caught_and_named(
+    name, position, cases_by_rule, monkeypatch
+):
+    cases = sorted(cases_by_rule[name, position], key=lambda pair: pair[0])
+    assert cases, "No record uses this rule."
+    tamper(monkeypatch, PRIMITIVES[name], lambda i, x: x * 1.0001 if i == position else x)
+    with pytest.raises(testing.GradientError) as caught:
+        for order, case in cases:
+            testing.check_grads(case.call, *case.args, order=order)
+    assert caught.value.operation == name
