@@ -88,8 +88,8 @@ def as_targets(model: Model, t: Any, shape: tuple[int, int], *, graph: bool = Fa
         t = t.reshape(count, 1)
     if model.output == "softmax" and t.shape == (count, 1):
         t = (t == np.arange(width)) * 1.0
-        problem = f"Labels must be whole numbers from 0 to {width - 1}, but t has another"
-        refuse_rows(t.sum(axis=1) == 0, problem, _RECODE)
+        fault = f"Labels must be whole numbers from 0 to {width - 1}, but t has another"
+        refuse_rows(t.sum(axis=1) == 0, fault, _RECODE)
         return t
     if t.shape != shape:
         raise ValueError(
@@ -97,11 +97,11 @@ def as_targets(model: Model, t: Any, shape: tuple[int, int], *, graph: bool = Fa
             "Give one column of targets for each output."
         )
     if model.loss == "cross_entropy":
-        problem = "Cross-entropy needs targets from 0 to 1, but t has another"
-        refuse_rows((t < 0) | (t > 1), problem, _RECODE)
+        fault = "Cross-entropy needs targets from 0 to 1, but t has another"
+        refuse_rows((t < 0) | (t > 1), fault, _RECODE)
         if model.output == "softmax":
-            problem = "A softmax's targets must sum to 1, but do not"
-            refuse_rows(abs(t.sum(axis=1) - 1) > 1e-5, problem, "For several labels use sigmoid.")
+            fault = "A softmax's targets must sum to 1, but do not"
+            refuse_rows(abs(t.sum(axis=1) - 1) > 1e-5, fault, "For several labels use sigmoid.")
     return t
 
 

@@ -310,7 +310,7 @@ class Pool2D(_Windowed):
         return np.stack(self._windows(values[-1]))
 
     def _combine(self, inputs: Any, w: Any) -> Any:
-        return getattr(inputs, self.kind)(axis=0).reshape(-1, self.units)
+        return getattr(inputs, str(self.kind))(axis=0).reshape(-1, self.units)
 
     def _options(self) -> dict[str, Any]:
         return {"size": self.size, "kind": self.kind, "stride": self.stride}

@@ -14,7 +14,7 @@ from .data import as_amount
 def as_leaves(parameters: Iterable[Any]) -> list[Any]:
     """The parameters as a list with each one once. Only a leaf keeps what is assigned to it."""
     alone = isinstance(parameters, Node) or not np.iterable(parameters)
-    given = [parameters] if alone else list(parameters)
+    given: list[Any] = [parameters] if alone else list(parameters)
     for i, parameter in enumerate(given):
         if not isinstance(parameter, Node) or parameter.op is not None:
             node = isinstance(parameter, Node)

@@ -30,7 +30,7 @@ def _rescaled(x: np.ndarray, axis: Axes) -> tuple[np.ndarray, np.ndarray]:
     return np.ldexp(x, -exponent), exponent
 
 
-def _length(x: Any, axis: Axes, keepdims: bool) -> Any:
+def _length(x: Any, axis: Axes, keepdims: Any) -> Any:
     x = np.asarray(x)
     limits = np.finfo(x.dtype)
     with np.errstate(over="ignore", under="ignore"):

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.primitive import Primitive
 from ..declaring import elementwise
 
 
@@ -35,7 +36,7 @@ def _identity_derivative(x: Any, orders: Any, order: int) -> Any:
     return slope
 
 
-_derivative = elementwise(
+_derivative: Primitive = elementwise(
     "smooth_to",
     _identity_derivative,
     lambda g, out, x, orders, order: g * _derivative(x, orders, order=order + 1),
