@@ -192,14 +192,17 @@ def test_divergence_warns_and_keeps_the_best_weights(wave):
 @pytest.mark.parametrize("stop", [KeyboardInterrupt, ZeroDivisionError])
 def test_an_interruption_keeps_the_progress(wave, method, stop, monkeypatch):
     calls = itertools.count()
-    for name in ["value", "value_and_gradient", "residuals"]:
 
-        def failing(*args, original=getattr(Objective, name), **kwargs):
+    def failing(original):
+        def call(*args):
             if next(calls) == 12:
                 raise stop
-            return original(*args, **kwargs)
+            return original(*args)
 
-        monkeypatch.setattr(Objective, name, failing)
+        return call
+
+    for name in ["value", "value_and_gradient", "residuals"]:
+        monkeypatch.setattr(Objective, name, failing(getattr(Objective, name)))
     net = nn.MLP([1, 3, 1], seed=0)
     E = nn.error(net, *wave)
     before = E(net.weights)

@@ -1,4 +1,4 @@
-"""`np.linalg` at ordinary matrices. tests/ops/linalg/ has the singular and repeated ones."""
+"""`np.linalg` at ordinary matrices. test_degenerate_matrices.py has the others."""
 
 import numpy as np
 from numpy import linalg

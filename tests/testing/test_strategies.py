@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from hypothesis import find, given, settings
+
+import autograd_lite as ag
+from autograd_lite.testing import GradientError, check_grads
+from autograd_lite.testing.strategies import (
+    arrays,
+    broadcastable_pairs,
+    positive_definite,
+    programs,
+    scalars,
+)
+
+
+@given(scalars(domain=(2, 3)), arrays((2, 3), domain=(-5, -4)), arrays((30, 30), domain=(1, 2)))
+def test_domains_and_shapes(x, small, large):
+    assert 2 <= x <= 3
+    assert small.shape == (2, 3) and np.all((small >= -5) & (small <= -4))
+    assert large.shape == (30, 30) and np.all((large >= 1) & (large <= 2))
+
+
+@given(broadcastable_pairs())
+def test_pairs_broadcast(pair):
+    assert np.add(*pair).ndim == max(map(np.ndim, pair))
+
+
+@given(positive_definite(3, eigenvalues=(0.5, 2)))
+def test_positive_definite(matrix):
+    assert np.array_equal(matrix, matrix.T)
+    assert np.all(abs(np.linalg.eigvalsh(matrix) - 1.25) < 0.75 + 1e-12)
+
+
+@given(programs(scalars(), arrays((2,))))
+def test_a_program_is_finite_and_prints_as_python(program):
+    value = program(*program.args)
+    assert np.all(np.isfinite(value))
+    assert np.allclose(eval(repr(program), {"np": np, "ag": ag}), value)
+
+
+def test_a_failing_program_shrinks_to_a_short_expression():
+    mine = ag.primitive(np.sin, lambda g, out, x: 1.01 * g * np.cos(x), name="mine")
+
+    def fails(program):
+        try:
+            check_grads(program, *program.args, order=1)
+        except GradientError:
+            return True
+        return False
+
+    smallest = find(programs(scalars(), primitives=[mine]), fails, settings=settings())
+    assert repr(smallest) == "(lambda x: mine(x))(0.0)"
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: scalars(domain=(2, 1)),
+        lambda: positive_definite(2, eigenvalues=(0, 1)),
+        lambda: programs(1.0),
+        lambda: programs(max_operations=0),
+    ],
+)
+def test_bad_arguments(call):
+    with pytest.raises((TypeError, ValueError), match="got"):
+        call()
