@@ -17,7 +17,7 @@ from .diagnostics import COLLAPSE, announce
 from .modes import Linearisation, converge, descend
 from .objective import Objective, regression_examples
 from .posterior import Posterior
-from .priors import Groups, weight_groups
+from .priors import Groups, relevance, weight_groups
 
 # Where the search starts: beta times the targets' variance, the steps in the first round, and the
 # factor by which one round may change alpha or beta. A stiff start suits noisy data, and a supple
@@ -52,7 +52,8 @@ def fit(
     groups = weight_groups(model, prior)
     if isinstance(model, Network):
         standardise(model, data.X, data.t)
-    found = _search(*_in_standard_units(model, data), groups)
+    bare, standard = _in_standard_units(model, data)
+    found = _search(bare, standard, groups)
     model.weights = found.w
     beta = found.objective.beta
     if model.output_scaling is not None:
@@ -60,6 +61,8 @@ def fit(
     post = approximate(Objective(model, data, found.objective.alpha, beta), groups=groups)
     if prior == "single":
         post.alpha = float(found.objective.alpha[0])
+    if prior == "ard":
+        post._relevance = relevance(bare, standard.X, found.w, groups)
     if not _beats_a_constant(post, data.t) and COLLAPSE not in post.warnings:
         post.warnings += (COLLAPSE,)
     for name in ("weights", "input_scaling", "output_scaling", "columns"):

@@ -67,6 +67,7 @@ class Posterior:
     _student: bool  # whether beta is the estimate that makes predictions Student's
     _weighted: bool  # whether each target had its own sigma
     _groups: Groups | None
+    _relevance: dict[str, float] | None = None
 
     @property
     def weights(self) -> np.ndarray:
@@ -91,16 +92,11 @@ class Posterior:
     def relevance(self) -> dict[str, float]:
         """After `fit(..., prior="ard")`: the inputs, most relevant first.
 
-        An input's relevance is the prior standard deviation of its links, over the largest such.
+        An input's relevance is how far its links move the fitted outputs, over the largest such.
         """
-        groups = self._groups
-        if groups is None or not groups.inputs:
+        if not self._relevance:
             raise AttributeError("Only bayes.fit(net, X, t, prior='ard') ranks the inputs.")
-        widths = np.zeros(len(groups.names))
-        widths[groups.of_weight] = self.alpha**-0.5
-        widths = widths[: groups.inputs]
-        order = np.argsort(-widths, kind="stable")
-        return {groups.names[i]: float(widths[i] / widths.max()) for i in order}
+        return dict(self._relevance)
 
     def predict(self, X: Any, *, sigma: Any = None) -> Prediction:
         """The distribution of new targets, from the model linearised about the mode (5.169).
@@ -196,6 +192,7 @@ class Posterior:
         if self._groups is not None:
             names, index, inputs = self._groups
             header["groups"] = [names, index.tolist(), inputs]
+            header["relevance"] = self._relevance
         write_archive(path, "posterior", header, arrays)
 
 
@@ -231,4 +228,5 @@ def load(path: PathLike, *, like: Model | None = None) -> Posterior:
         if "groups" in header:
             names, index, inputs = header["groups"]
             groups = Groups(names, np.array(index), inputs)
+            fields["_relevance"] = header["relevance"] if inputs else None
         return Posterior(model=model, warnings=tuple(header["warnings"]), _groups=groups, **fields)

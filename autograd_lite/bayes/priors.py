@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..nn.data import require_choice
 from ..nn.layers import Dense
 from ..nn.models import Model
 from ..nn.networks import Network
+from ..transforms.derivatives import jvp
 
 
 class Groups(NamedTuple):
@@ -43,6 +45,18 @@ def weight_groups(model: Model, prior: str) -> Groups:
     for group, (_, weights) in enumerate(members):
         index[weights] = group
     return Groups([name for name, _ in members], index, inputs)
+
+
+def relevance(model: Model, X: np.ndarray, w: np.ndarray, groups: Groups) -> dict[str, float]:
+    """How fast the outputs move as each input's links shrink, largest first and scaled to 1.
+
+    The alphas alone would mislead: a strong linear effect needs only small weights, and large
+    ones may feed a unit that nothing listens to.
+    """
+    shrinkings = (w * (groups.of_weight == group) for group in range(groups.inputs))
+    moves = np.array([np.linalg.norm(jvp(partial(model, X), (w,), (v,))[1]) for v in shrinkings])
+    moves /= moves.max() or 1.0
+    return {groups.names[i]: float(moves[i]) for i in np.argsort(-moves, kind="stable")}
 
 
 def _links_by_input(net: Network) -> list[tuple[str, np.ndarray]]:

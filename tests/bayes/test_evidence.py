@@ -118,3 +118,11 @@ def test_a_refused_fit_leaves_the_network_alone(wave):
     with pytest.raises(ValueError, match="prior must be one of"):
         bayes.fit(net, *wave, prior="flat")
     assert_array_equal(net.predict(wave[0]), before)
+
+
+def test_a_linear_input_outranks_noise():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (150, 5))
+    t = np.sin(3 * X[:, 0]) + X[:, 1] + rng.normal(0, 0.1, 150)
+    shares = list(bayes.fit(nn.MLP([5, 6, 1], seed=0), X, t, prior="ard").relevance.items())
+    assert [name for name, share in shares if share > 0.1] == ["x[0]", "x[1]"]
