@@ -1,8 +1,11 @@
 """What every benchmark shares: a row of the results table, and a fair way to time."""
 
+import importlib
+import multiprocessing
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any, NamedTuple
 
 
 class Row(NamedTuple):
@@ -32,6 +35,17 @@ def best_times(*functions: Callable[[], object], seconds: float = 2.0) -> list[f
             best[i] = min(best[i], (time.perf_counter() - start) / count)
         rounds += 1
     return best
+
+
+def in_own_process(function: Callable[..., Any], *args: Any) -> Any:
+    """Call a function in a fresh interpreter, away from other work's garbage and threads."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *args).result()
+
+
+def rows_of(module: str, *arguments: Any) -> list[Row]:
+    """Run the benchmark of this name."""
+    return importlib.import_module(f"benchmarks.{module}").run(*arguments)
 
 
 def duration(seconds: float) -> str:

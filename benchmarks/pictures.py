@@ -1,26 +1,20 @@
 """How many cards, and how long, the pictures of two very large graphs take."""
 
-import random
 import time
 
 import numpy as np
-from sklearn.datasets import make_moons
 
 import autograd_lite as ag
 from autograd_lite.core.graph import Graph
 from autograd_lite.nn.scalar import MLP
 
 from .harness import Row, duration, show
+from .scalar_programs import moons_data, moons_with_model
 
 
 def moons_loss() -> ag.Value:
-    """A hinge loss with weight decay: a 2-16-16-1 scalar network on 100 points."""
-    random.seed(0)
-    X, labels = make_moons(100, noise=0.1, random_state=0)
-    net = MLP(2, [16, 16, 1])
-    scores = [net([ag.Value(x) for x in row]) for row in X]
-    hinges = [(1 - t * y).relu() for t, y in zip(2.0 * labels - 1, scores, strict=True)]
-    return sum(hinges) / len(hinges) + 1e-4 * sum(p * p for p in net.parameters())
+    X, y = moons_data()
+    return moons_with_model(MLP(2, [16, 16, 1]), ag.Value, X, y)
 
 
 def chain() -> ag.Value:
