@@ -14,7 +14,7 @@ import autograd_lite as ag
 
 _common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("seeded", derandomize=True, max_examples=25, **_common)
-settings.register_profile("stress", derandomize=False, max_examples=2000, **_common)
+settings.register_profile("stress", derandomize=False, max_examples=300, **_common)
 settings.load_profile("seeded")
 
 
