@@ -7,7 +7,7 @@ import numpy as np
 import autograd_lite as ag
 from autograd_lite import nn
 
-from .harness import Row, best_times, duration, show
+from .harness import Row, times_of, duration, show
 
 EXAMPLES = 100
 MOST_DIFFERENCED = 20_000  # weights
@@ -17,12 +17,12 @@ def row(width):
     rng = np.random.default_rng(0)
     net = nn.MLP([width, width, 1], seed=0)
     E, w = nn.error(net, rng.normal(size=(EXAMPLES, width)), rng.normal(size=EXAMPLES)), net.weights
-    forward, gradient = best_times(partial(E, w), partial(ag.grad(E), w))
+    forward, gradient = times_of(partial(E, w), partial(ag.grad(E), w))
     result = f"{gradient / forward:.1f} forward passes ({duration(gradient)}); central differences "
     if net.size <= MOST_DIFFERENCED:
         differences = partial(ag.testing.finite_difference(E, step=1e-6), w)
         np.testing.assert_allclose(differences(), ag.grad(E)(w), atol=1e-5)
-        result += duration(*best_times(differences, seconds=0))
+        result += duration(*times_of(differences, seconds=0))
     else:
         result += f"would take {duration(2 * net.size * forward)}"
     work = f"Gradient of `nn.error`, W = {net.size:,}, N = {EXAMPLES}"

@@ -11,7 +11,7 @@ import autograd_lite as ag
 from autograd_lite.nn.scalar import MLP
 
 from . import scalar_programs as programs
-from .harness import Row, best_times, duration, show, speedup
+from .harness import Row, times_of, duration, show, speedup
 
 CASADI = SimpleNamespace(
     exp=casadi.exp, log=casadi.log, tanh=casadi.tanh, relu=lambda x: casadi.fmax(x, 0)
@@ -47,7 +47,7 @@ def timed_first_call(call):
 def compare(work, ours, theirs, target=None):
     for mine, peer in zip(ours(), theirs(), strict=True):
         np.testing.assert_allclose(mine, peer, rtol=1e-8, atol=1e-11)
-    mine, peer = best_times(ours, theirs)
+    mine, peer = times_of(ours, theirs)
     return speedup(work, mine, "CasADi SX", peer, target)
 
 
@@ -81,7 +81,7 @@ def moons_rows():
     first_captured = timed_first_call(loss)
     loss().backward()
     np.testing.assert_allclose([p.grad for p in model.parameters()], theirs()[1], atol=1e-12)
-    captured, peer = best_times(lambda: loss().backward(), theirs)
+    captured, peer = times_of(lambda: loss().backward(), theirs)
     return [
         compare("Moons, compiled `value_and_grad`", ours, theirs, 4),
         speedup("Moons, compiled `loss().backward()`", captured, "CasADi SX", peer, 4),

@@ -4,7 +4,7 @@ import numpy as np
 
 from autograd_lite import nn
 
-from .harness import Row, best_times, show, speedup
+from .harness import Row, times_of, show, speedup
 
 INPUTS, HIDDEN, EXAMPLES = 6, 50, 277
 
@@ -44,7 +44,7 @@ def run() -> list[Row]:
     rows = []
     for name, ours, peer, theirs, target in cases:
         np.testing.assert_allclose(ours(), theirs(), rtol=1e-9, atol=1e-9)
-        our_time, their_time = best_times(ours, theirs)
+        our_time, their_time = times_of(ours, theirs)
         work = f"{name}, {INPUTS}-{HIDDEN}-1 network, {EXAMPLES} examples"
         rows.append(speedup(work, our_time, peer, their_time, target))
     return rows

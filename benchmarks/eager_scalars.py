@@ -1,8 +1,10 @@
 """Plain scalar code against micrograd, and the time to import."""
 
 import importlib
+import os
 import subprocess
 import sys
+import tempfile
 import time
 
 import numpy as np
@@ -34,8 +36,10 @@ def import_times():
         "from time import perf_counter as now; a = now(); import numpy; b = now(); "
         "import autograd_lite; print(b - a, now() - b)"
     )
-    runs = [subprocess.check_output([sys.executable, "-c", code]).split() for _ in range(10)]
-    return np.array(runs, float).min(axis=0)
+    with tempfile.TemporaryDirectory() as cache:  # of bytecode, as an installed package has
+        env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": cache}
+        runs = [subprocess.check_output([sys.executable, "-c", code], env=env) for _ in range(10)]
+    return np.median(np.array([run.split() for run in runs], float), axis=0)
 
 
 def run() -> list[Row]:

@@ -1,11 +1,15 @@
 """What every benchmark shares: a row of the results table, and a fair way to time."""
 
+import gc
 import importlib
 import multiprocessing
 import time
+import timeit
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
+
+import numpy as np
 
 
 class Row(NamedTuple):
@@ -17,24 +21,21 @@ class Row(NamedTuple):
     met: bool | None = None
 
 
-def best_times(*functions: Callable[[], object], seconds: float = 2.0) -> list[float]:
-    """The least time per call of each function, from rounds in which they take turns."""
+def times_of(*functions: Callable[[], object], seconds: float = 3.0) -> list[float]:
+    """The time per call of each function, from short rounds in which they take turns.
+
+    A shared machine's speed drifts, so each round is scaled to the usual one before taking medians.
+    """
     repeats = []
     for function in functions:
         function()
-        start = time.perf_counter()
-        function()
-        repeats.append(max(1, int(0.01 / (time.perf_counter() - start))))
-    best = [float("inf")] * len(functions)
-    deadline, rounds = time.perf_counter() + seconds, 0
-    while rounds < 5 or time.perf_counter() < deadline:
-        for i, (function, count) in enumerate(zip(functions, repeats, strict=True)):
-            start = time.perf_counter()
-            for _ in range(count):
-                function()
-            best[i] = min(best[i], (time.perf_counter() - start) / count)
-        rounds += 1
-    return best
+        repeats.append(max(1, int(0.003 / min(timeit.repeat(function, number=1, repeat=2)))))
+    deadline, rounds = time.perf_counter() + seconds, []
+    while len(rounds) < 5 or time.perf_counter() < deadline:
+        pairs = zip(functions, repeats, strict=True)
+        rounds.append([timeit.timeit(f, gc.enable, number=n) / n for f, n in pairs])
+    pace = np.exp(np.log(rounds).mean(axis=1, keepdims=True))
+    return (np.median(rounds / pace, axis=0) * np.median(pace)).tolist()
 
 
 def in_own_process(function: Callable[..., Any], *args: Any) -> Any:

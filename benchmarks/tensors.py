@@ -10,7 +10,7 @@ import torch
 
 import autograd_lite as ag
 
-from .harness import Row, best_times, show, speedup
+from .harness import Row, times_of, show, speedup
 
 jax.config.update("jax_enable_x64", True)
 
@@ -77,7 +77,7 @@ def gradient_rows(sizes, count, comparisons):
             np.testing.assert_allclose(ours, expected, rtol=1e-8, atol=1e-9)
     rows = []
     for mode, peer, target in comparisons:
-        ours, theirs = best_times(engines[mode], engines[peer], seconds=4)
+        ours, theirs = times_of(engines[mode], engines[peer], seconds=4)
         work = f"{'-'.join(map(str, sizes))} gradient, N = {count}, {mode}"
         rows.append(speedup(work, ours, peer, theirs, target))
     return rows
@@ -109,7 +109,7 @@ def hessian_rows(inputs, hidden, count):
         ("Compiled `ag.hessian`", "`jax.jit`", None),
     ]:
         np.testing.assert_allclose(engines[mode](), engines[peer](), rtol=1e-9, atol=1e-9)
-        ours, theirs = best_times(engines[mode], engines[peer])
+        ours, theirs = times_of(engines[mode], engines[peer])
         rows.append(speedup(f"{mode}, W = {len(w)}, N = {count}", ours, peer, theirs, target))
     return rows
 

@@ -150,11 +150,16 @@ class Builder:
         candidates = step.operands[:1] if step.primitive.name in _NO_CHANGE else ()
         if step.primitive.name == "multiply":
             pairs = (step.operands, step.operands[::-1])
-            candidates = tuple(other for one, other in pairs if self._is_one(one))
+            candidates = tuple(other for one, other in pairs if self._is_number(one, 1))
+            for half, other in pairs:  # the gradient of half a sum of squares
+                twice = self.steps[other]
+                halved = self._is_number(half, 0.5) and twice.primitive is step.primitive
+                if halved and self._is_number(twice.operands[0], 2):
+                    candidates += twice.operands[1:]
         return next((slot for slot in candidates if self._has_type_of(slot, step)), None)
 
-    def _is_one(self, slot: int) -> bool:
-        return not self.steps[slot].shape and self.tape.constants.get(slot) == 1
+    def _is_number(self, slot: int, number: float) -> bool:
+        return not self.steps[slot].shape and bool(self.tape.constants.get(slot) == number)
 
 
 def _frozen(x: Any) -> Any:

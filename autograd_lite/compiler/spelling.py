@@ -5,6 +5,7 @@ In a program every scalar is a Python number, as it is inside a Value, so float3
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -76,10 +77,11 @@ def _array_method(
     if name == "matmul" and all(
         len(source.shape) <= 2 and 0 not in source.shape for source in sources
     ):
-        inner = sources[0].shape[-1]
         # `dot` is the quicker call, but it scales by a lone number, and BLAS skips a zero scale.
-        if inner > 1 and all(source.dtype == step.dtype for source in sources):
+        if all(math.prod(source.shape) > 1 and source.dtype == step.dtype for source in sources):
             return f"{x}.dot({operands[1]})"
+    if name == "power" and operands[1] == "2" and sources[0].dtype == step.dtype:
+        return f"{x} * {x}"
     if name == "sum":
         reduce = writer.bind(_SUM, "sum")
         return f"{reduce}({x}, {params['axis']}, None, None, {params['keepdims']})"

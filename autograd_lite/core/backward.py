@@ -13,13 +13,14 @@ from .graph import Graph
 from .modes import changed, current, refusal_while_tracing, user_line
 from .node import Node, data_of, shape_of
 from .operands import as_floats
-from .registry import PRIMITIVES, implements
+from .registry import implements
 from .selection import Masks, hidden_by, masked_sweep
 from .sweep import Cotangents, Shape, sweep
 
 GRAD_LOCK = threading.RLock()  # threads may share leaves
 
 
+@np.errstate(all="ignore")  # unselected elements may do anything
 def gradients(
     graph: Graph,
     seeds: dict[Node, Any],
@@ -37,31 +38,23 @@ def gradients(
     be differentiated in turn. `live` says which elements of the seeds count.
     """
     checking = current().checking
-    with np.errstate(all="ignore"):  # unselected elements may do anything
-        if not (checking or live or (again and "by index" in hidden_by(graph))):
-            cotangents = Cotangents(seeds, batch)
-            sweep(graph, cotangents, record, seen)
-            found = [cotangents.take(node) for node in inputs]
-            if not (_selects(graph) and hidden_by(graph)) or all_finite(found):
-                return found
+    if not (checking or live or (again and "by index" in hidden_by(graph))):
         cotangents = Cotangents(seeds, batch)
-        with changed(checking=False):
-            masks = Masks(live or dict.fromkeys(seeds))
-            masked_sweep(graph, cotangents, masks, record, seen, check=checking)
-            found = [cotangents.take(node) for node in inputs]
+        sweep(graph, cotangents, record, seen)
+        found = list(map(cotangents.take, inputs))
+        if not hidden_by(graph) or all_finite(found):
+            return found
+    cotangents = Cotangents(seeds, batch)
+    with changed(checking=False):
+        masks = Masks(live or dict.fromkeys(seeds))
+        masked_sweep(graph, cotangents, masks, record, seen, check=checking)
+        found = list(map(cotangents.take, inputs))
     if checking and any(g is not None and np.isnan(data_of(g)).any() for g in found):
         raise FloatingPointError(
             f"add gave NaN in the backward pass at {user_line()}: infinite slopes of opposite "
             "signs met at one input."
         )
     return found
-
-
-def _selects(graph: Graph) -> bool:
-    for node in graph.order:
-        if (node._call.primitive if node._call else PRIMITIVES[node.op or ""]).selects:
-            return True
-    return False
 
 
 def all_finite(cotangents: Iterable[Any]) -> bool:

@@ -95,7 +95,7 @@ class Node:
     @property
     def parents(self) -> tuple[Node, ...]:
         """The nodes that this one was computed from, in the order of its operands."""
-        return tuple(operand for operand in self._operands if isinstance(operand, Node))
+        return tuple([operand for operand in self._operands if isinstance(operand, Node)])
 
     def item(self) -> float:
         """The one number held, as a plain float that carries no gradient."""

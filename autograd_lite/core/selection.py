@@ -59,6 +59,11 @@ class Masks:
 def hidden_by(graph: Graph) -> set[str]:
     """The kinds of selection in a graph behind which a NaN or an infinity could hide."""
     kinds: set[str] = set()
+    for node in graph.order:
+        if (node._call.primitive if node._call else PRIMITIVES[node.op or ""]).selects:
+            break
+    else:
+        return kinds
     computed: set[Node] = set()  # nodes whose way back to the inputs multiplies by something
     for node in reversed(graph.order):
         primitive = primitive_of(node)

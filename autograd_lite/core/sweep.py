@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,12 +58,17 @@ class Cotangents:
 
 def unbroadcast(share: Any, shape: Shape, batch: Shape) -> Any:
     """Sum over the axes along which an operand of this shape was stretched."""
-    total, have = PRIMITIVES["sum"], shape_of(share)
-    first = len(have) - len(shape)
-    if first > len(batch):
-        share = total(share, axis=tuple(range(len(batch) - len(have), -len(shape))), keepdims=False)
-    stretched = tuple(i for i in range(-len(shape), 0) if have[i] != shape[i])
+    total = np.add.reduce if type(share) is np.ndarray else PRIMITIVES["sum"]
+    added, stretched = _broadcast_axes(shape_of(share), shape, len(batch))
+    if added:
+        share = total(share, axis=added, keepdims=False)
     return total(share, axis=stretched, keepdims=True) if stretched else share
+
+
+@lru_cache(maxsize=256)
+def _broadcast_axes(have: Shape, shape: Shape, leading: int) -> tuple[Shape, Shape]:
+    added = tuple(range(leading - len(have), -len(shape)))
+    return added, tuple(i for i in range(-len(shape), 0) if have[i] != shape[i])
 
 
 def primitive_of(node: Node) -> Primitive:
@@ -143,9 +149,19 @@ def sweep(
     """Move `cotangents` to the graph's boundary. `seen` collects those of the nodes on the way."""
     wanted = graph.wanted
     for node in graph.order:
-        g = cotangents.take(node)
-        if g is not None:
-            if seen is not None:
-                seen[node] = g
+        g, call = cotangents.take(node), node._call
+        if g is None:
+            continue
+        if seen is not None:
+            seen[node] = g
+        if record or call is None or not node.shape or call.primitive.joint:
             for _, operand, share in shares(node, g, wanted, record):
                 cotangents.add(operand, share)
+            continue
+        # What `shares` does for an ordinary array operation, without its four calls.
+        for i, rule in enumerate(call.primitive.rules):
+            operand = call.operands[i]
+            if rule and isinstance(operand, Node) and operand in wanted:
+                share = rule(g, call.out, *call.inputs, **call.params)
+                if share is not None:
+                    cotangents.add(operand, share)

@@ -14,6 +14,10 @@ from .operands import as_floats
 from .registry import FUNCTIONS
 from .value import Value
 
+# glibc gives freed arrays back to the system until it has seen a larger one freed, so every sweep
+# would fault its pages in again. This array is never touched, and ends that for up to 16 MB.
+np.empty(2**21)
+
 
 class Tensor(Node):
     """An array to differentiate with respect to, or one computed from such arrays.

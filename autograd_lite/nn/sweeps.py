@@ -118,7 +118,7 @@ class Pass:
 
 
 def _fill_layer(layer: Layer, inputs: np.ndarray, delta: np.ndarray, out: np.ndarray) -> None:
-    links, biases = np.split(out[layer.span], [layer._first_bias - layer.span.start])
+    links = out[layer.span.start : layer._first_bias]
     if inputs.ndim == 3:  # a shared weight collects from every position
         delta = delta.reshape(len(delta), *inputs.shape[:2], -1)
         links[:] = (delta.mT @ inputs).reshape(*delta.shape[:2], -1).transpose(2, 0, 1)
@@ -131,4 +131,4 @@ def _fill_layer(layer: Layer, inputs: np.ndarray, delta: np.ndarray, out: np.nda
             units, sources = np.nonzero(layer.mask)
             np.multiply(delta[units], z[sources], out=links)
     if layer.b is not None:
-        biases[:] = delta
+        out[layer._first_bias : layer.span.stop] = delta

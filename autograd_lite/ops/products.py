@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..core.node import shape_of
+from ..core.node import data_of, shape_of
 from ..core.operands import as_operand
 from ..core.primitive import declare
 from ..core.registry import implements
@@ -36,21 +36,33 @@ def _vector_times(g: Any, matrix: Any) -> Any:
     return reshaped(product, shape=(*product.shape[:-2], product.shape[-1]))
 
 
+def _times(a: Any, b: Any) -> Any:
+    """a @ b. For a column times a row, NumPy's matmul misses BLAS and is several times slower."""
+    plain = type(a) is type(b) is np.ndarray
+    if plain and a.shape[-1:] == b.shape[:-1] == (1,) and a.size > 1 and b.size > 1:
+        return a.dot(b) if a.ndim == 2 else a.reshape(-1, 1).dot(b).reshape(*a.shape[:-1], -1)
+    return np.matmul(a, b)
+
+
 def _matmul_by_left(g: Any, out: Any, a: Any, b: Any) -> Any:
     if b.ndim == 1:
         return column(g) * b
-    return _vector_times(g, b.mT) if a.ndim == 1 else g @ b.mT
+    return _vector_times(g, b.mT) if a.ndim == 1 else _times(g, b.mT)
 
 
 def _matmul_by_right(g: Any, out: Any, a: Any, b: Any) -> Any:
     if a.ndim == 1:
         return column(g) * a if b.ndim == 1 else column(a) * row(g)
-    return _vector_times(g, a) if b.ndim == 1 else a.mT @ g
+    if b.ndim == 1:
+        return _vector_times(g, a)
+    if b.size > 4096 and np.isfortran(data_of(b)):  # as in x @ W.T: give W's gradient W's layout
+        return _times(g.mT, a).mT
+    return _times(a.mT, g)
 
 
 matmul = declare(
     "matmul",
-    np.matmul,
+    _times,
     _matmul_by_left,
     _matmul_by_right,
     serves=[np.matmul, np.linalg.matmul],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -50,9 +51,11 @@ transposed = movement("transpose", lambda x, axes: np.asarray(x).transpose(axes)
 
 def _broadcast(x: Any, shape: tuple[int, ...]) -> np.ndarray:
     x = np.asarray(x)
-    if x.ndim > len(shape) or x.size > 1 or any(n > 4096 for n in shape) or len(shape) > 1:
+    if x.ndim > len(shape) or math.prod(shape) > 4096:
         return np.broadcast_to(x, shape)
-    return np.full(shape, x)  # quicker than a view for a short vector
+    out = np.empty(shape, x.dtype)  # when small, quicker to make and to use than a view
+    out[...] = x
+    return out
 
 
 broadcast = movement("broadcast_to", _broadcast, lambda g, out, x, shape: g)

@@ -11,6 +11,7 @@ from ..core.graph import Graph
 from ..core.modes import changed, current
 from ..core.node import Node
 from ..core.registry import PRIMITIVES
+from ..core.sweep import Cotangents, shares
 from .derivatives import Function, grad, require_function, transposed
 from .recording import Argnums, Recording, pull, zeros_if_none
 from .trees import pack, unflatten, unpack
@@ -127,12 +128,23 @@ def _sweep_identity(graph: Graph, out: Node, inputs: list[Any], record: bool) ->
     return matrices
 
 
+def _seeds(graph: Graph, out: Node, identity: np.ndarray, record: bool) -> dict[Node, Any]:
+    """Where `out` only joins parts, as a flat gradient does, seed those that the block picks."""
+    if record or out.op not in ("embed", "concatenate") or out not in graph.wanted:
+        return {out: identity}
+    seeds = Cotangents({}, identity.shape[:1])
+    for _, part, share in shares(out, identity, graph.wanted, record):
+        if share.any():
+            seeds.add(part, share)
+    return seeds.sums
+
+
 def _sweep_block(
     graph: Graph, out: Node, inputs: list[Any], record: bool, identity: np.ndarray
 ) -> list[Any]:
     batch = identity.shape[:1]
     if not current().checking:
-        found = pull(graph, {out: identity}, inputs, record, batch=batch)
+        found = pull(graph, _seeds(graph, out, identity, record), inputs, record, batch=batch)
         if all_finite(found):
             return [zeros_if_none(g, x, batch) for g, x in zip(found, inputs, strict=True)]
     # A row selects one output, so another output's infinite slope must not reach it.

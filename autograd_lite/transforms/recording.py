@@ -19,10 +19,13 @@ from ..ops.queries import plain
 from .trees import flatten, unflatten
 
 Argnums = int | Sequence[int]
+_FLOAT = np.dtype(float)
 
 
 def fresh_input(x: Any) -> Any:
     """A new float node for an argument. Being new, it is confused with no node that f captures."""
+    if type(x) is np.ndarray and x.dtype is _FLOAT:
+        return new_node(x.copy("K"), None, current().scope)
     x = as_operand(x)
     if not isinstance(x, Node):
         return new_node(as_floats(x, "An argument to differentiate by"), None, current().scope)
@@ -32,6 +35,8 @@ def fresh_input(x: Any) -> Any:
 
 
 def _positions(argnums: Argnums, count: int) -> list[int]:
+    if type(argnums) is int and 0 <= argnums < count:
+        return [argnums]
     chosen = argnums if isinstance(argnums, Sequence) else [argnums]
     positions = [operator.index(i) % max(count, 1) for i in chosen if -count <= i < count]
     if not chosen or len(set(positions)) != len(chosen):
@@ -54,7 +59,7 @@ class Recording:
         has_aux: bool = False,
     ) -> None:
         positions = _positions(argnums, len(args))
-        several = isinstance(argnums, Sequence)
+        several = type(argnums) is not int and isinstance(argnums, Sequence)
         chosen = tuple(args[i] for i in positions)
         leaves, self.input_structure = flatten(chosen if several else chosen[0])
         self.aux: Any

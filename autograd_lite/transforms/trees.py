@@ -13,21 +13,27 @@ from ..core.node import shape_of
 
 # None for a leaf; otherwise (type, a dict's keys, the children's structures). Hashable.
 Structure = Any
+_BRANCHES = (tuple, list, dict)
 
 
 def flatten(tree: Any) -> tuple[list[Any], Structure]:
     """The leaves of a tree, in order, and its structure."""
     leaves: list[Any] = []
-    return leaves, _take_apart(tree, leaves)
+    return (leaves, _take_apart(tree, leaves)) if isinstance(tree, _BRANCHES) else ([tree], None)
 
 
-def _take_apart(tree: Any, leaves: list[Any]) -> Structure:
-    if isinstance(tree, (tuple, list)):
-        return type(tree), None, tuple([_take_apart(child, leaves) for child in tree])
-    if isinstance(tree, dict):
-        return type(tree), tuple(tree), tuple([_take_apart(x, leaves) for x in tree.values()])
-    leaves.append(tree)
-    return None
+def _take_apart(branch: Any, leaves: list[Any]) -> Structure:
+    keys, children = (
+        (tuple(branch), branch.values()) if isinstance(branch, dict) else (None, branch)
+    )
+    structures = []
+    for child in children:
+        if isinstance(child, _BRANCHES):
+            structures.append(_take_apart(child, leaves))
+        else:
+            structures.append(None)
+            leaves.append(child)
+    return type(branch), keys, tuple(structures)
 
 
 def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
@@ -42,7 +48,9 @@ def _put_together(structure: Structure, leaves: Iterator[Any]) -> Any:
     items = [next(leaves) if child is None else _put_together(child, leaves) for child in children]
     if keys is not None:
         return (OrderedDict if kind is OrderedDict else dict)(zip(keys, items, strict=True))
-    return kind(*items) if hasattr(kind, "_fields") else kind(items)
+    if kind is list or kind is tuple or not hasattr(kind, "_fields"):
+        return kind(items)
+    return kind(*items)
 
 
 def tree_map(function: Callable[[Any], Any], tree: Any) -> Any:
