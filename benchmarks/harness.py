@@ -38,9 +38,14 @@ def times_of(*functions: Callable[[], object], seconds: float = 3.0) -> list[flo
     return (np.median(rounds / pace, axis=0) * np.median(pace)).tolist()
 
 
+def own_process() -> ProcessPoolExecutor:
+    """A fresh interpreter, away from other work's garbage and threads."""
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
 def in_own_process(function: Callable[..., Any], *args: Any) -> Any:
-    """Call a function in a fresh interpreter, away from other work's garbage and threads."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    """Call a function in a fresh interpreter."""
+    with own_process() as pool:
         return pool.submit(function, *args).result()
 
 
@@ -52,7 +57,7 @@ def rows_of(module: str, *arguments: Any) -> list[Row]:
 def duration(seconds: float) -> str:
     """A time with three digits and a fitting unit."""
     scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
-    return f"{seconds * scale:.3g} {unit}"
+    return f"{float(f'{seconds * scale:.3g}'):,g} {unit}"
 
 
 def speedup(work: str, ours: float, peer: str, theirs: float, target: float | None = None) -> Row:

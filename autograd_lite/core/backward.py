@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .graph import Graph
+from .graph import Graph, serial_of
 from .modes import changed, current, refusal_while_tracing, user_line
 from .node import Node, data_of, shape_of
 from .operands import as_floats
@@ -78,13 +78,10 @@ def backward(root: Node, gradient: Any = None) -> None:
             "where its effect on .grad would be lost. Use ag.grad there instead."
         )
     seed = _seed(root, gradient)
+    with GRAD_LOCK:
+        if not (root.shape or mode.checking) and _scalar_backward(root, seed):
+            return
     graph = Graph([root])
-    if (
-        graph.all_short
-        and not (root.shape or mode.checking)
-        and _scalar_backward(graph, root, seed)
-    ):
-        return
     seen: dict[Node, Any] = {}
     found = gradients(graph, {root: seed}, graph.boundary, seen=seen)
     with GRAD_LOCK:
@@ -95,24 +92,46 @@ def backward(root: Node, gradient: Any = None) -> None:
                 add_to_grad(leaf, g)
 
 
-def _scalar_backward(graph: Graph, root: Node, seed: float) -> bool:
-    """The whole backward pass for a graph of short Values. False if it met a NaN or infinity."""
-    leaves = graph.boundary
-    with GRAD_LOCK:
-        earlier = [leaf._grad for leaf in leaves]
-        for node in graph.wanted:
-            node._grad = 0.0
+def _scalar_backward(root: Node, seed: float) -> bool:
+    """The whole backward pass, if every node is a short Value and every gradient is finite.
+
+    Otherwise it changes nothing and gives False. It needs no Graph, whose set would cost a third.
+    """
+    zero = float("0")  # a new object, so that clearing a node's gradient also marks it as seen
+    order: list[Node] = []
+    earlier: dict[Node, Any] = {}
+    stack = [root]
+    while stack and (node := stack.pop())._call is None:
+        if (old := node._grad) is zero:
+            continue
+        node._grad = zero
+        if node.op is None:
+            earlier[node] = old
+            continue
+        if old is not None:
+            earlier[node] = old
+        order.append(node)
+        if node._da is not None and (a := node._a)._grad is not zero:
+            stack.append(a)
+        if node._db is not None and (b := node._b)._grad is not zero:
+            stack.append(b)
+    if node._call is None:
+        order.sort(key=serial_of, reverse=True)
         root._grad = seed
-        for node in graph.order:
+        for node in order:
             g = node._grad
             if node._da is not None:
                 node._a._grad += node._da * g
             if node._db is not None:
                 node._b._grad += node._db * g
-        finite = math.isfinite(sum([leaf._grad for leaf in leaves]))
-        for leaf, old in zip(leaves, earlier, strict=True):
-            leaf._grad = leaf._grad + (old or 0.0) if finite else old
-    return finite
+        leaves = [node for node in earlier if node.op is None]
+        if math.isfinite(sum([leaf._grad for leaf in leaves])):
+            for leaf in leaves:
+                leaf._grad += earlier[leaf] or 0.0
+            return True
+    for node in (*order, *earlier):
+        node._grad = earlier.get(node)
+    return False
 
 
 def _seed(root: Node, gradient: Any) -> Any:

@@ -8,7 +8,7 @@ from operator import attrgetter
 from .node import Node
 from .primitive import Primitive
 
-_serial = attrgetter("_serial")
+serial_of = attrgetter("_serial")
 
 
 def _has_derivative(primitive: Primitive) -> bool:
@@ -22,14 +22,13 @@ class Graph:
     older nodes at which the walk stopped. `wanted` has the nodes that need a gradient.
     """
 
-    __slots__ = ("all_short", "boundary", "order", "wanted")
+    __slots__ = ("boundary", "order", "wanted")
 
     def __init__(self, roots: Iterable[Node], since: int = 0) -> None:
         stack = list(dict.fromkeys(roots))
         seen = set(stack)
         order: list[Node] = []
         boundary: list[Node] = []
-        all_short = True
         while stack:
             node = stack.pop()
             if node.op is None or node._serial < since:
@@ -44,13 +43,12 @@ class Graph:
                     seen.add(b)
                     stack.append(b)
             else:
-                all_short = False
                 for operand in node._call.operands:
                     if isinstance(operand, Node) and operand not in seen:
                         seen.add(operand)
                         stack.append(operand)
-        order.sort(key=_serial, reverse=True)
-        self.order, self.boundary, self.wanted, self.all_short = order, boundary, seen, all_short
+        order.sort(key=serial_of, reverse=True)
+        self.order, self.boundary, self.wanted = order, boundary, seen
 
     def restrict(
         self, inputs: Collection[Node], through: Callable[[Primitive], bool] = _has_derivative

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import lru_cache
 from types import FrameType
 from typing import Any
 
@@ -110,13 +111,16 @@ class scope:
 
     def __enter__(self) -> None:
         old = current()
-        path = (*old.scope, self._name)
-        self._token = MODE.set(
-            Mode(old.recording, old.checking, old.differentiating, old.trace, path)
-        )
+        enter = _inside if old.trace is None else _inside.__wrapped__  # or it would keep the trace
+        self._token = MODE.set(enter(old, self._name))
 
     def __exit__(self, *exception: object) -> None:
         MODE.reset(self._token)
+
+
+@lru_cache(maxsize=1024)
+def _inside(old: Mode, name: str) -> Mode:
+    return Mode(old.recording, old.checking, old.differentiating, old.trace, (*old.scope, name))
 
 
 def user_line(frame: FrameType | None = None) -> str:
