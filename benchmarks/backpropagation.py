@@ -8,7 +8,7 @@ import numpy as np
 import autograd_lite as ag
 from autograd_lite import nn
 
-from .harness import Row, times_of, duration, show
+from .harness import Row, duration, show, times_of
 
 EXAMPLES = 100
 MOST_DIFFERENCED = 20_000  # weights

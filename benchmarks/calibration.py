@@ -35,11 +35,11 @@ def plain(X, t, hidden, seed):
 
 
 def scores(fit, X, t, held_out, hidden, seed):
-    """Held-out RMSE, log-likelihood and coverage of 95% intervals, and the CPU time."""
-    start = time.process_time()
+    """Held-out RMSE, log-likelihood and coverage of 95% intervals, and the time."""
+    start = time.perf_counter()
     predict = fit(np.delete(X, held_out, 0), np.delete(t, held_out, 0), hidden, seed)
     mean, std = predict(X[held_out])
-    seconds = time.process_time() - start
+    seconds = time.perf_counter() - start
     errors = mean - t[held_out]
     log_likelihood = -((errors / std) ** 2) / 2 - np.log(std * np.sqrt(2 * np.pi))
     covered = np.abs(errors) < 1.96 * std

@@ -11,7 +11,7 @@ import autograd_lite as ag
 from autograd_lite.nn.scalar import MLP
 
 from . import scalar_programs as programs
-from .harness import Row, times_of, duration, show, speedup
+from .harness import Row, duration, show, speedup, times_of
 
 CASADI = SimpleNamespace(
     exp=casadi.exp, log=casadi.log, tanh=casadi.tanh, relu=lambda x: casadi.fmax(x, 0)

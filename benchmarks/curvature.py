@@ -4,7 +4,7 @@ import numpy as np
 
 from autograd_lite import nn
 
-from .harness import Row, times_of, show, speedup
+from .harness import Row, show, speedup, times_of
 
 INPUTS, HIDDEN, EXAMPLES = 6, 50, 277
 

@@ -81,7 +81,7 @@ JOBS = {
 def measure(job, size):
     """The least time, and the peak of traced memory from a separate run."""
     times = []
-    for _ in range(3):
+    while len(times) < 3 and sum(times) < 10:
         start = time.perf_counter()
         job(size)
         times.append(time.perf_counter() - start)
@@ -111,7 +111,7 @@ def run() -> list[Row]:
     rows = []
     for name, (job, size, needed) in JOBS.items():
         (t, m), (T, M) = (in_own_process(measure, job, n) for n in (size, 10 * size))
-        result = f"{duration(t)} to {duration(T)}; {m / 1e6:.3g} to {M / 1e6:.3g} MB"
+        result = f"{duration(t)} to {duration(T)}; {m / 1e6:,.1f} to {M / 1e6:,.1f} MB"
         met = max(T / t, M / m) <= SLACK * needed
         rows.append(Row(f"{name}, {size:,} to {10 * size:,}", result, f"about {needed}-fold", met))
         if job is chain:

@@ -10,7 +10,7 @@ import torch
 
 import autograd_lite as ag
 
-from .harness import Row, times_of, show, speedup
+from .harness import Row, show, speedup, times_of
 
 jax.config.update("jax_enable_x64", True)
 

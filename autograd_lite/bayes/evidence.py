@@ -11,6 +11,7 @@ from ..nn.data import Examples
 from ..nn.invariances import standardise
 from ..nn.models import Model
 from ..nn.networks import Network
+from ..nn.threads import single_threaded_scipy
 from ..transforms.jacobians import MAX_ELEMENTS
 from .approximation import approximate
 from .diagnostics import COLLAPSE, announce
@@ -99,6 +100,7 @@ class Round(NamedTuple):
     damping: float
 
 
+@single_threaded_scipy()
 def _search(model: Model, data: Examples, groups: Groups) -> Found:
     w, variance = model.weights, data.t.var(axis=0)
     variance[variance <= (1e-14 * data.t.mean(axis=0)) ** 2] = 1.0

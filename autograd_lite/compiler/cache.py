@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+import gc
 import threading
 import warnings
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import MethodType
 from typing import Any
 
@@ -25,6 +27,18 @@ MAX_PATHS = 16  # programs for one signature
 _CALLS_PER_TRACE = 20
 # How many such traces in a row it takes to give up, for each cause.
 _PATIENCE = {"branch": 12, "rebinding": 12, "signature": MAX_SIGNATURES + 16}
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A trace keeps all that it makes, so searching it for garbage would only double its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class Compiled:
@@ -66,6 +80,7 @@ class Compiled:
                 return self._run(arguments, args, options)  # another thread has just traced
             return self._trace(arguments)
 
+    @_collector_paused()
     def _trace(self, arguments: Arguments) -> tuple[Program, Any]:
         rebound = self._bindings.rebound()
         if rebound:
@@ -99,7 +114,7 @@ class Compiled:
             warnings.warn(
                 f"The function called at {user_line()} now runs uncompiled, because {advice}.",
                 RuntimeWarning,
-                stacklevel=5,
+                stacklevel=6,
             )
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:

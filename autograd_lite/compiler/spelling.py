@@ -74,12 +74,11 @@ def _array_method(
         return f"{x}.T" if params["axes"] == (1, 0) else f"{x}.transpose({params['axes']})"
     if name == "index" and len(operands) == 1:
         return f"{x}[{_subscript(params['key'], params['leading'])}]"
+    # `dot` is the quicker call, but it scales by a lone number, and BLAS skips a zero scale.
     if name == "matmul" and all(
-        len(source.shape) <= 2 and 0 not in source.shape for source in sources
+        len(s.shape) <= 2 and math.prod(s.shape) > 1 and s.dtype == step.dtype for s in sources
     ):
-        # `dot` is the quicker call, but it scales by a lone number, and BLAS skips a zero scale.
-        if all(math.prod(source.shape) > 1 and source.dtype == step.dtype for source in sources):
-            return f"{x}.dot({operands[1]})"
+        return f"{x}.dot({operands[1]})"
     if name == "power" and operands[1] == "2" and sources[0].dtype == step.dtype:
         return f"{x} * {x}"
     if name == "sum":

@@ -15,6 +15,7 @@ from .history import History, Stop, Tracker
 from .levenberg import levenberg_marquardt
 from .objective import Objective
 from .optimisers import Adam, GradientDescent, Optimiser
+from .threads import single_threaded_scipy
 
 _PROGRESS_DELAY = 2.0  # seconds before a progress bar appears
 
@@ -62,6 +63,7 @@ def progress_bar(total: int, name: str, wanted: bool) -> Any:
 
 
 @np.errstate(all="ignore")  # a trial step may overflow, and is then refused
+@single_threaded_scipy()
 def run_start(plan: Plan, w: np.ndarray, rng: np.random.Generator) -> Outcome:
     """Fit from `w`. An exception comes back with the best weights so far, to be raised later."""
     tracker = Tracker(plan.objective, plan.held_out, plan.max_steps, plan.patience)

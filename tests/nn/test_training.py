@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import autograd_lite as ag
 from autograd_lite import nn
@@ -234,3 +235,14 @@ def test_an_optimiser_refuses_a_nan_gradient():
     with pytest.raises(FloatingPointError, match="parameter b"):
         nn.GradientDescent([a, b], learning_rate=0.1).step()
     assert a.data == 1
+
+
+def test_fits_restore_the_thread_limits(wave):
+    def limits():
+        return [pool["num_threads"] for pool in threadpool_info()]
+
+    nn.fit(nn.MLP([1, 1]), *wave)  # loads SciPy's BLAS
+    with threadpool_limits(2), ThreadPoolExecutor(3) as pool:
+        before = limits()
+        nn.fit(nn.MLP([1, 3, 1], seed=0), *wave, weight_decay=0.1, starts=6, executor=pool)
+        assert limits() == before
