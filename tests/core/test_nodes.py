@@ -66,6 +66,17 @@ def test_a_failed_backward_changes_no_grad():
     assert (a.grad, b.grad, middle.grad) == (7.0, 0.0, 0.0)
 
 
+def test_a_failed_backward_keeps_the_grads_of_an_earlier_one():
+    broken = ag.primitive(np.sin, lambda g, out, x: 1 / 0)
+    a = Value(1.0)
+    middle = a * 3
+    (middle * 5).backward()
+    for root in (broken(a) + middle, middle + broken(a)):
+        with pytest.raises(ZeroDivisionError):
+            root.backward()
+        assert (a.grad, middle.grad, root.grad) == (15.0, 5.0, 0.0)
+
+
 def test_gradients_share_no_memory():
     a, b = Tensor([1.0, 2.0]), Tensor([3.0, 4.0])
     (a + b).sum().backward()
