@@ -33,7 +33,8 @@ _PATIENCE = {"branch": 12, "rebinding": 12, "signature": MAX_SIGNATURES + 16}
 def _collector_paused() -> Iterator[None]:
     """A trace keeps all that it makes, so searching it for garbage would only double its time."""
     was_enabled = gc.isenabled()
-    gc.disable()
+    if was_enabled:  # else another thread's trace may have paused it, and may end first
+        gc.disable()
     try:
         yield
     finally:

@@ -106,6 +106,8 @@ class Builder:
     ) -> int:
         """The position of an operation's result."""
         step = Step(primitive, operands, params, shape, dtype)
+        if shape and dtype.kind in "iu" and dtype.itemsize < 8 and primitive.name in _ARITHMETIC:
+            self._refuse_narrowing(step)
         if PRIMITIVES.get(primitive.name) is primitive:
             if primitive.name in _ARITHMETIC:
                 step = self._without_broadcasts(step)
@@ -115,6 +117,16 @@ class Builder:
             if simpler is not None:
                 return simpler
         return self.add_once(step)
+
+    def _refuse_narrowing(self, step: Step) -> None:
+        """A traced integer has no width, so it could not widen an array as NumPy's would."""
+        for slot in step.operands:
+            operand = self.steps[slot]
+            if not operand.shape and operand.dtype.kind != "b" and slot not in self.tape.constants:
+                raise TypeError(
+                    f"Compiled, arithmetic between an array of {step.dtype} and a varying integer "
+                    "could overflow. Convert the array with .astype(int) or .astype(float)."
+                )
 
     def add_once(self, step: Step) -> int:
         """Add a step, unless the very same one is there."""

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from .graph import Graph, serial_of
+from .graph import Graph
 from .modes import changed, current, refusal_while_tracing, user_line
 from .node import Node, data_of, shape_of
 from .operands import as_floats
 from .registry import implements
+from .scalar_sweep import scalar_backward
 from .selection import Masks, hidden_by, masked_sweep
 from .sweep import Cotangents, Shape, sweep
 
@@ -68,7 +69,7 @@ def all_finite(cotangents: Iterable[Any]) -> bool:
 
 @implements("backward")
 def backward(root: Node, gradient: Any = None) -> None:
-    """What `Node.backward` does. Nothing is stored until the whole sweep has succeeded."""
+    """What `Node.backward` does. If the sweep fails, every `.grad` stays as it was."""
     mode = current()
     if mode.trace is not None:
         raise refusal_while_tracing("backward()", "Call it on the result, or use ag.grad inside.")
@@ -79,7 +80,7 @@ def backward(root: Node, gradient: Any = None) -> None:
         )
     seed = _seed(root, gradient)
     with GRAD_LOCK:
-        if not (root.shape or mode.checking) and _scalar_backward(root, seed):
+        if not (root.shape or mode.checking) and scalar_backward(root, seed):
             return
     graph = Graph([root])
     seen: dict[Node, Any] = {}
@@ -90,48 +91,6 @@ def backward(root: Node, gradient: Any = None) -> None:
         for leaf, g in zip(graph.boundary, found, strict=True):
             if g is not None:
                 add_to_grad(leaf, g)
-
-
-def _scalar_backward(root: Node, seed: float) -> bool:
-    """The whole backward pass, if every node is a short Value and every gradient is finite.
-
-    Otherwise it changes nothing and gives False. It needs no Graph, whose set would cost a third.
-    """
-    zero = float("0")  # a new object, so that clearing a node's gradient also marks it as seen
-    order: list[Node] = []
-    earlier: dict[Node, Any] = {}
-    stack = [root]
-    while stack and (node := stack.pop())._call is None:
-        if (old := node._grad) is zero:
-            continue
-        node._grad = zero
-        if node.op is None:
-            earlier[node] = old
-            continue
-        if old is not None:
-            earlier[node] = old
-        order.append(node)
-        if node._da is not None and (a := node._a)._grad is not zero:
-            stack.append(a)
-        if node._db is not None and (b := node._b)._grad is not zero:
-            stack.append(b)
-    if node._call is None:
-        order.sort(key=serial_of, reverse=True)
-        root._grad = seed
-        for node in order:
-            g = node._grad
-            if node._da is not None:
-                node._a._grad += node._da * g
-            if node._db is not None:
-                node._b._grad += node._db * g
-        leaves = [node for node in earlier if node.op is None]
-        if math.isfinite(sum([leaf._grad for leaf in leaves])):
-            for leaf in leaves:
-                leaf._grad += earlier[leaf] or 0.0
-            return True
-    for node in (*order, *earlier):
-        node._grad = earlier.get(node)
-    return False
 
 
 def _seed(root: Node, gradient: Any) -> Any:

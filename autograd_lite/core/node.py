@@ -30,6 +30,19 @@ def method(key: Any) -> Callable[..., Any]:
     return call
 
 
+def _comparison(ufunc: np.ufunc) -> Callable[[Any, Any], Any]:
+    """An operator that gives Python's bool for two scalars, as floats do."""
+
+    def compare(self: Any, other: Any) -> Any:
+        outcome = FUNCTIONS[ufunc](self, other)
+        return bool(outcome) if type(outcome) is np.bool_ else outcome
+
+    return compare
+
+
+_equal = _comparison(np.equal)
+
+
 def _operators(ufunc: np.ufunc) -> tuple[Callable[[Any, Any], Any], Callable[[Any, Any], Any]]:
     """The methods for `node <op> other` and `other <op> node`."""
     return (
@@ -169,10 +182,18 @@ class Node:
         state = (type(self), self._data, self._grad, self.label)
         return _restored_leaf, state, getattr(self, "__dict__", None)
 
+    def __isub__(self, other: Any) -> Any:
+        if self.op is None and self._grad is not None and not current().recording:
+            raise TypeError(
+                "`p -= step` would make a new node and leave the parameter as it was. "
+                "Write `p.data -= step`."
+            )
+        return self - other
+
     __hash__ = object.__hash__
 
     def __eq__(self, other: object) -> Any:
-        return NotImplemented if other is None or isinstance(other, str) else np.equal(self, other)  # type: ignore[call-overload]
+        return NotImplemented if other is None or isinstance(other, str) else _equal(self, other)
 
     def __ne__(self, other: object) -> Any:
         equal = self.__eq__(other)
@@ -180,8 +201,8 @@ class Node:
             return not equal
         return equal if equal is NotImplemented else np.logical_not(equal)
 
-    __lt__, __gt__ = method(np.less), method(np.greater)
-    __le__, __ge__ = method(np.less_equal), method(np.greater_equal)
+    __lt__, __gt__ = map(_comparison, (np.less, np.greater))
+    __le__, __ge__ = map(_comparison, (np.less_equal, np.greater_equal))
     __add__, __radd__ = _operators(np.add)
     __sub__, __rsub__ = _operators(np.subtract)
     __mul__, __rmul__ = _operators(np.multiply)

@@ -17,7 +17,7 @@ from .tensor import Tensor
 from .value import Value
 
 Rule = Callable[..., Any]
-_NUMBERS = (float, int, np.floating, np.integer, np.bool_)
+_SCALARS = (float, int, np.floating, np.integer, np.bool_)
 _new = object.__new__
 
 
@@ -69,7 +69,7 @@ class Primitive:
             elif type(operand) is np.ndarray and operand.dtype.kind in "fiub":
                 borrowed = True
                 inputs.append(operand)
-            elif isinstance(operand, _NUMBERS):
+            elif isinstance(operand, _SCALARS):
                 inputs.append(operand)
             else:
                 return self(*map(as_operand, operands), **params)
@@ -80,7 +80,7 @@ class Primitive:
         tracing = mode.trace is not None
         if self.query and not tracing:
             out = self.forward(*inputs, **params)
-            return out.item() if isinstance(out, np.generic) else out
+            return out.item() if isinstance(out, (np.integer, np.floating)) else out
         if borrowed and (tracing or mode.recording):
             self._protect(operands, inputs, everything=tracing or not self.linear)
         out = self.forward(*inputs, **params)

@@ -36,6 +36,11 @@ class Tensor(Node):
     __slots__ = ("_exposed", "_grad_exposed", "shape")
 
     def __new__(cls, data: Any, label: str = "") -> Any:
+        if isinstance(label, (type, np.dtype)):
+            raise TypeError(
+                f"A Tensor's second argument is its label, but got {label}. "
+                "To choose the precision, write Tensor(np.asarray(data, dtype))."
+            )
         if isinstance(data, Node) and current().trace is not None:
             leaf = FUNCTIONS["as float node"](data)  # a traced input stands for an array
             leaf.label = label
@@ -77,7 +82,7 @@ class Tensor(Node):
 
     @property
     def grad(self) -> np.ndarray:
-        """The gradient that `backward` left here. Can be assigned or changed in place."""
+        """The gradient that `backward` left here. Can be assigned, or changed; None clears it."""
         if current().trace is not None:
             raise refusal_while_tracing("Reading .grad", "Use ag.grad inside, or read it outside.")
         if self._grad is None:
@@ -91,7 +96,9 @@ class Tensor(Node):
     def grad(self, array: Any) -> None:
         if current().trace is not None:
             raise refusal_while_tracing("Assigning .grad", "Do it outside the compiled function.")
-        if array is None or array is not self._grad:
+        if array is None:
+            self._grad = None
+        elif array is not self._grad:
             self._grad, self._grad_exposed = self._conformed(array, ".grad"), True
 
     def _conformed(self, data: Any, what: str) -> np.ndarray:

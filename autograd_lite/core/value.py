@@ -153,7 +153,7 @@ class Value(Node):
 
     @property
     def grad(self) -> float:
-        """The derivative that `backward` left here. Can be assigned."""
+        """The derivative that `backward` left here. Can be assigned; None clears it."""
         if current().trace is not None:
             raise refusal_while_tracing("Reading .grad", "Use ag.grad inside, or read it outside.")
         return 0.0 if self._grad is None else self._grad
@@ -162,7 +162,7 @@ class Value(Node):
     def grad(self, number: Any) -> None:
         if current().trace is not None:
             raise refusal_while_tracing("Assigning .grad", "Do it outside the compiled function.")
-        self._grad = as_number(number, ".grad")
+        self._grad = None if number is None else as_number(number, ".grad")
 
     def __repr__(self) -> str:
         label = f", label={self.label!r}" if self.label else ""

@@ -58,6 +58,11 @@ choose: Primitive = movement(
 
 @implements(np.where)
 def where(condition: Any, *branches: Any) -> Any:
+    if type(condition) is int and condition in (-1, -2):
+        raise TypeError(
+            f"np.where needs a condition, but got {condition}, which is what `~` makes of a "
+            "comparison of two scalars. Negate it with np.logical_not."
+        )
     condition = as_operand(condition)
     if getattr(condition, "dtype", None) != bool:  # noqa: E721
         condition = condition != 0

@@ -194,3 +194,10 @@ def test_detect_nan_sees_inside():
     f(1.0)
     with pytest.raises(FloatingPointError, match="log gave NaN"), ag.detect_nan():
         f(-1.0)
+
+
+def test_arithmetic_that_would_stay_too_narrow_is_refused():
+    image = np.uint8([100, 2])
+    with pytest.raises(TypeError, match="astype"):
+        ag.compile(lambda x: x * x.sum())(image)
+    assert ag.compile(lambda x: x.astype(int) * x.sum())(image).tolist() == [10200, 204]

@@ -142,7 +142,8 @@ def test_nothing_drops_a_gradient_silently(leave, remedy):
 def test_only_real_numbers_are_accepted(bad):
     a, t = Value(1.0), Tensor([1.0])
     attempts = [Value, Tensor, lambda x: a + x, lambda x: t * x, lambda x: a**x]
-    attempts += [lambda x, n=n, s=s: setattr(n, s, x) for n in (a, t) for s in ("data", "grad")]
+    names = ["data"] if bad is None else ["data", "grad"]  # None clears a gradient
+    attempts += [lambda x, n=n, s=s: setattr(n, s, x) for n in (a, t) for s in names]
     for attempt in attempts:
         with pytest.raises(TypeError, match="real numbers"):
             attempt(bad)
@@ -219,3 +220,35 @@ def test_leaves_copy_and_graphs_refuse_to(clone):
     assert (a.grad, a2.grad, a2.group, t2.label, t.data[0]) == (3, 10, "bias", "t", 1)
     with pytest.raises(TypeError, match="Only leaves"):
         clone(a * a)
+
+
+def test_negating_a_scalar_condition():
+    def total(x):
+        return sum(np.where(~np.isnan(v), v, 0.0) for v in x)
+
+    assert_array_equal(ag.grad(total)(np.array([1.0, np.nan])), [1, 0])
+    with pytest.raises(TypeError, match="logical_not"):
+        ag.grad(lambda x: np.where(~(x > 0), 0.0, x * x))(3.0)
+
+
+@pytest.mark.parametrize("leaf", [Value(1.0), Tensor([1.0, 2.0])])
+def test_habits_from_pytorch(leaf):
+    np.sum(leaf * 2).backward()
+    with ag.no_grad(), pytest.raises(TypeError, match=r"p\.data -= step"):
+        leaf -= 0.1 * leaf.grad
+    leaf.grad = None
+    assert not np.any(leaf.grad)
+    with pytest.raises(TypeError, match="label"):
+        Tensor([1.0], np.float32)
+
+
+def test_an_interrupted_scalar_backward_changes_no_grad(monkeypatch):
+    def interrupt(node):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("autograd_lite.core.scalar_sweep.serial_of", interrupt)
+    a = Value(1.0)
+    a.grad = 7.0
+    with pytest.raises(KeyboardInterrupt):
+        (a * a).backward()
+    assert a.grad == 7
