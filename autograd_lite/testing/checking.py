@@ -12,7 +12,6 @@ from ..core.node import data_of
 from ..core.operands import as_floats, as_operand
 from ..transforms.trees import flatten, unflatten
 from .blame import Fault, Inspection, calls, is_built_in
-from .differences import size_of
 from .report import CheckResult, GradientError, Names, accusation, paths
 from .search import JVP, REVERSE, Search
 from .subject import Subject
@@ -146,7 +145,10 @@ class _Check:
     def _check_either_side(self, weights: list[np.ndarray]) -> None:
         """A rule that is wrong beside a kink must not pass because it was tried on the kink."""
         x = self.subject.x
-        nudge = 1e-3 * size_of(x) * np.random.default_rng(0).uniform(0.5, 1.0, x.size)
+        # Not in proportion to a tiny x: there rounding makes ties, as between x and sin(x).
+        nudge = (
+            1e-3 * np.maximum(np.abs(x), 1.0) * np.random.default_rng(0).uniform(0.5, 1.0, x.size)
+        )
         inward = np.where(x > 0, -nudge, nudge)  # for a domain with two edges
         sides = (self.subject.beside(x + shift) for shift in (nudge, -nudge, inward))
         for subject in [side for side in sides if side is not None][:2]:

@@ -103,3 +103,8 @@ def test_nodes_are_left_as_they_were():
 def test_finite_difference():
     x = np.array([0.5, 2.0])
     assert_allclose(finite_difference(lambda x: np.sum(np.exp(x)))(x), np.exp(x), rtol=1e-10)
+
+
+@pytest.mark.parametrize("x", [0.0, -1e-157, 1e-20])
+def test_a_tie_that_only_rounding_makes_is_inconclusive(x):
+    assert check_grads(lambda x: np.maximum(np.exp(x) * x, x), x, order=3).inconclusive
