@@ -106,10 +106,10 @@ class Builder:
     ) -> int:
         """The position of an operation's result."""
         step = Step(primitive, operands, params, shape, dtype)
-        if shape and dtype.kind in "iu" and dtype.itemsize < 8 and primitive.name in _ARITHMETIC:
-            self._refuse_narrowing(step)
         if PRIMITIVES.get(primitive.name) is primitive:
             if primitive.name in _ARITHMETIC:
+                if shape and dtype.kind in "iu" and dtype.itemsize < 8:
+                    self._refuse_narrowing(step)
                 step = self._without_broadcasts(step)
             simpler = self._unchanged_operand(step)
             if simpler is None and primitive.structure == "moves":

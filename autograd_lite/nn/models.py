@@ -29,6 +29,10 @@ class Scaling(NamedTuple):
     scale: np.ndarray
 
 
+def _flat_if_single(y: Any) -> Any:
+    return y.reshape(len(y)) if y.shape[1] == 1 else y
+
+
 class Model:
     """Any function `y(x, w)` of all the rows at once, with starting weights.
 
@@ -78,12 +82,13 @@ class Model:
         """The outputs: on the graph of `parameters()`, or at the flat weights `w`."""
         X = as_inputs(self, X, graph=True)
         y = self._outputs(X, None if w is None else self._as_weights(w))
-        return y.reshape(len(y)) if y.shape[1] == 1 else y
+        return _flat_if_single(y)
 
     def predict(self, X: Any) -> np.ndarray:
         """The outputs as a plain array: (N, K), or (N,) when K is 1."""
         with no_grad():
-            return np.array(data_of(self(as_inputs(self, X), self.weights)))
+            y = self._outputs(as_inputs(self, X), self._as_weights(self.weights))
+            return np.array(data_of(_flat_if_single(y)))
 
     def parameters(self) -> list[Tensor]:
         """The Tensors that hold the weights."""

@@ -67,8 +67,7 @@ class Neuron(Module):
         self.activation = activation
 
     def __call__(self, x: Any) -> Value:
-        if type(x) is not list or len(x) != len(self.w):
-            x = _as_inputs(x, len(self.w))
+        x = _as_inputs(x, len(self.w))
         total = self.b
         for weight, value in zip(self.w, x):  # noqa: B905 (the lengths were just checked)
             total = total + weight * value

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.node import Node, shape_of
+from ..core.node import shape_of
 from ..core.operands import as_operand
 from ..core.primitive import declare
 from ..core.registry import implements
@@ -75,8 +75,7 @@ def sum_(
     initial: Any = None,
     where: Any = None,
 ) -> Any:
-    if where is not None or not isinstance(a, Node):
-        a = masked(a, where, 0)
+    a = masked(a, where, 0)
     if dtype is not None:
         a = astype(a, dtype)
     out = total(a, axis=from_the_end(axis, a), keepdims=bool(keepdims))
