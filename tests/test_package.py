@@ -16,6 +16,7 @@ LAYERS = ["core", "ops", "transforms", "compiler", "nn", "bayes"]
 ALLOWED = {name: set(LAYERS[: i + 1]) for i, name in enumerate(LAYERS)} | {
     "viz": {*LAYERS, "viz"},
     "testing": {*LAYERS, "testing"},
+    "scipy": {*LAYERS[: LAYERS.index("nn")], "mirroring", "scipy"},
 }
 EXTRAS = ["numba", "matplotlib", "pygraphviz", "hypothesis"]
 

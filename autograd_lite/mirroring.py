@@ -1,0 +1,163 @@
+"""Modules that stand in for another package's: `autograd_lite.scipy.linalg` for `scipy.linalg`.
+
+A file defines the functions that differ, under `@replaces`, and calls `mirror(__name__)`. Every
+other name is then the original's, and a submodule that has no file is made when it is imported.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import inspect
+import pkgutil
+import sys
+from collections.abc import Callable, Collection, Mapping
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any, TypeVar
+
+from .core.operands import holds_nodes
+from .core.registry import FUNCTIONS
+
+Function = Callable[..., Any]
+Replacement = TypeVar("Replacement")
+
+_PREFIX = f"{__package__}."
+_MIRRORS: set[str] = set()
+# By the id of the original, so that each of its aliases and paths leads to the one replacement.
+_REPLACEMENTS: dict[int, object] = {}
+
+
+def sees_node(args: Collection[object], options: Mapping[str, object]) -> bool:
+    """Whether a call has a node among its arguments, alone or inside a list."""
+    return any(map(holds_nodes, args)) or any(map(holds_nodes, options.values()))
+
+
+def stand_in_for(name: str, replacement: Replacement) -> Replacement:
+    """Have every mirror offer `replacement` for the object with this dotted name."""
+    _REPLACEMENTS[id(pkgutil.resolve_name(name))] = replacement
+    return replacement
+
+
+def replaces(name: str, *, always: bool = False) -> Callable[[Function], Function]:
+    """Make the decorated function what a mirror runs for `name` when a node is passed.
+
+    It names the parameters that it honours as the original does; any other is refused, unless it
+    has its default value. With `always` it also runs when no node is passed.
+    """
+
+    def decorate(version: Function) -> Function:
+        original, FUNCTIONS[name] = pkgutil.resolve_name(name), version
+        on_nodes = _with_options_checked(name, original, version)
+
+        def call(*args: object, **options: object) -> object:
+            return (on_nodes if always or sees_node(args, options) else original)(*args, **options)
+
+        return stand_in_for(name, _dressed(call, name, original))
+
+    return decorate
+
+
+def refusing(name: str, original: Function) -> Function:
+    """`original`, which has no derivative here, with an error in its own name for a node."""
+
+    def call(*args: object, **options: object) -> object:
+        if sees_node(args, options):
+            raise no_derivative(name)
+        return original(*args, **options)
+
+    return _dressed(call, name, original)
+
+
+def no_derivative(what: str) -> TypeError:
+    """The error for a function, or one of its options, that cannot take a node."""
+    return TypeError(
+        f"{what} is not supported on nodes. Write it with supported operations, give it a "
+        "derivative with ag.primitive, or pass x.data if no gradient is needed."
+    )
+
+
+def _dressed(call: Function, name: str, original: Function) -> Function:
+    """`call` with the original's signature and docstring, and a home where pickle finds it."""
+    functools.update_wrapper(call, original, updated=())
+    home, _, call.__qualname__ = name.rpartition(".")
+    call.__module__ = _PREFIX + home
+    return call
+
+
+def _with_options_checked(name: str, original: Function, version: Function) -> Function:
+    try:
+        signature = inspect.signature(original)
+    except (TypeError, ValueError):
+        return version
+    theirs, ours = signature.parameters, inspect.signature(version).parameters
+    if any(p.kind in (p.POSITIONAL_ONLY, p.VAR_POSITIONAL) for p in theirs.values()):
+        return version
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in ours.values())
+
+    def call(*args: object, **options: object) -> object:
+        signature.bind(*args, **options)  # raises as the original would
+        given = dict(zip(theirs, args, strict=False)) | options
+        for key in () if takes_any else [key for key in given if key not in ours]:
+            value, default = given.pop(key), theirs[key].default if key in theirs else ...
+            if not (value is default or (type(value) in (int, float, str) and value == default)):
+                raise TypeError(
+                    f"On nodes, {name} does not support the option {key}={value!r}. Leave it "
+                    "out, or pass x.data if no gradient is needed."
+                )
+        return version(**given)
+
+    return call
+
+
+def mirror(name: str) -> None:
+    """Give the module `name` every name that its original has and it does not define."""
+    module, original = sys.modules[name], importlib.import_module(name.removeprefix(_PREFIX))
+    public = [x for x in dir(original) if not x.startswith("_")]
+
+    def find(attribute: str) -> object:
+        if attribute in ("__file__", "__path__", "__cached__") or not hasattr(original, attribute):
+            raise AttributeError(f"module {name!r} has no attribute {attribute!r}")
+        found = vars(module)[attribute] = _counterpart(original, attribute)
+        return found
+
+    vars(module).update(
+        __getattr__=find,
+        __dir__=lambda: dir(original),
+        __all__=list(getattr(original, "__all__", public)),
+    )
+    if hasattr(original, "__path__"):
+        vars(module).setdefault("__path__", [])  # only a package may have submodules
+    _MIRRORS.add(name)
+
+
+def _counterpart(original: ModuleType, attribute: str) -> object:
+    found = getattr(original, attribute)
+    package = original.__name__.partition(".")[0]
+    if id(found) in _REPLACEMENTS:
+        return _REPLACEMENTS[id(found)]
+    if isinstance(found, ModuleType) and found.__name__.startswith(f"{package}."):
+        return importlib.import_module(_PREFIX + found.__name__)
+    # Ufuncs and NumPy's dispatching functions bring a node to us themselves. Classes stay as they
+    # are, for isinstance and subclasses.
+    plain_function = inspect.isfunction(found) or inspect.isbuiltin(found)
+    if plain_function and not attribute.startswith("_"):
+        return refusing(f"{original.__name__}.{attribute}", found)
+    return found
+
+
+class _Submodules(MetaPathFinder, Loader):
+    """Makes the submodules of a mirror that have no file. It is asked after every other finder."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        inside_mirror = name.rpartition(".")[0] in _MIRRORS
+        if inside_mirror and importlib.util.find_spec(name.removeprefix(_PREFIX)):
+            return ModuleSpec(name, self)
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        mirror(module.__name__)
+
+
+sys.meta_path.append(_Submodules())
