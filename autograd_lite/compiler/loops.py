@@ -3,6 +3,11 @@
 A long narrow computation, such as stepping a differential equation, has only an instruction or two
 in each run, so the interpreter spends its time choosing what to do next. Where the runs repeat,
 one period is written out as the body of a loop, and Numba compiles that.
+
+Rolling is sound because of one invariant: when an instruction of the loop runs, every register
+before its own holds what the interpreter would have put there. So each result is stored at once,
+and any operand may be read from the registers. A local variable or a stride stands in for an
+operand's position only where the two are equal in every turn.
 """
 
 from __future__ import annotations
@@ -43,9 +48,10 @@ def find_loops(runs: np.ndarray, widths: np.ndarray) -> list[tuple[int, int, int
         repeats = (kinds[period:] == kinds[:-period]) & free[period:] & free[:-period]
         edges = np.flatnonzero(np.diff(repeats, prepend=False, append=False)).reshape(-1, 2)
         for start, stop in edges[edges[:, 1] - edges[:, 0] >= MIN_RUNS].tolist():
-            if widths[start : start + period].sum() <= MAX_BODY:
+            turns = (stop - start) // period - 2 * _EDGE
+            if turns >= 2 and widths[start : start + period].sum() <= MAX_BODY:
                 start += _EDGE * period
-                stop = start + ((stop - start) // period - _EDGE) * period
+                stop = start + turns * period
                 free[start:stop] = False
                 found.append((start, stop, period))
     return sorted(found)
@@ -69,10 +75,9 @@ def as_loop(body: np.ndarray, operands: np.ndarray, first: int) -> Callable[[np.
         if stride == size and start >= first - size:
             carried.add(start - first + size)
             return f"last{start - first + size}"
-        if start not in starts:
-            starts.append(start)
-            before.append(f"at{len(starts) - 1} = starts[{len(starts) - 1}]")
-        return f"r[uint64(at{starts.index(start)} + {stride} * i)]"
+        starts.append(start)
+        before.append(f"at{column} = starts[{len(starts) - 1}]")
+        return f"r[uint64(at{column} + {stride} * i)]"
 
     carried: set[int] = set()
     column = 0
@@ -83,12 +88,11 @@ def as_loop(body: np.ndarray, operands: np.ndarray, first: int) -> Callable[[np.
         width = max(1, text.count("{}"))
         for _ in range(count):
             expression = text.format(*map(read, range(column, column + width)))
-            lines.append(f"x{len(lines)} = {expression}")
+            lines.append(f"x{len(lines)} = r[uint64(to + {len(lines)})] = {expression}")
             if code == op.GUARD:
                 lines[-1] += f"\n        if not x{len(lines) - 1}: return False"
             column += width
     before += [f"last{k} = r[to - {size - k}]" for k in sorted(carried)]
-    lines += [f"r[uint64(to + {k})] = x{k}" for k in range(size)]
     lines += [f"last{k} = x{k}" for k in sorted(carried)] + [f"to += {size}"]
     source = "\n    ".join(
         [
@@ -103,8 +107,12 @@ def as_loop(body: np.ndarray, operands: np.ndarray, first: int) -> Callable[[np.
     return lambda registers: loop(registers, operands, positions)
 
 
-@functools.lru_cache(maxsize=64)  # another trace of the same loop is then free
-def _compiled(source: str) -> Any:
+def _defined(source: str) -> Any:
     namespace = {"function": function, "sign": sign, "uint64": np.uint64}
     exec(compile(source, "<autograd_lite.compile>", "exec"), namespace)
-    return numba.njit(nogil=True, error_model="numpy")(namespace["loop"])
+    return namespace["loop"]
+
+
+@functools.lru_cache(maxsize=64)  # another trace of the same loop is then free
+def _compiled(source: str) -> Any:
+    return numba.njit(nogil=True, error_model="numpy")(_defined(source))

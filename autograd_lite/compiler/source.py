@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-import importlib.util
+import importlib
 import re
 import warnings
 from collections import defaultdict
@@ -41,18 +41,19 @@ def _describe(x: Any) -> str:
     return f"{x.dtype} array of shape {x.shape}" if isinstance(x, np.ndarray) else repr(x)
 
 
-def numba_is_installed() -> bool:
-    """Whether the scalar machine can run."""
-    return importlib.util.find_spec("numba") is not None
-
-
-@functools.cache  # so that it is said once
-def _mention_numba() -> None:
-    warnings.warn(
-        "This scalar code would run many times faster with Numba. In autograd_lite's folder, "
-        'run: pip install ".[fast]"',
-        stacklevel=2,
-    )
+@functools.cache  # so that a failure is tried once, and said once
+def machine_loads() -> bool:
+    """Whether the scalar machine can run. If not, a warning says why."""
+    try:
+        importlib.import_module(".interpreter", __package__)
+    except Exception as error:  # a Numba built for another NumPy fails in many ways
+        if isinstance(error, ModuleNotFoundError) and error.name == "numba":
+            advice = """In autograd_lite's folder, run: pip install ".[fast]\""""
+        else:
+            advice = f"It failed to load ({error!r}). Run: pip install --upgrade numba"
+        warnings.warn(f"This code would run many times faster with Numba. {advice}", stacklevel=2)
+        return False
+    return True
 
 
 class _Writer:
@@ -96,8 +97,7 @@ class _Writer:
         steps = self.steps
         if sum(not steps[slot].shape for slot in self.live) < MACHINE_MINIMUM:
             return {0: self.live}, set()
-        if not numba_is_installed():
-            _mention_numba()
+        if not machine_loads():
             return {0: self.live}, set()
         from .machine import can_run
 

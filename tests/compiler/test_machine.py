@@ -1,7 +1,9 @@
 """The scalar machine, and the source back end in its place, against eager Values."""
 
 import itertools
-import warnings
+import os
+import subprocess
+import sys
 from functools import partial
 
 import numpy as np
@@ -24,10 +26,8 @@ PROGRAMS = {
 
 @pytest.fixture(params=["machine", "source"])
 def back_end(request, monkeypatch):
-    monkeypatch.setattr(source, "numba_is_installed", lambda: request.param == "machine")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "This scalar code")
-        yield request.param
+    monkeypatch.setattr(source, "machine_loads", lambda: request.param == "machine")
+    return request.param
 
 
 def assert_same(f, back_end, *points):
@@ -141,10 +141,33 @@ def test_large_integers_stay_exact():
     assert_array_equal(compiled(0.0, np.int64(2**60))[1:], (3 * 2**60 + 1, True))
 
 
-def test_missing_numba_is_mentioned_once(monkeypatch):
-    monkeypatch.setattr(source, "numba_is_installed", lambda: False)
-    source._mention_numba.cache_clear()
-    with pytest.warns(UserWarning, match=r"\.\[fast\]") as caught:
-        for _ in range(2):
-            assert ag.compile(lambda x: sum(x * k for k in range(300)))(1.0) == 44850
-    assert len(caught) == 1
+WITHOUT_NUMBA = """
+import warnings
+import autograd_lite as ag
+with warnings.catch_warnings(record=True) as caught:
+    warnings.simplefilter("always")
+    for _ in range(2):
+        assert ag.compile(lambda x: sum(x * k for k in range(3000)))(1.0) == 4498500
+print(len(caught), caught[0].message)
+"""
+
+
+@pytest.mark.parametrize(
+    ("failure", "advice"),
+    [
+        ("ModuleNotFoundError(name='numba')", ".[fast]"),
+        ("ImportError('Numba needs an older NumPy')", "needs an older NumPy"),
+        ("OSError('no llvmlite.so')", "--upgrade numba"),
+    ],
+)
+def test_a_missing_or_broken_numba_gives_one_warning(failure, advice, tmp_path):
+    (tmp_path / "numba.py").write_text(f"raise {failure}")
+    paths = os.pathsep.join([str(tmp_path), *sys.path])
+    done = subprocess.run(
+        [sys.executable, "-c", WITHOUT_NUMBA],
+        env=os.environ | {"PYTHONPATH": paths},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert done.stdout.startswith("1 ") and advice in done.stdout
