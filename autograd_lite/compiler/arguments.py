@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,59 +12,67 @@ from ..core.node import Node
 from ..core.operands import as_operand
 from ..transforms.trees import flatten, unflatten
 
-_FIXED = "fixed"
+SETTING = object()  # in place of the input, for an argument that is part of the signature
+
+
+def classify(x: Any) -> tuple[object, Any]:
+    """What a program may assume about one leaf of the arguments, and its input or SETTING."""
+    if type(x) is float or type(x) is np.float64:
+        return float, float(x)
+    if type(x) is np.ndarray and x.dtype.kind in "fiub" and x.ndim:
+        return (x.shape, x.dtype), x
+    if isinstance(x, Node):
+        return (Node, x.shape, x.dtype), x
+    if isinstance(x, (float, complex)) or (
+        hasattr(x, "__array__") and not isinstance(x, (str, type))
+    ):
+        data = as_operand(x)
+        if isinstance(data, Node):
+            return classify(data)
+        columns = tuple(getattr(x, "columns", ()))  # a network checks their names
+        return (type(x), data.shape, data.dtype, columns), data if data.ndim else data.item()
+    try:
+        hash(x)
+    except TypeError:
+        raise TypeError(
+            "A compiled function takes numbers, arrays, nodes, hashable settings, and tuples, "
+            f"lists and dicts of them, but got {type(x).__name__}. Pass its fields instead."
+        ) from None
+    return (type(x), x), SETTING
 
 
 class Arguments:
     """`inputs` has the numbers, arrays and nodes. Calls with one `signature` share a trace."""
 
-    __slots__ = ("has_nodes", "inputs", "kinds", "signature", "structure")
+    def __init__(self, args: tuple[object, ...], options: dict[str, object], recording: bool):
+        self.args, self.options, self.recording = args, options, recording
+        self.leaves, self.structure = flatten((*args, options))
+        self._sorted = [classify(x) for x in self.leaves]
+        self.inputs = [data for _, data in self._sorted if data is not SETTING]
+        self.signature = (recording, self.structure, *[kind for kind, _ in self._sorted])
 
-    def __init__(self, args: tuple[Any, ...], options: dict[str, Any], recording: bool) -> None:
-        self.inputs: list[Any] = []
-        self.has_nodes = False
-        kinds: list[Any] = []
-        leaves, self.structure = flatten((*args, options))
-        for x in leaves:
-            if type(x) is float:
-                kinds.append(float)
-                self.inputs.append(x)
-            elif type(x) is np.ndarray and x.dtype.kind in "fiub" and x.ndim:
-                kinds.append((x.shape, x.dtype))
-                self.inputs.append(x)
-            else:
-                kinds.append(self._other(x))
-        self.kinds = kinds
-        self.signature = (recording, self.structure, *kinds)
+    def _leaves(self, settings: bool) -> list[Any]:
+        pairs = zip(self.leaves, self._sorted, strict=True)
+        return [x for x, (_, data) in pairs if (data is SETTING) == settings]
 
-    def _other(self, x: Any) -> Any:
-        if isinstance(x, Node):
-            self.has_nodes = True
-            self.inputs.append(x)
-            return Node, x.shape, x.dtype
-        if isinstance(x, (float, complex)) or (
-            hasattr(x, "__array__") and not isinstance(x, (str, type))
-        ):
-            x = as_operand(x)
-            if isinstance(x, Node):
-                return self._other(x)
-            self.inputs.append(x if x.ndim else x.item())
-            return (x.shape, x.dtype) if x.ndim else type(x.item())
-        try:
-            hash(x)
-        except TypeError:
-            raise TypeError(
-                "A compiled function takes numbers, arrays, nodes, hashable settings, and tuples, "
-                f"lists and dicts of them, but got {type(x).__name__}. Pass its fields instead."
-            ) from None
-        return _FIXED, type(x), x
+    @property
+    def settings(self) -> list[object]:
+        """The leaves that are not inputs."""
+        return self._leaves(settings=True)
 
-    def rebuilt(self, inputs: list[Any]) -> tuple[list[Any], dict[str, Any]]:
+    @property
+    def originals(self) -> list[object]:
+        """The inputs as the caller gave them."""
+        return self._leaves(settings=False)
+
+    def rebuilt(self, inputs: Iterable[object]) -> tuple[list[object], dict[str, object]]:
         """The positional and keyword arguments, with other inputs in place."""
         supply = iter(inputs)
-        leaves = [
-            kind[2] if type(kind) is tuple and kind[0] is _FIXED else next(supply)
-            for kind in self.kinds
-        ]
+        pairs = zip(self.leaves, self._sorted, strict=True)
+        leaves = [x if data is SETTING else next(supply) for x, (_, data) in pairs]
         *args, options = unflatten(self.structure, leaves)
         return args, options
+
+    def copied(self) -> tuple[list[object], dict[str, object]]:
+        """The arguments, for a run that must not change the caller's."""
+        return self.rebuilt(x if isinstance(x, Node) else copy.copy(x) for x in self.originals)

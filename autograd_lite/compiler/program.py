@@ -1,7 +1,8 @@
-"""One trace of a function: making it, running it, and joining its results to the user's graph."""
+"""A trace made runnable, and the joining of its results to the user's graph."""
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -9,20 +10,19 @@ import numpy as np
 
 from ..core.backward import GRAD_LOCK, add_to_grad
 from ..core.graph import Graph
-from ..core.modes import Trace, changed, current
-from ..core.node import Node, data_of, tick
-from ..core.operands import holds_nodes
+from ..core.modes import changed, current
+from ..core.node import tick
 from ..core.primitive import Call, new_node
 from ..core.value import Value
-from ..transforms.checkpointing import composite, held, leaves_and_nodes, split
+from ..transforms.checkpointing import composite, held, split
 from ..transforms.derivatives import vjp
-from ..transforms.recording import fresh_input, pull, zeros_if_none
+from ..transforms.recording import fresh_input
 from ..transforms.trees import pack, unflatten
-from .arguments import Arguments
 from .simplify import record
 from .source import generate
+from .traced import RESULT, Traced
 
-GUARD_FAILED = object()
+_NUMBERS = operator.attrgetter("_data")
 
 
 class Program:
@@ -32,91 +32,41 @@ class Program:
     scalar on the user's graph and no other is, they are followed by that scalar's gradient.
     """
 
-    def __init__(self, f: Callable[..., Any], arguments: Arguments, compile: Any) -> None:
-        trace = Trace(will_be_differentiated=arguments.has_nodes)
-        results = self._trace(f, arguments, trace)
-        if trace.skipped_masks and self.captured:
-            trace = Trace(will_be_differentiated=True)
-            results = self._trace(f, arguments, trace)
-        self.decisions = [(g._call.line, g._call.inputs[1]) for g in trace.guards]
-        self.traced_results: Any = [held(x) for x in results]
-        self.run, self.explain = generate(self.tape, self.slots)
-        if self.on_graph and self.recording:
+    def __init__(self, traced: Traced, compile: Callable[..., Callable[..., Any]]) -> None:
+        self.recording, self.captured = traced.recording, tuple(traced.captured)
+        self.structure, self.leaves, self.count = traced.structure, traced.leaves, traced.count
+        self.varying, self.on_graph = traced.varying, traced.on_graph
+        self.has_gradient = len(traced.results) > traced.count
+        self.decisions = [(g._call.line, g._call.inputs[1]) for g in traced.trace.guards]
+        self._scalars_only = all(isinstance(x, Value) for x in self.captured)
+        replayed = bool(self.on_graph) and self.recording
+        tape, self.slots = record(traced.graph, traced.inputs, traced.results, replayed)
+        self.run, self.explain = generate(tape, self.slots)
+        if replayed:
+            self.tape = tape
             self.primitive = composite("compiled", self._rebuild, self._first_order)
             self.pullback = compile(self._pullback)
-        else:
-            del self.tape  # nothing will replay it
 
-    def _trace(self, f: Callable[..., Any], arguments: Arguments, trace: Trace) -> list[Any]:
-        self.recording = current().recording
-        start = tick()
-        inputs = [new_node(np.array(data_of(x))) for x in arguments.inputs]
-        args, options = arguments.rebuilt(inputs)
-        with changed(trace=trace, differentiating=False):
-            leaves, self.structure, results = leaves_and_nodes(f(*args, **options))
-            if trace.refusal:
-                raise trace.refusal
-            # Where each leaf is among the results, or else the constant that it is.
-            self.leaves = [_RESULT if _is_result(x) else x for x in leaves]
-            self.only_results = all(x is _RESULT for x in self.leaves)
-            results = [x for x in leaves if _is_result(x)]
-            graph = Graph([x for x in (*results, *trace.guards) if isinstance(x, Node)], start)
-            self.captured = [x for x in graph.boundary if x._serial < start]
-            inputs += self.captured
-            given = [*arguments.inputs, *self.captured]
-            self.varying = [i for i, x in enumerate(given) if isinstance(x, Node)]
-            self.count = len(results)
-            self.on_graph: list[int] = []
-            self.has_gradient = False
-            if self.varying:
-                results += self._link(results, [inputs[i] for i in self.varying], graph)
-                graph = Graph([x for x in (*results, *trace.guards) if isinstance(x, Node)], start)
-        keep_stops = bool(self.on_graph) and self.recording
-        self.tape, self.slots = record(graph, inputs, results, keep_stops)
-        return results
+    def numbers(self, inputs: list[Any]) -> list[Any]:
+        """What the code runs on, for these inputs of a call."""
+        if not self.varying:
+            return inputs
+        captured = map(_NUMBERS if self._scalars_only else held, self.captured)
+        return [*map(held, inputs), *captured]
 
-    def _link(self, results: list[Any], nodes: list[Node], graph: Graph) -> list[Any]:
-        """Find the results that plain `f` would give as nodes. Return a lone scalar's gradient."""
-        linked = graph.restrict(nodes, through=lambda primitive: not primitive.query).wanted
-        self.on_graph = [
-            i
-            for i, x in enumerate(results)
-            if isinstance(x, Node) and x in linked and x.dtype.kind == "f"
-        ]
-        if len(self.on_graph) != 1 or results[self.on_graph[0]].shape or not self.recording:
-            return []
-        self.has_gradient = True
-        trace: Any = current().trace
-        with changed(trace=Trace(guards=trace.guards)):  # higher orders replay the tape instead
-            found = pull(graph.restrict(nodes), {results[self.on_graph[0]]: 1.0}, nodes, True)
-        return [
-            zeros_if_none(g, x)[()] if g is None else g for g, x in zip(found, nodes, strict=True)
-        ]
-
-    def __call__(self, arguments: Arguments, just_traced: bool = False) -> Any:
-        operands = numbers = arguments.inputs
-        if self.varying:
-            numbers = [held(x) for x in operands]
-            numbers += [held(x) if x._exposed else x._data for x in self.captured]
-        results = self.run(numbers)
-        if just_traced:
-            # The program may round differently from the trace, and so fail the trace's own guard.
-            results = results or [np.copy(x) if np.ndim(x) else x for x in self.traced_results]
-            self.traced_results = None
-        if results is None:
-            return GUARD_FAILED
+    def deliver(self, results: list[Any], inputs: list[Any], numbers: list[Any]) -> Any:
+        """What `f` would return, given the code's results."""
         if self.on_graph:
-            self._attach(results, (*operands, *self.captured), numbers)
-        if self.only_results:
-            return unflatten(self.structure, results)
+            self.attach(results, inputs, numbers)
         supply = iter(results)
-        return unflatten(self.structure, [next(supply) if x is _RESULT else x for x in self.leaves])
+        return unflatten(self.structure, [next(supply) if x is RESULT else x for x in self.leaves])
 
-    def _attach(self, results: list[Any], operands: tuple[Any, ...], numbers: list[Any]) -> None:
+    def attach(self, results: list[Any], inputs: list[Any], numbers: list[Any]) -> None:
         """Replace the results that nodes went into by nodes."""
         scope = current().scope
         nodes = [new_node(results[i], None, scope) for i in self.on_graph]
         if self.recording:
+            operands = (*inputs, *self.captured) if inputs else self.captured
             out = pack([node._data for node in nodes])
             params = {"gradient": results[self.count :]} if self.has_gradient else {}
             packed = new_node(out, Call(self.primitive, operands, numbers, params, out), scope)
@@ -154,25 +104,6 @@ class Program:
             found = [g * slope for slope in gradient]
         shares = dict(zip(self.varying, found, strict=True))
         return [shares.get(i) for i in range(len(operands))]
-
-
-_RESULT = object()
-
-
-def _is_result(leaf: Any) -> bool:
-    """Whether the program produces a leaf of `f`'s result. If not, it is a safe constant."""
-    if isinstance(leaf, Node) or (
-        type(leaf) is np.ndarray and leaf.ndim and leaf.dtype.kind in "fiub"
-    ):
-        return True
-    if leaf is None or (
-        isinstance(leaf, (int, float, str, np.generic, np.ndarray)) and not holds_nodes(leaf)
-    ):
-        return False
-    raise TypeError(
-        "A compiled function returns numbers, arrays, strings, and tuples, lists and dicts of "
-        f"them, but this one returned {type(leaf).__name__}. Return its fields instead."
-    )
 
 
 class _Loss(Value):

@@ -1,0 +1,93 @@
+"""One run of a function on nodes that stand for its inputs, and the graph that it left."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..core.graph import Graph
+from ..core.modes import Trace, changed, current
+from ..core.node import Node, data_of, tick
+from ..core.operands import holds_nodes
+from ..core.primitive import new_node
+from ..transforms.checkpointing import leaves_and_nodes
+from ..transforms.recording import pull, zeros_if_none
+from ..transforms.trees import flatten
+from .arguments import Arguments
+
+RESULT = object()  # in place of a leaf of `f`'s result that the program computes
+
+
+class Traced:
+    """The `graph` from `inputs` (the call's, then the `captured` nodes) to `results` and guards.
+
+    `varying` lists the inputs that are nodes for the caller, and `on_graph` the results that they
+    go into. The first `count` results are `f`'s, and any others are a lone scalar's gradient.
+    """
+
+    def __init__(self, f: Callable[..., object], arguments: Arguments, trace: Trace) -> None:
+        self.trace, self.recording, self.start = trace, current().recording, tick()
+        self.inputs: list[Node] = [new_node(np.array(data_of(x))) for x in arguments.inputs]
+        args, options = arguments.rebuilt(self.inputs)
+        given, structure = flatten(args + list(options.values()))
+        with changed(trace=trace, differentiating=False):
+            leaves, self.structure, _ = leaves_and_nodes(f(*args, **options))
+            if trace.refusal:
+                raise trace.refusal
+            left, shape = flatten(args + list(options.values()))
+            self.changed_arguments = shape != structure or [*map(id, left)] != [*map(id, given)]
+            self.leaves: list[Any] = [RESULT if _is_result(x) else x for x in leaves]
+            self.results = [x for x in leaves if _is_result(x)]
+            self.count = len(self.results)
+            self.graph = self._graph()
+            self.captured = [x for x in self.graph.boundary if x._serial < self.start]
+            self.inputs += self.captured
+            operands = [*arguments.inputs, *self.captured]
+            self.varying = [i for i, x in enumerate(operands) if isinstance(x, Node)]
+            self.on_graph: list[int] = []
+            if self.varying:
+                self.results += self._link([self.inputs[i] for i in self.varying])
+                self.graph = self._graph()
+
+    def _graph(self) -> Graph:
+        roots = [x for x in (*self.results, *self.trace.guards) if isinstance(x, Node)]
+        return Graph(roots, self.start)
+
+    def _link(self, nodes: list[Node]) -> list[Any]:
+        """Find the results that plain `f` would give as nodes. Return a lone scalar's gradient."""
+        results, graph = self.results, self.graph
+        linked = graph.restrict(nodes, through=lambda primitive: not primitive.query).wanted
+        self.on_graph = [
+            i
+            for i, x in enumerate(results)
+            if isinstance(x, Node) and x in linked and x.dtype.kind == "f"
+        ]
+        if len(self.on_graph) != 1 or results[self.on_graph[0]].shape or not self.recording:
+            return []
+        with changed(trace=Trace(guards=self.trace.guards)):  # higher orders replay the tape
+            found = pull(graph.restrict(nodes), {results[self.on_graph[0]]: 1.0}, nodes, True)
+        return [
+            zeros_if_none(g, x)[()] if g is None else g for g, x in zip(found, nodes, strict=True)
+        ]
+
+    def numbers(self) -> list[Any]:
+        """The results as they were in this run, in memory of their own."""
+        return [np.copy(x) if np.ndim(x) else x for x in map(data_of, self.results)]
+
+
+def _is_result(leaf: object) -> bool:
+    """Whether the program produces a leaf of `f`'s result. If not, it is a safe constant."""
+    if isinstance(leaf, Node) or (
+        type(leaf) is np.ndarray and leaf.ndim and leaf.dtype.kind in "fiub"
+    ):
+        return True
+    if leaf is None or (
+        isinstance(leaf, (int, float, str, np.generic, np.ndarray)) and not holds_nodes(leaf)
+    ):
+        return False
+    raise TypeError(
+        "A compiled function returns numbers, arrays, strings, and tuples, lists and dicts of "
+        f"them, but this one returned {type(leaf).__name__}. Return its fields instead."
+    )
