@@ -130,7 +130,7 @@ class Compiled:
         if not self._gave_up:
             self._gave_up, self._programs, self._latest = reason, {}, no_entry
             message = f"The function called at {user_line()} now runs uncompiled, because {reason}."
-            warnings.warn(message, RuntimeWarning, stacklevel=5)
+            warnings.warn(message, RuntimeWarning, stacklevel=4)
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
         return self if instance is None else MethodType(self, instance)
