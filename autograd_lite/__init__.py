@@ -10,7 +10,8 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
-from . import ops as _ops  # noqa: F401 (registers the operations)
+from . import arrays as _arrays  # noqa: F401 (these two register the operations)
+from . import ops as _ops  # noqa: F401
 from .core.modes import detect_nan, no_grad, scope
 from .core.primitive import stop_gradient
 from .core.tensor import Tensor

@@ -16,8 +16,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.modes import current, user_line
-from ..transforms.derivatives import require_function
+from ..core.messages import user_line
+from ..core.modes import current
+from ..transforms.running import require_function
 from .arguments import Arguments
 from .entry import MISS, Entry, no_entry
 from .places import Place, Slot

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.modes import user_line
+from ..core.messages import user_line
 
 _requests: ContextVar[list[str] | None] = ContextVar("autograd_lite_entropy", default=None)
 _lock = threading.Lock()

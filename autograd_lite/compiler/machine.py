@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core.guards import GUARD
 from ..core.registry import PRIMITIVES
 from .interpreter import op
 from .runs import Group, dot_runs, plain_run
 from .stage import BY_NUMPY, NUMPY_CODES, Stage
 from .tape import Step, Tape
+from .trace import GUARD
 
 _SAME_AS = {
     "square": "multiply",

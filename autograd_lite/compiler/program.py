@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ..core.backward import GRAD_LOCK, add_to_grad
+from ..core.backward import add_to_grad
 from ..core.graph import Graph
 from ..core.modes import changed, current
-from ..core.node import tick
-from ..core.primitive import Call, new_node
+from ..core.node import Call, Leaf, latest, tick
+from ..core.operands import held
+from ..core.primitive import new_node
+from ..core.scalar_sweep import GRAD_LOCK
 from ..core.value import Value
-from ..transforms.checkpointing import composite, held, split
+from ..transforms.checkpointing import composite, split
 from ..transforms.derivatives import vjp
 from ..transforms.recording import fresh_input
 from ..transforms.trees import pack, unflatten
@@ -22,7 +24,7 @@ from .simplify import record
 from .source import generate
 from .traced import RESULT, Traced
 
-_NUMBERS = operator.attrgetter("_data")
+_NUMBERS = operator.attrgetter("_numbers")
 
 
 class Program:
@@ -63,13 +65,14 @@ class Program:
 
     def attach(self, results: list[Any], inputs: list[Any], numbers: list[Any]) -> None:
         """Replace the results that nodes went into by nodes."""
-        scope = current().scope
-        nodes = [new_node(results[i], None, scope) for i in self.on_graph]
+        nodes = [new_node(results[i], None, Leaf.UNRECORDED) for i in self.on_graph]
         if self.recording:
             operands = (*inputs, *self.captured) if inputs else self.captured
-            out = pack([node._data for node in nodes])
+            if inputs or not self._scalars_only:
+                operands = tuple(map(latest, operands))
+            out = pack([node._numbers for node in nodes])
             params = {"gradient": results[self.count :]} if self.has_gradient else {}
-            packed = new_node(out, Call(self.primitive, operands, numbers, params, out), scope)
+            packed = new_node(out, Call(self.primitive, operands, numbers, params, out))
             if self.has_gradient:
                 packed.__class__ = _Loss
             nodes = split(packed, nodes)
@@ -111,18 +114,19 @@ class _Loss(Value):
 
     __slots__ = ()
 
-    def backward(self, gradient: Any = None) -> None:
+    def backward(self, gradient: object = None, **unknown: object) -> None:
         """As for any Value; but when its parents are leaves there is no graph to walk."""
         mode, call = current(), self._call
         slopes = call and call.params.get("gradient")
         if (
             not slopes
             or gradient is not None
+            or unknown
             or mode.checking
             or mode.differentiating
             or mode.trace
         ):
-            return super().backward(gradient)
+            return super().backward(gradient, **unknown)
         assert call is not None
         parents = call.operands if len(call.operands) == len(slopes) else self.parents
         if any([parent.op for parent in parents]):  # noqa: C419 (a list is twice as quick)

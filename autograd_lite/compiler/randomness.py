@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..core.modes import user_line
+from ..core.messages import user_line
 from .origins import Origin, of_file
 from .places import Place
 

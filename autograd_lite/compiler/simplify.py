@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from ..core.graph import Graph
-from ..core.guards import GUARD
 from ..core.node import Node, shape_of
 from ..core.primitive import Primitive
 from ..core.registry import PRIMITIVES
+from ..core.replay import call_of
 from .elements import Elements
 from .tape import Step, Tape
+from .trace import GUARD
 
 FLOAT = np.dtype(float)
 _NO_PARAMS: dict[str, Any] = {}
@@ -35,24 +36,25 @@ def record(
     }
     for leaf in graph.boundary:
         if leaf not in slots:
-            slots[leaf] = builder.constant(leaf._data)
+            slots[leaf] = builder.constant(leaf._numbers)
     constants, constant, scalar = builder.tape.constants, builder.constant, builder.scalar
     for node in reversed(graph.order):
         call = node._call
-        if call is None:
+        if call is None and node.op != "index":
             a, b = node._a, node._b
             operands: tuple[int, ...] = (constant(a) if node._da is None else slots[a],)
             if b is not None:
                 operands += (constant(b) if node._db is None else slots[b],)
             if operands[0] in constants and operands[-1] in constants:
-                slots[node] = constant(node._data)
+                slots[node] = constant(node._numbers)
             else:
                 slots[node] = scalar(node.op, operands)
             continue
+        call = call_of(node)
         pairs = zip(call.operands, call.inputs, strict=True)
         operands = tuple([slots[x] if isinstance(x, Node) else constant(data) for x, data in pairs])
         if all(slot in constants for slot in operands):
-            slots[node] = constant(node._data)
+            slots[node] = constant(node._numbers)
         elif call.primitive.name in ("stop_gradient", "plain") and not keep_stops:
             slots[node] = operands[0]
         else:

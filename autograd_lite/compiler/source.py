@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from ..core.guards import GUARD
 from ..core.registry import PRIMITIVES
 from .spelling import owns_its_result, spell
 from .tape import Step, Tape
+from .trace import GUARD
 
 MACHINE_MINIMUM = 200  # scalar steps on a tape; fewer do not repay the loading of Numba
 STAGE_MINIMUM = 12  # scalar steps between array operations; fewer are quicker in Python

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.guards import GUARD
 from ..core.registry import PRIMITIVES
 from .tape import Step
+from .trace import GUARD
 
 if TYPE_CHECKING:
     from .source import _Writer
@@ -32,7 +32,8 @@ _ALLOCATING = {"matmul", "embed", "stack", "concatenate", "sum", "where"}
 
 def _built_in_name(step: Step) -> str:
     primitive = step.primitive
-    return primitive.name if primitive and PRIMITIVES.get(primitive.name) is primitive else ""
+    name = primitive.name if primitive else ""
+    return name if primitive and PRIMITIVES.get(name) is primitive else ""
 
 
 def owns_its_result(step: Step) -> bool:

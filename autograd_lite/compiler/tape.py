@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.guards import GUARD
 from ..core.primitive import Primitive
+from .trace import GUARD
 
 
 class Step(NamedTuple):

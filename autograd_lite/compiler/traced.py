@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 
 from ..core.graph import Graph
-from ..core.modes import Trace, changed, current
-from ..core.node import Node, data_of, tick
+from ..core.modes import changed, current
+from ..core.node import Leaf, Node, data_of
 from ..core.operands import holds_nodes
 from ..core.primitive import new_node
 from ..transforms.checkpointing import leaves_and_nodes
 from ..transforms.recording import pull, zeros_if_none
+from ..transforms.running import transforming
 from ..transforms.trees import flatten
 from .arguments import Arguments
+from .trace import Trace
 
 RESULT = object()  # in place of a leaf of `f`'s result that the program computes
 
@@ -28,14 +30,18 @@ class Traced:
     """
 
     def __init__(self, f: Callable[..., object], arguments: Arguments, trace: Trace) -> None:
-        self.trace, self.recording, self.start = trace, current().recording, tick()
-        self.inputs: list[Node] = [new_node(np.array(data_of(x))) for x in arguments.inputs]
-        args, options = arguments.rebuilt(self.inputs)
-        given, structure = flatten(args + list(options.values()))
-        with changed(trace=trace, differentiating=False):
+        self.trace, self.recording, self.start = trace, current().recording, trace.began
+        with changed(trace=trace, differentiating=False), transforming() as transform:
+            self.inputs: list[Node] = [
+                new_node(np.array(data_of(x)), None, Leaf.ARGUMENT) for x in arguments.inputs
+            ]
+            args, options = arguments.rebuilt(self.inputs)
+            given, structure = flatten(args + list(options.values()))
             leaves, self.structure, _ = leaves_and_nodes(f(*args, **options))
             if trace.refusal:
                 raise trace.refusal
+            if transform.oldest_memory < self.start:
+                trace.refuse("Reading a captured Tensor that was written into")
             left, shape = flatten(args + list(options.values()))
             self.changed_arguments = shape != structure or [*map(id, left)] != [*map(id, given)]
             self.leaves: list[Any] = [RESULT if _is_result(x) else x for x in leaves]

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.modes import Trace
 from ..core.node import Node, data_of
 from ..transforms.checkpointing import leaves_and_nodes
 from .agreement import agree, rounding_slack
@@ -20,6 +19,7 @@ from .entry import Entry, entry_for, no_entry
 from .places import Place
 from .program import Program
 from .randomness import GeneratorState, without_draws
+from .trace import Trace
 from .traced import RESULT, Traced
 from .watch import Watch
 

@@ -1,6 +1,6 @@
 """The graph and its backward pass.
 
-Read in this order: node, value, tensor, primitive, graph, sweep, backward.
+The reader's path is node, value, tensor, primitive, graph, sweep, scalar_sweep and backward.
 """
 
-from . import backward, closures, guards  # noqa: F401 (they register what Node's methods call)
+from . import backward, closures  # noqa: F401 (they complete Node and Value)

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import math
-import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .graph import Graph
-from .modes import changed, current, refusal_while_tracing, user_line
-from .node import Node, data_of, shape_of
-from .operands import as_floats
+from .modes import current
+from .node import Array, Node, Shape, latest
+from .protocols import starting_cotangent
 from .registry import implements
-from .scalar_sweep import scalar_backward
-from .selection import Masks, hidden_by, masked_sweep
-from .sweep import Cotangents, Shape, sweep
-
-GRAD_LOCK = threading.RLock()  # threads may share leaves
+from .scalar_sweep import GRAD_LOCK, scalar_sweep
+from .selection import all_finite, can_be_trusted, hidden_by, masked_gradients
+from .sweep import Cotangents, sweep
 
 
 @np.errstate(all="ignore")  # unselected elements may do anything
@@ -30,92 +26,62 @@ def gradients(
     record: bool = False,
     again: bool = False,
     batch: Shape = (),
-    live: dict[Node, Any] | None = None,
-    seen: dict[Node, Any] | None = None,
+    live: dict[Node, Array] | None = None,
+    seen: dict[Node, Array] | None = None,
 ) -> list[Any]:
     """Pull the cotangents `seeds` back to each input; None where nothing arrives.
 
     With `record` the rules see nodes, so the results are on the graph. `again` says that they will
     be differentiated in turn. `live` says which elements of the seeds count.
     """
-    checking = current().checking
-    if not (checking or live or (again and "by index" in hidden_by(graph))):
+    if not (current().checking or live or (again and "by index" in hidden_by(graph))):
         cotangents = Cotangents(seeds, batch)
+        if len(seeds) == 1 and not record and seen is None:
+            ((root, seed),) = seeds.items()
+            if root._a is not None and isinstance(seed, float):
+                cotangents.sums = scalar_sweep(root, float(seed), graph.since)[0]
         sweep(graph, cotangents, record, seen)
         found = list(map(cotangents.take, inputs))
-        if not hidden_by(graph) or all_finite(found):
+        if can_be_trusted(found, graph):
             return found
-    cotangents = Cotangents(seeds, batch)
-    with changed(checking=False):
-        masks = Masks(live or dict.fromkeys(seeds))
-        masked_sweep(graph, cotangents, masks, record, seen, check=checking)
-        found = list(map(cotangents.take, inputs))
-    if checking and any(g is not None and np.isnan(data_of(g)).any() for g in found):
-        raise FloatingPointError(
-            f"add gave NaN in the backward pass at {user_line()}: infinite slopes of opposite "
-            "signs met at one input."
-        )
-    return found
+    # A NaN may come from an element that the result never used, as in np.where: sweep with masks.
+    return masked_gradients(graph, seeds, inputs, record, batch, live, seen)
 
 
-def all_finite(cotangents: Iterable[Any]) -> bool:
-    """Whether no NaN or infinity is among them. In a trace this makes a single guard."""
-    if current().trace is None:
-        numbers = (data_of(g) for g in cotangents if g is not None)
-        return all(np.isfinite(x).all() if shape_of(x) else math.isfinite(x) for x in numbers)
-    total = sum(g.sum() if shape_of(g) else g for g in cotangents if g is not None)
-    return bool(np.isfinite(total))
-
-
-@implements("backward")
-def backward(root: Node, gradient: Any = None) -> None:
+@implements(Node.backward)
+def backward(root: Node, gradient: object = None, **unknown: object) -> None:
     """What `Node.backward` does. If the sweep fails, every `.grad` stays as it was."""
-    mode = current()
-    if mode.trace is not None:
-        raise refusal_while_tracing("backward()", "Call it on the result, or use ag.grad inside.")
-    if mode.differentiating:
-        raise RuntimeError(
-            f"backward() at {user_line()} is inside a function that is being differentiated, "
-            "where its effect on .grad would be lost. Use ag.grad there instead."
-        )
-    seed = _seed(root, gradient)
+    root = latest(root)
+    seed = starting_cotangent(root, gradient, unknown)
+    quickly = root._a is not None and not current().checking
+    ends, passed, sums = scalar_sweep(root, seed) if quickly else ({root: seed}, [], [])
+    leaves, inner = _sweep_on(ends)
+    if quickly and not all_finite(leaves.values()):  # the masks must be carried from the root
+        (leaves, inner), passed = _sweep_on({root: seed}), []
     with GRAD_LOCK:
-        if not (root.shape or mode.checking) and scalar_backward(root, seed):
-            return
-    graph = Graph([root])
-    seen: dict[Node, Any] = {}
-    found = gradients(graph, {root: seed}, graph.boundary, seen=seen)
-    with GRAD_LOCK:
-        for node in graph.order:
-            _store(node, seen.get(node))
-        for leaf, g in zip(graph.boundary, found, strict=True):
+        for node in inner:
+            node._grad = None
+        for node, g in zip(passed, sums, strict=False):
+            node._grad = g
+        for node, g in (inner | leaves).items():  # a Value that both sweeps passed gets both sums
             if g is not None:
-                add_to_grad(leaf, g)
+                add_to_grad(node, g)
 
 
-def _seed(root: Node, gradient: Any) -> Any:
-    if gradient is None:
-        if root.size != 1:
-            raise ValueError(
-                f"backward() needs one number, but this Tensor has shape {root.shape}. Call it on "
-                "a sum, pass `gradient` of that shape, or use ag.jacobian."
-            )
-        return np.ones(root.shape, root.dtype) if root.shape else 1.0
-    seed = as_floats(gradient, "`gradient`")
-    if seed.shape != root.shape:
-        raise ValueError(
-            f"`gradient` must have the node's shape {root.shape}, but got {seed.shape}. Reshape it."
-        )
-    return seed.astype(root.dtype, copy=False) if root.shape else float(seed)
+def _sweep_on(seeds: dict[Node, Any]) -> tuple[dict[Node, Any], dict[Node, Any]]:
+    """The cotangents of the leaves below `seeds`, and those of the nodes on the way."""
+    graph = Graph(seeds)
+    if not (graph.order or current().checking):
+        return seeds, {}
+    inner: dict[Node, Any] = dict.fromkeys(graph.order)
+    found = gradients(graph, seeds, graph.boundary, seen=inner)
+    return dict(zip(graph.boundary, found, strict=True)), inner
 
 
-def add_to_grad(node: Node, g: Any) -> None:
+def add_to_grad(node: Any, g: Any) -> None:
     """Add a cotangent of the node's shape into its `.grad`."""
-    _store(node, g if node._grad is None else node._grad + g)
-
-
-def _store(node: Any, g: Any) -> None:
+    total = g if node._grad is None else node._grad + g
     if node.shape:
-        node._grad, node._grad_exposed = g, False
+        node._grad, node._grad_exposed = total, False
     else:
-        node._grad = None if g is None else float(g)
+        node._grad = float(total)

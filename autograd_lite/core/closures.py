@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from .backward import GRAD_LOCK, add_to_grad
-from .modes import current, user_line
-from .node import Node, shape_of, tick
-from .primitive import Call, Primitive
-from .registry import implements
+from .backward import add_to_grad
+from .messages import user_line
+from .modes import current
+from .node import Call, Node, shape_of, tick
+from .primitive import Primitive
+from .replay import as_it_ran
+from .scalar_sweep import GRAD_LOCK
 from .sweep import Cotangents, shares
 from .value import Value
 
@@ -24,8 +26,7 @@ class Closure(Primitive):
     """An operation known only by a function that adds into its children's `.grad`."""
 
 
-@implements("adopt children")
-def _adopt(node: Value, children: Iterable[Value], name: str) -> None:
+def _adopt(node: Value, children: Iterable[Value], name: str = "") -> None:
     children = tuple(dict.fromkeys(children))
     if not all(isinstance(child, Value) for child in children):
         kinds = ", ".join(type(child).__name__ for child in children)
@@ -33,17 +34,18 @@ def _adopt(node: Value, children: Iterable[Value], name: str) -> None:
             f"`_children` must be Values, but got {kinds}. To name a Value use label=..., and to "
             "add an operation on arrays use ag.primitive."
         )
-    name = name or "custom"
+    name = name or node.op or "custom"
     if current().trace is not None:
         raise _first_order_only(name)
     node.op, node._serial = name, tick()
     node._a = node._b = node._da = node._db = None
     params = {"node": None, "closure": None}
     primitive = Closure(name, float, joint=lambda *args, **kept: _shares(name, *args, **kept))
-    node._call = Call(primitive, children, [child._data for child in children], params, node._data)
+    node._call = Call(
+        primitive, children, [child._numbers for child in children], params, node._numbers
+    )
 
 
-@implements("set closure")
 def _set_closure(node: Value, closure: Callable[[], None]) -> None:
     if node.op is None:
         return  # a leaf has nothing to pass a gradient to
@@ -53,18 +55,18 @@ def _set_closure(node: Value, closure: Callable[[], None]) -> None:
     node._call.params.update(node=node, closure=closure)
 
 
-@implements("get closure")
 def _get_closure(node: Value) -> Callable[[], None]:
     if node._call is not None and isinstance(node._call.primitive, Closure):
         return node._call.params["closure"] or (lambda: None)
-    twin = object.__new__(Value)  # keeps the built-in step, should the user assign a wrapper of it
-    for slot in ("op", "_call", "_data", "_serial", "_a", "_b", "_da", "_db"):
+    twin = Node.__new__(Value)  # keeps the built-in step, should the user assign a wrapper of it
+    for slot in ("op", "_call", "_numbers", "_serial", "_a", "_b", "_da", "_db"):
         setattr(twin, slot, getattr(node, slot))
 
     def step() -> None:
-        cotangents, parents = Cotangents({}), set(twin.parents)
+        cotangents, parents = Cotangents({}), {x for x in twin._operands if isinstance(x, Node)}
+        g: Any = np.float64(node.grad)
         with np.errstate(all="ignore"):
-            for _, operand, share in shares(twin, node.grad, parents, record=False):
+            for _, operand, share in shares(as_it_ran(twin, False, True), g, parents):
                 cotangents.add(operand, share)
         for parent in parents:
             if (g := cotangents.take(parent)) is not None:
@@ -73,14 +75,12 @@ def _get_closure(node: Value) -> Callable[[], None]:
     return step
 
 
-@implements("symbol")
 def _symbol(node: Value) -> str:
     if node.op == "power" and not isinstance(exponent := node._operands[1], Node):
         return f"**{exponent:g}"
     return _SYMBOLS.get(node.op or "", node.op or "")
 
 
-@implements("rename")
 def _rename(node: Value, name: str) -> None:
     if node._call is not None and isinstance(node._call.primitive, Closure):
         node.op = name
@@ -108,7 +108,7 @@ def _shares(name: str, g: Any, out: Any, *inputs: Any, node: Any, closure: Any) 
         rows = [_shares(name, row, out, *inputs, node=node, closure=closure) for row in g]
         return list(np.moveaxis(np.array(rows), 1, 0))
     children = node._call.operands
-    if not np.array_equal([x._data for x in (node, *children)], [out, *inputs], equal_nan=True):
+    if not np.array_equal([x._numbers for x in (node, *children)], [out, *inputs], equal_nan=True):
         raise RuntimeError(
             f".data was assigned after {name!r} ran, and its _backward would read the new number. "
             "Call backward() before assigning, or run the computation again."
@@ -124,3 +124,8 @@ def _shares(name: str, g: Any, out: Any, *inputs: Any, node: Any, closure: Any) 
         finally:
             for x, grad in earlier:
                 x._grad = grad
+
+
+Value._prev = property(lambda node: set(node.parents), _adopt)  # type: ignore[assignment]
+Value._op = property(_symbol, _rename)  # type: ignore[assignment]
+Value._backward = property(_get_closure, _set_closure)  # type: ignore[assignment]

@@ -2,74 +2,115 @@
 
 from __future__ import annotations
 
-import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ContextDecorator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import lru_cache
-from types import FrameType
-from typing import Any
+from threading import get_ident
+from typing import Any, Protocol, Self, TypeVar, overload
 
-import numpy as np
+Function = TypeVar("Function", bound=Callable[..., object])
 
-LIBRARY_FOLDERS = (
-    os.path.dirname(os.path.dirname(__file__)) + os.sep,
-    os.path.dirname(np.__file__) + os.sep,
-)
+
+class Tracer(Protocol):
+    """All that the core knows of `compile`, which watches a function run through these calls."""
+
+    began: int  # its first tick
+    will_be_differentiated: bool
+    skipped_masks: bool  # a gradient inside assumed that it would not be differentiated
+
+    def run(self, primitive: Any, inputs: Sequence[object], params: dict[str, object]) -> object:
+        """Call a primitive's forward function."""
+
+    def made(self, node: Any) -> None:
+        """See a new node."""
+
+    def guard(self, node: Any, expected: object) -> None:
+        """Note that the rest of the trace holds only while `node` equals `expected`."""
+
+    def refuse(self, what: str) -> None:
+        """Object to something that a compiled program could not repeat at each call."""
 
 
 @dataclass
-class Trace:
-    """What `compile` learns while it runs a function, beyond the graph of the result."""
+class Transform:
+    """One run of a function under `grad`, `compile` or their kin."""
 
-    will_be_differentiated: bool = False
-    guards: list[Any] = field(default_factory=list)
-    refusal: Exception | None = None
-    skipped_masks: bool = False  # a gradient inside assumed that it would not be differentiated
+    since: int  # the tick at which the outermost of them began
+    began: int
+    oldest_memory: int  # the serial of the oldest written array that it used, if before `began`
+    refusals: list[Exception] = field(default_factory=list)
+    # Each frees the nodes that a written array holds, which may lead back to that array.
+    releases: list[Callable[[], None]] = field(default_factory=list)
 
 
 class Mode:
     """One thread's settings. A change makes a new Mode, so leaving a block restores the old."""
 
-    __slots__ = ("checking", "differentiating", "ordinary", "recording", "scope", "short", "trace")
+    __slots__ = (
+        "checking",
+        "differentiating",
+        "ordinary",
+        "paused_in",
+        "scope",
+        "short",
+        "trace",
+        "transform",
+    )
 
     def __init__(
         self,
         recording: bool = True,
         checking: bool = False,
         differentiating: bool = False,
-        trace: Trace | None = None,
+        trace: Tracer | None = None,
         scope: tuple[str, ...] = (),
+        transform: Transform | None = None,
     ) -> None:
-        self.recording = recording  # False under no_grad
+        self.paused_in = None if recording else get_ident()
         self.checking = checking  # True under detect_nan
         self.differentiating = differentiating  # True inside the f of grad(f) and its kin
         self.trace = trace  # set while compile traces
         self.scope = scope
-        self.ordinary = recording and not checking
+        self.transform = transform
+        self.ordinary = recording and not checking and trace is None
         self.short = not checking and (recording or trace is None)  # Value's short path will do
 
+    @property
+    def recording(self) -> bool:
+        """False under no_grad; but not in another thread, as asyncio can hand it this context."""
+        return self.paused_in is None or self.paused_in != get_ident()
 
-_SETTINGS = ("recording", "checking", "differentiating", "trace", "scope")
+
+_SETTINGS = ("recording", "checking", "differentiating", "trace", "scope", "transform")
 MODE = ContextVar("autograd_lite_mode", default=Mode())  # noqa: B039 (a Mode is never mutated)
 current = MODE.get
 
 
-@contextmanager
-def changed(**settings: Any) -> Iterator[None]:
-    """Run a block with some of this thread's settings replaced."""
-    kept = {name: getattr(current(), name) for name in _SETTINGS}
-    token = MODE.set(Mode(**kept | settings))
-    try:
-        yield
-    finally:
-        MODE.reset(token)
+class changed(ContextDecorator):
+    """Run a block, or each call of a function, with some of this thread's settings replaced."""
+
+    def __init__(self, **settings: Any) -> None:
+        self.settings = settings
+
+    def __enter__(self) -> None:
+        old = current()
+        kept = {name: getattr(old, name) for name in _SETTINGS}
+        self.token = MODE.set(Mode(**kept | self.settings))
+
+    def __exit__(self, *exception: object) -> None:
+        MODE.reset(self.token)
+
+    def _recreate_cm(self) -> Self:  # so that threads can share a decorated function
+        return type(self)(**self.settings)
 
 
-@contextmanager
-def no_grad() -> Iterator[None]:
+@overload
+def no_grad() -> changed: ...
+@overload
+def no_grad(function: Function, /) -> Function: ...
+def no_grad(function: Function | None = None, /) -> changed | Function:
     """Compute without recording a graph, in this thread. Also works as a decorator.
 
     >>> with ag.no_grad():
@@ -77,12 +118,11 @@ def no_grad() -> Iterator[None]:
     >>> y.data, y.parents
     (6.0, ())
     """
-    with changed(recording=False):
-        yield
+    block = changed(recording=False)
+    return block if function is None else block(function)
 
 
-@contextmanager
-def detect_nan() -> Iterator[None]:
+def detect_nan() -> changed:
     """Raise FloatingPointError at the first NaN, forward or backward, naming its operation.
 
     >>> with ag.detect_nan():
@@ -90,8 +130,7 @@ def detect_nan() -> Iterator[None]:
     Traceback (most recent call last):
     FloatingPointError: log gave NaN in the forward pass at ...
     """
-    with changed(checking=True):
-        yield
+    return changed(checking=True)
 
 
 class scope:
@@ -103,7 +142,7 @@ class scope:
     ('layer 1', 'neuron 3')
     """
 
-    # A class, because a scalar network enters one per neuron and a generator costs 3 times more.
+    # Apart from `changed`, because a scalar network enters one per neuron.
     __slots__ = ("_name", "_token")
 
     def __init__(self, name: str) -> None:
@@ -111,8 +150,8 @@ class scope:
 
     def __enter__(self) -> None:
         old = current()
-        enter = _inside if old.trace is None else _inside.__wrapped__  # or it would keep the trace
-        self._token = MODE.set(enter(old, self._name))
+        lasting = old.ordinary and old.transform is None  # or the cache would keep a run alive
+        self._token = MODE.set((_inside if lasting else _inside.__wrapped__)(old, self._name))
 
     def __exit__(self, *exception: object) -> None:
         MODE.reset(self._token)
@@ -120,20 +159,11 @@ class scope:
 
 @lru_cache(maxsize=1024)
 def _inside(old: Mode, name: str) -> Mode:
-    return Mode(old.recording, old.checking, old.differentiating, old.trace, (*old.scope, name))
+    names = (*old.scope, name)
+    return Mode(old.recording, old.checking, old.differentiating, old.trace, names, old.transform)
 
 
-def user_line(frame: FrameType | None = None) -> str:
-    """The innermost running line outside this library and NumPy, as 'file:line'."""
-    frame = frame or sys._getframe(1)
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(LIBRARY_FOLDERS):
-        frame = frame.f_back
-    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
-
-
-def refusal_while_tracing(what: str, remedy: str) -> RuntimeError:
-    """The error for something that a compiled program could not repeat at each call."""
-    return RuntimeError(
-        f"{what} at {user_line()} cannot be compiled: it would happen once, at the trace, "
-        f"and not at each call. {remedy}"
-    )
+def unrepeatable(what: str) -> None:
+    """Announce something that a compiled program could not repeat at each call."""
+    if (trace := current().trace) is not None:
+        trace.refuse(what)

@@ -4,30 +4,39 @@ from __future__ import annotations
 
 import numbers
 import reprlib
+from collections.abc import Sequence
 from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
 
-from .node import Node
+from .messages import refusal
+from .modes import Mode
+from .node import Node, latest
 from .registry import FUNCTIONS
 
 _COPY_OUTRIGHT = 2048  # elements; below this a copy is cheaper than looking for one
-_snapshots: WeakValueDictionary[Any, np.ndarray] = WeakValueDictionary()
+_snapshots: WeakValueDictionary[object, np.ndarray] = WeakValueDictionary()
 
 
-def holds_nodes(x: Any) -> bool:
+class NotReal(TypeError):
+    """Something that should hold real numbers does not."""
+
+
+def holds_nodes(x: object) -> bool:
     """Whether `x` is a node, or a list, tuple or object array with a node somewhere inside."""
     if isinstance(x, (list, tuple)):
         return any(type(item) is not float and holds_nodes(item) for item in x)
     if isinstance(x, np.ndarray):
         return x.dtype == object and any(map(holds_nodes, x.flat))
-    return isinstance(x, Node)
+    return isinstance(latest(x), Node)
 
 
-def as_operand(x: Any) -> Any:
+def as_operand(x: object) -> Any:
     """`x` as a node, a real ndarray or a number. Lists and arrays of nodes are stacked."""
-    if isinstance(x, Node) or type(x) in (float, int, bool):
+    if isinstance(x, Node):
+        return x._numbers if x._link is not None and x._link.is_plain() else x
+    if type(x) in (float, int, bool):
         return x
     if holds_nodes(x):
         if isinstance(x, np.ndarray):
@@ -37,11 +46,11 @@ def as_operand(x: Any) -> Any:
     return array if array.ndim else array[()]
 
 
-def _as_real_array(data: Any, what: str) -> np.ndarray:
+def _as_real_array(data: object, what: str) -> np.ndarray:
     if type(data) is not np.ndarray and hasattr(data, "mask") and np.ma.is_masked(data):
-        raise TypeError(
-            f"{what} cannot be a masked array: the mask would be ignored. "
-            "Use array.filled(value), and select with np.where."
+        remedy = "Use array.filled(value), and select with np.where."
+        raise refusal(
+            TypeError(f"{what} cannot be a masked array: it would lose its mask. {remedy}")
         )
     array = np.asarray(data)
     if array.dtype.kind in "fiub":
@@ -53,24 +62,25 @@ def _as_real_array(data: Any, what: str) -> np.ndarray:
         if array.dtype.kind == "c"
         else "Convert it to float first, and remove any missing entries."
     )
-    raise TypeError(
+    raise NotReal(
         f"{what} must hold real numbers, but got {type(data).__name__} {reprlib.repr(data)}. "
         + remedy
     )
 
 
-def as_floats(data: Any, what: str) -> np.ndarray:
+def as_floats(data: object, what: str) -> np.ndarray:
     """A float copy of plain data. `what` names it in errors."""
     if holds_nodes(data):
-        raise TypeError(
+        message = (
             f"{what} needs plain numbers, but got a node, whose gradient would be lost. Use the "
             "node as it is, np.stack([...]) to join several, or its .data to leave the graph."
         )
+        raise refusal(TypeError(message))
     array = _as_real_array(data, what)
     return np.array(array, np.float32 if array.dtype == np.float32 else float)
 
 
-def as_number(data: Any, what: str) -> float:
+def as_number(data: object, what: str) -> float:
     """One plain number as a float. `what` names it in errors."""
     if isinstance(data, (float, int)):
         return float(data)
@@ -88,7 +98,7 @@ def snapshot(array: np.ndarray) -> np.ndarray:
     A large array that is used many times unchanged is copied once.
     """
     if array.size < _COPY_OUTRIGHT:
-        return array.copy()
+        return array.copy("K")
     if array.flags.owndata and not array.flags.writeable:
         return array
     place = (array.__array_interface__["data"][0], array.shape, array.strides, array.dtype)
@@ -98,3 +108,42 @@ def snapshot(array: np.ndarray) -> np.ndarray:
         copy = _snapshots[place] = array.copy("K")
         copy.flags.writeable = False
     return copy
+
+
+def held(x: object) -> Any:
+    """The numbers in a node, an array or a number, safe from later writes."""
+    x = latest(x)
+    if isinstance(x, Node):
+        return snapshot(x._numbers) if x._exposed else x._numbers
+    return snapshot(x) if isinstance(x, np.ndarray) else x
+
+
+def protect(primitive: Any, operands: Sequence[object], inputs: list[Any], mode: Mode) -> None:
+    """Replace the inputs that will be read later, and that the user could change, by copies."""
+    everything = mode.trace is not None or not primitive.linear
+    if mode.trace is None and not mode.recording:
+        return
+    for i, operand in enumerate(operands):
+        if not (operand._exposed if isinstance(operand, Node) else type(operand) is np.ndarray):
+            continue
+        rules = primitive.rules
+        if everything or (rules[i] is None if rules else inputs[i].dtype.kind != "f"):
+            inputs[i] = snapshot(inputs[i])
+
+
+def conformed(data: object, like: Node, what: str) -> np.ndarray:
+    """A copy of `data` with a Tensor's shape and dtype. One number fills the shape."""
+    array = as_floats(data, what)
+    if array.ndim == 0:
+        return np.full(like.shape, array, like.dtype)
+    if array.shape != like.shape:
+        raise ValueError(
+            f"{what} must have this Tensor's shape {like.shape}, but got {array.shape}. "
+            "Reshape it, or make a new Tensor."
+        )
+    return array.astype(like.dtype, copy=False)
+
+
+# glibc gives freed arrays back to the system until it has seen a larger one freed, so every sweep
+# would fault its pages in again. This array is never touched, and ends that for up to 16 MB.
+np.empty(2**21)

@@ -1,25 +1,25 @@
-"""The two tables through which the core reaches the operations declared in `ops`."""
+"""The two tables through which the core reaches the operations declared above it."""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
 
-if TYPE_CHECKING:
-    from .primitive import Primitive
+from .messages import refusal, spelling
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., object])
 
 # Every built-in operation that has its own derivative rules, by the name in `node.op`.
-PRIMITIVES: dict[str, Primitive] = {}
+PRIMITIVES: dict[str, Any] = {}
 
-# What runs when a function meets a node. NumPy's functions are their own keys. Others go by name
-# ("scipy.special.erf", "numpy.add.reduce", "relu"), so that SciPy need not be imported.
-FUNCTIONS: dict[Any, Callable[..., Any]] = {}
+# What runs when a function meets a node. The function itself is the key: np.exp, operator.getitem.
+# SciPy's go by their names ("scipy.special.erf"), so that it need not be imported; and so do the
+# methods of ufuncs ("numpy.add.reduce").
+FUNCTIONS: dict[object, Callable[..., Any]] = {}
 
 
-def implements(*keys: Any) -> Callable[[Function], Function]:
+def implements(*keys: Hashable) -> Callable[[Function], Function]:
     """Register the decorated function as the version of each key that takes nodes."""
 
     def register(function: Function) -> Function:
@@ -29,14 +29,27 @@ def implements(*keys: Any) -> Callable[[Function], Function]:
     return register
 
 
-def display_name(key: Any) -> str:
+def display_name(key: Hashable) -> str:
     """A key of FUNCTIONS as a user would write it."""
-    module = getattr(key, "__module__", None) or "numpy"
-    name = key if isinstance(key, str) else f"{module}.{key.__name__}"
-    return name.replace("numpy.", "np.", 1)
+    if isinstance(key, str):
+        return key.replace("numpy.", "np.", 1)
+    name, module = getattr(key, "__name__", repr(key)), getattr(key, "__module__", None) or "numpy"
+    if "." in getattr(key, "__qualname__", ""):
+        return f".{name}"
+    return f"{module.lstrip('_')}.{name}".replace("numpy.", "np.", 1)
 
 
-def dispatch(key: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+def unsupported(name: str) -> TypeError:
+    """The refusal of a function that has no derivative here."""
+    return refusal(
+        TypeError(
+            f"{name} is not supported on nodes. Write it with supported operations, give it a "
+            "derivative with ag.primitive, or pass x.data if no gradient is needed."
+        )
+    )
+
+
+def dispatch(key: Hashable, args: tuple[object, ...], options: dict[str, object]) -> Any:
     """Call the node version of a NumPy function, or say why there is none."""
     function = FUNCTIONS.get(key)
     if function is None:
@@ -46,15 +59,7 @@ def dispatch(key: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
                 f"{name} gives complex numbers, and nodes are real. Multiply by real sine and "
                 "cosine matrices instead, or pass x.data if no gradient is needed."
             )
-        raise TypeError(
-            f"{name} is not supported on nodes. Write it with supported operations, give it a "
-            "derivative with ag.primitive, or pass x.data if no gradient is needed."
-        )
-    if options and options.pop("out", None) is not None:
-        raise TypeError(
-            f"{display_name(key)} cannot write a node into an existing array (`array += node` or "
-            "`out=`): the gradient would be lost. Write `array = array + node` instead."
-        )
+        raise unsupported(name)
     try:
         return function(*args, **options)
     except TypeError:
@@ -62,8 +67,10 @@ def dispatch(key: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
         try:
             signature.bind(*args, **options)
         except TypeError as mismatch:
-            raise TypeError(
-                f"On nodes, {display_name(key)} takes ({', '.join(signature.parameters)}), but "
-                f"{mismatch}. Leave that argument out, or pass x.data if no gradient is needed."
-            ) from None
+            known = signature.parameters
+            advice = spelling(options.keys() - known, known) or (
+                "Leave that argument out, or pass x.data if no gradient is needed."
+            )
+            message = f"On nodes, {display_name(key)} takes ({', '.join(known)}), but {mismatch}."
+            raise refusal(TypeError(f"{message} {advice}")) from None
         raise

@@ -1,62 +1,61 @@
-"""The backward pass for a graph of short Values, which store their own partial derivatives."""
+"""The same sweep for short Values, where a share is a multiplication by a stored slope."""
 
 from __future__ import annotations
 
-import math
+import threading
+from collections import defaultdict
 from typing import Any
+
+import numpy as np
 
 from .graph import serial_of
 from .node import Node
 
-
-def scalar_backward(root: Node, seed: float) -> bool:
-    """Fill every `.grad`. At any other kind of node, a NaN or an infinity, undo that: False."""
-    order: list[Node] = []
-    earlier: dict[Node, Any] = {}
-    done = False
-    try:
-        if not _clear(root, order, earlier):
-            return False
-        order.sort(key=serial_of, reverse=True)
-        root._grad = seed
-        for node in order:
-            g = node._grad
-            if node._da is not None:
-                node._a._grad += node._da * g
-            if node._db is not None:
-                node._b._grad += node._db * g
-        leaves = [node for node in earlier if node.op is None]
-        if math.isfinite(sum([leaf._grad for leaf in leaves])):
-            for leaf in leaves:
-                leaf._grad += earlier[leaf] or 0.0
-            done = True
-        return done
-    finally:
-        if not done:
-            for node in (*order, *earlier):
-                node._grad = earlier.get(node)
+GRAD_LOCK = threading.RLock()  # threads may share nodes
 
 
-def _clear(root: Node, order: list[Node], earlier: dict[Node, Any]) -> bool:
-    """Zero every gradient, listing computed nodes in `order` and old gradients in `earlier`.
+def scalar_sweep(
+    root: Node, seed: float, since: int = 0
+) -> tuple[dict[Node, Any], list[Node], list[float]]:
+    """Go back from `root` as far as short Values lead.
 
-    Graph would do this walk, but its set of nodes makes the whole pass half as slow again.
+    Gives the cotangents of the nodes at which it stopped; the Values that it passed; and theirs.
     """
-    zero = float("0")  # a new object, so that clearing a gradient also marks its node as seen
-    stack = [root]
-    while stack:
-        node = stack.pop()
-        if node._call is not None:
-            return False
-        if (old := node._grad) is zero:
-            continue
-        if node.op is not None:
-            order.append(node)
-        if old is not None or node.op is None:
-            earlier[node] = old
-        node._grad = zero
-        if node._da is not None and (a := node._a)._grad is not zero:
-            stack.append(a)
-        if node._db is not None and (b := node._b)._grad is not zero:
-            stack.append(b)
-    return True
+    zero = float("0")  # a new object, so that clearing a sum also marks its node as seen
+    order, ends, elements, sums = [], [], [], []
+    with GRAD_LOCK:
+        stack: list[Any] = [root]
+        while stack:  # Graph would do this walk, but its set makes the pass half as slow again
+            node = stack.pop()
+            if node._sum is zero:
+                continue
+            node._sum = zero
+            if node._a is None or node._serial < since:
+                ends.append(node)
+            elif node.op == "index":
+                elements.append(node)
+            else:
+                order.append(node)
+                if node._da is not None and node._a._sum is not zero:
+                    stack.append(node._a)
+                if node._db is not None and node._b._sum is not zero:
+                    stack.append(node._b)
+        order.sort(key=serial_of, reverse=True)
+        root._sum = seed  # type: ignore[attr-defined]
+        for node in order:
+            sums.append(g := node._sum)
+            if node._da is not None:
+                node._a._sum += node._da * g
+            if node._db is not None:
+                node._b._sum += node._db * g
+        found = {node: node._sum for node in ends}
+        read = defaultdict(list)
+        for node in elements:
+            read[node._a].append(node)
+            sums.append(node._sum)
+        for tensor, nodes in read.items():
+            found[tensor] = total = np.zeros(tensor.shape, tensor.dtype)
+            np.add.at(
+                total, tuple(zip(*[x._b for x in nodes], strict=True)), [x._sum for x in nodes]
+            )
+    return found, order + elements, sums

@@ -8,17 +8,20 @@ result depends on. A mask has its node's shape, and None means that all are live
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from .graph import Graph
-from .node import Node, data_of, shape_of
+from .modes import changed, current
+from .nans import check_share, check_totals
+from .node import Array, Node, Shape, data_of, shape_of
 from .primitive import Primitive
-from .registry import PRIMITIVES
-from .sweep import Cotangents, Patch, apply_rules, primitive_of, rule_arguments, shares
+from .replay import as_it_ran, primitive_of
+from .sweep import Cotangents, Patch, shares
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -60,17 +63,58 @@ def hidden_by(graph: Graph) -> set[str]:
     """The kinds of selection in a graph behind which a NaN or an infinity could hide."""
     kinds: set[str] = set()
     for node in graph.order:
-        if (node._call.primitive if node._call else PRIMITIVES[node.op or ""]).selects:
+        if primitive_of(node).selects:
             break
     else:
         return kinds
     computed: set[Node] = set()  # nodes whose way back to the inputs multiplies by something
     for node in reversed(graph.order):
         primitive = primitive_of(node)
-        if primitive.structure != "moves" or not computed.isdisjoint(node.parents):
+        parents = (x for x in node._operands if isinstance(x, Node))
+        if primitive.structure != "moves" or not computed.isdisjoint(parents):
             computed.add(node)
             kinds.add(primitive.selects)
     return kinds - {""}
+
+
+def all_finite(cotangents: Iterable[Any]) -> bool:
+    """Whether no NaN or infinity is among them. In a trace this makes a single guard."""
+    if current().trace is not None:
+        total = sum(g.sum() if shape_of(g) else g for g in cotangents if g is not None)
+        return bool(np.isfinite(total))
+    for g in cotangents:
+        x = g if type(g) is float or type(g) is np.ndarray else data_of(g)
+        if type(x) is np.ndarray:
+            if np.count_nonzero(np.isfinite(x)) != x.size:
+                return False
+        elif x is not None and not math.isfinite(x):
+            return False
+    return True
+
+
+def can_be_trusted(found: Sequence[object], graph: Graph) -> bool:
+    """Whether a sweep with masks would give what the plain one found."""
+    return not hidden_by(graph) or all_finite(found)
+
+
+def masked_gradients(
+    graph: Graph,
+    seeds: dict[Node, Array],
+    inputs: Sequence[Node],
+    record: bool,
+    batch: Shape,
+    live: dict[Node, Array] | None,
+    seen: dict[Node, Array] | None,
+) -> list[Array | None]:
+    """What `gradients` gives when only live elements count. This is where detect_nan looks."""
+    checking, cotangents = current().checking, Cotangents(seeds, batch)
+    with changed(checking=False):
+        masks = Masks(live or dict.fromkeys(seeds))
+        masked_sweep(graph, cotangents, masks, record, seen, check=checking)
+        found = list(map(cotangents.take, inputs))
+    if checking:
+        check_totals(found)
+    return found
 
 
 def masked_sweep(
@@ -91,7 +135,7 @@ def masked_sweep(
         step = _masked_shares(node, g, masks.take(node), graph.wanted, record, cotangents.batch)
         for operand, share, live in step:
             if check:
-                _refuse_nan(node, share)
+                check_share(node, share.values if type(share) is Patch else share)
             cotangents.add(operand, share)
             masks.add(operand, live)
 
@@ -102,8 +146,11 @@ def _masked_shares(
     """(operand, its share of `g`, its live elements) for each wanted operand."""
     primitive = primitive_of(node)
     if live is None and not primitive.selects:
-        return [(x, share, None) for _, x, share in shares(node, g, wanted, record)]
-    out, arguments, params = rule_arguments(node, record)
+        return [
+            (x, share, None) for _, x, share in shares(as_it_ran(node, record, True), g, wanted)
+        ]
+    call = as_it_ran(node, record)
+    out, arguments, params = call.out, call.inputs, call.params
     if isinstance(primitive, Composite):
         result, inputs, inner = primitive.rebuild(*arguments)
         sums, masks = Cotangents({result: g}, batch), Masks({result: live})
@@ -116,17 +163,16 @@ def _masked_shares(
         live = np.ones(node.shape, bool)[()]
 
     if primitive.structure == "moves":  # its rules move a mask as they move a cotangent
-        moved = apply_rules(node, live * 1.0, wanted, out, arguments, params)
-        pairs = zip(shares(node, g, wanted, record), moved, strict=True)
+        moved = shares(call, live * 1.0, wanted)
+        pairs = zip(shares(call, g, wanted), moved, strict=True)
         return [(x, share, mask) for (_, x, share), (_, _, mask) in pairs]
     if primitive.structure == "bilinear":
         reached = _bilinear_reach(primitive, live, out, arguments, params)
-        arguments = list(map(_keep, reached, arguments))
-        found_shares = apply_rules(node, g, wanted, out, arguments, params)
+        found_shares = shares(replace(call, inputs=list(map(_keep, reached, arguments))), g, wanted)
         return [(x, _keep(reached[i], share), reached[i]) for i, x, share in found_shares]
 
     found = []
-    for i, operand, share in shares(node, g, wanted, record):
+    for i, operand, share in shares(call, g, wanted):
         if primitive.reach:
             mask = primitive.reach[i](live, out, *arguments, **params)
         else:
@@ -151,14 +197,4 @@ def _bilinear_reach(primitive: Any, live: Any, out: Any, arguments: Any, params:
 def _keep(live: Any, numbers: Any) -> Any:
     if not isinstance(live, Node) and np.all(live):
         return numbers
-    return PRIMITIVES["where"](live, numbers, 0.0)
-
-
-def _refuse_nan(node: Node, share: Any) -> None:
-    if np.isnan(data_of(share.values if type(share) is Patch else share)).any():
-        line = node._call and node._call.line
-        raise FloatingPointError(
-            f"{node.op} gave NaN in the backward pass. It ran "
-            + (f"at {line}." if line else "outside detect_nan; run it inside to see its line.")
-            + " Its slope is undefined there, or an infinite slope met a zero one."
-        )
+    return np.where(live, numbers, 0.0)

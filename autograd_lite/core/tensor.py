@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from operator import attrgetter
-from typing import Any, NoReturn
+from typing import Any, Never
 
 import numpy as np
 
-from .modes import current, refusal_while_tracing
-from .node import READ_REMEDY, Node
-from .operands import as_floats
-from .registry import FUNCTIONS
-from .value import Value
-
-# glibc gives freed arrays back to the system until it has seen a larger one freed, so every sweep
-# would fault its pages in again. This array is never touched, and ends that for up to 16 MB.
-np.empty(2**21)
+from .methods import ArrayMethods
+from .modes import current, unrepeatable
+from .node import Leaf, Node, latest
+from .operands import as_floats, conformed
+from .protocols import check_leaf_arguments, traced_input
+from .value import Value, short
 
 
-class Tensor(Node):
+class Tensor(ArrayMethods[Value]):
     """An array to differentiate with respect to, or one computed from such arrays.
 
     The data is copied. float32 stays float32, and other real types become float64. Data with no
@@ -32,114 +27,70 @@ class Tensor(Node):
            [6., 8.]])
     """
 
-    # Graphs share `_data` and `_grad` freely, so each is copied before the user first sees it.
-    __slots__ = ("_exposed", "_grad_exposed", "shape")
+    # Graphs share `_numbers` and `_grad` freely, so each is copied before the user first sees it.
+    __slots__ = ("_exposed", "_grad_exposed", "_link", "shape")
+    _a = _b = _da = _db = None
 
-    def __new__(cls, data: Any, label: str = "") -> Any:
-        if isinstance(label, (type, np.dtype)):
-            raise TypeError(
-                f"A Tensor's second argument is its label, but got {label}. "
-                "To choose the precision, write Tensor(np.asarray(data, dtype))."
-            )
+    def __new__(cls, data: object, label: str = "", **no: Never) -> Tensor:
+        check_leaf_arguments("Tensor", data, label, no)
         if isinstance(data, Node) and current().trace is not None:
-            leaf = FUNCTIONS["as float node"](data)  # a traced input stands for an array
-            leaf.label = label
-            return leaf
+            return traced_input(data, label)
         array = as_floats(data, "A Tensor")
-        if array.ndim == 0:
-            return Value(array, label=label)
-        leaf = object.__new__(cls)
-        leaf._become_leaf(array, label)
+        leaf: Any = Node.__new__(cls if array.ndim else Value)
+        leaf._become_leaf(array if array.ndim else float(array), Leaf.GIVEN, label)
         return leaf
 
-    def __init__(self, data: Any, label: str = "") -> None:
+    def __init__(self, data: object, label: str = "") -> None:
         """`__new__` has done the work; this lets a subclass call `super().__init__`."""
 
-    def _become_leaf(self, data: Any, label: str = "") -> None:
-        Node._become_leaf(self, data, label)
-        self.shape = data.shape
+    def _become_leaf(self, numbers: Any, kind: Leaf, label: str = "") -> None:
+        Node._become_leaf(self, numbers, kind, label)
+        self.shape, self._link = numbers.shape, None
         self._exposed = self._grad_exposed = False
-
-    dtype = property(attrgetter("_data.dtype"))  # type: ignore[assignment]
-    ndim = property(attrgetter("_data.ndim"))  # type: ignore[assignment]
-    size = property(attrgetter("_data.size"))  # type: ignore[assignment]
 
     @property
     def data(self) -> np.ndarray:
         """The numbers, as an ndarray. Can be assigned or changed in place."""
-        if current().trace is not None:
-            raise refusal_while_tracing("Reading .data", READ_REMEDY)
-        if not self._exposed:
-            self._data, self._exposed = self._data.copy(), True
-        return self._data
+        unrepeatable("Reading .data")
+        node = latest(self)
+        if not node._exposed:
+            node._numbers, node._exposed = node._numbers.copy("K"), True
+        return node._numbers
 
     @data.setter
-    def data(self, array: Any) -> None:
-        if current().trace is not None:
-            raise refusal_while_tracing("Assigning .data", "Update parameters outside.")
-        if array is not self._data:  # `W.data -= step` assigns the array that it just read
-            self._data, self._exposed = self._conformed(array, ".data"), False
+    def data(self, array: object) -> None:
+        unrepeatable("Assigning .data")
+        node = latest(self)
+        if array is not node._numbers:  # `W.data -= step` assigns the array that it just read
+            node._numbers, node._exposed = conformed(array, node, ".data"), False
 
     @property
     def grad(self) -> np.ndarray:
         """The gradient that `backward` left here. Can be assigned, or changed; None clears it."""
-        if current().trace is not None:
-            raise refusal_while_tracing("Reading .grad", "Use ag.grad inside, or read it outside.")
-        if self._grad is None:
-            self._grad = np.zeros(self.shape, self._data.dtype)
-        elif not self._grad_exposed:
-            self._grad = self._grad.copy()
-        self._grad_exposed = True
-        return self._grad
+        unrepeatable("Reading .grad")
+        node = latest(self)
+        if node._grad is None or not node._grad_exposed:
+            fresh = np.zeros(node.shape, node.dtype) if node._grad is None else node._grad.copy("K")
+            node._grad, node._grad_exposed = fresh, True
+        return node._grad
 
     @grad.setter
-    def grad(self, array: Any) -> None:
-        if current().trace is not None:
-            raise refusal_while_tracing("Assigning .grad", "Do it outside the compiled function.")
-        if array is None:
-            self._grad = None
-        elif array is not self._grad:
-            self._grad, self._grad_exposed = self._conformed(array, ".grad"), True
+    def grad(self, array: object) -> None:
+        unrepeatable("Assigning .grad")
+        node = latest(self)
+        if array is not node._grad:
+            node._grad = None if array is None else conformed(array, node, ".grad")
 
-    def _conformed(self, data: Any, what: str) -> np.ndarray:
-        """A copy of `data` with this node's shape and dtype. One number fills the shape."""
-        array = as_floats(data, what)
-        if array.ndim == 0:
-            return np.full(self.shape, array, self._data.dtype)
-        if array.shape != self.shape:
-            raise ValueError(
-                f"{what} must have this Tensor's shape {self.shape}, but got {array.shape}. "
-                "Reshape it, or make a new Tensor."
-            )
-        return array.astype(self._data.dtype, copy=False)
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __iter__(self) -> Iterator[Any]:
-        return (self[i] for i in range(self.shape[0]))
-
-    def __getitem__(self, key: Any) -> Any:
-        return FUNCTIONS["index"](self, key)
-
-    def __setitem__(self, key: Any, value: Any) -> NoReturn:
-        raise TypeError(
-            "A Tensor cannot be written into: its gradient would be wrong. Build a new one with "
-            "np.where, np.stack or np.concatenate, or set a leaf's numbers with t.data[i] = x."
-        )
-
-    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
-        if self._data.dtype.kind != "f" and current().trace is not None:
-            FUNCTIONS["guard"](self, self._data)  # traced indices, used on a plain array
-            return np.array(self._data, dtype)
-        raise TypeError(
-            "Turning a Tensor into a plain array would lose its gradient. Pass the Tensor itself "
-            "to NumPy, join several with np.stack([...]), write frame.to_numpy() @ t for a data "
-            "frame, or use t.data to leave the graph."
-        )
-
-    def __repr__(self) -> str:
-        numbers = np.array2string(self._data, separator=", ", prefix="Tensor(")
-        dtype = "" if self.dtype == float else f", dtype={self.dtype}"
-        label = f", label={self.label!r}" if self.label else ""
-        return f"Tensor({numbers}{dtype}{label})"
+    def __getitem__(self, key: object) -> Any:
+        whole, link = key if type(key) is tuple else (key,), self._link
+        if (
+            len(whole) == len(self.shape)
+            and (not link or link.is_unwritten())
+            and current().ordinary
+        ):
+            for part in whole:
+                if type(part) is not int:
+                    break
+            else:  # one element is a short Value, so that a loop over elements is scalar code
+                return short("index", self._numbers.item(whole), self, 1.0, whole, None)
+        return super().__getitem__(key)

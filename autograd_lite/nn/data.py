@@ -174,7 +174,7 @@ def _name_bad_row(data: Any, name: str) -> None:
 def refuse_rows(bad: Any, problem: str, remedy: str) -> None:
     """Raise if any element of `bad` is true, naming the first such row."""
     if bad.any():
-        row, *column = np.argwhere(bad._data if isinstance(bad, Node) else bad)[0]
+        row, *column = np.argwhere(bad._numbers if isinstance(bad, Node) else bad)[0]
         place = f", column {column[0]}" if bad.ndim == 2 and bad.shape[1] > 1 else ""
         raise ValueError(f"{problem} in row {row}{place}. {remedy}")
 

@@ -164,7 +164,7 @@ class Model:
 
     def __repr__(self) -> str:
         name = getattr(self.function, "__name__", type(self.function).__name__)
-        return f"Model({name}, {np.array2string(self._w._data, separator=', ', threshold=12)})"
+        return f"Model({name}, {np.array2string(self._w._numbers, separator=', ', threshold=12)})"
 
 
 def require_model(model: Any) -> None:

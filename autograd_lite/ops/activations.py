@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.methods import Methods
 from ..core.node import shape_of
 from ..core.operands import as_operand
 from ..core.primitive import declare
@@ -20,7 +21,7 @@ _relu = elementwise(
     "relu",
     lambda x: np.maximum(x, 0.0),
     lambda g, out, x: g * np.sign(out),
-    serves=["relu"],
+    serves=[Methods.relu],
     selects="by value",
     reach=(lambda live, out, x: np.logical_and(live, np.logical_not(x < 0)),),
 )
@@ -36,7 +37,7 @@ _sigmoid = elementwise(
     _logistic,
     # out * (1 - out) would cancel in the right tail, and its own slope near 0.
     lambda g, out, x: g * (0.25 * sech_squared(0.5 * x)),
-    serves=["sigmoid", "scipy.special.expit"],
+    serves=[Methods.sigmoid, "scipy.special.expit"],
 )
 _softplus = elementwise(
     "softplus", lambda x: np.logaddexp(0.0, x), lambda g, out, x: g * _sigmoid(x)
@@ -75,6 +76,7 @@ _slice_sum = movement(
     "slice_sum",
     lambda x, axis: _over_slices(np.add, x, axis),
     lambda g, out, x, axis: broadcast(g, shape=batch_of(g, out) + shape_of(x)),
+    algebra="sums",
 )
 
 

@@ -37,6 +37,7 @@ running_sum: Primitive = movement(
     "cumsum",
     _running_sum,
     lambda g, out, x, backwards=False: running_sum(g, backwards=not backwards),
+    algebra="sums",
 )
 
 

@@ -13,8 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.node import Node, data_of
-from ..core.registry import implements
+from ..core.node import Array, Node, data_of
 from ..core.sweep import Patch
 from .declaring import movement, ndim_of
 from .shapes import reshaped
@@ -24,7 +23,7 @@ ARRAY = enum.Enum("Placeholder", "ARRAY").ARRAY  # type: ignore[attr-defined]
 _ALL = slice(None)
 
 
-def _filled(key: Key, arrays: Iterator[Any], leading: int) -> Key:
+def with_arrays(key: Key, arrays: Iterator[Any], leading: int) -> Key:
     """The key with its arrays in place, for an array whose leading axes were moved to the end.
 
     There NumPy cannot displace them, as it would in front when it evaluates `x[:, 0, :, i]`.
@@ -41,14 +40,14 @@ def _rolled(x: Any, axes: int) -> Any:
 def _index(x: Any, *arrays: Any, key: Key, leading: int) -> Any:
     if not arrays:
         return x[(_ALL,) * leading + key]
-    return _rolled(_rolled(x, leading)[_filled(key, iter(arrays), leading)], -leading)
+    return _rolled(_rolled(x, leading)[with_arrays(key, iter(arrays), leading)], -leading)
 
 
 def _index_rule(g: Any, out: Any, x: Any, *arrays: Any, key: Key, leading: int) -> list[Any]:
-    return [Patch(g, key, arrays, leading), *[None] * len(arrays)]
+    return [Patch(g, key, arrays, leading, _assemble), *[None] * len(arrays)]
 
 
-index = movement("index", _index, joint=_index_rule, selects="by index")
+index = movement("index", _index, joint=_index_rule, selects="by index", algebra="moves")
 
 
 def _embed(*operands: Any, keys: tuple[tuple[Key, int], ...], shape: Key, dtype: Any) -> Any:
@@ -58,7 +57,7 @@ def _embed(*operands: Any, keys: tuple[tuple[Key, int], ...], shape: Key, dtype:
     for values, (key, leading) in zip(operands, keys, strict=False):
         if ARRAY in key:  # `+=` would count a repeated index once
             np.add.at(
-                _rolled(out, leading), _filled(key, arrays, leading), _rolled(values, leading)
+                _rolled(out, leading), with_arrays(key, arrays, leading), _rolled(values, leading)
             )
         else:
             out[(_ALL,) * leading + key] += values
@@ -75,10 +74,9 @@ def _embed_rule(g: Any, out: Any, *operands: Any, keys: Any, shape: Key, dtype: 
     return found + [None] * (len(operands) - len(keys))
 
 
-embed = movement("embed", _embed, joint=_embed_rule)
+embed = movement("embed", _embed, joint=_embed_rule, algebra="sums")
 
 
-@implements("assemble")
 def _assemble(patches: list[Patch], batch: tuple[int, ...], node: Node) -> Any:
     return embed(
         *(patch.values for patch in patches),
@@ -89,10 +87,10 @@ def _assemble(patches: list[Patch], batch: tuple[int, ...], node: Node) -> Any:
     )
 
 
-def _index_array(part: Any) -> Any:
+def _index_array(part: Any, guard_counts: bool) -> Any:
     if isinstance(part, (list, tuple)) and any(isinstance(item, Node) for item in part):
         part = np.stack(part)
-    array = part if isinstance(part, Node) else np.asarray(part)
+    array: Any = part if isinstance(part, Node) else np.asarray(part)
     if array.size == 0 and isinstance(part, (list, tuple)):
         return array.astype(np.intp)
     if array.dtype.kind not in "iub":
@@ -100,8 +98,8 @@ def _index_array(part: Any) -> Any:
             f"An index must be an integer, a slice, or an array of integers or booleans, but got "
             f"{type(part).__name__} of {array.dtype}. Convert it with .astype(int)."
         )
-    if isinstance(array, Node) and array.dtype == bool:
-        operator.index(array.sum())  # the result's shape holds only for this count: a guard
+    if guard_counts and isinstance(array, Node) and array.dtype == bool:
+        operator.index(np.sum(array))  # type: ignore[call-overload]  # a guard on the count
     return array
 
 
@@ -109,11 +107,14 @@ def _bound(number: Any) -> int | None:
     return None if number is None else operator.index(number)
 
 
-@implements("index")
-def getitem(x: Any, key: Any) -> Any:
-    if type(key) is int:
-        return index(x, key=(key,), leading=0)
-    parts: list[Any] = []
+def has_nodes(key: object) -> bool:
+    """Whether a key has a traced index, other than the bound of a slice."""
+    return any(map(has_nodes, key)) if isinstance(key, (tuple, list)) else isinstance(key, Node)
+
+
+def parsed(key: object, guard_counts: bool = True) -> tuple[Key, list[Array]]:
+    """What stood between the brackets, as a key and its arrays."""
+    parts: list[object] = []
     arrays = []
     for part in key if isinstance(key, tuple) else (key,):
         if type(part) is slice:
@@ -124,7 +125,15 @@ def getitem(x: Any, key: Any) -> Any:
             parts.append(part)
         else:
             parts.append(ARRAY)
-            arrays.append(_index_array(part))
+            arrays.append(_index_array(part, guard_counts))
+    return tuple(parts), arrays
+
+
+def getitem(x: Array | Node, key: object) -> Any:
+    """The elements `x[key]`. arrays/views.py decides whether the user gets them as a view."""
+    if type(key) is int:
+        return index(x, key=(key,), leading=0)
+    parts, arrays = parsed(key)
     if all(part is None or part is Ellipsis or part == _ALL for part in parts):
-        return reshaped(x, shape=data_of(x)[tuple(parts)].shape)  # nothing is left out
-    return index(x, *arrays, key=tuple(parts), leading=0)
+        return reshaped(x, shape=data_of(x)[parts].shape)  # nothing is left out
+    return index(x, *arrays, key=parts, leading=0)

@@ -31,9 +31,12 @@ def _concatenate_rule(g: Any, out: Any, *parts: Any, axis: int) -> list[Any]:
     return [index(g, key=(slice(*span),), leading=ndim_of(g) + axis) for span in pairwise(edges)]
 
 
-stacked = movement("stack", _stack, joint=_stack_rule)
+stacked = movement("stack", _stack, joint=_stack_rule, algebra="moves")
 concatenated = movement(
-    "concatenate", lambda *parts, axis: np.concatenate(parts, axis), joint=_concatenate_rule
+    "concatenate",
+    lambda *parts, axis: np.concatenate(parts, axis),
+    joint=_concatenate_rule,
+    algebra="moves",
 )
 
 

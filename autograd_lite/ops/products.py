@@ -67,6 +67,7 @@ matmul = declare(
     _matmul_by_right,
     serves=[np.matmul, np.linalg.matmul],
     structure="bilinear",
+    algebra="bilinear",
 )
 
 

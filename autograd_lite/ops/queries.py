@@ -13,6 +13,7 @@ from ..core.operands import as_operand
 from ..core.primitive import declare
 from ..core.registry import FUNCTIONS, implements
 from .declaring import ufunc
+from .indexing import getitem
 from .shapes import astype, broadcast
 
 for _function in (
@@ -88,7 +89,7 @@ def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool
 
 @implements(np.searchsorted)
 def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
-    return _searchsorted(a if sorter is None else FUNCTIONS["index"](a, sorter), v, side=side)
+    return _searchsorted(a if sorter is None else getitem(a, sorter), v, side=side)
 
 
 @implements(np.argwhere)

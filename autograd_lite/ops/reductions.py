@@ -61,7 +61,10 @@ def _sum_rule(g: Any, out: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
 
 
 total = movement(
-    "sum", lambda x, axis, keepdims: np.add.reduce(x, axis, keepdims=keepdims), _sum_rule
+    "sum",
+    lambda x, axis, keepdims: np.add.reduce(x, axis, keepdims=keepdims),
+    _sum_rule,
+    algebra="sums",
 )
 
 

@@ -33,7 +33,7 @@ def around(a: Any, decimals: int = 0) -> Any:
     return _round(a, decimals=operator.index(decimals))
 
 
-@implements("round")
+@implements(round)
 def python_round(x: Any, ndigits: int | None = None) -> Any:
     digits = operator.index(ndigits or 0)
     return around(x, digits) if x.shape or x.dtype.kind != "f" else _python_round(x, digits=digits)

@@ -105,6 +105,7 @@ convolved = declare(
     _convolve_rule,
     lambda g, out, a, v, **span: _convolve_rule(g, out, v, a, **span),
     structure="bilinear",
+    algebra="bilinear",
 )
 
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import DTypeLike
 
-from ..core.modes import current
-from ..core.node import Node, shape_of
-from ..core.operands import as_operand
+from ..core.node import Array, Node, data_of, shape_of
+from ..core.operands import as_operand, holds_nodes
 from ..core.primitive import Primitive, declare, identity
 from ..core.registry import implements
 from .declaring import batch_of, movement, ndim_of
@@ -24,9 +24,11 @@ def fixed(setting: Any) -> Any:
         return type(setting)(map(fixed, setting))
     if not isinstance(setting, Node):
         return setting
+    if not holds_nodes(setting):
+        return data_of(setting)
     if setting.dtype.kind == "f":
         raise TypeError("Counts and positions must be integers, but got a node of floats.")
-    return np.asarray(setting) if setting.shape else setting.dtype.type(int(setting))
+    return np.asarray(setting) if setting.shape else setting.dtype.type(operator.index(setting))  # type: ignore[arg-type]
 
 
 def _as_ints(numbers: Any) -> tuple[int, ...]:
@@ -37,6 +39,7 @@ reshaped: Primitive = movement(
     "reshape",
     lambda x, shape: np.asarray(x).reshape(shape),
     lambda g, out, x, shape: reshaped(g, shape=batch_of(g, out) + shape_of(x)),
+    algebra="moves",
 )
 
 
@@ -46,7 +49,9 @@ def _transpose_rule(g: Any, out: Any, x: Any, axes: tuple[int, ...]) -> Any:
     return transposed(g, axes=(*range(leading), *inverse))
 
 
-transposed = movement("transpose", lambda x, axes: np.asarray(x).transpose(axes), _transpose_rule)
+transposed = movement(
+    "transpose", lambda x, axes: np.asarray(x).transpose(axes), _transpose_rule, algebra="moves"
+)
 
 
 def _broadcast(x: Any, shape: tuple[int, ...]) -> np.ndarray:
@@ -58,7 +63,7 @@ def _broadcast(x: Any, shape: tuple[int, ...]) -> np.ndarray:
     return out
 
 
-broadcast = movement("broadcast_to", _broadcast, lambda g, out, x, shape: g)
+broadcast = movement("broadcast_to", _broadcast, lambda g, out, x, shape: g, algebra="moves")
 _to_float = movement("astype", lambda x, dtype: np.asarray(x, dtype), lambda g, out, x, dtype: g)
 _to_discrete = declare("to_discrete", lambda x, dtype: np.asarray(x).astype(dtype), query=True)
 
@@ -80,7 +85,7 @@ def reshape(
     return reshaped(a, shape=shape)
 
 
-@implements("reshape")
+@implements(np.ndarray.reshape)
 def _reshape_method(a: Any, *shape: Any, order: str = "C", copy: Any = None) -> Any:
     return reshape(a, shape[0] if len(shape) == 1 else shape, order)
 
@@ -90,6 +95,11 @@ def ravel(a: Any, order: str = "C") -> Any:
     return reshape(a, -1, order)
 
 
+@implements(np.ndarray.flatten)
+def flatten(a: Array, order: str = "C") -> Array:
+    return ravel(a, order)
+
+
 @implements(np.transpose)
 def transpose(a: Any, axes: Any = None) -> Any:
     ndim = ndim_of(a)
@@ -97,7 +107,7 @@ def transpose(a: Any, axes: Any = None) -> Any:
     return transposed(a, axes=tuple(order))
 
 
-@implements("transpose")
+@implements(np.ndarray.transpose)
 def _transpose_method(a: Any, *axes: Any) -> Any:
     return transpose(a, axes[0] if len(axes) == 1 else axes or None)
 
@@ -174,24 +184,31 @@ def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: Any = 
     return tuple(x if isinstance(x, Node) else x.copy() for x in grids)
 
 
+_laid_out = movement(
+    "laid_out",
+    lambda x, order: np.array(x, order=order),
+    lambda g, out, x, order: g,
+    algebra="moves",
+)
+
+
 @implements(np.copy)
-def _copy(a: Any, order: str = "K", subok: bool = False) -> Any:
-    return identity(a)
+def copy(a: Array, order: Literal["K", "A", "C", "F"] = "K", subok: bool = False) -> Array:
+    numbers = data_of(a)  # the layout decides whether a later reshape is a view
+    same = order == "K" or not shape_of(a) or numbers.flags[order.replace("A", "C")]
+    return identity(a) if same else _laid_out(a, order=order)
 
 
-@implements(np.astype, "astype")
-def astype(x: Any, dtype: Any, *, copy: bool = True) -> Any:
+implements(np.ndarray.copy)(lambda a, order="C": copy(a, order))
+
+
+@implements(np.astype, np.ndarray.astype)
+def astype(x: object, dtype: DTypeLike, *, copy: bool = True) -> Array:
     dtype = np.dtype(dtype)
+    if not copy and isinstance(x, Node) and x.dtype == dtype:
+        return x  # type: ignore[return-value]
     if dtype in (np.float32, np.float64):
         return _to_float(x, dtype=dtype)
     if dtype.kind in "iub":
         return _to_discrete(x, dtype=dtype)
     raise TypeError(f"A node holds float32 or float64, so it cannot become {dtype}.")
-
-
-@implements("as float node")
-def _as_float_node(x: Any) -> Any:
-    """A new node for a traced input, with the type that `Tensor(x)` would give its numbers."""
-    assert current().trace is not None
-    x = as_operand(x)
-    return identity(x) if x.dtype.kind == "f" else astype(x, float)

@@ -13,8 +13,9 @@ from ..core.closures import Closure
 from ..core.graph import Graph
 from ..core.node import Node
 from ..core.registry import PRIMITIVES
+from ..core.replay import as_it_ran, op_of, primitive_of
 from ..core.selection import Composite
-from ..core.sweep import Cotangents, primitive_of, rule_arguments, shares
+from ..core.sweep import Cotangents, shares
 from .differences import Line, as_vector
 from .search import JVP, REVERSE, Mismatch, Search
 from .subject import Subject, locate
@@ -43,7 +44,7 @@ def calls(graph: Graph) -> Iterator[tuple[Node, list[int]]]:
     for node in reversed(graph.order):
         primitive = primitive_of(node)
         if isinstance(primitive, Composite):
-            yield from calls(primitive.rebuild(*rule_arguments(node, False)[1])[2])
+            yield from calls(primitive.rebuild(*as_it_ran(node, False).inputs)[2])
         elif node.dtype.kind == "f":
             operands = enumerate(node._operands)
             yield node, [i for i, x in operands if isinstance(x, Node) and x in graph.wanted]
@@ -79,12 +80,12 @@ class Inspection:
         for node, varying in sorted(calls(subject.run.graph), key=lambda c: is_built_in(c[0])):
             if not built_in and is_built_in(node):
                 break
-            counts[node.op] += 1
-            if counts[node.op] > _CALLS_PER_OPERATION or not _runs_alone(node, varying):
+            counts[op_of(node)] += 1
+            if counts[op_of(node)] > _CALLS_PER_OPERATION or not _runs_alone(node, varying):
                 continue
             if varying and (mismatch := self._check(_alone(node, varying), order, modes)):
                 operand = varying[locate(mismatch.element, mismatch.subject.shapes)[0]]
-                return Fault(str(node.op), operand, mismatch)
+                return Fault(op_of(node), operand, mismatch)
         return None
 
     def _check(self, subject: Subject, order: int, modes: tuple[str, ...]) -> Mismatch | None:
@@ -101,7 +102,8 @@ class Inspection:
 
 def _alone(node: Node, varying: list[int]) -> Subject:
     """A node's operation, as a function of the operands that vary."""
-    _, inputs, params = rule_arguments(node, False)
+    call = as_it_ran(node, False)
+    inputs, params = call.inputs, call.params
 
     def operation(*args: Any) -> Any:
         given = dict(zip(varying, args, strict=True))
@@ -116,7 +118,8 @@ def _runs_alone(node: Node, varying: list[int]) -> bool:
         return False
     if node._call is None or not is_built_in(node):
         return True
-    out, inputs, params = rule_arguments(node, False)
+    call = as_it_ran(node, False)
+    out, inputs, params = call.out, call.inputs, call.params
 
     def ignores(position: int) -> bool:
         others = [x + 0.01 * (1 + abs(x)) if i == position else x for i, x in enumerate(inputs)]
@@ -136,7 +139,7 @@ def _weights(node: Node) -> Any:
 def _pulled(node: Node, g: Any, operands: Collection[Node]) -> list[Any]:
     """Each operand's share of `g`."""
     totals = Cotangents({x: np.zeros(x.shape) for x in operands})
-    for _, operand, share in shares(node, g, set(operands), False):
+    for _, operand, share in shares(as_it_ran(node, False, True), g, set(operands)):
         totals.add(operand, share)
     return [totals.take(x) for x in operands]
 
@@ -166,5 +169,5 @@ def _fault_in_place(mismatch: Mismatch) -> Fault | None:
         span = slice(start, start := start + len(weights))
         margin = np.abs(weights) @ (slope.error[span] + 1e-6 * np.abs(slope.value[span]))
         if abs(weights @ slope.value[span]) > margin:
-            return Fault(str(node.op), closure=isinstance(primitive_of(node), Closure))
+            return Fault(op_of(node), closure=isinstance(primitive_of(node), Closure))
     return None

@@ -90,7 +90,7 @@ class Subject:
         total = 0.0
         for node, g in seen.items():
             if node._call is None or node._call.primitive.structure != "moves":
-                effect = np.abs(np.multiply(g, node._data, dtype=float))
+                effect = np.abs(np.multiply(g, node._numbers, dtype=float))
                 total += np.finfo(node.dtype).eps * np.sum(effect, where=np.isfinite(effect))
         return total
 

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..core.graph import Graph
-from ..core.modes import changed, current
-from ..core.node import Node, data_of, tick
-from ..core.operands import as_operand, holds_nodes, snapshot
-from ..core.primitive import Call, new_node
+from ..core.modes import current
+from ..core.node import Call, Node, data_of, latest, tick
+from ..core.operands import as_operand, held, holds_nodes
+from ..core.primitive import new_node
+from ..core.registry import FUNCTIONS
 from ..core.selection import Composite
 from ..ops.declaring import batch_of
-from .derivatives import Function, require_function
+from .freezing import fingerprint, frozen
 from .recording import fresh_input, pull
+from .running import Function, Transformed, require_function, transforming
 from .trees import Structure, flatten, pack, unflatten, unpack
 
 Rebuild = Callable[..., tuple[Any, list[Any], Graph]]
@@ -32,16 +35,10 @@ def composite(name: str, rebuild: Rebuild, shortcut: Function | None = None) -> 
         return pull(graph, {result: g}, inputs, record, batch=batch)
 
     def forward(*operands: Any) -> Any:
-        return rebuild(*operands)[0]._data
+        return rebuild(*operands)[0]._numbers
 
     # Something inside may select, so a NaN in the gradient is worth a second, masked sweep.
     return Composite(name, forward, joint=joint, selects="by value", rebuild=rebuild)
-
-
-def held(x: Any) -> Any:
-    """The numbers in a node or an array, safe from later writes."""
-    borrowed = x._exposed if isinstance(x, Node) else isinstance(x, np.ndarray)
-    return snapshot(data_of(x)) if borrowed else data_of(x)
 
 
 def split(packed: Any, like: Sequence[Any]) -> list[Any]:
@@ -60,20 +57,14 @@ def checkpoint(f: Function) -> Function:
     2.0
     """
     require_function(f, "checkpoint")
-
-    def checkpointed(*args: Any, **options: Any) -> Any:
-        mode = current()
-        if not mode.recording or mode.trace is not None:
-            return f(*args, **options)
-        return _checkpointed_call(f, (args, options))
-
-    return checkpointed
+    return Transformed(_checkpointed, f)
 
 
 def leaves_and_nodes(tree: Any) -> tuple[list[Any], Structure, list[Any]]:
     """A tree's leaves, with arrays of Values stacked; its structure; and the nodes among them."""
     leaves, structure = flatten(tree)
     leaves = [as_operand(x) if type(x) is np.ndarray and holds_nodes(x) else x for x in leaves]
+    leaves = list(map(latest, leaves))
     return leaves, structure, [x for x in leaves if isinstance(x, Node)]
 
 
@@ -82,37 +73,49 @@ def _with_nodes(structure: Structure, leaves: list[Any], nodes: list[Any]) -> An
     return unflatten(structure, [next(supply) if isinstance(x, Node) else x for x in leaves])
 
 
-def _checkpointed_call(f: Function, arguments: Any) -> Any:
-    leaves, structure, given = leaves_and_nodes(arguments)
+def _checkpointed(f: Function, /, *args: object, **options: object) -> Any:
+    if not current().recording or current().trace is not None:
+        return f(*args, **options)
+    leaves, structure, given = leaves_and_nodes((args, options))
+    handles = [x for x in flatten((args, options))[0] if holds_nodes(x)]
     leaves = [x if isinstance(x, Node) else held(x) for x in leaves]
+    as_it_was = frozen(f)
 
-    def run(inputs: list[Any]) -> tuple[list[Any], Structure, list[Any]]:
+    def run(f: Function, inputs: list[Node]) -> tuple[list[Any], Structure, list[Node]]:
+        """What `f` returns, and what it wrote into each argument."""
         args, options = _with_nodes(structure, leaves, inputs)
-        return leaves_and_nodes(f(*args, **options))
+        return leaves_and_nodes((f(*args, **options), [x if x._link else None for x in inputs]))
 
-    before = tick()
-    outputs, layout, nodes = run([fresh_input(x) for x in given])
-    if not nodes:
-        return unflatten(layout, outputs)
+    def delivered(result: object, written: list[Node | None]) -> object:
+        for handle, contents in zip(handles, written, strict=True):
+            if isinstance(handle, Node) and contents is not None:  # shown where `+=` would show it
+                FUNCTIONS[operator.iadd](handle, lambda old, new: new, contents)
+        return result
+
+    with transforming() as transform:
+        inputs, start = [fresh_input(x) for x in given], tick()
+        outputs, layout, nodes = run(f, inputs)
+    if not nodes or transform.oldest_memory < transform.began:  # no second run could repeat this
+        return delivered(*unflatten(layout, outputs))
     result = pack(nodes)
-    inside = Graph([result], before)
-    # A node that is only an argument is reached through its alias alone; to treat it as captured
-    # too does no harm.
-    captured = [x for x in inside.boundary if x._serial < before]
-    out = held(result)
+    inside = Graph([result], start)
+    captured = [x for x in inside.boundary if x._serial < transform.began]
+    out, first_run = held(result), fingerprint(inside)
+    for release in transform.releases if current().transform is None else ():
+        release()
 
-    def rebuild(*operands: Any) -> tuple[Any, list[Any], Graph]:
-        with changed(recording=True, differentiating=True):
-            inputs = [fresh_input(x) for x in operands[: len(given)]]
-            start = tick()
-            again = pack(run(inputs)[2])
+    def rebuild(*operands: Any) -> tuple[Node, list[Node], Graph]:
+        with transforming(differentiating=True) as transform:
+            inputs, start = [fresh_input(x) for x in operands[: len(given)]], tick()
+            again = pack(run(as_it_was, inputs)[2])
         graph = Graph([again], start)
-        used = set(graph.boundary)
-        pairs = [
-            pair for pair in zip(captured, operands[len(given) :], strict=True) if pair[0] in used
-        ]
-        pairs.append((again, out))
-        if not all(np.array_equal(data_of(x), data_of(y), equal_nan=True) for x, y in pairs):
+        used = {x for x in graph.boundary if x._serial < transform.began}
+        pairs = [*zip(captured, operands[len(given) :], strict=True), (again, out)]
+        if not (
+            used == set(captured)
+            and fingerprint(graph) == first_run
+            and all(np.array_equal(data_of(x), data_of(y), equal_nan=True) for x, y in pairs)
+        ):
             raise RuntimeError(
                 "A checkpointed function ran differently in the backward pass: it draws random "
                 "numbers, or data that it captures has changed. Pass such data as arguments."
@@ -121,4 +124,4 @@ def _checkpointed_call(f: Function, arguments: Any) -> Any:
 
     operands = (*given, *captured)
     call = Call(composite("checkpoint", rebuild), operands, [*map(held, operands)], {}, out)
-    return _with_nodes(layout, outputs, split(new_node(out, call, current().scope), nodes))
+    return delivered(*_with_nodes(layout, outputs, split(new_node(out, call), nodes)))

@@ -12,6 +12,7 @@ import numpy as np
 from ..core.node import Node, shape_of
 from ..core.operands import as_floats, as_operand, holds_nodes
 from ..core.primitive import Primitive, Rule
+from ..core.tensor import Tensor
 from ..ops.declaring import batch_of
 
 
@@ -69,7 +70,7 @@ def _private(x: Any) -> Any:
     """Users' functions get copies, because they may write to their arguments."""
     if isinstance(x, dict):
         return {key: _private(item) for key, item in x.items()}
-    return x.copy() if isinstance(x, (np.ndarray, list)) else x
+    return x.copy() if isinstance(x, (np.ndarray, list, Tensor)) else x
 
 
 def _arguments(operands: tuple[Any, ...], fixed: dict[int, Any]) -> list[Any]:

@@ -2,30 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..core.graph import Graph
 from ..core.modes import changed
-from ..core.node import Node, shape_of, tick
+from ..core.node import Node, latest, shape_of, tick
 from ..core.operands import as_floats, as_operand
 from ..core.primitive import new_node
 from ..core.sweep import Cotangents
 from .recording import Argnums, Recording, pull, zeros_if_none
+from .running import Function, Transformed, require_function
 from .trees import Structure, leaves_like, tree_map, unflatten
-
-Function = Callable[..., Any]
-
-
-def require_function(f: Any, transform: str) -> None:
-    """Refuse a node or a number where a transform needs the function that computes it."""
-    if not callable(f):
-        raise TypeError(
-            f"ag.{transform} needs a function, but got {type(f).__name__}. Write "
-            f"ag.{transform}(f)(x), or call .backward() on a node that is already computed."
-        )
 
 
 def value_and_grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
@@ -37,32 +27,34 @@ def value_and_grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> 
     (8.0, 12.0)
     """
     require_function(f, "value_and_grad")
+    return Transformed(_value_and_gradient, f, argnums, has_aux)
 
-    def value_and_gradient(*args: Any, **options: Any) -> tuple[Any, Any]:
-        run = Recording(f, args, options, argnums, has_aux)
-        if run.output_structure is not None or run.outputs[0].size != 1:
-            structure = run.output_structure
-            got = f"a {structure[0].__name__}" if structure else f"shape {run.outputs[0].shape}"
-            raise ValueError(
-                f"A gradient needs a function that returns one number, but it returned {got}. "
-                "Sum the result, use ag.jacobian, or pass has_aux=True for (value, aux)."
-            )
-        (out,) = run.outputs
-        seed = np.ones(out.shape, out.dtype) if out.shape else 1.0
-        gradient = run.deliver_gradients(run.pull({out: seed}))
-        if not has_aux:
-            return run.deliver(out), gradient
-        aux = tree_map(lambda x: _deliver_aux(run, x), run.aux)
-        return (run.deliver(out), aux), gradient
 
-    return value_and_gradient
+def _value_and_gradient(
+    f: Function, argnums: Argnums, has_aux: bool, /, *args: object, **options: object
+) -> tuple[Any, Any]:
+    run = Recording(f, args, options, argnums, has_aux)
+    if run.output_structure is not None or run.outputs[0].size != 1:
+        structure = run.output_structure
+        got = f"a {structure[0].__name__}" if structure else f"shape {run.outputs[0].shape}"
+        raise ValueError(
+            f"A gradient needs a function that returns one number, but it returned {got}. "
+            "Sum the result, use ag.jacobian, or pass has_aux=True for (value, aux)."
+        )
+    (out,) = run.outputs
+    seed = np.ones(out.shape, out.dtype) if out.shape else 1.0
+    gradient = run.deliver_gradients(run.pull({out: seed}))
+    if not has_aux:
+        return run.deliver(out), gradient
+    aux = tree_map(lambda x: _deliver_aux(run, x), run.aux)
+    return (run.deliver(out), aux), gradient
 
 
 def _deliver_aux(run: Recording, x: Any) -> Any:
     if isinstance(x, np.ndarray) and x.dtype == object:
         x = as_operand(x)
     if isinstance(x, Node) and x.dtype.kind != "f" and not run.gives_nodes():
-        return x._data
+        return x._numbers
     return run.deliver(x) if isinstance(x, Node) else x
 
 
@@ -78,20 +70,21 @@ def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     12.0
     """
     require_function(f, "grad")
-    both = value_and_grad(f, argnums, has_aux)
+    return Transformed(_gradient, f, argnums, has_aux)
 
-    def gradient(*args: Any, **options: Any) -> Any:
-        value, found = both(*args, **options)
-        return (found, value[1]) if has_aux else found
 
-    return gradient
+def _gradient(
+    f: Function, argnums: Argnums, has_aux: bool, /, *args: object, **options: object
+) -> Any:
+    value, found = _value_and_gradient(f, argnums, has_aux, *args, **options)
+    return (found, value[1]) if has_aux else found
 
 
 def _vectors(tree: Any, structure: Structure, partners: list[Any], what: str) -> list[Any]:
     """The leaves of a cotangent or tangent, checked against the nodes that they belong to."""
     vectors = []
     for leaf, partner in zip(leaves_like(structure, tree, what), partners, strict=True):
-        vector = as_operand(leaf)
+        vector = latest(as_operand(leaf))
         if shape_of(vector) != partner.shape:
             raise ValueError(
                 f"{what} must have the shape {partner.shape}, but got {shape_of(vector)}. "
@@ -137,12 +130,11 @@ def hvp(f: Function) -> Function:
     array([6., 0.])
     """
     require_function(f, "hvp")
-    gradient = grad(f)
+    return Transformed(_product, grad(f))
 
-    def product(x: Any, v: Any, *args: Any, **options: Any) -> Any:
-        return _pull_back(Recording(gradient, (x, *args), options, 0), v, "The vector v")
 
-    return product
+def _product(gradient: Function, /, x: object, v: object, *args: object, **options: object) -> Any:
+    return _pull_back(Recording(gradient, (x, *args), options, 0), v, "The vector v")
 
 
 def transposed(run: Recording, outputs: list[Any]) -> tuple[list[Any], list[Any], int]:

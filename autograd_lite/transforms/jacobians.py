@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from ..core.backward import all_finite
 from ..core.graph import Graph
 from ..core.modes import changed, current
 from ..core.node import Node
 from ..core.registry import PRIMITIVES
+from ..core.replay import as_it_ran
+from ..core.selection import all_finite
 from ..core.sweep import Cotangents, shares
-from .derivatives import Function, grad, require_function, transposed
+from .derivatives import grad, transposed
 from .recording import Argnums, Recording, pull, zeros_if_none
+from .running import Function, Transformed, require_function
 from .trees import pack, unflatten, unpack
 
 MAX_ELEMENTS = 100_000_000  # 800 MB of float64
@@ -41,23 +43,25 @@ def jacobian(f: Function, argnums: Argnums = 0, *, max_elements: int = MAX_ELEME
            [3., 2.]])
     """
     require_function(f, "jacobian")
+    return Transformed(_matrix, f, argnums, max_elements)
 
-    def matrix(*args: Any, **options: Any) -> Any:
-        run = Recording(f, args, options, argnums)
-        rows, columns = (sum(x.size for x in nodes) for nodes in (run.outputs, run.inputs))
-        check_dense_size("This matrix of derivatives", rows, columns, max_elements)
-        tall = columns and rows > 2 * columns + 16 and _all_built_in(run.graph)
-        shapes = [out.shape for out in run.outputs]
-        per_input = _by_columns(run) if tall else _by_rows(run)
-        pairs = zip(per_input, run.inputs, strict=True)
-        parts = [unpack(block, shapes, x.shape) for block, x in pairs]
-        per_output = [
-            unflatten(run.input_structure, [run.deliver(part[i]) for part in parts])
-            for i in range(len(shapes))
-        ]
-        return unflatten(run.output_structure, per_output)
 
-    return matrix
+def _matrix(
+    f: Function, argnums: Argnums, max_elements: int, /, *args: object, **options: object
+) -> Any:
+    run = Recording(f, args, options, argnums)
+    rows, columns = (sum(x.size for x in nodes) for nodes in (run.outputs, run.inputs))
+    check_dense_size("This matrix of derivatives", rows, columns, max_elements)
+    tall = columns and rows > 2 * columns + 16 and _all_built_in(run.graph)
+    shapes = [out.shape for out in run.outputs]
+    per_input = _by_columns(run) if tall else _by_rows(run)
+    pairs = zip(per_input, run.inputs, strict=True)
+    parts = [unpack(block, shapes, x.shape) for block, x in pairs]
+    per_output = [
+        unflatten(run.input_structure, [run.deliver(part[i]) for part in parts])
+        for i in range(len(shapes))
+    ]
+    return unflatten(run.output_structure, per_output)
 
 
 def hessian(f: Function, argnums: Argnums = 0, *, max_elements: int = MAX_ELEMENTS) -> Function:
@@ -133,7 +137,7 @@ def _seeds(graph: Graph, out: Node, identity: np.ndarray, record: bool) -> dict[
     if record or out.op not in ("embed", "concatenate") or out not in graph.wanted:
         return {out: identity}
     seeds = Cotangents({}, identity.shape[:1])
-    for _, part, share in shares(out, identity, graph.wanted, record):
+    for _, part, share in shares(as_it_ran(out, record), identity, graph.wanted):
         if share.any():
             seeds.add(part, share)
     return seeds.sums

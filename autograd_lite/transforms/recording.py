@@ -10,13 +10,15 @@ import numpy as np
 
 from ..core.backward import gradients
 from ..core.graph import Graph
-from ..core.modes import MODE, Mode, changed, current
-from ..core.node import Node, data_of, shape_of, tick
-from ..core.operands import as_floats, as_operand
-from ..core.primitive import alias, new_node
+from ..core.modes import changed, current
+from ..core.node import Leaf, Node, data_of, latest, shape_of, tick
+from ..core.operands import as_floats, as_operand, held
+from ..core.primitive import alias, identity, new_node
 from ..core.selection import hidden_by
 from ..ops.queries import plain
-from .trees import flatten, unflatten
+from ..ops.shapes import astype
+from .running import transforming
+from .trees import flatten, tree_map, unflatten
 
 Argnums = int | Sequence[int]
 _FLOAT = np.dtype(float)
@@ -25,13 +27,13 @@ _FLOAT = np.dtype(float)
 def fresh_input(x: Any) -> Any:
     """A new float node for an argument. Being new, it is confused with no node that f captures."""
     if type(x) is np.ndarray and x.dtype is _FLOAT:
-        return new_node(x.copy("K"), None, current().scope)
-    x = as_operand(x)
+        return new_node(x.copy("K"), None, Leaf.ARGUMENT)
+    x = latest(as_operand(x))
     if not isinstance(x, Node):
-        return new_node(as_floats(x, "An argument to differentiate by"), None, current().scope)
+        return new_node(as_floats(x, "An argument to differentiate by"), None, Leaf.ARGUMENT)
     if x.dtype.kind != "f":
-        return x.astype(float)
-    return alias(x, x._data.copy() if x._exposed else x._data)
+        return astype(x, float)
+    return alias(x, held(x))
 
 
 def _positions(argnums: Argnums, count: int) -> list[int]:
@@ -63,9 +65,7 @@ class Recording:
         chosen = tuple(args[i] for i in positions)
         leaves, self.input_structure = flatten(chosen if several else chosen[0])
         self.aux: Any
-        outer, before = current(), tick()
-        token = MODE.set(Mode(True, outer.checking, True, outer.trace, outer.scope))
-        try:
+        with transforming(differentiating=True) as transform:
             self.inputs = [fresh_input(leaf) for leaf in leaves]
             start = tick()
             rebuilt = unflatten(self.input_structure, self.inputs)
@@ -74,18 +74,21 @@ class Recording:
             result, self.aux = _split_aux(result) if has_aux else (result, None)
             outputs, self.output_structure = flatten(result)
             self.outputs = [_as_output(output) for output in outputs]
-        finally:
-            MODE.reset(token)
+            if has_aux:
+                self.aux = tree_map(latest, self.aux)
 
         roots = [*self.outputs, *flatten(self.aux)[0]] if has_aux else self.outputs
         self.graph = Graph([x for x in roots if isinstance(x, Node)], start)
         self.node_went_in = (
-            any(x.op is not None for x in self.inputs)
-            or any(x._serial < before for x in self.graph.boundary)
+            any(x._call is not None for x in self.inputs)
+            or any(x._serial < transform.began for x in self.graph.boundary)
             or any(isinstance(arg, Node) for arg in args)
         )
         if self.node_went_in or not set(self.inputs).issuperset(self.graph.boundary):
             self.graph.restrict(self.inputs)
+        if not self.node_went_in and current().transform is None:
+            for release in transform.releases:
+                release()
 
     def gives_nodes(self, *others: Any) -> bool:
         """Whether results stay on the graph, given that `others` go into them too."""
@@ -103,6 +106,8 @@ class Recording:
             return np.array(data_of(x)) if shape_of(x) else float(data_of(x))
         if not isinstance(x, Node):
             x = new_node(np.array(x) if shape_of(x) else float(x))
+        elif x.shape:  # two gradients may be one node, and the user may write into either
+            x = identity(x)
         return x if current().recording else plain(x)
 
     def deliver_gradients(self, found: list[Any], *others: Any) -> Any:
@@ -152,7 +157,7 @@ def _as_output(output: Any) -> Any:
             f"The function must return real numbers, but it returned {output!r}. "
             "Check its return statement; has_aux=True passes other things through."
         )
-    output = as_operand(output)
+    output = latest(as_operand(output))
     if not isinstance(output, Node):
         return new_node(as_floats(output, "The function's result"))
-    return output if output.dtype.kind == "f" else output.astype(float)
+    return output if output.dtype.kind == "f" else astype(output, float)

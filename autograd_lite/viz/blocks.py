@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from ..core.node import Node
 from ..core.registry import PRIMITIVES
-from ..core.sweep import primitive_of
+from ..core.replay import op_of, primitive_of
 
 Path = tuple[str, ...]
 Kind = Literal["node", "sum", "scope", "hidden"]
@@ -35,7 +35,7 @@ class Block:
 
 def is_builtin(node: Node, name: str) -> bool:
     """Whether our operation of that name made the node, and not a user's namesake."""
-    return node.op == name and primitive_of(node) is PRIMITIVES[name]
+    return op_of(node) == name and primitive_of(node) is PRIMITIVES[name]
 
 
 def constants_of(members: Iterable[Node]) -> list[tuple[int, Any]]:

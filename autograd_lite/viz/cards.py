@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..core.node import Node
+from ..core.replay import call_of, op_of
 from .blocks import Block, is_builtin
 from .style import (
     ALARM,
@@ -41,7 +42,8 @@ _HEAT_MAP = 8, 12  # the most rows and columns
 
 def symbol(node: Node) -> str | None:
     """The sign of an arithmetic operation."""
-    return SYMBOLS[node.op] if node.op in SYMBOLS and is_builtin(node, node.op) else None
+    op = op_of(node)
+    return SYMBOLS[op] if op in SYMBOLS and is_builtin(node, op) else None
 
 
 def operation(block: Block) -> str:
@@ -49,16 +51,16 @@ def operation(block: Block) -> str:
     node = block.members[-1]
     if block.kind == "sum":
         return "Σ"
-    if block.kind != "node" or node.op is None:
+    if block.kind != "node" or not op_of(node):
         return ""
-    params = node._call.params if node._call and block.is_formula else {}
+    params = call_of(node).params if block.is_formula else {}
     if params and is_builtin(node, "index"):
         return f"[{', '.join([':'] * params['leading'] + [*map(_key_part, params['key'])])}]"
     if node.shape and isinstance(params.get("axis"), (int, tuple)):
         ndim = max(np.ndim(node._call.inputs[0]), node.ndim)  # type: ignore[union-attr]
         axes = ", ".join(str(axis % ndim) for axis in np.ravel(params["axis"]))
-        return f"{node.op}\naxis {axes}" if axes else node.op
-    return symbol(node) or node.op
+        return f"{op_of(node)}\naxis {axes}" if axes else op_of(node)
+    return symbol(node) or op_of(node)
 
 
 def _key_part(part: Any) -> str:
@@ -83,16 +85,16 @@ def contents(block: Block) -> str:
     count, shapes = len(block.outputs), {node.shape for node in block.outputs}
     shape = f"shape {block.outputs[0].shape}" if len(shapes) == 1 and () not in shapes else ""
     if block.kind == "hidden":
-        tally = Counter(node.op or "leaf" for node in block.members).most_common()
+        tally = Counter(op_of(node) or "leaf" for node in block.members).most_common()
         named = [f"{n:,} {op[:16]}" if op != "leaf" else counted(n, op) for op, n in tally[:3]]
         return ", ".join(named + ["…"] * (len(tally) > 3))
     if block.kind == "scope":
         parts = [counted(len(block.members), "node"), counted(count, "output") * (count > 1)]
     elif count > 1:
-        parts = [f"{count:,} times" if block.members[-1].op else counted(count, "leaf")]
+        parts = [f"{count:,} times" if op_of(block.members[-1]) else counted(count, "leaf")]
     elif block.kind == "sum":
-        products = sum(node.op == "multiply" for node in block.members)
-        others = sum(node.op == "add" for node in block.members) + 1 - products
+        products = sum(op_of(node) == "multiply" for node in block.members)
+        others = sum(op_of(node) == "add" for node in block.members) + 1 - products
         terms = counted(products, "product") + f" + {counted(others, 'term')}" * (others > 0)
         parts = [terms if products else counted(others, "term")]
     else:
@@ -114,7 +116,7 @@ def card(block: Block, name: str, gradient: Any, scale: float, heat_map: bool) -
     if held := contents(block):
         lines.append(markup(held, 10, muted))
     if block.kind != "hidden":
-        data = pooled([node._data for node in block.outputs])
+        data = pooled([node._numbers for node in block.outputs])
         lines.append(markup(summary(data), 12, ALARM if has_nan(data) and not block.nan else ink))
     if gradient is not None:
         lines.append(markup(gradient_line(gradient), 11, muted))
@@ -149,7 +151,7 @@ def card(block: Block, name: str, gradient: Any, scale: float, heat_map: bool) -
     if block.nan:
         attributes["class"] = "nan"  # for the page of steps
     if block.kind == "node" and symbol(block.members[-1]):
-        attributes["tooltip"] = str(block.members[-1].op)
+        attributes["tooltip"] = str(op_of(block.members[-1]))
     return attributes
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.node import Node
+from ..core.node import Node, latest
 from . import cards
 from .folding import MAX_NODES, Folding
 from .graphs import block_gradient, graph_picture
@@ -65,7 +65,7 @@ def _roots(what: tuple[Any, ...]) -> list[Node]:
     while pending:
         item = pending.pop()
         if isinstance(item, Node):
-            roots.append(item)
+            roots.append(latest(item))
         elif isinstance(item, Mapping):
             pending += item.values()
         elif isinstance(item, (list, tuple, set)):

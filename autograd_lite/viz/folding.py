@@ -17,6 +17,7 @@ import numpy as np
 
 from ..core.graph import Graph
 from ..core.node import Node
+from ..core.replay import op_of
 from .blocks import Block, Kind, Path, is_builtin
 from .style import has_nan
 
@@ -69,7 +70,7 @@ class Folding:
             homes: dict[int, Path] = {}
             for source, target in zip(self.sources.tolist(), self.targets.tolist(), strict=True):
                 leaf = self.nodes[source]
-                if not (leaf.op or leaf.scope or leaf.label):
+                if not (op_of(leaf) or leaf.scope or leaf.label):
                     home = scopes[target]
                     scopes[source] = home if homes.setdefault(source, home) == home else ()
                     homes[source] = scopes[source]
@@ -79,7 +80,7 @@ class Folding:
         """Note the first NaN of the forward pass or, with none there, of the backward pass."""
         order = range(len(self.nodes))
         for note, numbers_of, indices in (
-            ("first NaN", attrgetter("_data"), order),
+            ("first NaN", attrgetter("_numbers"), order),
             ("first NaN gradient", gradient_of, reversed(order)),
         ):
             for i in indices:
@@ -183,7 +184,7 @@ class Folding:
             i: user
             for i, user in links
             if uses[i] == 1 and self.kinds.get(user) == "sum" and i not in self.kinds
-            if self.scopes[i] and not (self.nodes[i].op or self.nodes[i].label or i in spared)
+            if self.scopes[i] and not (op_of(self.nodes[i]) or self.nodes[i].label or i in spared)
         }
         if len(heads) > _SIBLINGS and len(self.nodes) > 2 * _SMALL:
             self._merge(heads)
@@ -245,7 +246,7 @@ class Folding:
         given: dict[int, list[str | None]] = defaultdict(list)
         for source, target in self._links():
             users[source].append(target)
-            given[target].append(self.nodes[source].op)
+            given[target].append(op_of(self.nodes[source]))
         families = {label: _family(label) for label in {str(node.label) for node in self.nodes}}
         if len(set(families.values())) > self.max_nodes // 4:
             families = {}
@@ -255,7 +256,7 @@ class Folding:
         for head in self._heads():
             node = self.nodes[head]
             role = (
-                self.kinds.get(head) or (node.op,),
+                self.kinds.get(head) or (op_of(node),),
                 self.scopes[head],
                 families.get(str(node.label)),
                 head in self.roots,
@@ -316,7 +317,7 @@ class Folding:
         return list(blocks.values())
 
     def _nan_note(self, kind: Kind) -> str:
-        culprit = self.nodes[self.nan or 0].op or "a leaf"
+        culprit = op_of(self.nodes[self.nan or 0]) or "a leaf"
         return self.nan_note if kind in ("node", "sum") else f"{self.nan_note}, at {culprit}"
 
     def block_of(self, node: Node) -> Block:

@@ -10,7 +10,8 @@ import graphviz
 import numpy as np
 
 from ..core.node import Node
-from ..core.sweep import Cotangents, primitive_of, shares
+from ..core.replay import as_it_ran, op_of, primitive_of
+from ..core.sweep import Cotangents, shares
 from . import cards, style
 from .blocks import Block, Path, constants_of, is_builtin
 from .folding import MAX_OPERANDS, Folding
@@ -56,7 +57,7 @@ def local_derivative(arrow: Arrow, folding: Folding) -> Any:
     if not (source.is_formula and target.is_formula):
         return None
     operand, result = source.outputs[0], target.outputs[0]
-    members = [node for node in target.members if node.op]
+    members = [node for node in target.members if op_of(node)]
     elementwise = all(primitive_of(node).structure == "elementwise" for node in members)
     if result.shape and not (elementwise and operand.shape == result.shape):
         return None
@@ -66,7 +67,7 @@ def local_derivative(arrow: Arrow, folding: Folding) -> Any:
         for node in reversed(members):
             if (g := sums.take(node)) is None:
                 continue
-            for i, x, share in shares(node, g, folding.graph.wanted, record=False):
+            for i, x, share in shares(as_it_ran(node, False, True), g, folding.graph.wanted):
                 shown = folding.nodes[folding.index[x]]
                 if shown is not operand:
                     sums.add(shown, share)
@@ -81,10 +82,10 @@ def _role(block: Block, position: int | None) -> str:
     node = block.members[0]
     if position is None or block.kind != "node" or len(node._operands) < 2:
         return ""
-    if node.op in ("+", "*") or any(is_builtin(node, name) for name in _SYMMETRIC):
+    if op_of(node) in ("+", "*") or any(is_builtin(node, name) for name in _SYMMETRIC):
         return ""
-    if node.op in _ROLES and is_builtin(node, node.op):
-        return _ROLES[node.op][position]
+    if op_of(node) in _ROLES and is_builtin(node, op_of(node)):
+        return _ROLES[op_of(node)][position]
     return f"{position + 1}{('st', 'nd', 'rd', 'th')[min(position, 3)]}"
 
 

@@ -66,8 +66,10 @@ def _dense_columns(net: Any, example: Any) -> list[Column]:
     columns = [Column(net.sizes[0], names=net.columns)]
     for layer in net.layers:
         activation = _activation_name(net.output if layer is net.layers[-1] else layer.activation)
-        b = None if layer.b is None else layer.b._data
-        columns.append(Column(layer.units, activation, layer.sources, layer.W._data, b, layer.mask))
+        b = None if layer.b is None else layer.b._numbers
+        columns.append(
+            Column(layer.units, activation, layer.sources, layer.W._numbers, b, layer.mask)
+        )
     if example is not None:
         x = _one_row(example[0], "x", (net.sizes[0],))
         t = _one_row(example[1], "t", (net.sizes[-1], 1))
@@ -82,8 +84,8 @@ def _scalar_columns(net: Any, example: Any) -> list[Column]:
     columns = [Column(len(layers[0][0].w))]
     for source, neurons in enumerate(layers):
         activation = _activation_name([n.activation if n.nonlin else None for n in neurons])
-        W = np.array([[w._data for w in neuron.w] for neuron in neurons])
-        b = np.array([neuron.b._data for neuron in neurons])
+        W = np.array([[w._numbers for w in neuron.w] for neuron in neurons])
+        b = np.array([neuron.b._numbers for neuron in neurons])
         columns.append(Column(len(neurons), activation, (source,), W, b))
     if example is None:
         return columns
@@ -93,7 +95,7 @@ def _scalar_columns(net: Any, example: Any) -> list[Column]:
         z = columns[0].z.tolist()
         for column, neurons in zip(columns[1:], layers, strict=True):
             z = [neuron(z) for neuron in neurons]
-            column.z = np.array([unit._data for unit in z])
+            column.z = np.array([unit._numbers for unit in z])
         error = nn.sum_of_squares(np.stack(z), t)
     # A unit's error is the gradient of its bias.
     biases = [neuron.b for neurons in layers for neuron in neurons]

@@ -17,9 +17,10 @@ from typing import Any
 
 import numpy as np
 
-from ..core.backward import _seed, all_finite
-from ..core.node import Node
-from ..core.selection import Masks, hidden_by, masked_sweep
+from ..core.node import Node, latest
+from ..core.protocols import seed_for
+from ..core.replay import op_of
+from ..core.selection import Masks, all_finite, hidden_by, masked_sweep
 from ..core.sweep import Cotangents, sweep
 from . import cards, style
 from .blocks import Block, constants_of
@@ -120,7 +121,7 @@ class _Narrator:
             opening = f"The gradient given for {self.top} is {summary(self.seed)}"
         found = [Step(f"Start at {self.top}", [opening], [self.root.name])]
         self._show(found[0], self.root, self.seed)
-        leaves = [b for b in self.blocks if b.kind == "node" and b.members[0].op is None]
+        leaves = [b for b in self.blocks if b.kind == "node" and not op_of(b.members[0])]
         found += [self._step(b) for b in _in_backward_order(self.blocks) if b not in leaves]
         lines = [f"{self._by(self.names[leaf])} = {self._total(leaf)}" for leaf in leaves]
         last = Step("Done: every leaf has its gradient", _few(lines), [b.name for b in leaves])
@@ -206,11 +207,11 @@ class _Narrator:
             ] + ["…"] * (len(node._operands) > 5)
             if cards.symbol(node):
                 formula = f" {op} ".join(operands) if len(operands) == 2 else op + operands[0]
-            elif node.op == "index" and op != node.op:
+            elif op_of(node) == "index" and op != op_of(node):
                 formula = operands[0] + op
             else:
-                formula = f"{visible(node.op)}({', '.join(operands)})"
-        return f"{self.names[block]} = {formula} = {summary(node._data)}"
+                formula = f"{visible(op_of(node))}({', '.join(operands)})"
+        return f"{self.names[block]} = {formula} = {summary(node._numbers)}"
 
 
 def _few(lines: list[str]) -> list[str]:
@@ -309,7 +310,7 @@ def steps(
             f"steps needs one Value or Tensor, but got {type(node).__name__} {reprlib.repr(node)}. "
             "Pass the result that you would call backward() on."
         )
-    narrator = _Narrator(node, _seed(node, gradient), fold_sums, max_nodes)
+    narrator = _Narrator(latest(node), seed_for(node, gradient), fold_sums, max_nodes)
     with np.errstate(all="ignore"):
         told = narrator.steps()
     picture = graph_picture(

@@ -8,7 +8,7 @@ Each file in records/ holds one family, as a list named RECORDS. A record is usu
     Record(np.absolute, kinks={0: 0})                 # {point: the slope that we promise there}
     Record(np.maximum, kinks={(1, 1): (0.5, 0.5)})
     Record("scipy.special.erf")                       # a dotted name is imported
-    Record("relu", call=ag.relu, reference=lambda x: np.maximum(x, 0))
+    Record(Methods.relu, call=ag.relu, reference=lambda x: np.maximum(x, 0))
     Record(np.sum, (2, 3, 4), variants=[{}, {"axis": -1}, {"axis": (0, 2), "keepdims": True}])
     Record([np.max, np.amax], (2, 3))                 # several keys: each is called in turn
     Record(np.matmul, shapes=[[(3,), (3,)], [(2, 1, 3, 4), (5, 4, 2)]])     # several sets of shapes

@@ -16,8 +16,6 @@ from autograd_lite.transforms.trees import flatten
 from tests.ops.record import Record, all_records
 
 RECORDS = all_records()
-# The core reaches these, and the keys with a space, through the registry. They are not operations.
-HOOKS = {"assemble", "backward", "guard", "rename", "symbol"}
 # Its only users, the softmax rules, project twice, and so correct a small fault in it.
 SLICE_SUM = Record([], (2, 3), call=lambda x: PRIMITIVES["slice_sum"](x, axis=(-1,)))
 
@@ -137,8 +135,8 @@ def test_compiled_agrees_with_eager(record):
 
 def test_every_function_has_a_record():
     covered = {key for record in RECORDS.values() for key in record.covers}
-    missing = map(display_name, set(FUNCTIONS) - covered - HOOKS)
-    assert sorted(name for name in missing if " " not in name) == []
+    missing = map(display_name, set(FUNCTIONS) - covered - {Node.backward})
+    assert sorted(missing) == []
     assert sorted(map(display_name, covered - set(FUNCTIONS))) == []
 
 

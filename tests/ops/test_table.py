@@ -11,7 +11,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "operations.md"
 INTRODUCTION = """\
 # Operations
 
-These NumPy and SciPy functions take nodes, with their usual arguments except `out`. Each works to
+These NumPy and SciPy functions take nodes, with their usual arguments. Each works to
 any order, in Jacobians and compiled. Aliases (`np.abs`, `scipy.special.digamma`), operators, every
 form of indexing and the matching methods work too. [Sharp edges](sharp-edges.md) has the
 conventions at kinks.
@@ -33,6 +33,7 @@ FAMILIES = {
     "Ufunc methods": "ufunc_methods",
     "Shapes": "shapes joining padding",
     "Picking elements": "indexing gathering",
+    "Making arrays with `like=`, and writing into them": "writes",
     "Products": "products einsum",
     "Sequences and polynomials": "sequences",
     "`np.linalg`": "linalg",

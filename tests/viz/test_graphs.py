@@ -134,9 +134,9 @@ def test_drawing_changes_nothing():
     W = Tensor(np.ones((3, 3)))
     y = np.tanh(W).sum()
     y.backward()
-    data, grad = W._data, W._grad
+    data, grad = W._numbers, W._grad
     ag.draw(y, partials=True)
-    assert W._data is data and W._grad is grad and not (W._exposed or W._grad_exposed)
+    assert W._numbers is data and W._grad is grad and not (W._exposed or W._grad_exposed)
     assert (y.label, y.grad) == ("", 1.0)
 
 

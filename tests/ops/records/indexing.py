@@ -1,5 +1,7 @@
 """Indexing. test_indexing.py draws many more keys."""
 
+import operator
+
 import numpy as np
 
 from tests.ops.record import Record
@@ -12,6 +14,8 @@ KEYS = [
 ]
 
 RECORDS = [
-    Record("index", (2, 3, 2), call=lambda x, key: x[key], variants=[{"key": k} for k in KEYS]),
-    Record("assemble", (4,), call=lambda x: x[1:] * x[:-1] * x[[0, 0, 3]] * x[2]),
+    Record(
+        operator.getitem, (2, 3, 2), call=lambda x, key: x[key], variants=[{"key": k} for k in KEYS]
+    ),
+    Record([], (4,), call=lambda x: x[1:] * x[:-1] * x[[0, 0, 3]] * x[2]),
 ]

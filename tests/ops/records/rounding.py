@@ -14,7 +14,7 @@ RECORDS = [
     Record(np.heaviside, kinks={(0, 0.5): (0, 1)}),
     Record(np.heaviside, (3,), call=lambda middle: np.heaviside(np.array([-1, 0, 1], "f"), middle)),
     Record([np.round, np.around], variants=[{}, {"decimals": 1}]),
-    Record("round", (2,), call=lambda x: round(x[0], 1) + round(x[1])),
+    Record(round, (2,), call=lambda x: round(x[0], 1) + round(x[1])),
     Record(np.floor_divide, domain=DIVISION),
     Record(np.remainder, domain=DIVISION, kinks={(4, 2): (1, -2), (1, 0.1): (1, -9)}),
     Record(np.fmod, domain=DIVISION, kinks={(-4, 2): (1, 2), (1, 0.1): (1, -9)}),

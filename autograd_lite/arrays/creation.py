@@ -1,0 +1,74 @@
+"""Arrays made to be written into: `np.zeros(n, like=node)`, `np.zeros_like(node)` and their kin."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..core.node import Leaf, Node
+from ..core.operands import as_operand, holds_nodes
+from ..core.primitive import new_node
+from ..core.protocols import VIEWS
+from ..core.registry import FUNCTIONS, implements
+from ..ops.shapes import astype, broadcast_to, fixed, with_shape
+from ..ops.shapes import copy as _copy
+from .blanks import writable
+
+
+def _buffer(array: Any) -> Any:
+    """A new array as a Tensor in which `+=` writes anywhere. Integers stay plain."""
+    if not isinstance(array, Node):
+        if array.dtype not in (np.float32, np.float64):
+            return array
+        array = new_node(array)
+    array._leaf = Leaf.BUFFER
+    return array
+
+
+def _like(make: Callable[..., np.ndarray], *args: object, **options: object) -> Any:
+    return _buffer(make(*fixed(args), **{name: fixed(x) for name, x in options.items()}))
+
+
+for _maker in (np.zeros, np.ones, np.eye, np.identity, np.tri, np.arange):
+    FUNCTIONS[_maker] = partial(_like, _maker)
+FUNCTIONS[np.empty] = FUNCTIONS[np.zeros]  # what is left in memory could hold a NaN
+
+
+@implements(np.full)
+def full(
+    shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C", *, device: str | None = None
+) -> Any:
+    if not holds_nodes(fill_value):
+        return _like(np.full, shape, fill_value, dtype, order)
+    return array(broadcast_to(as_operand(fill_value), shape), dtype, order=order)
+
+
+@implements(np.array)
+def array(
+    object: Any, dtype: Any = None, *, copy: bool | None = True, order: Any = "K", ndmin: int = 0
+) -> Any:
+    if not holds_nodes(object):
+        return _buffer(np.array(object, dtype, order=order, ndmin=ndmin))
+    node = as_operand(object)
+    node = node if dtype is None else astype(node, dtype, copy=False)
+    node = with_shape(node, (1,) * (ndmin - node.ndim) + node.shape)
+    return node if node is object and not copy else _buffer(_copy(node, order or "K"))
+
+
+@implements(np.asarray, np.asanyarray)
+def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: bool | None = None) -> Any:
+    return array(a, dtype, copy=copy, order=order)
+
+
+VIEWS.update((np.array, np.asarray, np.asanyarray))
+
+
+def _writable_result(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *args, **options: writable(function(*args, **options))
+
+
+for _imitator in (np.zeros_like, np.ones_like, np.empty_like, np.full_like):
+    FUNCTIONS[_imitator] = _writable_result(FUNCTIONS[_imitator])

@@ -1,0 +1,145 @@
+"""The functions whose results share their elements with an argument, as they do in NumPy.
+
+NumPy itself decides: the function is also called on an outline of the argument, a plain array with
+the same layout, and the result is a view if the outline's is.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ..core.modes import current
+from ..core.node import Leaf, Node, tick
+from ..core.primitive import identity, new_node, stop_gradient
+from ..core.protocols import VIEWS
+from ..core.registry import FUNCTIONS, implements
+from ..core.tensor import Tensor
+from ..ops.indexing import getitem, has_nodes
+from ..ops.shapes import fixed
+from .memory import View, view_of
+
+Function = Callable[..., Any]
+
+
+def is_written(view: View) -> bool:
+    """Whether the root's node, and those of its views, are out of date."""
+    return view.root._link is not None
+
+
+def _linked(
+    node: Tensor | None, parent: View, outline: np.ndarray, traced: tuple[Node, ...] = ()
+) -> Tensor:
+    """`node` as a view. Of a written array no node is given: it is assembled when it is used."""
+    if node is None:
+        node = new_node(np.empty(outline.shape, parent.root.dtype), None, Leaf.CONSTANT)
+    node._link = View(parent.root, parent.origin, outline, parent.traced + traced)
+    return node
+
+
+@implements(operator.getitem)
+def _getitem(x: Tensor, key: object) -> Any:
+    plain, traced, basic = [], [], True
+    for part in key if isinstance(key, tuple) else (key,):
+        if isinstance(part, Node) and not part.shape and part.dtype.kind in "iu":
+            traced.append(part)
+            part = part._numbers
+        elif not (type(part) in _BASIC or isinstance(part, np.integer)):
+            basic = False
+        plain.append(part)
+    parent = view_of(x)
+    if parent.is_plain():  # only traced indices bring such an array here
+        return getitem(x, key)
+    node = None if is_written(parent) else getitem(x, key)
+    if basic and (node is None or node.shape):
+        outline = parent.outline[tuple(plain)]
+        if outline.ndim:
+            return _linked(node, parent, outline, tuple(traced))
+    if node is not None:
+        return node
+    if has_nodes(key):
+        return getitem(x, key)
+    found = parent.root._link.read(x._link if x is not parent.root else None, key)
+    return found if current().recording else stop_gradient(found)
+
+
+_BASIC = (int, slice, type(None), type(...))
+
+
+def _viewing(function: Function, position: int = 0) -> Function:
+    """The node version of a function that may give views of its argument at `position`."""
+    compute = FUNCTIONS[function]
+
+    @functools.wraps(compute)
+    def call(*args: Any, **options: Any) -> Any:
+        if not args:
+            args = (options.pop(next(iter(inspect.signature(compute).parameters))),)
+        x = args[position]
+        if not isinstance(x, Tensor) or (parent := view_of(x)).is_plain():
+            return _unshared(compute(*args, **options), x)
+        found = None if is_written(parent) else compute(*args, **options)
+        settings = {name: fixed(setting) for name, setting in options.items()}
+        outlines = function(
+            *args[:position], parent.outline, *fixed(args[position + 1 :]), **settings
+        )
+
+        def link(node: Any, outline: Any) -> Any:
+            if node is not None and (node._link is not None or node._serial <= x._serial):
+                node = identity(node)
+            return _linked(node, parent, outline)
+
+        if isinstance(outlines, (list, tuple)):
+            return type(outlines)(map(link, found or [None] * len(outlines), outlines))
+        if outlines is parent.outline:
+            return x
+        if np.ndim(outlines) and np.may_share_memory(outlines, parent.origin):
+            return link(found, outlines)
+        return _unshared(compute(*args, **options) if found is None else found, x)
+
+    return call
+
+
+def _unshared(result: Any, x: object) -> Any:
+    shared = isinstance(result, Tensor) and (result is x or result._link is not None)
+    return identity(result) if shared else result
+
+
+def _of_each(function: Function) -> Function:
+    """For np.atleast_1d and its kin, which treat each argument alone."""
+    view = _viewing(function)
+    return lambda *arys: view(*arys) if len(arys) == 1 else tuple(map(view, arys))
+
+
+def _einsum(view: Function, compute: Function) -> Function:
+    """Only an einsum of one operand, with nothing to sum, is a view."""
+
+    def einsum(*operands: Any, **options: Any) -> Any:
+        if len(operands) == 2 and isinstance(operands[0], str) and not options:
+            return view(*operands)
+        start = tick()
+        result = compute(*operands, **options)
+        return _unshared(result, result if getattr(result, "_serial", start) < start else None)
+
+    return functools.wraps(compute)(einsum)
+
+
+_viewers: dict[object, Function] = {
+    function: _viewing(function)
+    for function in (
+        *(np.reshape, np.ndarray.reshape, np.ravel, np.squeeze, np.expand_dims, np.real),
+        *(np.transpose, np.ndarray.transpose, np.matrix_transpose, np.linalg.matrix_transpose),
+        *(np.swapaxes, np.moveaxis, np.rollaxis, np.flip, np.flipud, np.fliplr, np.rot90),
+        *(np.diagonal, np.linalg.diagonal, np.diag, np.broadcast_to, sliding_window_view),
+        *(np.split, np.array_split, np.hsplit, np.vsplit, np.dsplit),
+    )
+}
+_viewers |= {f: _of_each(f) for f in (np.atleast_1d, np.atleast_2d, np.atleast_3d)}
+_viewers[np.einsum] = _einsum(_viewing(np.einsum, 1), FUNCTIONS[np.einsum])
+FUNCTIONS.update(_viewers)
+VIEWS.update(_viewers, (np.astype, np.ndarray.astype))

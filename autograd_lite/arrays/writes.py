@@ -1,0 +1,171 @@
+"""Every way to write into a Tensor. All of them end in `write`."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..core.messages import refusal
+from ..core.modes import current, unrepeatable
+from ..core.node import Array, Leaf, Node, latest, shape_of
+from ..core.operands import as_operand, held
+from ..core.primitive import alias, declare, stop_gradient
+from ..core.protocols import WRITABLE_ARRAYS
+from ..core.registry import FUNCTIONS, implements
+from ..core.tensor import Tensor
+from ..ops.gathering import gather, positions_in
+from ..ops.indexing import ARRAY, Key, embed, has_nodes, parsed, with_arrays
+from ..ops.shapes import astype, broadcast, fixed
+from .memory import Memory, View
+
+
+def _is_made_here(root: Tensor) -> bool:
+    """Whether an array was passed into, or made in, the function under a transform."""
+    transform = current().transform
+    return transform is not None and root._serial > transform.since
+
+
+def _root_to_write(target: object) -> Tensor:
+    """The array that owns `target`'s elements, unless writing into it is refused."""
+    if not isinstance(target, Tensor):
+        raise refusal(TypeError(f"A plain array cannot hold a node. Instead, {WRITABLE_ARRAYS}."))
+    view = target._link if type(target._link) is View else None
+    root = target if view is None else view.root
+    if root._call is None and root._leaf is Leaf.GIVEN and not _is_made_here(root):
+        raise TypeError(
+            "A Tensor that you made, or a view of one, cannot be written into: its gradient would "
+            "be unclear. Write into t.copy(), build a new one with np.where, or set its numbers "
+            "with t.data[i] = x."
+        )
+    if view is not None and not view.outline.flags.writeable:
+        raise ValueError("assignment destination is read-only")
+    if (trace := current().trace) is not None and root._serial < trace.began:
+        unrepeatable("Writing into a captured Tensor")
+    return root
+
+
+@implements(operator.setitem)
+def write(target: Tensor, key: object, value: object) -> None:
+    """`target[key] = value`."""
+    root, part = _root_to_write(target), _as_part(value, target.dtype)
+    if type(key) is not int and has_nodes(key):
+        key, part = ..., _merged(target, key, part)
+    memory = root._link or Memory(root)
+    memory.admit_nodes()
+    memory.write(None if target is root else target._link, key, part)
+    root._link = memory
+
+
+def _as_part(value: object, dtype: np.dtype) -> Any:
+    """What is written, in the array's precision, and safe from later changes to `value`."""
+    part = latest(as_operand(value))
+    if not isinstance(part, Node):
+        return np.array(part, dtype) if shape_of(part) else dtype.type(part).item()
+    if not current().recording:
+        part = stop_gradient(part)
+    if part.dtype != dtype:
+        return astype(part, dtype)
+    return alias(part, held(part)) if part.shape or part.op is None else part
+
+
+def _last_writes(*arrays: np.ndarray, key: Key, shape: Key, written: Key) -> np.ndarray:
+    """For each element, the position in the written value that it ends up with; or -1."""
+    chosen = np.full(shape, -1)
+    chosen[with_arrays(key, iter(arrays), 0)] = positions_in(np.empty(written))
+    return chosen
+
+
+_chosen = declare("last_writes", _last_writes, query=True)
+
+
+def _merged(target: Tensor, key: object, part: Array) -> Array:
+    """The whole array after a write whose key varies between the calls of a compiled function."""
+    parts, arrays = parsed(key, guard_counts=False)
+    if not shape_of(part) and parts == (ARRAY,) and arrays[0].dtype == bool:  # noqa: SIM102
+        if arrays[0].shape == target.shape:
+            return np.where(arrays[0], part, target)  # type: ignore[call-overload]
+    chosen = _chosen(*arrays, key=parts, shape=target.shape, written=shape_of(part))
+    if shape_of(part):
+        part = gather(part, np.maximum(chosen, 0)) if part.size else target  # type: ignore[assignment]
+    return np.where(chosen >= 0, part, target)  # type: ignore[call-overload]
+
+
+@implements(operator.iadd)
+def augmented(target: Tensor, combine: Callable[[Any, Any], Any], other: object) -> Any:
+    """`target += other` and its kin, where NumPy would write in place and users expect it to."""
+    view = target._link if type(target._link) is View else None
+    root = target if view is None else view.root
+    writable = view is None or view.outline.flags.writeable
+    if not (writable and (root._leaf is Leaf.BUFFER or _is_made_here(root))):
+        return NotImplemented
+    result = combine(target, other)
+    if shape_of(result) != target.shape or not np.can_cast(result.dtype, target.dtype, "same_kind"):
+        return result
+    write(target, ..., result)
+    return target
+
+
+def _at(ufunc: np.ufunc, a: Tensor, indices: object, b: object = None) -> None:
+    """`ufunc.at`, in which each repeat of an index counts."""
+    _root_to_write(a)
+    if ufunc in (np.add, np.subtract):
+        parts, arrays = parsed(indices)
+        values = broadcast(as_operand(b), shape=shape_of(a[indices]))
+        total = embed(values, *arrays, keys=((parts, 0),), shape=a.shape, dtype=a.dtype)
+        write(a, ..., ufunc(a, total))
+        return
+    positions = positions_in(a)[fixed(indices)]
+    others = [] if b is None else [np.ravel(broadcast(as_operand(b), shape=np.shape(positions)))]
+    for i, position in enumerate(np.ravel(positions).tolist()):
+        key = tuple(map(int, np.unravel_index(position, a.shape)))
+        write(a, key, ufunc(a[key], *(x[i] for x in others)))
+
+
+for _ufunc in [key for key in FUNCTIONS if isinstance(key, np.ufunc)]:
+    if _ufunc.signature is None and _ufunc.nout == 1:
+        FUNCTIONS[f"numpy.{_ufunc.__name__}.at"] = partial(_at, _ufunc)
+
+
+def _scatter(target: Tensor, values: object, place: Callable[[np.ndarray, Any], object]) -> None:
+    """Write `values` where `place(table, positions)`, one of NumPy's writers, puts positions."""
+    _root_to_write(target)
+    values = as_operand(values)
+    chosen = np.full(target.shape, -1)
+    place(chosen, positions_in(values))
+    where = np.nonzero(chosen >= 0)
+    write(target, where, gather(values, chosen[where]) if shape_of(values) else values)
+
+
+@implements(np.fill_diagonal)
+def fill_diagonal(a: Tensor, val: object, wrap: bool = False) -> None:
+    _scatter(a, val, lambda table, positions: np.fill_diagonal(table, positions, wrap))
+
+
+@implements(np.put)
+def put(a: Tensor, ind: Any, v: object, mode: Any = "raise") -> None:
+    _scatter(a, v, lambda table, positions: np.put(table, fixed(ind), positions, mode))
+
+
+@implements(np.place)
+def place(arr: Tensor, mask: Any, vals: object) -> None:
+    _scatter(arr, vals, lambda table, positions: np.place(table, fixed(mask), positions))
+
+
+@implements(np.putmask)
+def putmask(a: Tensor, /, mask: Any, values: object) -> None:
+    _scatter(a, values, lambda table, positions: np.putmask(table, fixed(mask), positions))
+
+
+@implements(np.put_along_axis)
+def put_along_axis(arr: Tensor, indices: Any, values: object, axis: int | None) -> None:
+    _scatter(arr, values, lambda table, at: np.put_along_axis(table, fixed(indices), at, axis))
+
+
+@implements(np.copyto)
+def copyto(dst: Tensor, src: Any, casting: str = "same_kind", where: Any = True) -> None:
+    _root_to_write(dst)
+    write(dst, ..., src if where is True else np.where(where, src, dst))  # type: ignore[call-overload]

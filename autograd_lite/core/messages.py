@@ -1,0 +1,144 @@
+"""Telling users what went wrong in their own terms: their line, their call, and our spelling."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import sys
+import warnings
+from collections.abc import Iterable
+from types import FrameType
+from typing import TypeVar
+
+from .modes import current
+
+Error = TypeVar("Error", bound=Exception)
+
+_OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_LIBRARIES = ("numpy", "scipy", "pandas", "contextlib")
+
+# What PyTorch's users reach for, and what to write here.
+OPTIONS = {
+    "dim": "Write axis.",
+    "dims": "Write axes.",
+    "keepdim": "Write keepdims.",
+    "unbiased": "Write ddof=1 for True, and ddof=0 for False.",
+    "requires_grad": "Every Value and Tensor gets a gradient; plain arrays are the constants.",
+    "retain_graph": "The graph is always kept, so call backward() without it.",
+    "create_graph": "For a gradient that can be differentiated again, use ag.grad.",
+    "device": "Everything runs on the CPU.",
+    "dtype": "To choose the precision, convert first: np.asarray(data, dtype), or x.astype(dtype).",
+}
+ATTRIBUTES = {
+    "detach": "Write ag.stop_gradient(x).",
+    "view": "Write x.reshape(...).",
+    "clone": "Write x.copy().",
+    "numpy": "Write x.data.",
+    "tolist": "Write list(x) to keep the gradient, or x.data.tolist() for plain numbers.",
+    "unsqueeze": "Write np.expand_dims(x, axis).",
+    "permute": "Write x.transpose(...).",
+    "expand": "Write np.broadcast_to(x, shape).",
+    "t": "Write x.T.",
+    "dim": "Write x.ndim.",
+    "numel": "Write x.size.",
+    "abs": "Write abs(x).",
+    "pow": "Write x ** y.",
+    "clamp": "Write x.clip(low, high).",
+    "norm": "Write np.linalg.norm(x).",
+    "softmax": "Write ag.softmax(x, axis).",
+    "log_softmax": "Write ag.log_softmax(x, axis).",
+    "logsumexp": "Write ag.logsumexp(x, axis).",
+    "masked_fill": "Write np.where(mask, value, x).",
+    "gather": "Write np.take_along_axis(x, indices, axis).",
+    "zero_": "Write x.zero_grad() for the gradient, or x.data[...] = 0.",
+    "grad_fn": "Write x.op, and x.parents.",
+    "is_leaf": "Write `x.op is None`.",
+    "retain_grad": "Every node keeps its .grad, so leave this out.",
+    **dict.fromkeys(["mm", "matmul", "bmm"], "Write x @ y."),
+    **dict.fromkeys(["add_", "sub_", "mul_", "div_"], "Write x.data += step, and so on."),
+    **dict.fromkeys(["float", "double", "to"], "Write x.astype(np.float32) or x.astype(float)."),
+    **dict.fromkeys(["requires_grad", "requires_grad_"], OPTIONS["requires_grad"]),
+    **dict.fromkeys(["cpu", "cuda", "contiguous"], "Leave this out: it has no meaning here."),
+}
+
+
+def _in_library(frame: FrameType) -> bool:
+    package = str(frame.f_globals.get("__name__")).partition(".")[0]
+    return package in _LIBRARIES or frame.f_code.co_filename.startswith(_OURS)
+
+
+def _library_frames(frame: FrameType) -> tuple[list[FrameType], FrameType]:
+    """The running frames of this library, NumPy and SciPy, innermost first; and their caller."""
+    frames = []
+    while frame.f_back is not None and _in_library(frame):
+        frames.append(frame)
+        frame = frame.f_back
+    return frames, frame
+
+
+def user_line(frame: FrameType | None = None) -> str:
+    """The innermost running line outside this library, NumPy and SciPy, as 'file:line'."""
+    frame = _library_frames(frame or sys._getframe(1))[1]
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+
+
+def warn(message: str) -> None:
+    """Give a warning at the user's line."""
+    warnings.warn(message, RuntimeWarning, stacklevel=len(_library_frames(sys._getframe())[0]) + 1)
+
+
+def spelling(unknown: Iterable[str], known: Iterable[str] = ()) -> str:
+    """Advice on keywords that a function does not take; empty if we have none."""
+    known = list(known)
+    advice = []
+    for name in unknown:
+        if name in OPTIONS:
+            advice.append(OPTIONS[name])
+        elif close := difflib.get_close_matches(name, known, 1):
+            advice.append(f"Write {close[0]}.")
+    return " ".join(advice)
+
+
+def unknown_options(function: str, options: Iterable[str], *known: str) -> TypeError:
+    """The error for keywords that `function` does not take."""
+    advice = spelling(options, known) or f"Its options are: {', '.join(known)}."
+    return TypeError(f"{function} takes no {', '.join(options)}. {advice}")
+
+
+def refusal(error: Error) -> Error:
+    """Remember an error about to be raised, in case the user's `except` swallows it."""
+    if (transform := current().transform) is not None:
+        transform.refusals.append(error)
+    return error
+
+
+def swallowed(refusals: Iterable[Exception]) -> str | None:
+    """A warning about the first of these that a user's code caught. NumPy's probing is harmless."""
+    for error in refusals:
+        catch = error.__traceback__
+        if catch is not None and not _in_library(catch.tb_frame):
+            return (
+                f"An error at {catch.tb_frame.f_code.co_filename}:{catch.tb_lineno} was caught, so "
+                f"the function may have gone another way than on plain numbers. It was: {error}"
+            )
+    return None
+
+
+def lost_gradient(what: str, remedy: str) -> TypeError:
+    """The refusal to leave the graph. If SciPy or np.ma asked, it names the user's call to them."""
+    outermost = _library_frames(sys._getframe())[0][-1]
+    module = [
+        part for part in str(outermost.f_globals.get("__name__")).split(".") if part[0] != "_"
+    ]
+    call = outermost.f_code.co_name
+    if module[0] == "scipy":
+        part = module[1] if len(module) > 1 and module[1] != "scipy" else "<module>"
+        what = f"SciPy's {call} at {user_line()} needs plain numbers, and passing it a node"
+        remedy = (
+            f"Change the import to `from autograd_lite.scipy import {part}`, or give the function "
+            "a derivative with ag.primitive."
+        )
+    elif module[:2] == ["numpy", "ma"]:
+        what = f"A masked array at {user_line()} holds plain numbers, and giving it a node"
+        remedy = "Use array.filled(value), and select with np.where."
+    return refusal(TypeError(f"{what} would lose its gradient. {remedy}"))

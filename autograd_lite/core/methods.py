@@ -1,0 +1,321 @@
+"""The operators and the ndarray methods of a node. Each looks up its function in the registry."""
+
+from __future__ import annotations
+
+import numbers
+import operator
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, Generic, Protocol, Self, TypeAlias, TypeVar, overload
+
+import numpy as np
+
+from .messages import lost_gradient, warn
+from .modes import current
+from .node import Leaf, Node, data_of, latest
+from .operands import NotReal, holds_nodes
+from .protocols import WRITABLE_ARRAYS, Protocols, apply
+from .registry import FUNCTIONS, display_name
+
+Operand: TypeAlias = Node | np.ndarray | np.generic | float | Sequence[object]
+Same = TypeVar("Same", bound=Node)
+Scalar = TypeVar("Scalar", covariant=True)  # the class of a result with no axes
+_NO_PARTNER = (str, bytes, numbers.Number, np.generic, np.ndarray, list, tuple, type(None))
+
+
+class Method(Protocol[Same]):  # type: ignore[misc]
+    """The type of a bound method that gives a node."""
+
+    def __call__(self, *args: object, **options: object) -> Same: ...
+
+
+class _Unbound(Protocol):
+    @overload
+    def __get__(self, node: None, kind: type[Same]) -> Method[Same]: ...
+    @overload
+    def __get__(self, node: Same, kind: type[Same]) -> Method[Same]: ...
+    def __call__(self, node: Same, *args: object, **options: object) -> Same: ...
+
+
+class _Reduction(Protocol[Scalar, Same]):  # type: ignore[misc]
+    @overload
+    def __call__(self) -> Scalar: ...
+    @overload
+    def __call__(self, *args: object, **options: object) -> Same: ...
+
+
+def _dispatching(key: Hashable) -> Any:
+    def call(*args: object, **options: object) -> object:
+        return apply(key, args, options)
+
+    call.__doc__ = f"As `{display_name(key)}` does for an array."
+    return call
+
+
+def _method(key: Hashable) -> _Unbound:
+    return _dispatching(key)
+
+
+def _function(key: Hashable) -> Callable[[Same], Same]:
+    return _dispatching(key)
+
+
+def _query(key: Hashable) -> Callable[..., Any]:
+    return _dispatching(key)
+
+
+def or_deferred(error: NotReal, other: object) -> Any:
+    """What an operator gives for an operand that it cannot read: another class may know us."""
+    if isinstance(other, _NO_PARTNER) or hasattr(other, "__pandas_priority__"):
+        raise error
+    return NotImplemented
+
+
+def general(key: Hashable, *operands: object) -> Any:
+    """What a Value's short path falls to. Like Python's floats, it gives no warnings."""
+    try:
+        with np.errstate(all="ignore"):
+            return FUNCTIONS[key](*operands)
+    except NotReal as error:
+        return or_deferred(error, next(x for x in operands if not isinstance(x, Node)))
+
+
+def swapped(operation: Callable[[Operand, Operand], Same]) -> Callable[[Same, Operand], Same]:
+    """The reflection of an operator."""
+    return lambda self, other: operation(other, self)
+
+
+def _operator(ufunc: np.ufunc) -> Callable[[Same, Operand], Same]:
+    def call(self: Same, other: Operand) -> Same:
+        try:
+            return FUNCTIONS[ufunc](self, other)
+        except NotReal as error:
+            return or_deferred(error, other)
+
+    return call
+
+
+def _reflected(ufunc: np.ufunc) -> Callable[[Same, Operand], Same]:
+    def call(self: Same, other: Operand) -> Same:
+        try:
+            return FUNCTIONS[ufunc](other, self)
+        except NotReal as error:
+            return or_deferred(error, other)
+
+    return call
+
+
+def _comparison(ufunc: np.ufunc) -> Callable[[Node, Operand], Any]:
+    """An operator that gives Python's bool for two scalars, as floats do."""
+    elementwise: Callable[[Node, Operand], object] = _operator(ufunc)
+
+    def compare(self: Node, other: Operand) -> object:
+        outcome = elementwise(self, other)
+        return bool(outcome) if type(outcome) is np.bool_ else outcome
+
+    return compare
+
+
+_equal = _comparison(np.equal)
+
+
+def _augmented(combine: Callable[..., object], sign: str) -> Callable[[Same, Operand], Same]:
+    def call(self: Same, other: Operand) -> Same:
+        if self._call is None and self._a is None:
+            check_update(self, sign, other)
+        # NotImplemented makes Python compute `self <sign> other`, and bind the name to that.
+        return FUNCTIONS[operator.iadd](self, combine, other) if self.shape else NotImplemented
+
+    return call
+
+
+def check_update(leaf: Node, sign: str, other: object) -> None:
+    """Speak up where `leaf += other` looks meant to change a parameter, which it cannot do."""
+    if leaf._leaf is Leaf.BUFFER or leaf._link is not None:
+        return
+    paused, has_gradient = not current().recording, leaf._grad is not None
+    if not (has_gradient or (paused and leaf._leaf is Leaf.GIVEN)):
+        return
+    message = (
+        f"`p {sign}= step` makes a new node and leaves the parameter as it was. "
+        f"To change the parameter, write `p.data {sign}= step`."
+    )
+    if sign == "-" and paused and has_gradient:
+        raise TypeError(message)
+    if not holds_nodes(other):
+        warn(message)
+
+
+class Methods(Protocols, Generic[Scalar]):
+    """What can be done with a node as with an ndarray."""
+
+    __slots__ = ()
+    __hash__ = object.__hash__
+
+    def __eq__(self, other: Any) -> Any:
+        return NotImplemented if other is None or isinstance(other, str) else _equal(self, other)
+
+    def __ne__(self, other: object) -> Any:
+        equal = self.__eq__(other)
+        if type(equal) is bool:
+            return not equal
+        return equal if equal is NotImplemented else np.logical_not(equal)
+
+    __lt__, __le__ = _comparison(np.less), _comparison(np.less_equal)
+    __gt__, __ge__ = _comparison(np.greater), _comparison(np.greater_equal)
+    __add__, __radd__ = _operator(np.add), _reflected(np.add)
+    __sub__, __rsub__ = _operator(np.subtract), _reflected(np.subtract)
+    __mul__, __rmul__ = _operator(np.multiply), _reflected(np.multiply)
+    __truediv__, __rtruediv__ = _operator(np.divide), _reflected(np.divide)
+    __floordiv__, __rfloordiv__ = _operator(np.floor_divide), _reflected(np.floor_divide)
+    __mod__, __rmod__ = _operator(np.remainder), _reflected(np.remainder)
+    __pow__, __rpow__ = _operator(np.power), _reflected(np.power)
+    __matmul__, __rmatmul__ = _operator(np.matmul), _reflected(np.matmul)
+    __and__, __rand__ = _operator(np.bitwise_and), _reflected(np.bitwise_and)
+    __or__, __ror__ = _operator(np.bitwise_or), _reflected(np.bitwise_or)
+    __xor__, __rxor__ = _operator(np.bitwise_xor), _reflected(np.bitwise_xor)
+    __divmod__: Callable[..., tuple[Self, Self]] = _operator(np.divmod)  # type: ignore[assignment]
+    __rdivmod__: Callable[..., tuple[Self, Self]] = _reflected(np.divmod)  # type: ignore[assignment]
+    __iadd__, __isub__ = _augmented(operator.add, "+"), _augmented(operator.sub, "-")
+    __imul__, __itruediv__ = _augmented(operator.mul, "*"), _augmented(operator.truediv, "/")
+    __ifloordiv__, __imod__ = _augmented(operator.floordiv, "//"), _augmented(operator.mod, "%")
+    __ipow__, __imatmul__ = _augmented(operator.pow, "**"), _augmented(operator.matmul, "@")
+    __iand__, __ior__ = _augmented(operator.and_, "&"), _augmented(operator.or_, "|")
+    __ixor__ = _augmented(operator.xor, "^")
+    __neg__, __pos__, __invert__ = (
+        _function(np.negative),
+        _function(np.positive),
+        _function(np.invert),
+    )
+    __abs__, __round__ = _function(np.absolute), _method(round)
+    __floor__, __ceil__, __trunc__ = _function(np.floor), _function(np.ceil), _function(np.trunc)
+
+    # NumPy applies a ufunc to an array of Values by calling the method of the same name.
+    sin, cos, tan = _function(np.sin), _function(np.cos), _function(np.tan)
+    sinh, cosh, tanh = _function(np.sinh), _function(np.cosh), _function(np.tanh)
+    arcsin, arccos, arctan = _function(np.arcsin), _function(np.arccos), _function(np.arctan)
+    arcsinh, arccosh, arctanh = _function(np.arcsinh), _function(np.arccosh), _function(np.arctanh)
+    exp, exp2, expm1 = _function(np.exp), _function(np.exp2), _function(np.expm1)
+    log, log2, log10, log1p = (
+        _function(np.log),
+        _function(np.log2),
+        _function(np.log10),
+        _function(np.log1p),
+    )
+    sqrt, cbrt, fabs = _function(np.sqrt), _function(np.cbrt), _function(np.fabs)
+    hypot, arctan2, fmod = _method(np.hypot), _method(np.arctan2), _method(np.fmod)
+    degrees = rad2deg = _function(np.degrees)
+    radians = deg2rad = _function(np.radians)
+    conj = conjugate = _function(np.positive)
+    rint = _function(np.rint)
+
+    def relu(self) -> Self:
+        """As `ag.relu`."""
+        return FUNCTIONS[Methods.relu](self)
+
+    def sigmoid(self) -> Self:
+        """As `ag.sigmoid`."""
+        return FUNCTIONS[Methods.sigmoid](self)
+
+    sum: _Reduction[Scalar, Self] = _dispatching(np.sum)
+    mean: _Reduction[Scalar, Self] = _dispatching(np.mean)
+    prod: _Reduction[Scalar, Self] = _dispatching(np.prod)
+    var: _Reduction[Scalar, Self] = _dispatching(np.var)
+    std: _Reduction[Scalar, Self] = _dispatching(np.std)
+    max: _Reduction[Scalar, Self] = _dispatching(np.max)
+    min: _Reduction[Scalar, Self] = _dispatching(np.min)
+    trace: _Reduction[Scalar, Self] = _dispatching(np.trace)
+    argmax, argmin, argsort = _query(np.argmax), _query(np.argmin), _query(np.argsort)
+    any, all, nonzero = _query(np.any), _query(np.all), _query(np.nonzero)
+    cumsum, cumprod = _method(np.cumsum), _method(np.cumprod)
+    clip, round, dot = _method(np.clip), _method(np.round), _method(np.dot)
+    take, repeat, diagonal = _method(np.take), _method(np.repeat), _method(np.diagonal)
+    ravel, squeeze, swapaxes = _method(np.ravel), _method(np.squeeze), _method(np.swapaxes)
+    reshape, transpose = _method(np.ndarray.reshape), _method(np.ndarray.transpose)
+    copy, flatten = _method(np.ndarray.copy), _method(np.ndarray.flatten)
+    astype = _method(np.ndarray.astype)
+
+    @property
+    def T(self) -> Self:
+        """The transpose."""
+        return apply(np.transpose, (self,), {})
+
+    @property
+    def mT(self) -> Self:
+        """The transpose of each matrix in a stack."""
+        return apply(np.matrix_transpose, (self,), {})
+
+    @property
+    def real(self) -> Self:
+        """The real part, which is all of it."""
+        return apply(np.real, (self,), {})
+
+
+class ArrayMethods(Methods[Scalar]):
+    """What only a node with axes can do."""
+
+    __slots__ = ()
+
+    @property
+    def op(self) -> str | None:  # type: ignore[override]
+        """The name of the operation that gave these numbers; None on a leaf."""
+        call = latest(self)._call
+        return call and call.primitive.name
+
+    dtype: np.dtype = property(operator.attrgetter("_numbers.dtype"))  # type: ignore[assignment]
+    ndim: int = property(operator.attrgetter("_numbers.ndim"))  # type: ignore[assignment]
+    size: int = property(operator.attrgetter("_numbers.size"))  # type: ignore[assignment]
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(self.shape[0]))
+
+    def __getitem__(self, key: object) -> Any:
+        return FUNCTIONS[operator.getitem](self, key)
+
+    def __setitem__(self, key: object, value: Operand) -> None:
+        FUNCTIONS[operator.setitem](self, key, value)
+
+    def fill(self, value: Operand) -> None:
+        """Write one number into every element."""
+        if np.size(value) != 1:  # type: ignore[arg-type]
+            raise ValueError(f".fill needs one number, but got shape {np.shape(value)}.")  # type: ignore[arg-type]
+        self[...] = value
+
+    def sort(self, *args: object, **options: object) -> None:
+        """Sort in place."""
+        self[...] = apply(np.sort, (self, *args), options)
+
+    def __array__(self, dtype: object = None, copy: object = None) -> np.ndarray[Any, Any]:
+        node = latest(self)
+        if node.dtype.kind != "f" and (trace := current().trace) is not None:
+            trace.guard(node, node._numbers)  # traced indices, used on a plain array
+            return np.array(node._numbers, dtype)  # type: ignore[call-overload]
+        raise lost_gradient(
+            "Turning a Tensor into a plain array",
+            "Pass the Tensor itself to NumPy, or join several with np.stack([...]). For `array[i] "
+            f"= t`, {WRITABLE_ARRAYS}. For a data frame, write frame.to_numpy() @ t. t.data leaves "
+            "the graph.",
+        )
+
+    def __repr__(self) -> str:
+        numbers = np.array2string(data_of(self), separator=", ", prefix="Tensor(")
+        dtype = "" if self.dtype == float else f", dtype={self.dtype}"
+        label = f", label={self.label!r}" if self.label else ""
+        return f"Tensor({numbers}{dtype}{label})"
+
+
+class Float64:
+    """A Value's dtype: float64, but `np.mean([v1, v2])` casts its result by calling `.type`."""
+
+    dtype = np.dtype(float)  # how NumPy recognises a stand-in
+    kind = "f"
+
+    def type(self, x: Node | float) -> Node | np.float64:
+        return x if isinstance(x, Node) else np.float64(x)
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self.dtype, name)
+
+    __eq__, __hash__, __repr__ = dtype.__eq__, dtype.__hash__, dtype.__str__

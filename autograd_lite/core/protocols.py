@@ -1,0 +1,288 @@
+"""How a node answers Python and NumPy: dispatch, conversions, copies, and names that we lack."""
+
+from __future__ import annotations
+
+import copy
+import sys
+from collections.abc import Hashable
+from typing import Any, NoReturn, Self, TypeVar
+
+import numpy as np
+
+from .messages import ATTRIBUTES, lost_gradient, refusal, unknown_options, user_line, warn
+from .modes import current, unrepeatable
+from .node import Leaf, Node, _restored_leaf, data_of, latest, shape_of, tick
+from .operands import as_floats, as_number
+from .registry import FUNCTIONS, dispatch, display_name, unsupported
+
+Same = TypeVar("Same", bound=Node)
+
+# The keys of FUNCTIONS whose results may be, or share their elements with, an argument.
+VIEWS: set[object] = set()
+
+WRITABLE_ARRAYS = (
+    "make the array with np.zeros(shape, like=node), or `import autograd_lite.numpy as np`"
+)
+
+
+def apply(key: Hashable, args: tuple[object, ...], options: dict[str, Any]) -> Any:
+    """`dispatch`, honouring `out`, and giving a new array wherever NumPy would."""
+    if options and (out := options.pop("out", None)) is not None:
+        return _into(out, key, args, options)
+    start = tick()
+    result = dispatch(key, args, options)
+    if isinstance(result, Node) and result.shape and key not in VIEWS:
+        shared = result._link is not None or result._serial < start
+        return FUNCTIONS[np.copy](result) if shared else result
+    return result
+
+
+def _into(out: Any, key: Hashable, args: tuple[object, ...], options: dict[str, Any]) -> object:
+    targets = out if isinstance(out, tuple) else (out,)
+    if not all(x is None or (isinstance(x, Node) and x.shape) for x in targets):
+        message = (
+            f"{display_name(key)} cannot write a node into a plain array (`array += node` or "
+            f"`out=`). Write `array = array + node`, or {WRITABLE_ARRAYS}."
+        )
+        raise refusal(TypeError(message))
+    elementwise = isinstance(key, np.ufunc) and key.signature is None
+    where = options.pop("where", None) if elementwise else None
+    found = dispatch(key, args, options)
+    pairs = list(zip(targets, found if len(targets) > 1 else [found], strict=True))
+    for target, result in pairs:
+        if target is None:
+            continue
+        shape = np.broadcast_shapes(target.shape, shape_of(result)) if elementwise else None
+        if target.shape != (shape or shape_of(result)):
+            raise ValueError(
+                f"The result of {display_name(key)} has the shape {shape_of(result)}, which does "
+                f"not fit into an `out` of shape {target.shape}."
+            )
+        target[...] = result if where is None else np.where(where, result, target)
+    filled = tuple(result if target is None else target for target, result in pairs)
+    return filled if len(filled) > 1 else filled[0]
+
+
+def _key_of(ufunc: np.ufunc, how: str) -> Hashable:
+    """A user's own ufunc may share its name with NumPy's or SciPy's, so identity decides."""
+    name = ufunc.__name__
+    if getattr(np, name, None) is ufunc:
+        return ufunc if how == "__call__" else f"numpy.{name}.{how}"
+    special = sys.modules.get("scipy.special._ufuncs")
+    if getattr(special, name, None) is ufunc:
+        return f"scipy.special.{name}" + ("" if how == "__call__" else f".{how}")
+    raise unsupported(f"The ufunc {name!r}")
+
+
+class Protocols(Node):
+    """A node's part in Python's and NumPy's protocols."""
+
+    __slots__ = ()
+    __pandas_priority__ = __array_priority__ = 5000  # so that `series * node` comes to us
+    __hash__ = object.__hash__
+
+    @property
+    def label(self) -> str:  # type: ignore[override]
+        """A name for pictures. Can be assigned."""
+        return getattr(self, "_label", None) or ""
+
+    @label.setter
+    def label(self, label: str) -> None:
+        self._label = label
+
+    @property
+    def parents(self) -> tuple[Any, ...]:
+        """The nodes that this one was computed from, in the order of its operands."""
+        operands = [x for x in latest(self)._operands if isinstance(x, Node)]
+        return tuple([x if x._link is None else x._link.as_first_made(x) for x in operands])
+
+    def item(self) -> float:
+        """The one number held, as a plain float that carries no gradient."""
+        unrepeatable(".item()")
+        if self.size != 1:
+            raise ValueError(f".item() needs one element, but the shape is {self.shape}. Use .data")
+        return float(np.asarray(data_of(self)).item())
+
+    def zero_grad(self) -> None:
+        """Set `.grad` to zero."""
+        unrepeatable("zero_grad()")
+        latest(self)._grad = None
+
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, how: str, *operands: object, **options: object
+    ) -> Any:
+        if how != "__call__":
+            return apply(_key_of(ufunc, how), operands, options)
+        if not options and (function := FUNCTIONS.get(ufunc)) is not None:
+            return function(*operands)
+        if ufunc.signature is None and options.keys() - (
+            {"out", "where"} if "out" in options else ()
+        ):
+            message = (
+                f"On nodes, np.{ufunc.__name__} takes only `out`, but got {', '.join(options)}. "
+                "Use np.where to select, and .astype to change the precision."
+            )
+            raise refusal(TypeError(message))
+        return apply(_key_of(ufunc, how), operands, options)
+
+    def __array_function__(
+        self,
+        function: Hashable,
+        types: object,
+        args: tuple[object, ...],
+        options: dict[str, object],
+    ) -> Any:
+        return apply(function, args, options)
+
+    def __bool__(self) -> bool:
+        outcome = bool(data_of(self))
+        if (trace := current().trace) is not None:
+            trace.guard(latest(self) if self.dtype == bool else self != 0, outcome)
+        return outcome
+
+    def __float__(self) -> float:
+        raise lost_gradient(
+            "Turning a node into a plain number",
+            "Use np.exp(v) for math.exp(v), or `from autograd_lite import math`. For `array[i] = "
+            f"v`, use np.stack([...]), or {WRITABLE_ARRAYS}. v.item() leaves the graph.",
+        )
+
+    def __int__(self) -> int:
+        return int(self.__float__())
+
+    def __format__(self, spec: str) -> str:
+        return format(data_of(self), spec) if spec else str(self)
+
+    def __repr__(self) -> str:
+        label = f", label={self.label!r}" if self.label else ""
+        return f"Value(data={self._numbers}, grad={self._grad or 0.0}{label})"
+
+    def _is_given(self) -> bool:
+        """Whether this is a leaf that a user made."""
+        return not self._operands and self._leaf is Leaf.GIVEN and self._link is None
+
+    def __reduce__(self) -> tuple[object, ...]:
+        node = latest(self)
+        if node.op is not None:
+            message = (
+                f"Only leaves can be copied or pickled, but this node is the result of {node.op}. "
+                "Copy the leaves and compute it again, or keep its .data."
+            )
+            raise refusal(TypeError(message))
+        if node._leaf is Leaf.ARGUMENT and current().transform is not None:
+            warn("A pickled argument is cut off from its gradient. To copy it, use x.copy().")
+        state = (type(node), node._numbers, node._grad, self.label)
+        return _restored_leaf, state, getattr(self, "__dict__", None)
+
+    def __copy__(self) -> Self:
+        return self.__deepcopy__(None)
+
+    def __deepcopy__(self, memo: dict[int, object] | None) -> Self:
+        if current().transform is not None and not self._is_given():
+            return FUNCTIONS[np.copy](self)  # here it stands for an array, whose copy varies too
+        return copy._reconstruct(self, memo, *self.__reduce_ex__(4))  # type: ignore[attr-defined]
+
+    def __dir__(self) -> list[str]:
+        return [x for x in super().__dir__() if x not in ATTRIBUTES or hasattr(self, x)]
+
+
+class _Missing:
+    """A name that nodes lack, whose error gives ours. A `__getattr__` would slow every access."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __get__(self, node: Node | None, kind: type) -> object:
+        if self.name in getattr(node, "__dict__", ()):  # a subclass may use the name
+            return vars(node)[self.name]
+        self.refuse(kind)
+
+    def __set__(self, node: Node, value: object) -> None:
+        if not hasattr(node, "__dict__"):
+            self.refuse(type(node))
+        vars(node)[self.name] = value
+
+    def refuse(self, kind: type) -> NoReturn:
+        raise AttributeError(f"A {kind.__name__} has no .{self.name}. {ATTRIBUTES[self.name]}")
+
+
+for _name in ATTRIBUTES:
+    setattr(Protocols, _name, _Missing(_name))
+
+
+def check_leaf_arguments(kind: str, data: object, label: object, unknown: dict[str, Any]) -> None:
+    """Catch what PyTorch's constructors take, and ours would misread."""
+    if unknown:
+        raise unknown_options(kind, unknown, "label")
+    if isinstance(label, (type, np.dtype)):
+        raise TypeError(
+            f"A {kind}'s second argument is its label, but got {label}. "
+            "To choose the precision, write Tensor(np.asarray(data, dtype))."
+        )
+    if kind == "Tensor" and type(data) is type(label) is int:
+        warn(
+            f"Tensor({data}, {label}) is the number {data} with the label {label}. For an array of "
+            f"that shape, write Tensor(np.zeros(({data}, {label})))."
+        )
+
+
+def read_number(leaf: Any, data: object, unknown: dict[str, Any]) -> None:
+    """Finish a new Value whose data is no plain float."""
+    check_leaf_arguments("Value", data, "", unknown)
+    trace = current().trace
+    if trace is None or not isinstance(data, Node) or data.shape:
+        leaf._numbers = as_number(data, "A Value")
+    else:  # a traced input stands for a number
+        leaf._numbers, leaf.op, leaf._a, leaf._da = float(data._numbers), "identity", data, 1.0
+
+
+def traced_input(data: Node, label: str) -> Any:
+    """`Tensor(data)` for a traced input, which stands for an array."""
+    node = FUNCTIONS[np.copy](data) if data.dtype.kind == "f" else FUNCTIONS[np.astype](data, float)
+    node.label = label
+    return node
+
+
+def in_special_mode(node: Same) -> Same:
+    """A new short Value, cut off under no_grad or shown to the trace."""
+    mode = current()
+    if not mode.recording:
+        node._become_leaf(node._numbers, Leaf.UNRECORDED)
+    elif mode.trace is not None:
+        mode.trace.made(node)
+    return node
+
+
+def seed_for(root: Node, gradient: object) -> float | np.ndarray:
+    """The cotangent with which `root.backward(gradient)` starts."""
+    if gradient is None:
+        if root.size != 1:
+            raise ValueError(
+                f"backward() needs one number, but this Tensor has shape {root.shape}. Call it on "
+                "a sum, pass `gradient` of that shape, or use ag.jacobian."
+            )
+        return np.ones(root.shape, root.dtype) if root.shape else 1.0
+    seed = as_floats(gradient, "`gradient`")
+    if seed.shape != root.shape:
+        raise ValueError(
+            f"`gradient` must have the node's shape {root.shape}, but got {seed.shape}. Reshape it."
+        )
+    return seed.astype(root.dtype, copy=False) if root.shape else float(seed)
+
+
+def starting_cotangent(root: Node, gradient: object, unknown: dict[str, object]) -> Any:
+    """`seed_for`, once it is clear that `root.backward()` can do what the user expects."""
+    if unknown:
+        raise unknown_options("backward()", unknown, "gradient")
+    unrepeatable("backward()")
+    if current().differentiating:
+        raise RuntimeError(
+            f"backward() at {user_line()} is inside a function that is being differentiated, "
+            "where its effect on .grad would be lost. Use ag.grad there instead."
+        )
+    if root._call is None and root._a is None and root._leaf is Leaf.UNRECORDED:
+        warn(
+            "This result was computed under no_grad, so backward() reaches no parameter. "
+            "Compute it outside the no_grad block."
+        )
+    return seed_for(root, gradient)
