@@ -27,6 +27,8 @@ _PREFIX = f"{__package__}."
 _MIRRORS: set[str] = set()
 # By the id of the original, so that each of its aliases and paths leads to the one replacement.
 _REPLACEMENTS: dict[int, object] = {}
+# By package: what its mirrors offer for a name and its object, where they do more than refuse.
+ADAPTERS: dict[str, Callable[[str, object], object]] = {}
 
 
 def sees_node(args: Collection[object], options: Mapping[str, object]) -> bool:
@@ -54,7 +56,7 @@ def replaces(name: str, *, always: bool = False) -> Callable[[Function], Functio
         def call(*args: object, **options: object) -> object:
             return (on_nodes if always or sees_node(args, options) else original)(*args, **options)
 
-        return stand_in_for(name, _dressed(call, name, original))
+        return stand_in_for(name, dressed(call, name, original))
 
     return decorate
 
@@ -67,7 +69,7 @@ def refusing(name: str, original: Function) -> Function:
             raise no_derivative(name)
         return original(*args, **options)
 
-    return _dressed(call, name, original)
+    return dressed(call, name, original)
 
 
 def no_derivative(what: str) -> TypeError:
@@ -78,7 +80,7 @@ def no_derivative(what: str) -> TypeError:
     )
 
 
-def _dressed(call: Function, name: str, original: Function) -> Function:
+def dressed(call: Function, name: str, original: Function) -> Function:
     """`call` with the original's signature and docstring, and a home where pickle finds it."""
     functools.update_wrapper(call, original, updated=())
     home, _, call.__qualname__ = name.rpartition(".")
@@ -119,7 +121,9 @@ def mirror(name: str) -> None:
     def find(attribute: str) -> object:
         if attribute in ("__file__", "__path__", "__cached__") or not hasattr(original, attribute):
             raise AttributeError(f"module {name!r} has no attribute {attribute!r}")
-        found = vars(module)[attribute] = _counterpart(original, attribute)
+        found = _counterpart(original, attribute)
+        if not isinstance(getattr(original, attribute), type):  # a class may depend on the mode
+            vars(module)[attribute] = found
         return found
 
     vars(module).update(
@@ -139,6 +143,8 @@ def _counterpart(original: ModuleType, attribute: str) -> object:
         return _REPLACEMENTS[id(found)]
     if isinstance(found, ModuleType) and found.__name__.startswith(f"{package}."):
         return importlib.import_module(_PREFIX + found.__name__)
+    if package in ADAPTERS and not attribute.startswith("_"):
+        return ADAPTERS[package](f"{original.__name__}.{attribute}", found)
     # Ufuncs and NumPy's dispatching functions bring a node to us themselves. Classes stay as they
     # are, for isinstance and subclasses.
     plain_function = inspect.isfunction(found) or inspect.isbuiltin(found)

@@ -17,6 +17,7 @@ ALLOWED = {name: set(LAYERS[: i + 1]) for i, name in enumerate(LAYERS)} | {
     "viz": {*LAYERS, "viz"},
     "testing": {*LAYERS, "testing"},
     "scipy": {*LAYERS[: LAYERS.index("nn")], "mirroring", "scipy"},
+    "numpy": {*LAYERS[: LAYERS.index("transforms")], "mirroring", "numpy"},
 }
 EXTRAS = ["numba", "matplotlib", "pygraphviz", "hypothesis"]
 

@@ -6,16 +6,22 @@ memory past every hook, and lose the gradient in silence.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import operator
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
+from ..core.messages import refusal
 from ..core.modes import current
 from ..core.node import Leaf, Node
 from ..core.operands import holds_nodes
 from ..core.tensor import Tensor
 from .memory import Memory, View, view_of
+
+FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+_NO_MEMORY = (int, float, complex, str, slice, range, type, np.generic, np.dtype, type(None))
 
 
 class Blank(Tensor):
@@ -23,26 +29,41 @@ class Blank(Tensor):
 
     __slots__ = ()
 
-    def __array_ufunc__(self, ufunc: np.ufunc, how: str, *operands: Any, **options: Any) -> Any:
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, how: str, *operands: object, **options: object
+    ) -> object:
         if holds_nodes([*operands, *options.values()]):
             return super().__array_ufunc__(ufunc, how, *operands, **options)
         return on_plain_arrays(getattr(ufunc, how), operands, options)
 
-    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        if holds_nodes([self, *args, *options.values()]):
+    def __array_function__(
+        self,
+        function: Hashable,
+        types: object,
+        args: tuple[object, ...],
+        options: dict[str, object],
+    ) -> object:
+        if holds_nodes([self, *args, *options.values()]) or not callable(function):
             return super().__array_function__(function, types, args, options)
         return on_plain_arrays(function, args, options)
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:  # type: ignore[override]
         if holds_nodes(self):
             return super().__array__(dtype, copy)
         return np.array(self._numbers, dtype, copy=copy)
 
-    def __iter__(self) -> Iterator[Any]:
-        return map(self.__getitem__, range(len(self)))
+    def __getitem__(self, key: object) -> object:
+        if type(key) is int and len(self.shape) == 1 and self._link.is_plain():
+            return self._numbers[key]
+        if holds_nodes([self, key]):
+            return super().__getitem__(key)
+        return on_plain_arrays(operator.getitem, (self, key), {})
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> tuple[object, ...]:
         return super().__reduce__() if holds_nodes(self) else self._numbers.__reduce__()
+
+    def __iter__(self) -> Iterator[object]:
+        return map(self.__getitem__, range(len(self)))
 
 
 def _either(name: str) -> object:
@@ -61,7 +82,7 @@ def _either(name: str) -> object:
     return method if callable(getattr(np.ndarray, name)) else property(attribute)
 
 
-_SPECIAL = """lt le gt ge eq ne neg pos abs invert bool int float complex contains getitem setitem
+_SPECIAL = """lt le gt ge eq ne neg pos abs invert bool int float complex contains setitem
     copy deepcopy format repr str divmod rdivmod"""
 _OPERATORS = "add sub mul truediv floordiv mod pow matmul"
 for _name in (
@@ -73,55 +94,87 @@ for _name in (
         setattr(Blank, _name, _either(_name))
 
 
+class _Borrowed(Memory):
+    """The memory of a plain array that someone else holds, and would go on reading."""
+
+    def admit_nodes(self) -> None:
+        message = (
+            "This array shares its memory with a plain array, which cannot hold a node. Write into "
+            "a copy: np.array(x) or np.copy(x), with `import autograd_lite.numpy as np`."
+        )
+        raise refusal(TypeError(message))
+
+
 def _around(numbers: np.ndarray) -> Blank:
     blank = Node.__new__(Blank)
     blank._become_leaf(numbers, Leaf.BUFFER)
     return blank
 
 
-def writable(array: Any) -> Any:
-    """A new float array that nobody else holds, able to take nodes if a transform is running."""
-    if type(array) is not np.ndarray or array.dtype not in _FLOATS or not array.ndim:
-        return array
-    if current().transform is None:
-        return array
-    dense = array.flags.forc and array.flags.writeable
-    blank = _around(array if dense else array.copy("K"))
+def as_blank(array: np.ndarray) -> Blank:
+    """A float array that nobody else holds, made able to take nodes."""
+    blank = _around(array if array.flags.forc and array.flags.writeable else array.copy("K"))
     blank._link = Memory(blank, plain=True)
     return blank
 
 
-_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+def writable(array: object) -> Any:
+    """A new array that nobody else holds, able to take nodes if a transform is running."""
+    if type(array) is not np.ndarray or not array.ndim or current().transform is None:
+        return array
+    return as_blank(array) if array.dtype in FLOATS else array
 
 
-def on_plain_arrays(function: Callable[..., object], args: Any, options: dict[str, Any]) -> Any:
-    """Call NumPy on what holds no node. Its new float arrays take nodes; views stay views."""
-    blanks: list[Blank] = []
-    others: list[np.ndarray] = []
+class _PlainCall:
+    """The arrays that went into one call of NumPy, which say who owns those that come out."""
 
-    def plain(x: Any) -> Any:
-        if type(x) in (list, tuple):
-            return type(x)(map(plain, x))
-        if isinstance(x, Blank):
-            blanks.append(x)
+    def __init__(self) -> None:
+        self.blanks: list[Blank] = []
+        self.others: list[np.ndarray] = []
+        self.foreign = False  # a frame, a buffer or a callback may hand out memory that it keeps
+
+    def plain(self, x: object) -> object:
+        if type(x) is Blank and x._link.is_plain():
+            self.blanks.append(x)
             return x._numbers
+        if type(x) is list or type(x) is tuple:
+            return type(x)(map(self.plain, x))
         if isinstance(x, np.ndarray):
-            others.append(x)
+            self.others.append(x)
+        elif not isinstance(x, _NO_MEMORY):
+            self.foreign = True
         return x
 
-    def wrapped(x: Any) -> Any:
+    def wrapped(self, x: object) -> object:
         if isinstance(x, (list, tuple)) and any(type(item) is np.ndarray for item in x):
-            return getattr(type(x), "_make", type(x))(map(wrapped, x))
-        if type(x) is not np.ndarray or x.dtype not in _FLOATS or not x.ndim:
+            return getattr(type(x), "_make", type(x))(map(self.wrapped, x))
+        if type(x) is not np.ndarray or x.dtype not in FLOATS or not x.ndim:
             return x
-        for blank in blanks:
+        for blank in self.blanks:
             if x is blank._numbers:
                 return blank
             if x.base is not None and np.may_share_memory(x, blank._numbers):
+                if x.dtype != blank.dtype:
+                    return x
                 parent, view = view_of(blank), _around(x)
                 view._link = View(parent.root, parent.origin, x)
                 return view
-        borrowed = any(np.may_share_memory(x, other) for other in others)
-        return x if borrowed else writable(x)
+        if current().transform is None:
+            return x
+        for other in self.others:
+            if x is other or (x.base is not None and np.may_share_memory(x, other)):
+                borrowed = _around(x)
+                borrowed._link = _Borrowed(borrowed, plain=True)
+                return borrowed
+        return as_blank(x.copy("K") if self.foreign else x)
 
-    return wrapped(function(*plain(args), **{name: plain(x) for name, x in options.items()}))
+
+def on_plain_arrays(
+    function: Callable[..., object], args: Sequence[object], options: Mapping[str, object]
+) -> Any:
+    """Call NumPy on what holds no node. Its new float arrays take nodes; views stay views."""
+    call = _PlainCall()
+    plain = {name: call.plain(x) for name, x in options.items()}
+    found = function(*map(call.plain, args), **plain)
+    out = options.get("out")  # `plain += blank` must leave the plain array under its name
+    return found if found is (out[0] if type(out) is tuple else out) else call.wrapped(found)

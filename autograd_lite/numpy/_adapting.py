@@ -1,0 +1,166 @@
+"""What the module offers in place of each of NumPy's functions, ufuncs and types."""
+
+from __future__ import annotations
+
+import inspect
+import pkgutil
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..arrays.blanks import on_plain_arrays
+from ..core.modes import current
+from ..core.node import Node
+from ..core.operands import as_operand, holds_nodes
+from ..core.protocols import apply
+from ..core.registry import FUNCTIONS, display_name, unsupported
+from ..core.tensor import Tensor
+from ..core.value import Value
+from ..mirroring import dressed, sees_node
+
+Function = Callable[..., object]
+
+_DISPATCHER = type(np.sum)
+# Their lists hold several arrays. Any other function reads a list of nodes as one array.
+_TAKE_SEQUENCES = {
+    *(np.concatenate, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack, np.block),
+    *(np.select, np.choose, np.piecewise, np.linalg.multi_dot, np.histogramdd, np.array),
+    *(np.asarray, np.asanyarray),
+}
+_MADE: dict[int, object] = {}  # by the original's id, so that aliases stay one object
+
+
+class StandIn:
+    """An object of NumPy's that does something else when it is called."""
+
+    def __init__(self, name: str, original: Function) -> None:
+        self._name, self.__wrapped__, self.__doc__ = name, original, original.__doc__
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self.__wrapped__, name)
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or self.__wrapped__ == other
+
+    def __hash__(self) -> int:
+        return hash(self.__wrapped__)
+
+    def __repr__(self) -> str:
+        return repr(self.__wrapped__)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return pkgutil.resolve_name, (f"autograd_lite.{self._name}",)
+
+
+class _Ufunc(StandIn):
+    __class__ = np.ufunc  # type: ignore[assignment]  # for isinstance: it cannot be subclassed
+
+    def __init__(self, name: str, original: np.ufunc) -> None:
+        super().__init__(name, original)
+        for how in ("outer", "reduce", "accumulate", "reduceat", "at"):
+            setattr(self, how, partial(_call, name, getattr(original, how)))
+
+    def __call__(self, *args: object, **options: object) -> object:
+        if len(args) == 1 and type(args[0]) in (Value, Tensor, float) and not options:
+            return self.__wrapped__(args[0])
+        return _call(self._name, self.__wrapped__, *args, **options)
+
+
+class _Type(StandIn):
+    """`ndarray` or a scalar type inside a transform, where nodes stand for its instances."""
+
+    __wrapped__: type
+
+    def __init__(self, name: str, original: type) -> None:
+        super().__init__(name, original)
+        self.axes = original is np.ndarray
+        if not self.axes:
+            self.dtype = np.dtype(original)  # how NumPy recognises it as a dtype
+
+    def __call__(self, *args: object, **options: object) -> object:
+        if self.axes or not holds_nodes(args):
+            return on_plain_arrays(self.__wrapped__, args, options)
+        return np.astype(as_operand(*args), self.dtype, copy=False)
+
+    def __instancecheck__(self, x: object) -> bool:
+        if not isinstance(x, Node):
+            return isinstance(x, self.__wrapped__)
+        return bool(x.shape) if self.axes else not x.shape and x.dtype == self.dtype
+
+    def __subclasscheck__(self, kind: type) -> bool:
+        return issubclass(kind, self.__wrapped__)
+
+    def __mro_entries__(self, bases: object) -> tuple[type]:
+        return (self.__wrapped__,)
+
+    def __getitem__(self, parameters: object) -> object:
+        return self.__wrapped__[parameters]  # type: ignore[index]
+
+    def __or__(self, other: type) -> object:
+        return self.__wrapped__ | other
+
+    __ror__ = __or__
+
+
+_TYPES: dict[type, _Type] = {
+    x: _Type(f"numpy.{x.__name__}", x) for x in (np.ndarray, np.float32, np.float64)
+}
+
+
+def _varies(x: object) -> bool:
+    """Whether `x` holds a node of floats, and not only traced counts and conditions."""
+    if isinstance(x, (list, tuple)):
+        return any(type(item) is not float and _varies(item) for item in x)
+    return holds_nodes(x) and getattr(x, "dtype").kind not in "iub"  # noqa: B009
+
+
+def as_one(x: object) -> Any:
+    """A list or an object array of nodes as one node. Anything else stays as it is."""
+    several = isinstance(x, (list, tuple, np.ndarray)) and _varies(x)
+    return apply(np.asarray, (x,), {}) if several else x
+
+
+def _call(name: str, original: Function, /, *args: object, **options: object) -> object:
+    """Call one of NumPy's functions, with nodes wherever it takes numbers."""
+    if current().transform is not None:
+        args = tuple([x.__wrapped__ if type(x) is _Type else x for x in args])
+    if not sees_node(args, options):
+        if current().transform is None:
+            return original(*args, **options)
+        return on_plain_arrays(original, args, options)
+    if original not in _TAKE_SEQUENCES:
+        if not (_varies(args) or _varies([*options.values()])):
+            return on_plain_arrays(original, args, options)  # NumPy dispatches these, or reads them
+        args, options = tuple(map(as_one, args)), {key: as_one(x) for key, x in options.items()}
+    if isinstance(getattr(original, "__self__", original), np.ufunc):
+        return original(*args, **options)
+    if not isinstance(original, _DISPATCHER) and original not in FUNCTIONS:
+        raise unsupported(display_name(name))
+    options.pop("like", None)
+    return apply(original, args, options)
+
+
+def adapted(name: str, original: Function) -> Function:
+    """`original`, taking nodes, and giving arrays that can take them."""
+
+    def call(*args: object, **options: object) -> object:
+        return _call(name, original, *args, **options)
+
+    return dressed(call, name, original)
+
+
+def counterpart(name: str, original: object) -> object:
+    """What the module offers for NumPy's object of this dotted name."""
+    if isinstance(original, type):
+        # Elsewhere the class itself, which `type(x) is np.ndarray` and `view` need.
+        return original if current().transform is None else _TYPES.get(original, original)
+    if not (callable(original) and isinstance(original, Hashable)):
+        return original
+    if id(original) not in _MADE:
+        if isinstance(original, np.ufunc):
+            _MADE[id(original)] = _Ufunc(name, original)
+        elif inspect.isroutine(original) or isinstance(original, _DISPATCHER):
+            _MADE[id(original)] = adapted(name, original)
+    return _MADE.get(id(original), original)
