@@ -32,7 +32,7 @@ class _Brackets(StandIn):
     def __getitem__(self, key: object) -> object:
         items = key if type(key) is tuple else (key,)
         if not any(map(_has_nodes, items)):
-            return on_plain_arrays(self.__wrapped__.__getitem__, (key,), {})  # type: ignore[attr-defined]
+            return on_plain_arrays(self.__wrapped__.__getitem__, (key,), {})  # type: ignore[index]
         return self._of_nodes(items, several=items is key)
 
     def _of_nodes(self, items: tuple[object, ...], several: bool) -> object:
