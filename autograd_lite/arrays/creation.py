@@ -72,3 +72,4 @@ def _writable_result(function: Callable[..., Any]) -> Callable[..., Any]:
 
 for _imitator in (np.zeros_like, np.ones_like, np.empty_like, np.full_like):
     FUNCTIONS[_imitator] = _writable_result(FUNCTIONS[_imitator])
+    VIEWS.add(_imitator)  # the link of its result is its own

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from ..core.modes import changed, current
-from ..core.node import Array, Leaf, Node, shape_of
+from ..core.node import Array, Leaf, Node, Shape, data_of, shape_of
 from ..core.operands import held
 from ..core.primitive import alias, new_node
 from ..core.tensor import Tensor
@@ -100,6 +100,7 @@ class Memory:
 
     def __init__(self, root: Tensor, plain: bool = False) -> None:
         self.dtype, self.serial = root.dtype, root._serial
+        self.versions: dict[View | None, Node] = {}  # each is kept until the next write
         # The array itself, until a node enters; blanks.py says why.
         self.plain: np.ndarray | None = root._numbers if plain else None
         if not plain:
@@ -108,6 +109,7 @@ class Memory:
 
     def _begin(self, like: np.ndarray, contents: Array) -> None:
         self.table = np.empty_like(like, np.int64)
+        self.order = "C" if self.table.flags.c_contiguous else "F"
         self._reset(contents)
         if (transform := current().transform) is not None and self.serial > transform.since:
             transform.releases.append(self._release)
@@ -116,7 +118,6 @@ class Memory:
         """Let one part own everything. The table is brought up to date only when it is needed."""
         self.parts: list[Any] = [contents]
         self.flattened: dict[int, Array] = {}
-        self.versions: dict[View | None, Node] = {}  # each is kept until the next write
         self.tabulated = False
 
     def _release(self) -> None:
@@ -149,13 +150,12 @@ class Memory:
     def write(self, view: View | None, key: Any, part: Array | float) -> None:
         """Make `part`, which nobody else holds, the owner of the elements at `key`."""
         self._note_use()
-        if view is None and key is Ellipsis and shape_of(part) == self.table.shape:
+        if view is None and key is Ellipsis and _is_like(part, self.table.shape, self.order):
             self._reset(part)  # type: ignore[arg-type]
-            return
-        start = len(self.parts) * _SPAN
-        # NumPy checks the key and the shapes here, before it changes anything.
-        self._sources(view)[key] = positions_in(part, start) if shape_of(part) else start
-        self.parts.append(part)
+        else:  # NumPy checks the key and the shapes here, before it changes anything
+            start = len(self.parts) * _SPAN
+            self._sources(view)[key] = positions_in(part, start) if shape_of(part) else start
+            self.parts.append(part)
         self.versions = {}
 
     def latest(self, tensor: Tensor) -> Node | np.ndarray:
@@ -176,17 +176,15 @@ class Memory:
     def _assemble(self, view: View | None) -> None:
         if view is not None:
             sources = self._sources(view)
-            node = _as_node(self._gathered(sources))
+            node = _as_node(self._laid_out(sources))
             if sources.flags.writeable and sources.size and node._call is not None:
                 # A growing prefix then has two owners at each turn, and not one for each element.
                 sources[...] = positions_in(sources, len(self.parts) * _SPAN)
                 self.parts.append(node)
         elif len(self.parts) == 1:
             node = self.parts[0] = _as_node(self.parts[0])
-        else:  # in the array's own layout, on which it depends whether a later reshape is a view
-            axes = sorted(range(self.table.ndim), key=lambda i: -self.table.strides[i])
-            laid_out = self._gathered(self._sources(None).transpose(axes))
-            node = _as_node(in_order(laid_out, np.argsort(axes).tolist()))
+        else:
+            node = _as_node(self._laid_out(self._sources(None)))
             self._reset(node)
         self.versions[view] = node
 
@@ -195,7 +193,7 @@ class Memory:
         self._note_use()
         sources = self._sources(view)[key]
         with changed(recording=True) if not current().recording else _AS_IT_IS:
-            found = _as_node(self._gathered(sources) if sources.ndim else self._element(sources))
+            found = _as_node(self._laid_out(sources) if sources.ndim else self._element(sources))
         return alias(found, held(found)) if found.shape else found
 
     def _element(self, source: int) -> Array:
@@ -210,6 +208,13 @@ class Memory:
             self.flattened[number] = with_shape(part, (part.size,))
         return self.flattened[number]
 
+    def _laid_out(self, sources: np.ndarray) -> Array:
+        """`_gathered`, in the layout of `sources`: it decides whether a reshape is a view."""
+        if sources.flags.c_contiguous:
+            return self._gathered(sources)
+        axes = sorted(range(sources.ndim), key=lambda i: -abs(sources.strides[i]))
+        return in_order(self._gathered(sources.transpose(axes)), np.argsort(axes).tolist())
+
     def _gathered(self, sources: np.ndarray) -> Array:
         """The elements that `sources` names, in its shape."""
         flat, order = sources.ravel(), None
@@ -218,7 +223,7 @@ class Memory:
         if np.count_nonzero(flat[1:] <= flat[:-1]):
             flat, order = np.unique(flat, return_inverse=True)
         first, last = int(flat[0]) // _SPAN, int(flat[-1]) // _SPAN
-        if first == last and order is None and shape_of(self.parts[first]) == sources.shape:
+        if first == last and order is None and _is_like(self.parts[first], sources.shape, "C"):
             return self.parts[first]
         numbers, positions = np.divmod(flat, _SPAN)
         starts = np.flatnonzero(np.diff(numbers, prepend=-1)).tolist()
@@ -239,6 +244,10 @@ class Memory:
 
 
 _AS_IT_IS = contextlib.nullcontext()
+
+
+def _is_like(part: object, shape: Shape, order: str) -> bool:
+    return shape_of(part) == shape and data_of(part).flags[order]
 
 
 def _picked(vector: Array, positions: np.ndarray) -> Array:

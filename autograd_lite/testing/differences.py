@@ -19,6 +19,7 @@ from ..core.node import Node, data_of
 from ..core.operands import as_floats, as_operand
 from ..core.tensor import Tensor
 from ..transforms.jacobians import MAX_ELEMENTS, check_dense_size
+from ..transforms.running import transforming
 from ..transforms.trees import flatten, unflatten
 
 EPSILON = float(np.finfo(float).eps)
@@ -201,8 +202,9 @@ def finite_difference(f: Callable[..., Any], step: float | None = None) -> Calla
 
         def result(point: np.ndarray) -> np.ndarray:
             pairs = zip(as_parts(point.copy(), shapes), leaves, strict=True)
-            parts = [Tensor(part) if isinstance(leaf, Node) else part for part, leaf in pairs]
-            y = as_operand(f(unflatten(structure, parts), *args, **options))
+            with transforming():
+                parts = [Tensor(part) if isinstance(leaf, Node) else part for part, leaf in pairs]
+                y = as_operand(f(unflatten(structure, parts), *args, **options))
             return as_floats(data_of(y), "The function's result").astype(float)
 
         point = as_vector(leaves)

@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core.modes import changed
 from ..core.node import shape_of
 from ..core.operands import as_operand
-from ..core.primitive import new_node
 from ..core.sweep import Cotangents
 from ..transforms.derivatives import jvp, vjp
-from ..transforms.recording import Recording, zeros_if_none
+from ..transforms.recording import Recording, fresh_input, zeros_if_none
+from ..transforms.running import transforming
 from ..transforms.trees import flatten
 from .differences import as_parts, as_vector
 
@@ -40,8 +39,8 @@ class Subject:
         args = as_parts(x, self.shapes)
         if self.order > 1:  # a gradient makes its own nodes, and is quicker on plain numbers
             return as_vector(self.results(*args))
-        with changed(recording=True, differentiating=True):
-            return as_vector(map(as_operand, self.results(*map(new_node, args))))
+        with transforming(differentiating=True):
+            return as_vector(map(as_operand, self.results(*map(fresh_input, args))))
 
     def beside(self, x: np.ndarray) -> Subject | None:
         """The same function at a point nearby, or None if that is outside its domain."""
