@@ -49,7 +49,9 @@ def entry_for(
     inputs, name = f"[{', '.join(writer.inputs)}]", writer.name(program)
     if program.varying:
         writer.lines.append(f"numbers = {name}.numbers(inputs := {inputs})")
-    writer.attempt(f"results = {name}.run({'numbers' if program.varying else inputs})", retried)
+    writer.attempt(
+        f"results = {name}.code.run({'numbers' if program.varying else inputs})", retried
+    )
     writer.miss_if("results is None")
     if program.on_graph:
         writer.lines.append(f"{name}.attach(results, inputs, numbers)")

@@ -1,237 +1,186 @@
-"""The scalar machine's inner loop, which Numba compiles once and caches on disk.
+"""The machine's inner loop, which Numba compiles once and caches on disk.
 
-A program is a list of runs (opcode, count, terms). A run does `count` instructions
-of one kind, whose operands are the next entries of `operands` and whose results fill the next
-registers. Nothing is reordered or contracted, so sums round as they do in Python.
+A stage is a stream of runs. A run begins with (opcode, count, width, first result); then come the
+`width` operands of each of its `count` instructions, whose results fill consecutive registers.
+Nothing is reordered or contracted, so a sum of scalars rounds as it does in Python.
 """
 
 from __future__ import annotations
 
-import enum
 import math
-from typing import Any
 
-import numba
 import numpy as np
 
-# Each is named after the primitive that it runs, except for the fused ones. Those before EXP have
-# a loop of their own; the others take three operands, whether they need them or not.
-op = enum.IntEnum(  # type: ignore[misc]
-    "op",
-    """MULTIPLY_ADD MULTIPLY MULTIPLY_SUBTRACT DOT ADD SUBTRACT DIVIDE RELU SIGN GUARD
-    FOUR_DOTS MATRIX
-    EXP LOG TANH SECH_SQUARED SIGMOID POWER SQRT SIN COS ABSOLUTE MAXIMUM MINIMUM TIE_SHARE WHERE
-    LESS LESS_EQUAL EQUAL NOT_EQUAL LOGICAL_AND LOGICAL_OR LOGICAL_NOT ISFINITE SOFTPLUS POWER_LOG
-    OVER_POSITIVE EXPM1 LOG1P TAN SINH COSH FLOOR COPY""",
-)
+from .instructions import DONE, GUARD_FAILED, UNSURE, Op
+from .native import call_address, helper, native
+
+LONG_DOT = 33  # operands; the processor overlaps shorter ones by itself
+POINTERS = 8  # the last registers, where a call puts the addresses of its arrays
 _ONE, _TWO, _THREE, _FOUR = np.arange(1, 5, dtype=np.uint64)  # unsigned: never a negative index
 
 
-def _compiled(f: Any, **options: Any) -> Any:
-    options |= {"nogil": True, "error_model": "numpy"}  # 1 / 0 is inf, and does not raise
-    try:
-        return numba.njit(cache=True, **options)(f)
-    except RuntimeError:  # no folder for the cache is writable
-        return numba.njit(**options)(f)
-
-
-def _inlined(f: Any) -> Any:
-    return _compiled(f, inline="always")
-
-
-@_inlined
-def sign(x: float) -> float:
-    return np.float64(x > 0) - np.float64(x < 0) if x == x else x
-
-
-@_compiled
-def function(code: int, x: float, y: float, z: float) -> float:
-    """The instructions that cost more than choosing them does."""
-    if code == op.EXP:
-        return math.exp(x)
-    if code == op.LOG:
-        return np.log(x)
-    if code == op.TANH:
-        return math.tanh(x)
-    if code == op.SECH_SQUARED:
-        tail = math.exp(-2.0 * abs(x))
-        return 4.0 * tail / (1.0 + tail) ** 2
-    if code == op.SIGMOID:
-        return 1.0 / (1.0 + math.exp(-x))
-    if code == op.POWER:
-        return x * x if y == 2 else 1.0 / x if y == -1 else x**y
-    if code == op.SQRT:
-        return np.sqrt(x)
-    if code == op.SIN:
-        return np.sin(x)
-    if code == op.COS:
-        return np.cos(x)
-    if code == op.ABSOLUTE:
+@helper
+def function(op: int, x: float, y: float) -> float:
+    """The instructions that are too rare or too costly to gain from a loop of their own."""
+    if op == Op.LESS:
+        return np.float64(x < y)
+    if op == Op.LESS_EQUAL:
+        return np.float64(x <= y)
+    if op == Op.EQUAL:
+        return np.float64(x == y)
+    if op == Op.NOT_EQUAL:
+        return np.float64(x != y)
+    if op == Op.MAXIMUM:
+        return x if (x > y) | (x != x) else y
+    if op == Op.MINIMUM:
+        return x if (x < y) | (x != x) else y
+    if op == Op.SIGN:
+        return np.float64(x > 0) - np.float64(x < 0) if x == x else x
+    if op == Op.ABSOLUTE:
         return abs(x)
-    if code == op.MAXIMUM:
-        return x if x >= y or x != x else y
-    if code == op.MINIMUM:
-        return x if x <= y or x != x else y
-    if code == op.TIE_SHARE:
-        return 0.5 if x == y else 0.5 + 0.5 * sign(x - y)
-    if code == op.WHERE:
-        return y if x else z
-    if code == op.LESS:
-        return x < y
-    if code == op.LESS_EQUAL:
-        return x <= y
-    if code == op.EQUAL:
-        return x == y
-    if code == op.NOT_EQUAL:
-        return x != y
-    if code == op.LOGICAL_AND:
-        return x != 0 and y != 0
-    if code == op.LOGICAL_OR:
-        return x != 0 or y != 0
-    if code == op.LOGICAL_NOT:
-        return x == 0
-    if code == op.ISFINITE:
-        return math.isfinite(x)
-    if code == op.SOFTPLUS:
-        return max(x, 0.0) + math.log1p(math.exp(-abs(x)))
-    if code == op.POWER_LOG:
-        return 0.0 if x**y == 0 and x >= 0 else x**y * np.log(x) ** z
-    if code == op.OVER_POSITIVE:
-        return np.nan if y < 0 else x / y
-    if code == op.EXPM1:
-        return math.expm1(x)
-    if code == op.LOG1P:
-        return np.log1p(x)
-    if code == op.TAN:
-        return np.tan(x)
-    if code == op.SINH:
-        return math.sinh(x)
-    if code == op.COSH:
-        return math.cosh(x)
-    if code == op.FLOOR:
+    if op == Op.FLOOR:
         return np.floor(x)
-    return x  # COPY
+    if op == Op.SQRT:
+        return math.sqrt(x)
+    if op == Op.SIN:
+        return math.sin(x)
+    if op == Op.TANH:
+        return math.tanh(x)
+    if op == Op.LOG1P:
+        return math.log1p(x)
+    if op == Op.EXPM1:
+        return math.expm1(x)
+    if op == Op.EXP:
+        return math.exp(x)
+    if op == Op.LOG:
+        return math.log(x)
+    if op == Op.COS:
+        return math.cos(x)
+    if op == Op.COSH:
+        return math.cosh(x)
+    return x**y
 
 
-@_inlined
-def _dot(r: Any, operands: Any, at: Any, terms: Any, total: float) -> float:
-    for k in range(at, at + terms + terms, _TWO):
-        total += r[operands[k]] * r[operands[k + _ONE]]
+@helper
+def _dot(r: np.ndarray, code: np.ndarray, at: int, stop: int, total: float) -> float:
+    while at < stop:
+        total += r[code[at]] * r[code[at + _ONE]]
+        at += _TWO
     return total
 
 
-@_compiled
-def _four_dots(r: Any, operands: Any, at: Any, to: Any, end: Any, terms: Any) -> Any:
+@helper
+def _four_dots(r: np.ndarray, code: np.ndarray, p: int, width: int, to: int) -> None:
     """Long dots side by side, since each alone would wait for its own last addition."""
-    width = terms + terms + _ONE
-    for i in range(to, end, _FOUR):
-        p, q, s, t = at, at + width, at + _TWO * width, at + _THREE * width
-        a, b, c, d = r[operands[p]], r[operands[q]], r[operands[s]], r[operands[t]]
-        for k in range(_ONE, width, _TWO):
-            a += r[operands[p + k]] * r[operands[p + k + _ONE]]
-            b += r[operands[q + k]] * r[operands[q + k + _ONE]]
-            c += r[operands[s + k]] * r[operands[s + k + _ONE]]
-            d += r[operands[t + k]] * r[operands[t + k + _ONE]]
-        r[i], r[i + _ONE], r[i + _TWO], r[i + _THREE] = a, b, c, d
-        at += _FOUR * width
-    return at
+    q, s, t = p + width, p + _TWO * width, p + _THREE * width
+    a, b, c, d = r[code[p]], r[code[q]], r[code[s]], r[code[t]]
+    for k in range(_ONE, width, _TWO):
+        a += r[code[p + k]] * r[code[p + k + _ONE]]
+        b += r[code[q + k]] * r[code[q + k + _ONE]]
+        c += r[code[s + k]] * r[code[s + k + _ONE]]
+        d += r[code[t + k]] * r[code[t + k + _ONE]]
+    r[to], r[to + _ONE], r[to + _TWO], r[to + _THREE] = a, b, c, d
 
 
-@_compiled
-def _matrix(r: Any, operands: Any, at: Any, to: Any, terms: Any) -> Any:
-    """Dots that pair few left factors with few right ones, as one dense product in SIMD lanes.
-
-    Each dot may begin and end with a few terms of its own, as a penalty on a weight gives.
-    """
-    rows, columns, head, tail = operands[at : at + _FOUR].astype(np.uint64)
-    terms, at, end = terms - head - tail, at + _FOUR, to + rows * columns
-    factors = np.empty(terms * (rows + columns))
-    for i in range(np.uint64(len(factors))):
-        factors[i] = r[operands[at + i]]
-    at += np.uint64(len(factors))
-    left = factors[: rows * terms].reshape(rows, terms)
-    right = factors[rows * terms :].reshape(terms, columns)
-    for i in range(to, end):
-        r[i] = r[operands[at]]
-        if head:
-            r[i] = _dot(r, operands, at + _ONE, head, r[i])
-        at += _ONE + head + head
-    fours = terms - terms % _FOUR
-    for i in range(rows):
-        sums = r[to + i * columns : to + (i + _ONE) * columns]
-        for k in range(np.uint64(0), fours, _FOUR):
-            a, b, c, d = left[i, k], left[i, k + _ONE], left[i, k + _TWO], left[i, k + _THREE]
-            p, q, s, t = right[k], right[k + _ONE], right[k + _TWO], right[k + _THREE]
+@native
+def _matrix(r: np.ndarray, code: np.ndarray, at: int, rows: int, columns: int, to: int) -> None:
+    """Add a product of two dense matrices to the results, term by term, in SIMD lanes."""
+    terms, left, right = np.uint64(code[at]), np.uint64(code[at + _ONE]), np.uint64(code[at + _TWO])
+    for _ in range(rows):
+        k, p = np.uint64(0), right
+        while k + _FOUR <= terms:
+            a, b, c, d = r[left], r[left + _ONE], r[left + _TWO], r[left + _THREE]
+            q, s, t = p + columns, p + _TWO * columns, p + _THREE * columns
             for j in range(columns):
-                sums[j] = sums[j] + a * p[j] + b * q[j] + c * s[j] + d * t[j]
-        for k in range(fours, terms):
-            a, p = left[i, k], right[k]
+                r[to + j] = r[to + j] + a * r[p + j] + b * r[q + j] + c * r[s + j] + d * r[t + j]
+            k, left, p = k + _FOUR, left + _FOUR, t + columns
+        while k < terms:
+            a = r[left]
             for j in range(columns):
-                sums[j] += a * p[j]
-    if tail:
-        for i in range(to, end):
-            r[i] = _dot(r, operands, at, tail, r[i])
-            at += tail + tail
-    return at
+                r[to + j] += a * r[p + j]
+            k, left, p = k + _ONE, left + _ONE, p + columns
+        to += columns
 
 
-@_compiled
-def run(r: Any, runs: Any, operands: Any, first_result: int) -> bool:
-    """Run a program on the registers `r`. False if a guard fails."""
-    at, to = np.uint64(0), np.uint64(first_result)
-    for n in range(len(runs)):
-        code, count = runs[n, 0], np.uint64(runs[n, 1])
-        end = to + count
-        if code == op.MULTIPLY_ADD:
+@helper
+def _call(r: np.ndarray, calls: np.ndarray, at: int, arrays: int, lengths: int) -> int:
+    """A call is a routine's three addresses, its arrays' registers, its lengths and its strides."""
+    pointers, spare = r.view(np.int64), len(r) - POINTERS
+    base, record = np.int64(r.ctypes.data), np.int64(calls.ctypes.data) + 8 * (at + 3 + arrays)
+    for k in range(arrays):
+        pointers[spare + k] = base + 8 * calls[at + 3 + k]
+    return call_address(
+        calls[at], calls[at + 1], base + 8 * spare, record, record + 8 * lengths, calls[at + 2]
+    )
+
+
+@native
+def run(r: np.ndarray, code: np.ndarray, calls: np.ndarray) -> int:
+    """Run a stage on the registers `r`."""
+    at = np.uint64(0)
+    while at < np.uint64(len(code)):
+        op, count, width = code[at], np.uint64(code[at + _ONE]), np.uint64(code[at + _TWO])
+        to = np.uint64(code[at + _THREE])
+        at, end = at + _FOUR, to + count
+        if op == Op.MULTIPLY_ADD:
             while to < end:
-                r[to] = r[operands[at]] + r[operands[at + _ONE]] * r[operands[at + _TWO]]
+                r[to] = r[code[at]] + r[code[at + _ONE]] * r[code[at + _TWO]]
                 at, to = at + _THREE, to + _ONE
-        elif code == op.MULTIPLY:
+        elif op == Op.MULTIPLY_SUBTRACT:
             while to < end:
-                r[to] = r[operands[at]] * r[operands[at + _ONE]]
-                at, to = at + _TWO, to + _ONE
-        elif code == op.MULTIPLY_SUBTRACT:
-            while to < end:
-                r[to] = r[operands[at]] - r[operands[at + _ONE]] * r[operands[at + _TWO]]
+                r[to] = r[code[at]] - r[code[at + _ONE]] * r[code[at + _TWO]]
                 at, to = at + _THREE, to + _ONE
-        elif code == op.DOT:
-            terms = np.uint64(runs[n, 2])
+        elif op == Op.DOT:
+            while width >= LONG_DOT and to + _FOUR <= end:
+                _four_dots(r, code, at, width, to)
+                at, to = at + _FOUR * width, to + _FOUR
             while to < end:
-                r[to] = _dot(r, operands, at + _ONE, terms, r[operands[at]])
-                at, to = at + terms + terms + _ONE, to + _ONE
-        elif code == op.FOUR_DOTS:
-            at, to = _four_dots(r, operands, at, to, end, np.uint64(runs[n, 2])), end
-        elif code == op.ADD:
+                r[to] = _dot(r, code, at + _ONE, at + width, r[code[at]])
+                at, to = at + width, to + _ONE
+        elif op == Op.MULTIPLY:
             while to < end:
-                r[to] = r[operands[at]] + r[operands[at + _ONE]]
+                r[to] = r[code[at]] * r[code[at + _ONE]]
                 at, to = at + _TWO, to + _ONE
-        elif code == op.SUBTRACT:
+        elif op == Op.ADD:
             while to < end:
-                r[to] = r[operands[at]] - r[operands[at + _ONE]]
+                r[to] = r[code[at]] + r[code[at + _ONE]]
                 at, to = at + _TWO, to + _ONE
-        elif code == op.DIVIDE:
+        elif op == Op.SUBTRACT:
             while to < end:
-                r[to] = r[operands[at]] / r[operands[at + _ONE]]
+                r[to] = r[code[at]] - r[code[at + _ONE]]
                 at, to = at + _TWO, to + _ONE
-        elif code == op.RELU:
+        elif op == Op.DIVIDE:
             while to < end:
-                x = r[operands[at]]
-                r[to] = 0.0 if x < 0 else x
+                r[to] = r[code[at]] / r[code[at + _ONE]]
+                at, to = at + _TWO, to + _ONE
+        elif op == Op.COPY:
+            while to < end:
+                r[to] = r[code[at]]
                 at, to = at + _ONE, to + _ONE
-        elif code == op.SIGN:
+        elif op == Op.WHERE:
             while to < end:
-                r[to] = sign(r[operands[at]])
-                at, to = at + _ONE, to + _ONE
-        elif code == op.MATRIX:
-            at, to = _matrix(r, operands, at, to, np.uint64(runs[n, 2])), end
-        elif code == op.GUARD:
+                r[to] = r[code[at + _ONE + np.uint64(r[code[at]] == 0)]]
+                at, to = at + _THREE, to + _ONE
+        elif op == Op.CALL:
+            ending = _call(r, calls, np.int64(to), np.int64(count), np.int64(width))
+            if ending != DONE:
+                return ending
+        elif op == Op.MATRIX:
+            _matrix(r, code, at, count, width, to)
+            at += _THREE
+        elif op == Op.GUARD:
             while to < end:
-                if r[operands[at]] != r[operands[at + _ONE]]:
-                    return False
+                if r[code[at]] != r[code[at + _ONE]]:
+                    return GUARD_FAILED
                 at, to = at + _TWO, to + _ONE
+        elif op == Op.REQUIRE or op == Op.FINITE:
+            while to < end:
+                size = abs(r[code[at]])
+                if not (size > 0 if op == Op.REQUIRE else size < np.inf):
+                    return UNSURE
+                at, to = at + _ONE, to + _ONE
         else:
             while to < end:
-                x, y, z = r[operands[at]], r[operands[at + _ONE]], r[operands[at + _TWO]]
-                r[to] = function(code, x, y, z)
-                at, to = at + _THREE, to + _ONE
-    return True
+                r[to] = function(op, r[code[at]], r[code[at + width - _ONE]])
+                at, to = at + width, to + _ONE
+    return DONE

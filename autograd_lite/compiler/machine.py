@@ -1,195 +1,91 @@
-"""Laying out a tape's scalar steps as instructions and registers for the interpreter."""
+"""A program's stages, compiled for the machine: the passes in their order, and the result."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any
+import copy
+import functools
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ..core.registry import PRIMITIVES
-from .interpreter import op
-from .runs import Group, dot_runs, plain_run
-from .stage import BY_NUMPY, NUMPY_CODES, Stage
-from .tape import Step, Tape
-from .trace import GUARD
-
-_SAME_AS = {
-    "square": "multiply",
-    "negative": "multiply",
-    "reciprocal": "divide",
-    "greater": "less",
-    "greater_equal": "less_equal",
-    "stop_gradient": "copy",
-    "plain": "copy",
-    "fabs": "absolute",
-    "bitwise_and": "logical_and",
-    "bitwise_or": "logical_or",
-    "invert": "logical_not",
-}
-_OPCODES = {GUARD: op.GUARD.value} | {
-    primitive: op[_SAME_AS.get(name, name).upper()].value
-    for name, primitive in PRIMITIVES.items()
-    if _SAME_AS.get(name, name).upper() in set(op.__members__) - {"DOT"}
-}
-_ADD, _SUBTRACT, _MULTIPLY = (PRIMITIVES[name] for name in ("add", "subtract", "multiply"))
-_INDEX = PRIMITIVES["index"]
-# Registers for the constants that fusing needs. As slots they count from the end of the tape.
-_EXTRA = (1.0, -1.0, -0.0)
-_ONE, _MINUS_ONE, _NOTHING = range(-len(_EXTRA), 0)
+from .assembly import Assembler
+from .expansion import expand
+from .folding import fold
+from .fusing import fuse
+from .instructions import Op, runs_of
+from .interpreter import POINTERS, run
+from .loops import find_loops
+from .lowering import Lowering
+from .phases import Phase
+from .rolling import RolledLoop
+from .scheduling import schedule
 
 
-def is_read(step: Step) -> bool:
-    """Whether a step reads one float from a vector, at a fixed position."""
-    key: Any = step.params.get("key", ()) if step.primitive is _INDEX else ()
-    return len(key) == 1 and type(key[0]) is int and not step.shape and step.dtype.kind == "f"
+class Stage(NamedTuple):
+    """One native call. Its imports fill the registers from `entry` on, and its exports from `exit`."""
+
+    stream: np.ndarray
+    entry: int
+    exit: int
 
 
-def can_run(step: Step, steps: list[Step]) -> bool:
-    """Whether the machine, whose registers are floats, gives a scalar step's exact meaning."""
-    if step.primitive in _OPCODES and step.dtype.kind == "f":
-        return True
-    if step.params:
-        return is_read(step) and not step.params["leading"]
-    operands = [steps[slot] for slot in step.operands]
-    if step.primitive not in _OPCODES:
-        return step.primitive in NUMPY_CODES and all(x.dtype == float for x in (step, *operands))
-    if step.dtype.kind != "b" or any(x.shape for x in operands):
-        return False
-    kinds = {x.dtype.kind for x in operands}
-    if step.primitive is not None and step.primitive.query:  # an integer may not fit in a float
-        return "f" in kinds or kinds == {"b"}
-    return False
+@functools.cache
+def load() -> Callable[[np.ndarray, np.ndarray, np.ndarray], int]:
+    """The interpreter's one compiled version, which spares each call the choosing among them."""
+    return run.compile("float64[::1], uint32[::1], int64[::1]")  # type: ignore[attr-defined]
 
 
 class Machine:
-    """One register file, shared by the stages that run between the tape's array operations."""
+    """The stages of one program, which share their registers."""
 
-    def __init__(self, tape: Tape, uses: list[int]) -> None:
-        self.tape, self.uses = tape, uses
-        numbers = {
-            slot: float(data)
-            for slot, data in tape.constants.items()
-            if uses[slot] and not tape.steps[slot].shape
-        }
-        self.constants = np.array([*numbers.values(), *_EXTRA])
-        self.register = np.full(len(tape.steps) + len(_EXTRA), -1)  # of each slot
-        self.size = 0
-        self.allocate([*numbers, _ONE, _MINUS_ONE, _NOTHING])
+    def __init__(self, lowering: Lowering, phases: Sequence[Phase]) -> None:
+        code = expand(lowering, phases)
+        fold(code)
+        assembler = Assembler(code, schedule(code, fuse(code)), lowering.library)
+        streams = [
+            np.concatenate([[], *parts], dtype=np.uint32, casting="unsafe")
+            for parts in assembler.streams
+        ]
+        self.stages = list(map(Stage, streams, assembler.entries, assembler.exits))
+        self.calls = np.array(assembler.calls, np.int64)
+        self.constants, self.size = code.constants, assembler.registers.size + POINTERS
+        self.called = assembler.called
+        self.loops: list[RolledLoop] = []
+        self.run = load()
 
-    def allocate(self, slots: Sequence[int]) -> slice:
-        """Give the next registers to these slots."""
-        span = slice(self.size, self.size + len(slots))
-        self.register[list(slots)] = np.arange(span.start, span.stop)
-        self.size = span.stop
-        return span
+    def new_registers(self) -> np.ndarray:
+        """Registers for one call at a time. No stage writes to the constants."""
+        registers = np.zeros(self.size)
+        registers[: len(self.constants)] = self.constants
+        return registers
 
-    def stage(self, slots: list[int], exported: set[int]) -> Stage:
-        """Assemble steps whose operands are in registers. `exported` slots are read elsewhere."""
-        instructions = self._fused(slots, exported)
-        # Instructions at one depth do not depend on each other, so those of a kind can share a run.
-        depth = [0] * len(self.register)
-        groups: dict[tuple[int, int, int], Group] = defaultdict(dict)
-        for slot, code, operands in instructions:
-            level = depth[slot] = 1 + max([depth[i] for i in operands])
-            groups[level, code, len(operands)][slot] = operands
+    def rolled(self) -> Machine:
+        """The same machine, with a native loop for each long stretch that repeats."""
+        new = copy.copy(self)
+        new.stages, new.called, new.loops, calls = [], dict(self.called), [], self.calls.tolist()
+        for stage in self.stages:
+            parts, done = [], 0
+            for loop in sorted(find_loops(stage.stream), key=lambda loop: loop.span.start):
+                new.loops.append(RolledLoop(loop))
+                new.called[len(calls)] = f"turns of a loop of {len(loop.body)}", len(loop.operands)
+                call = np.array([Op.CALL, 1, 0, len(calls)], np.uint32)
+                parts += [stage.stream[done : loop.span.start], call]
+                calls += [*new.loops[-1].addresses, 0]
+                done = loop.span.stop
+            new.stages.append(stage._replace(stream=np.concatenate([*parts, stage.stream[done:]])))
+        new.calls = np.array(calls, np.int64)
+        return new
 
-        register, first = self.register.tolist(), self.size
-        results: list[int] = []
-        runs: list[list[int]] = []
-        stream: list[int] = []
-        starts = []  # of each run, in the stream
-        for (_, kind, width), group in sorted(groups.items()):
-            terms = width // 2 if kind == _DOT else 0
-            if kind >= _FIRST_FUNCTION:
-                kind, terms = self._function_run(kind, group)
-            for code, members, layout, operands in (dot_runs if kind == _DOT else plain_run)(
-                kind, group
-            ):
-                if runs and runs[-1][::2] == [code, terms] and not (layout or code >= BY_NUMPY):
-                    runs[-1][1] += len(members)
-                else:
-                    runs.append([code, len(members), terms])
-                    starts.append(len(stream))
-                stream += layout
-                stream += [register[slot] for slot in operands]
-                for slot in members:
-                    register[slot] = first + len(results)
-                    results.append(slot)
-        self.allocate(results)
-        table = np.array(runs, np.uint32).reshape(-1, 3)
-        return Stage(table, np.array(stream, np.uint32), np.array([*starts, len(stream)]), first)
-
-    def _function_run(self, code: int, group: Group) -> tuple[int, int]:
-        """The opcode for a group of function calls and, if NumPy is to make them, their arity."""
-        step = self.tape.steps[next(iter(group))]
-        if code >= BY_NUMPY or (code <= _LAST_COSTLY and len(group) >= _WIDE):
-            return NUMPY_CODES[step.primitive], len(step.operands)
-        for slot, operands in group.items():
-            group[slot] = (*operands, _ONE, _ONE)[:3]
-        return code, 0
-
-    def _fused(self, slots: list[int], exported: set[int]) -> list[tuple[int, int, Any]]:
-        """(slot, opcode, operands) for each step that is still needed once sums are fused."""
-        steps, here, needed = self.tape.steps, set(slots), set(exported)
-        instructions = []
-        for slot in reversed(slots):
-            primitive, operands = steps[slot][:2]
-            if slot not in needed and primitive is not GUARD:
-                continue
-            if primitive is _ADD:
-                code, operands = self._sum(operands, here)
-            elif primitive is _SUBTRACT and self._is_product(operands[1], here):
-                code, operands = _MULTIPLY_SUBTRACT, (operands[0], *steps[operands[1]].operands)
+    def describe(self, stage: Stage) -> str:
+        """What a stage does, by kind of instruction."""
+        counts: Counter[str] = Counter()
+        for at, op, count, width, to in runs_of(stage.stream):
+            if op == Op.CALL:
+                counts[self.called[to][0]] += self.called[to][1]
+            elif op == Op.MATRIX:
+                counts[f"dot in SIMD lanes ({stage.stream[at + 4]} terms)"] += count * width
             else:
-                code, operands = _instruction(primitive, operands)
-            needed.update(operands)
-            instructions.append((slot, code, operands))
-        return instructions[::-1]
-
-    def _is_product(self, slot: int, here: set[int]) -> bool:
-        return self.tape.steps[slot].primitive is _MULTIPLY and slot in here
-
-    def _sum(self, operands: tuple[int, ...], here: set[int]) -> tuple[int, Any]:
-        """A chain of additions as `start + a * b + c * d + ...`, in its written order."""
-        steps, uses = self.tape.steps, self.uses
-        addends = []
-        while True:
-            left, right = operands
-            if steps[left].primitive is _ADD and uses[left] == 1 and left in here:
-                addends.append(right)
-                operands = steps[left].operands
-            elif steps[right].primitive is _ADD and uses[right] == 1 and right in here:
-                addends.append(left)
-                operands = steps[right].operands
-            else:
-                break
-        if self._is_product(left, here) and not self._is_product(right, here):
-            left, right = right, left
-        if not addends and not self._is_product(right, here):
-            return op.ADD.value, (left, right)
-        addends.append(right)
-        fused = [left]
-        if self._is_product(left, here):
-            fused = [_NOTHING]
-            addends.append(left)
-        for slot in reversed(addends):
-            product = steps[slot].primitive is _MULTIPLY and slot in here
-            fused += steps[slot].operands if product else (slot, _ONE)
-        return (_MULTIPLY_ADD if len(fused) == 3 else _DOT), fused
-
-
-# Plain integers, which sort and compare several times faster than an enum's members.
-_DOT, _FIRST_FUNCTION = op.DOT.value, op.EXP.value
-_LAST_COSTLY, _WIDE = op.SIGMOID.value, 200  # so many of these are quicker in NumPy's SIMD loops
-_MULTIPLY_ADD, _MULTIPLY_SUBTRACT = op.MULTIPLY_ADD.value, op.MULTIPLY_SUBTRACT.value
-
-
-def _instruction(primitive: Any, operands: tuple[int, ...]) -> tuple[int, tuple[int, ...]]:
-    code, name = _OPCODES.get(primitive) or NUMPY_CODES[primitive], primitive.name
-    if name in _SAME_AS:
-        x, y = operands[0], operands[-1]
-        rewritten = {"square": (x, x), "negative": (x, _MINUS_ONE), "reciprocal": (_ONE, x)}
-        operands = (y, x) if name.startswith("greater") else rewritten.get(name, operands)
-    return code, operands
+                counts[Op(op).name.lower() + f" ({width // 2} terms)" * (op == Op.DOT)] += count
+        return "scalar machine: " + ", ".join(f"{n} {name}" for name, n in counts.most_common())

@@ -20,8 +20,8 @@ from ..transforms.checkpointing import composite, split
 from ..transforms.derivatives import vjp
 from ..transforms.recording import fresh_input
 from ..transforms.trees import pack, unflatten
+from .executable import Executable
 from .simplify import record
-from .source import generate
 from .traced import RESULT, Traced
 
 _NUMBERS = operator.attrgetter("_numbers")
@@ -43,7 +43,8 @@ class Program:
         self._scalars_only = all(isinstance(x, Value) for x in self.captured)
         replayed = bool(self.on_graph) and self.recording
         tape, self.slots = record(traced.graph, traced.inputs, traced.results, replayed)
-        self.run, self.explain = generate(tape, self.slots)
+        self.code = Executable(tape, self.slots)
+        self.explain = self.code.explain
         if replayed:
             self.tape = tape
             self.primitive = composite("compiled", self._rebuild, self._first_order)

@@ -12,7 +12,6 @@ from ..core.node import Node, shape_of
 from ..core.primitive import Primitive
 from ..core.registry import PRIMITIVES
 from ..core.replay import call_of
-from .elements import Elements
 from .tape import Step, Tape
 from .trace import GUARD
 
@@ -71,7 +70,7 @@ class Builder:
         self.tape = Tape(input_count)
         self.steps = self.tape.steps
         self.known: dict[Any, int] = {}
-        self.elements = Elements(self)
+        self.params: dict[object, dict[str, Any]] = {}
 
     def append(self, *fields: Any) -> int:
         """Add a step as it is."""
@@ -107,6 +106,7 @@ class Builder:
         self, primitive: Primitive, operands: tuple[int, ...], params: Any, shape: Any, dtype: Any
     ) -> int:
         """The position of an operation's result."""
+        params = self.params.setdefault(_frozen(params), params) if params else _NO_PARAMS
         step = Step(primitive, operands, params, shape, dtype)
         if PRIMITIVES.get(primitive.name) is primitive:
             if primitive.name in _ARITHMETIC:
@@ -114,8 +114,6 @@ class Builder:
                     self._refuse_narrowing(step)
                 step = self._without_broadcasts(step)
             simpler = self._unchanged_operand(step)
-            if simpler is None and primitive.structure == "moves":
-                simpler = self.elements.simplify(step)
             if simpler is not None:
                 return simpler
         return self.add_once(step)
@@ -132,8 +130,9 @@ class Builder:
 
     def add_once(self, step: Step) -> int:
         """Add a step, unless the very same one is there."""
-        key = (step.primitive, step.operands, _frozen(step.params))
-        slot = self.known.setdefault(key, len(self.steps))
+        slot = self.known.setdefault(
+            (step.primitive, step.operands, id(step.params)), len(self.steps)
+        )
         if slot == len(self.steps):
             self.steps.append(step)
             if step.primitive is GUARD:

@@ -64,7 +64,7 @@ def vet(
         unsettled = _unsettled(changed, requests)
         program = Program(traced, compile)
         numbers = program.numbers(arguments.inputs)
-        results = program.run(numbers)
+        results = program.code.run(numbers)
         checked = results is not None
         if results is None:  # it may round differently from the trace, and so fail its own guard
             results = traced.numbers()

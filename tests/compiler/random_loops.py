@@ -5,13 +5,12 @@ For a long run: python -m tests.compiler.random_loops FIRST_SEED COUNT
 
 import random
 import sys
-from unittest import mock
 
 import numpy as np
 from numpy.testing import assert_allclose
 
 import autograd_lite as ag
-from autograd_lite.compiler import loops, source
+from tests.compiler.forms import running_as
 
 UNARY = [
     np.sin,
@@ -79,19 +78,12 @@ def random_loop(seed, turns):
     return rng.choice([f, f, f, f, ag.grad(loss), ag.grad(loss), ag.grad(loss), curvature])
 
 
-def check(seed, turns=36, native=False):
-    """Compare at the traced point and at two others. Returns whether a loop was rolled.
-
-    Unless `native`, Python runs the loop's source, which spares the second that Numba takes.
-    """
+def check(seed, turns=36):
+    """Compare at the traced point and at two others. Returns whether a loop was rolled."""
     f = random_loop(seed, turns)
-    compiled = ag.compile(f)
     points = np.random.default_rng(seed).uniform(-1, 1, (3, 3))
-    with (
-        mock.patch.object(source, "MACHINE_MINIMUM", 0),
-        mock.patch.object(loops, "MIN_RUNS", turns),
-        mock.patch.object(loops, "_compiled", loops._compiled if native else loops._defined),
-    ):
+    with running_as("rolled"):
+        compiled = ag.compile(f)
         for p in points:
             assert_allclose(compiled(p), f(p), rtol=1e-9, atol=1e-11, err_msg=f"seed {seed}")
         return "a loop of" in compiled.explain(points[0])
@@ -99,5 +91,5 @@ def check(seed, turns=36, native=False):
 
 if __name__ == "__main__":
     first, count = map(int, sys.argv[1:])
-    rolled = sum(check(seed, native=seed % 200 == 0) for seed in range(first, first + count))
+    rolled = sum(map(check, range(first, first + count)))
     print(f"{count} programs agree, and {rolled} of them were rolled")

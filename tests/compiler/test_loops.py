@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 import autograd_lite as ag
 from tests.compiler import random_loops
+from tests.compiler.forms import running_as
 
 
 def held_for_two_steps(p):
@@ -37,11 +38,35 @@ def one_state_driven_by_another(p):
 @pytest.mark.parametrize("f", [held_for_two_steps, two_coupled_states, one_state_driven_by_another])
 def test_a_turn_may_read_its_own_results_at_any_position(f):
     p, compiled = np.array([0.5, 0.3, 1e-4]), ag.compile(f)
+    with running_as("rolled"):
+        for point in (p, p * [1.1, 2.0, 1.0], p):
+            assert_allclose(compiled(point), f(point), rtol=1e-11)
     assert "a loop of" in compiled.explain(p)
-    for point in (p, p * [1.1, 2.0, 1.0]):
-        assert_allclose(compiled(point), f(point), rtol=1e-11)
 
 
 def test_random_loops():
-    rolled = [random_loops.check(seed, native=seed < 2) for seed in range(80)]
-    assert sum(rolled) > 40
+    assert sum(map(random_loops.check, range(80))) > 40
+
+
+def test_a_guard_inside_a_loop_fails_at_any_turn():
+    def steps_until_past_one(p):
+        x = p[0]
+        for _ in range(60):
+            if x > 1:
+                break
+            x = x + p[1] * np.cos(x)
+        return x
+
+    with running_as("rolled"):
+        compiled = ag.compile(steps_until_past_one)
+        for rate in (0.001, 0.002, 0.04, 0.1, 0.003):
+            p = np.array([0.1, rate])
+            assert_allclose(compiled(p), steps_until_past_one(p), rtol=1e-13)
+
+
+def test_a_loop_is_rolled_only_once_the_program_is_hot():
+    p, compiled = np.array([0.5, 0.3, 1e-4]), ag.compile(two_coupled_states)
+    first = compiled(p)
+    assert "a loop of" not in compiled.explain(p)
+    assert {compiled(p) for _ in range(300)} == {first}
+    assert "a loop of" in compiled.explain(p)

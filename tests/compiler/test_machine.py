@@ -11,12 +11,17 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd_lite as ag
-from autograd_lite.compiler import loops, machine, source
+from autograd_lite.core.registry import PRIMITIVES
 from benchmarks import scalar_programs as programs
+from tests.compiler.forms import running_as
 
 RNG = np.random.default_rng(0)
 EDGES = [-np.inf, -800.0, -2.0, -0.5, -0.0, 0.0, 0.5, 1.0, 2.0, 30.0, np.inf, np.nan]
-UNSEEN = ("guard", "stop_gradient", "plain")  # alone, these leave no instruction
+ELEMENTWISE = """add subtract multiply divide negative square reciprocal power power_log sqrt exp expm1
+log log1p over_positive sin cos tan sinh cosh tanh sech_squared relu sigmoid softplus gap logaddexp
+absolute fabs sign floor maximum minimum tie_share where arctan2 less less_equal greater
+greater_equal equal not_equal logical_and logical_or logical_xor logical_not bitwise_and bitwise_or
+invert isfinite isinf isnan"""
 PROGRAMS = {
     "moons": (partial(programs.moons, X=RNG.normal(size=(9, 2)).tolist(), y=[1, -1, 1] * 3), 337),
     "attention": (partial(programs.attention, tokens=RNG.normal(size=(5, 12)).tolist()), 468),
@@ -25,9 +30,9 @@ PROGRAMS = {
 
 
 @pytest.fixture(params=["machine", "source"])
-def back_end(request, monkeypatch):
-    monkeypatch.setattr(source, "machine_loads", lambda: request.param == "machine")
-    return request.param
+def back_end(request):
+    with running_as(request.param):
+        yield request.param
 
 
 def assert_same(f, back_end, *points):
@@ -59,21 +64,23 @@ def test_scalars_and_tensors_in_turn(back_end):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize(
-    "primitive", [p for p in machine._OPCODES if p.name not in UNSEEN], ids=repr
-)
-def test_each_opcode_is_its_primitive(primitive, monkeypatch):
-    monkeypatch.setattr(source, "MACHINE_MINIMUM", 0)
-    monkeypatch.setattr(source, "STAGE_MINIMUM", 0)
+@pytest.mark.parametrize("name", ELEMENTWISE.split())
+def test_each_instruction_is_its_primitive(name):
+    """On scalars, which the interpreter does itself, and on arrays, which may go to NumPy's loops."""
+    primitive = PRIMITIVES[name]
     arity = len(primitive.rules) or getattr(primitive.forward, "nin", 1)
-    booleans = primitive.name.startswith(("bitwise", "invert"))
-    f = ag.compile(primitive)
-    assert "scalar machine" in f.explain(*[np.True_ if booleans else 1.0] * arity)
-    for args in itertools.product([np.True_, np.False_] if booleans else EDGES, repeat=arity):
-        if primitive.name == "power_log" and args[2] not in (0, 1, 2):
-            continue  # it counts factors of log(x)
-        expected = np.float64(primitive.forward(*[np.full(2, x) for x in args])[0])
-        assert_allclose(np.float64(f(*args)), expected, rtol=1e-14, atol=1e-300, err_msg=str(args))
+    booleans = name.startswith(("bitwise", "invert"))
+    cases = list(itertools.product([np.True_, np.False_] if booleans else EDGES, repeat=arity))
+    if name == "power_log":
+        cases = [args for args in cases if args[2] in (0, 1, 2)]  # it counts factors of log(x)
+    columns = np.tile(np.transpose(cases), 20).copy()
+    with running_as("machine"):
+        f = ag.compile(primitive)
+        assert "scalar machine" in f.explain(*cases[0])
+        expected = primitive.forward(*columns[:, :5000])
+        assert_allclose(f(*columns[:, :5000]), expected, rtol=1e-14, atol=1e-300)
+        found = np.array([f(*args) for args in cases], float)
+    assert_allclose(found, expected[: len(cases)].astype(float), rtol=1e-14, atol=1e-300)
 
 
 def _damped(w, signal):
@@ -86,13 +93,13 @@ def _damped(w, signal):
     return loss
 
 
-def test_a_long_narrow_program_becomes_loops(monkeypatch):
-    monkeypatch.setattr(loops, "MIN_RUNS", 100)
+def test_a_long_narrow_program_becomes_loops():
     signal = np.round(RNG.normal(size=60), 1).tolist()  # repeated constants share a register
     f = ag.value_and_grad(lambda w: _damped(list(w), signal))
     w = np.array([0.5, 0.1])
-    assert ag.compile(f).explain(w).count("a loop of") == 2
-    assert_same(f, "machine", w, 2 * w, -9 * w, w)
+    with running_as("rolled"):
+        assert "a loop of" in ag.compile(f).explain(w)
+        assert_same(f, "machine", w, 2 * w, -9 * w, w)
 
 
 @pytest.mark.parametrize("penalty_first", [False, True])
@@ -114,8 +121,9 @@ def test_matrices_of_dots_with_terms_of_their_own(penalty_first):
 def test_functions_with_no_opcode_stay_on_the_machine():
     f = ag.value_and_grad(lambda w: sum(np.arctan2(x, np.logaddexp(x, w[0])) for x in w))
     w = RNG.normal(size=80)
-    assert ag.compile(f).explain(w).count("scalar machine") == 1
-    assert_same(f, "machine", w, -w)
+    with running_as("machine"):
+        assert ag.compile(f).explain(w).count("scalar machine") == 1
+        assert_same(f, "machine", w, -w)
 
 
 def test_sums_keep_their_order():

@@ -1,0 +1,59 @@
+"""How the compiler uses Numba. Importing this file is what loads it."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import threading
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba.core.ccallback import CFunc
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+# 1 / 0 is inf, and does not raise. Nothing here allocates, so nothing counts references.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_LOCK = threading.Lock()
+
+
+def native(f: Function) -> Function:
+    """Compile a function once, and keep it on disk."""
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(f))
+    except RuntimeError:  # no folder for the cache is writable
+        return cast(Function, numba.njit(**_OPTIONS)(f))
+
+
+def helper(f: Function) -> Function:
+    """Compile a function that only native code calls, into its callers."""
+    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(f))
+
+
+@functools.cache
+def _callable_from_c(f: Callable[[int, float, float], float]) -> CFunc:
+    plain, signature = inspect.unwrap(f), "float64(int64, float64, float64)"
+    try:
+        return numba.cfunc(signature, cache=True, error_model="numpy")(plain)
+    except RuntimeError:
+        return numba.cfunc(signature, error_model="numpy")(plain)
+
+
+def address_of(f: Callable[[int, float, float], float]) -> int:
+    """Where other native code can call a helper."""
+    with _LOCK:  # or two threads would each make one, and the cache would keep only the last
+        return _callable_from_c(f).address
+
+
+@intrinsic
+def call_address(typing, address, context, arrays, lengths, strides, data):  # type: ignore[no-untyped-def]
+    """Call the inner loop at `address`. Every argument is an address."""
+
+    def generate(target, builder, signature, arguments):  # type: ignore[no-untyped-def]
+        loop = ir.FunctionType(ir.IntType(32), [ir.IntType(64)] * 5)
+        return builder.call(builder.inttoptr(arguments[0], loop.as_pointer()), arguments[1:])
+
+    return numba.int32(*[numba.int64] * 6), generate
