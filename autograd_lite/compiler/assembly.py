@@ -14,7 +14,7 @@ import numpy as np
 from .instructions import WIDE, Block, Code, Op
 from .interpreter import LONG_DOT
 from .matrices import Matrix, find_matrices
-from .native import native
+from .native import Word, native
 from .registers import Registers
 from .routines import routine
 from .scheduling import Schedule
@@ -127,21 +127,25 @@ class Assembler:
         if ufunc is None or routine(ufunc) is None:
             self._plain(op, operands, to)
         elif op > Op.SQRT:
-            arrays, strides = zip(*map(self._strided, operands.T), strict=True)
-            self._call(ufunc, [*arrays, to], [count], [*strides, 1])
+            firsts, steps = zip(*map(self._strided, operands.T), strict=True)
+            self._call(ufunc, [*firsts, to], [count], [*steps, 1])
         else:
-            steps = operands[1:] - operands[:-1]
-            bends = np.flatnonzero((steps[1:] != steps[:-1]).any(axis=1)) + 1
-            edges, done = np.concatenate([[0], bends, [count - 1]]), 0
-            for k in np.flatnonzero(np.diff(edges) >= WIDE - 1).tolist():
-                start, stop = max(done, int(edges[k])), int(edges[k + 1]) + 1
-                strides = steps[start].tolist()
-                if all(stride in (0, 1) for stride in strides):
-                    self._plain(op, operands[done:start], to + done)
-                    arrays = [*operands[start].tolist(), to + start]
-                    self._call(ufunc, arrays, [stop - start], [*strides, 1])
-                    done = stop
-            self._plain(op, operands[done:], to + done)
+            self._arithmetic(op, ufunc, operands, to)
+
+    def _arithmetic(self, op: int, ufunc: np.ufunc, operands: np.ndarray, to: int) -> None:
+        """NumPy's loop for each long stretch of consecutive or repeated operands."""
+        steps = operands[1:] - operands[:-1]
+        bends = np.flatnonzero((steps[1:] != steps[:-1]).any(axis=1)) + 1
+        edges, done = np.concatenate([[0], bends, [len(steps)]]), 0
+        for k in np.flatnonzero(np.diff(edges) >= WIDE - 1).tolist():
+            start, stop = max(done, int(edges[k])), int(edges[k + 1]) + 1
+            strides = steps[start].tolist()
+            if all(stride in (0, 1) for stride in strides):
+                self._plain(op, operands[done:start], to + done)
+                arrays = [*operands[start].tolist(), to + start]
+                self._call(ufunc, arrays, [stop - start], [*strides, 1])
+                done = stop
+        self._plain(op, operands[done:], to + done)
 
     def _strided(self, registers: np.ndarray) -> tuple[int, int]:
         if (registers == registers[0]).all():
@@ -156,7 +160,7 @@ class Assembler:
             self.register[members[cells]] = np.arange(to, to + len(cells))
             self._matrix(matrix, operands[cells], to)
             rest[cells] = False
-        if count := np.count_nonzero(rest):
+        if count := int(rest.sum()):
             to = self._borrow(count)
             self.register[members[rest]] = np.arange(to, to + count)
             self._plain(Op.DOT, operands[rest], to)
@@ -218,7 +222,7 @@ def _encode(
     register: np.ndarray,
     to: int,
     stream: np.ndarray,
-) -> int:
+) -> Word:
     """Write narrow runs, with results from `to` on. Returns the length of the stream."""
     at, header = np.int64(0), np.int64(-1)
     for run in range(len(starts) - 1):

@@ -9,8 +9,8 @@ from itertools import chain
 import numpy as np
 
 from .instructions import WIDE, Code, Op
-from .lowering import Lowering, algebra
-from .native import helper, native
+from .lowering import Lowering
+from .native import Word, helper, native
 from .phases import Phase
 from .templates import FIRST_OPERAND, LITERALS, OWN, POSITION_BITS, Sketch, Template, symbols_of
 
@@ -72,15 +72,15 @@ def expand(lowering: Lowering, phases: Sequence[Phase]) -> Code:
     code = Code(op, first, width, leader, np.empty(operands + 5 * count, np.int32), constants)
     places = place[np.fromiter(chain.from_iterable(reads), np.int64)]
     arities = np.fromiter(map(len, reads), np.int64)
-    tables = np.empty(elements, np.int32)
-    _write(code, kind, arities, places, tables, flat.groups, flat.symbols, flat.starts)
+    room = np.empty(elements, np.int32)
+    _write(code, kind, arities, places, room, flat.groups, flat.symbols, flat.starts)
     return code
 
 
 def _sees_signs(lowering: Lowering, phase: Phase) -> bool:
     """Whether NumPy's part of a phase could make much of the sign of a zero, as 1 / x does."""
     primitives = (lowering.tape.steps[i].primitive for i in phase.slots)
-    return phase.templates is None and not all(p and (p.query or algebra(p)) for p in primitives)
+    return phase.templates is None and not all(p and (p.query or p.algebra) for p in primitives)
 
 
 class _Flat:
@@ -100,7 +100,7 @@ class _Flat:
 
 
 @helper
-def _resolve(symbol: int, own: int, read: int, places: np.ndarray, tables: np.ndarray) -> int:
+def _resolve(symbol: int, own: Word, read: Word, places: np.ndarray, tables: np.ndarray) -> Word:
     source, position = symbol >> POSITION_BITS, symbol & ((1 << POSITION_BITS) - 1)
     if source == LITERALS:
         return position

@@ -6,7 +6,7 @@ import numpy as np
 
 from .folding import count_uses, has_effect
 from .instructions import NOTHING, ONE, Code, Op
-from .native import helper, native
+from .native import Word, helper, native
 
 _WIDE_CHAIN = 3  # additions; fewer on wide arrays are quicker one by one, in SIMD lanes
 
@@ -43,7 +43,7 @@ def _addends(code: Code, i: int, uses: np.ndarray, found: np.ndarray) -> int:
 
 
 @helper
-def _put_factors(code: Code, term: int, at: int) -> None:
+def _put_factors(code: Code, term: Word, at: Word) -> None:
     if code.op[term] == Op.MULTIPLY:
         first = code.first[term]
         code.pool[at], code.pool[at + 1] = code.pool[first], code.pool[first + 1]
@@ -69,7 +69,7 @@ def _fuse(code: Code, uses: np.ndarray, needed: np.ndarray, terms: np.ndarray) -
             if count > _WIDE_CHAIN or (narrow and (count > 2 or code.op[terms[0]] == Op.MULTIPLY)):
                 start = np.int64(terms[count - 1])
                 if code.op[start] == Op.MULTIPLY:
-                    start = NOTHING
+                    start = np.int64(NOTHING)
                 else:
                     count -= 1
                 free -= 1 + 2 * count

@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from .instructions import DONE, GUARD_FAILED, UNSURE, Op
-from .native import call_address, helper, native
+from .native import Word, call_address, helper, native
 
 LONG_DOT = 33  # operands; the processor overlaps shorter ones by itself
 POINTERS = 8  # the last registers, where a call puts the addresses of its arrays
@@ -62,7 +62,7 @@ def function(op: int, x: float, y: float) -> float:
 
 
 @helper
-def _dot(r: np.ndarray, code: np.ndarray, at: int, stop: int, total: float) -> float:
+def _dot(r: np.ndarray, code: np.ndarray, at: Word, stop: Word, total: float) -> float:
     while at < stop:
         total += r[code[at]] * r[code[at + _ONE]]
         at += _TWO
@@ -70,7 +70,7 @@ def _dot(r: np.ndarray, code: np.ndarray, at: int, stop: int, total: float) -> f
 
 
 @helper
-def _four_dots(r: np.ndarray, code: np.ndarray, p: int, width: int, to: int) -> None:
+def _four_dots(r: np.ndarray, code: np.ndarray, p: Word, width: Word, to: Word) -> None:
     """Long dots side by side, since each alone would wait for its own last addition."""
     q, s, t = p + width, p + _TWO * width, p + _THREE * width
     a, b, c, d = r[code[p]], r[code[q]], r[code[s]], r[code[t]]
@@ -83,7 +83,7 @@ def _four_dots(r: np.ndarray, code: np.ndarray, p: int, width: int, to: int) -> 
 
 
 @native
-def _matrix(r: np.ndarray, code: np.ndarray, at: int, rows: int, columns: int, to: int) -> None:
+def _matrix(r: np.ndarray, code: np.ndarray, at: Word, rows: Word, columns: Word, to: Word) -> None:
     """Add a product of two dense matrices to the results, term by term, in SIMD lanes."""
     terms, left, right = np.uint64(code[at]), np.uint64(code[at + _ONE]), np.uint64(code[at + _TWO])
     for _ in range(rows):
@@ -103,7 +103,7 @@ def _matrix(r: np.ndarray, code: np.ndarray, at: int, rows: int, columns: int, t
 
 
 @helper
-def _call(r: np.ndarray, calls: np.ndarray, at: int, arrays: int, lengths: int) -> int:
+def _call(r: np.ndarray, calls: np.ndarray, at: Word, arrays: Word, lengths: Word) -> int:
     """A call is a routine's three addresses, its arrays' registers, its lengths and its strides."""
     pointers, spare = r.view(np.int64), len(r) - POINTERS
     base, record = np.int64(r.ctypes.data), np.int64(calls.ctypes.data) + 8 * (at + 3 + arrays)

@@ -7,6 +7,7 @@ is unsure and NumPy takes the call, with the result or the error that eager code
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 from numpy.linalg import _umath_linalg as lapack
@@ -33,9 +34,9 @@ def _by_lapack(ufunc: np.ufunc, operands: list[Table], *shapes: tuple[int, ...])
 
 
 def _eliminate(a: Table, beside: Table | None = None) -> tuple[list[Table], Operand]:
-    """Gaussian elimination with row pivoting. Returns each row from its pivot on, and the parity."""
+    """Gaussian elimination with row pivoting. Gives each row from its pivot on, and the parity."""
     scales = _CANCELLED * reduce(np.maximum, abs(a), -2)
-    both = a if beside is None else np.concatenate([a, beside], -1)
+    both = a if beside is None else a.moved(np.concatenate([a.symbols, beside.symbols], -1))
     rest, rows = [both[..., i, :] for i in range(a.shape[-1])], []
     parity: Operand = 1.0
     for column in range(a.shape[-1]):
@@ -75,12 +76,13 @@ def _slogdet(matrix: Table) -> tuple[Operand, Table]:
         return sign, log
     rows, parity = _eliminate(a)
     pivots = a.moved(np.stack([row.symbols[..., 0] for row in rows]))
-    return parity * reduce(np.multiply, np.sign(pivots)), reduce(np.add, np.log(abs(pivots)))
+    signs, logs = cast(Table, np.sign(pivots)), cast(Table, np.log(abs(pivots)))
+    return reduce(np.multiply, signs) * parity, reduce(np.add, logs)
 
 
 def _det(a: Table) -> Table:
     sign, log = _slogdet(a)  # as NumPy does, so that no partial product overflows
-    return sign * np.exp(log)
+    return cast(Table, sign * np.exp(log))
 
 
 def _cholesky(matrix: Table) -> Table:
@@ -93,8 +95,9 @@ def _cholesky(matrix: Table) -> Table:
         for k in range(j):
             column = column - lower[..., j:, k] * lower[..., j, k, None]
         (column[..., 0] > _CANCELLED * abs(a[..., j, j])).require()
-        root = np.sqrt(column[..., :1])
-        lower.symbols[..., j:, j] = np.concatenate([root, column[..., 1:] / root], -1).symbols
+        root = cast(Table, np.sqrt(column[..., :1]))
+        lower.symbols[..., j, j, None] = root.symbols
+        lower.symbols[..., j + 1 :, j] = (column[..., 1:] / root).symbols
     return lower
 
 

@@ -2,7 +2,7 @@
 
 | Trait | Lowering |
 |---|---|
-| `algebra="moves"` | The forward function runs on the operands' positions. No instruction is left. |
+| `algebra="moves"` | The forward function runs on the positions, and leaves no instruction |
 | `formula` | It runs on tables, in place of a forward function that branches on the numbers |
 | None needed | The forward function runs on tables |
 | `algebra="sums"` | Failing that, the rule tells which result each element is added to |
@@ -15,39 +15,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .trace import GUARD
 from ..core.primitive import Primitive
 from ..core.registry import PRIMITIVES
-from .formulas import FORMULAS
 from .instructions import ZERO, Op
 from .linear import LINEAR_ALGEBRA
 from .tables import BOOL, FLOAT, FUNCTIONS, Table
 from .tape import Step, Tape
 from .templates import FIRST_OPERAND, Library, Sketch, Template, Unsupported, symbols_of
+from .trace import GUARD
 
 FUNCTIONS |= LINEAR_ALGEBRA
 _MARK = 0.5  # tells a symbol from an integer constant that was moved along with it
-_ALGEBRA = (
-    dict.fromkeys(
-        [
-            "identity",
-            "reshape",
-            "transpose",
-            "broadcast_to",
-            "astype",
-            "index",
-            "stack",
-            "concatenate",
-        ],
-        "moves",
-    )
-    | dict.fromkeys(["sum", "slice_sum", "cumsum", "embed"], "sums")
-    | {"matmul": "bilinear"}
-)
-
-
-def algebra(primitive: Primitive) -> str:
-    return _ALGEBRA.get(primitive.name, "")
 
 
 class Lowering:
@@ -72,7 +50,7 @@ class Lowering:
         if step.dtype not in (FLOAT, BOOL):
             return None
         ways = {"moves": [self._move, self._compute], "sums": [self._compute, self._scatter]}
-        for way in ways.get(algebra(primitive), [self._compute]):
+        for way in ways.get(primitive.algebra, [self._compute]):
             sketch = Sketch(self.library)
             try:
                 result = way(primitive, step, sketch)
@@ -118,10 +96,10 @@ class Lowering:
                 raise Unsupported
             sketch.emit(Op.GUARD, *[x.symbols for x in tables])
             return self.library.literal(True)
-        if primitive.name not in FORMULAS:
+        if primitive.formula is None:
             result = primitive.forward(*tables, **step.params)
         else:
-            result, holds = FORMULAS[primitive.name](*tables, **step.params)
+            result, holds = primitive.formula(*tables, **step.params)
             if holds is not True:
                 holds.require()
         if not isinstance(result, Table) or result.dtype != step.dtype:

@@ -24,7 +24,7 @@ from .scheduling import schedule
 
 
 class Stage(NamedTuple):
-    """One native call. Its imports fill the registers from `entry` on, and its exports from `exit`."""
+    """One native call. Its imports begin at the register `entry`, and its exports at `exit`."""
 
     stream: np.ndarray
     entry: int

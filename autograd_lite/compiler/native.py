@@ -6,17 +6,24 @@ import functools
 import inspect
 import threading
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core.ccallback import CFunc
 from numba.extending import intrinsic
 
+Word: TypeAlias = int | np.integer  # NumPy's types tell Numba the width and the sign
 Function = TypeVar("Function", bound=Callable[..., object])
 
 # 1 / 0 is inf, and does not raise. Nothing here allocates, so nothing counts references.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
 _LOCK = threading.Lock()
 
 
@@ -30,7 +37,8 @@ def native(f: Function) -> Function:
 
 def helper(f: Function) -> Function:
     """Compile a function that only native code calls, into its callers."""
-    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(f))
+    options: dict[str, Any] = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
+    return cast(Function, numba.njit(**options)(f))
 
 
 @functools.cache
@@ -45,11 +53,11 @@ def _callable_from_c(f: Callable[[int, float, float], float]) -> CFunc:
 def address_of(f: Callable[[int, float, float], float]) -> int:
     """Where other native code can call a helper."""
     with _LOCK:  # or two threads would each make one, and the cache would keep only the last
-        return _callable_from_c(f).address
+        return cast(int, _callable_from_c(f).address)
 
 
 @intrinsic
-def call_address(typing, address, context, arrays, lengths, strides, data):  # type: ignore[no-untyped-def]
+def _call_address(typing, address, context, arrays, lengths, strides, data):  # type: ignore[no-untyped-def]
     """Call the inner loop at `address`. Every argument is an address."""
 
     def generate(target, builder, signature, arguments):  # type: ignore[no-untyped-def]
@@ -57,3 +65,6 @@ def call_address(typing, address, context, arrays, lengths, strides, data):  # t
         return builder.call(builder.inttoptr(arguments[0], loop.as_pointer()), arguments[1:])
 
     return numba.int32(*[numba.int64] * 6), generate
+
+
+call_address = cast(Callable[..., int], _call_address)

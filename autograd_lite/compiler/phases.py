@@ -11,9 +11,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .trace import GUARD
-from .lowering import Lowering, algebra
+from .lowering import Lowering
 from .tape import Step, Tape
+from .trace import GUARD
 
 SMALL = 10_000  # elements; past this, a NumPy call's overhead no longer matters
 MOST_ELEMENTS = 3_000_000  # in all the machine's arrays; compiling takes about 100 bytes for each
@@ -113,7 +113,7 @@ def _is_small(step: Step, uses: list[int], sizes: list[int]) -> bool:
     size, parts = math.prod(step.shape), [sizes[i] for i in step.operands]
     if not (size and min(parts)):
         return False
-    if algebra(step.primitive) not in ("moves", "sums"):
+    if step.primitive.algebra not in ("moves", "sums"):
         return max(size, *parts) <= SMALL
     # Code that takes a large array apart, or collects one, is small in each of its steps.
     return size <= SMALL + 8 * len(parts) and all(

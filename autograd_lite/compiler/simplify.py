@@ -52,7 +52,7 @@ def record(
         call = call_of(node)
         pairs = zip(call.operands, call.inputs, strict=True)
         operands = tuple([slots[x] if isinstance(x, Node) else constant(data) for x, data in pairs])
-        if all(slot in constants for slot in operands):
+        if operands[0] in constants and all(slot in constants for slot in operands):
             slots[node] = constant(node._numbers)
         elif call.primitive.name in ("stop_gradient", "plain") and not keep_stops:
             slots[node] = operands[0]
@@ -178,14 +178,14 @@ class Builder:
 def _frozen(x: Any) -> Any:
     """A hashable key that is equal only for interchangeable constants or parameters."""
     kind = type(x)
+    if kind is tuple or kind is list:
+        return kind, *[item if type(item) is int else _frozen(item) for item in x]
+    if kind is dict:
+        return kind, *x, *[item if type(item) is int else _frozen(item) for item in x.values()]
     if isinstance(x, (float, np.floating)):
         return kind, x or str(x)  # -0.0 is not 0.0
     if kind in (int, bool, str) or x is None or isinstance(x, (np.generic, np.dtype)):
         return kind, x
-    if kind in (tuple, list):
-        return kind, *map(_frozen, x)
-    if kind is dict:
-        return kind, *x, *map(_frozen, x.values())
     if kind is slice:
         return kind, x.start, x.stop, x.step
     if kind is np.ndarray and x.size <= 4096 and x.dtype != object:

@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .trace import GUARD
 from .instructions import GUARD_FAILED
 from .spelling import owns_its_result, spell
 from .tape import Tape
+from .trace import GUARD
 
 if TYPE_CHECKING:
     from .machine import Machine, Stage
     from .phases import Phase
 
-Numbers = Sequence[np.ndarray | float]
+Numbers = list[Any]  # arrays and Python numbers
 Run = Callable[[Numbers], Numbers | None]  # from inputs to results, or to None if a guard fails
 
 

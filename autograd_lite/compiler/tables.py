@@ -1,4 +1,4 @@
-"""A small array as a table of symbols, on which NumPy code writes instructions and computes nothing.
+"""A small array as a table of symbols, on which NumPy code writes instructions.
 
 An operation is lowered by running its own forward function on tables. Moving elements only
 rearranges a table. Whatever needs the numbers themselves, such as an `if`, is `Unsupported`.
@@ -15,7 +15,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from .instructions import ZERO, Op
+from .instructions import ONE, ZERO, Op
 from .templates import Sketch, Unsupported
 
 FLOAT, BOOL = np.dtype(float), np.dtype(bool)
@@ -192,9 +192,9 @@ def reduce(
     kept = [i for i in range(x.ndim) if i not in axes]
     terms = x.moved(x.symbols.transpose(*axes, *kept)).reshape(-1, *[x.shape[i] for i in kept])
     if ufunc is np.add and len(terms) >= _BLAS_SUM:
-        total = np.ones(len(terms)) @ terms.reshape(len(terms), -1)
+        total = _matmul(x.moved(np.full(len(terms), ONE)), terms.reshape(len(terms), -1))
     elif ufunc is np.add:
-        total = sum(terms[k] for k in range(len(terms)))
+        total = sum([terms[k] for k in range(len(terms))], x.moved(np.array(ZERO)))
     else:
         total = functools.reduce(ufunc, [terms[k] for k in range(len(terms))])
     total = total if initial is None else ufunc(initial, total)

@@ -38,6 +38,7 @@ class Primitive:
     query: bool = False  # has no derivative, and gives a plain result: comparisons, argmax
     linear: bool = False  # its rules read only shapes, and operands that have no rule
     algebra: Literal["", "moves", "sums", "bilinear"] = ""  # what `forward` does to elements
+    formula: Callable[..., Any] | None = None  # `forward` with no branch: see ops/formulas.py
     # Which operand elements each result element depends on; selection.py reads these three.
     structure: Literal["elementwise", "moves", "bilinear", "coupled"] = "coupled"
     selects: Literal["", "by index", "by value"] = ""

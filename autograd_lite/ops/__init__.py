@@ -7,6 +7,7 @@ from . import (  # noqa: F401
     differences,
     einsum,
     elementwise,
+    formulas,
     gathering,
     indexing,
     joining,

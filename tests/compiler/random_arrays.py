@@ -27,6 +27,30 @@ def _fixed(c):
     return c.choice([0.0, 0.0, 0.0, 1.0, -0.7], (c.n, c.n))
 
 
+def _filled(u, v, s):
+    h = np.zeros(len(u), like=u)
+    for t in range(len(u)):
+        h[t] = s * h[t - 1] + u[t] * v[-t]
+    return h
+
+
+def _written_through_views(A, u, c):
+    M = A * 2
+    row, column = M[-1], M.T[0]
+    row += u
+    column[::2] *= u[0]
+    M[c.random(M.shape) < 0.3] = 0.5
+    np.add.at(M[0], c.integers(c.n, size=c.n), u)
+    np.fill_diagonal(M, row[::-1].copy())
+    return M
+
+
+def _clipped_in_place(u, v):
+    h = u + v
+    h[h < 0.0123] = 0.0
+    return h
+
+
 # Each takes two vectors, two matrices, a scalar and a source of constants.
 VECTORS = [
     lambda u, v, A, B, s, c: A @ u,
@@ -48,9 +72,12 @@ VECTORS = [
     lambda u, v, A, B, s, c: np.linalg.solve(_dominant(A), u),
     lambda u, v, A, B, s, c: np.linalg.norm(A + 2, axis=1),
     lambda u, v, A, B, s, c: u if s > 0.0123 else v,
+    lambda u, v, A, B, s, c: _filled(u, v, s),
+    lambda u, v, A, B, s, c: _clipped_in_place(u, v),
 ]
 MATRICES = [
     lambda u, v, A, B, s, c: A @ B.T,
+    lambda u, v, A, B, s, c: _written_through_views(A, u, c),
     lambda u, v, A, B, s, c: A.T @ A + _fixed(c) * B,
     lambda u, v, A, B, s, c: np.outer(u, v) + np.diag(v),
     lambda u, v, A, B, s, c: A * u - v[:, None] + s,

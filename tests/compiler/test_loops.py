@@ -45,7 +45,7 @@ def test_a_turn_may_read_its_own_results_at_any_position(f):
 
 
 def test_random_loops():
-    assert sum(map(random_loops.check, range(80))) > 40
+    assert sum(map(random_loops.check, range(100))) > 40
 
 
 def test_a_guard_inside_a_loop_fails_at_any_turn():

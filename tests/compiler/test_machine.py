@@ -17,7 +17,8 @@ from tests.compiler.forms import running_as
 
 RNG = np.random.default_rng(0)
 EDGES = [-np.inf, -800.0, -2.0, -0.5, -0.0, 0.0, 0.5, 1.0, 2.0, 30.0, np.inf, np.nan]
-ELEMENTWISE = """add subtract multiply divide negative square reciprocal power power_log sqrt exp expm1
+ELEMENTWISE = """
+add subtract multiply divide negative square reciprocal power power_log sqrt exp expm1
 log log1p over_positive sin cos tan sinh cosh tanh sech_squared relu sigmoid softplus gap logaddexp
 absolute fabs sign floor maximum minimum tie_share where arctan2 less less_equal greater
 greater_equal equal not_equal logical_and logical_or logical_xor logical_not bitwise_and bitwise_or
@@ -66,7 +67,7 @@ def test_scalars_and_tensors_in_turn(back_end):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("name", ELEMENTWISE.split())
 def test_each_instruction_is_its_primitive(name):
-    """On scalars, which the interpreter does itself, and on arrays, which may go to NumPy's loops."""
+    """On scalars, which the interpreter does, and on arrays, which may go to NumPy's loops."""
     primitive = PRIMITIVES[name]
     arity = len(primitive.rules) or getattr(primitive.forward, "nin", 1)
     booleans = name.startswith(("bitwise", "invert"))

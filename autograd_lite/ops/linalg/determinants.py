@@ -12,7 +12,7 @@ from .matrices import as_1x1, as_matrices, per_matrix
 from .solving import inverse
 
 SlogdetResult = type(np.linalg.slogdet(np.eye(0)))
-_MAX_CANCELLATION = 1e4  # how much the quick formulas may magnify rounding errors
+MAX_CANCELLATION = 1e4  # how much the quick formulas may magnify rounding errors
 _MATRIX = (-2, -1)
 
 
@@ -31,7 +31,7 @@ def _cofactors(a: np.ndarray, *directions: np.ndarray) -> np.ndarray:
         else:
             loss = abs(a * inv.mT).sum(_MATRIX) / shape[-1]
         in_range = (abs(det) >= np.finfo(float).tiny) & np.isfinite(out).all(_MATRIX)
-        hard = ~(in_range & (loss < _MAX_CANCELLATION))
+        hard = ~(in_range & (loss < MAX_CANCELLATION))
         if hard.any():
             chosen = [np.broadcast_to(x, shape)[hard] for x in (a, *directions)]
             out[hard] = _by_rows(*chosen) if directions else _by_svd(*chosen)
