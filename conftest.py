@@ -1,6 +1,7 @@
 """Settings shared by the tests and the docstring examples."""
 
 import os
+import sys
 
 # The matrices here are small, and BLAS threads only fight with the test workers.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -21,3 +22,9 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _names_for_docstring_examples(doctest_namespace):
     doctest_namespace.update(np=np, ag=ag)
+
+
+def pytest_collection_modifyitems(items):
+    """The functions of the drop-in modules carry the originals' docstrings, which are not ours."""
+    mirrors = ("autograd_lite.scipy", "autograd_lite.numpy", "autograd_lite.math")
+    items[:] = [x for x in items if not x.name.startswith(mirrors) or x.name in sys.modules]
