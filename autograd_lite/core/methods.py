@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import numbers
 import operator
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any, Generic, Protocol, Self, TypeAlias, TypeVar, overload
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, Generic, Protocol, Self, TypeVar, overload
 
 import numpy as np
 
+from .hints import Operand
 from .messages import lost_gradient, warn
 from .modes import current
 from .node import Leaf, Node, data_of, latest
@@ -16,7 +17,6 @@ from .operands import NotReal, holds_nodes
 from .protocols import WRITABLE_ARRAYS, Protocols, apply
 from .registry import FUNCTIONS, display_name
 
-Operand: TypeAlias = Node | np.ndarray | np.generic | float | Sequence[object]
 Same = TypeVar("Same", bound=Node)
 Scalar = TypeVar("Scalar", covariant=True)  # the class of a result with no axes
 _NO_PARTNER = (str, bytes, numbers.Number, np.generic, np.ndarray, list, tuple, type(None))

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeVar, overload
 
 import numpy as np
 
+from ..core.hints import Axes, Axis, Operand
 from ..core.methods import Methods
-from ..core.node import shape_of
+from ..core.node import Array, Node, shape_of
 from ..core.operands import as_operand
 from ..core.primitive import declare
+from ..core.tensor import Tensor
 from ..core.value import Value
 from .arithmetic import subtract
 from .declaring import batch_of, elementwise, float_type, from_the_end, movement, ufunc
 from .elementwise import LOG_2, sech_squared
-from .reductions import Axes, spread
+from .reductions import spread
 from .shapes import broadcast
+
+# Each of these gives its own kind. What a list gives depends on whether it holds nodes.
+Kind = TypeVar("Kind", Value, Tensor, np.ndarray, float)
 
 _relu = elementwise(
     "relu",
@@ -28,7 +33,7 @@ _relu = elementwise(
 
 
 @np.errstate(over="ignore")  # 1 / (1 + inf) is the right answer
-def _logistic(x: Any) -> Any:
+def _logistic(x: Array) -> Array:
     return 1.0 / (1.0 + np.exp(-1.0 * x))
 
 
@@ -45,7 +50,7 @@ _softplus = elementwise(
 
 
 @np.errstate(invalid="ignore")
-def _gap_forward(x: Any, y: Any) -> Any:
+def _gap_forward(x: Array, y: Array) -> Array:
     """x - y, except that equal infinities tie."""
     return np.where(x == y, 0.0, x - y)
 
@@ -64,7 +69,7 @@ ufunc(
 )
 
 
-def _over_slices(pairwise: np.ufunc, x: Any, axis: Axes, **options: Any) -> Any:
+def _over_slices(pairwise: np.ufunc, x: Array, axis: Axes, **options: Any) -> Array:
     """`pairwise.reduce`, keeping the axes. NumPy is several times slower along many short rows."""
     if axis == (-1,) and x.size > 1000 and x.shape[-1] <= 32:
         columns = x.reshape(-1, x.shape[-1]).T.copy()
@@ -80,7 +85,7 @@ _slice_sum = movement(
 )
 
 
-def _shifted(x: Any, axis: Axes, tie_infinities: bool = False) -> tuple[Any, Any]:
+def _shifted(x: Array, axis: Axes, tie_infinities: bool = False) -> tuple[Array, Array]:
     """`x` less the peak of each slice, so that no exponential overflows; and the peaks."""
     peak = _over_slices(np.maximum, np.asarray(x, float_type(x)), axis, initial=-np.inf)
     if tie_infinities and np.count_nonzero(np.isinf(peak)):
@@ -88,12 +93,12 @@ def _shifted(x: Any, axis: Axes, tie_infinities: bool = False) -> tuple[Any, Any
     return x - peak, peak
 
 
-def _softmax_forward(x: Any, axis: Axes, tie_infinities: bool = False) -> Any:
+def _softmax_forward(x: Array, axis: Axes, tie_infinities: bool = False) -> Array:
     weights = np.exp(_shifted(x, axis, tie_infinities)[0])
     return weights / _over_slices(np.add, weights, axis)
 
 
-def _log_total(shifted: Any, axis: Axes) -> Any:
+def _log_total(shifted: Array, axis: Axes) -> Array:
     """log(sum(exp(shifted))). The peak's 1 is kept apart where it would swamp the other terms."""
     weights = np.exp(shifted)
     sums = _over_slices(np.add, weights, axis)
@@ -104,13 +109,13 @@ def _log_total(shifted: Any, axis: Axes) -> Any:
     return np.where(lopsided, np.log1p(others), np.log(sums))
 
 
-def _log_softmax_forward(x: Any, axis: Axes) -> Any:
+def _log_softmax_forward(x: Array, axis: Axes) -> Array:
     shifted = _shifted(x, axis)[0]
     return shifted - _log_total(shifted, axis)
 
 
 @np.errstate(divide="ignore")  # the log of an empty sum is -inf
-def _logsumexp_forward(x: Any, axis: Axes, keepdims: bool) -> Any:
+def _logsumexp_forward(x: Array, axis: Axes, keepdims: bool) -> Array:
     shifted, peak = _shifted(x, axis, tie_infinities=True)
     out = peak + _log_total(shifted, axis)
     return out if keepdims else np.squeeze(out, axis)[()]
@@ -118,20 +123,22 @@ def _logsumexp_forward(x: Any, axis: Axes, keepdims: bool) -> Any:
 
 # Both rules project twice. In exact arithmetic the second projection changes nothing; in floats
 # it restores what 1 - s lost to cancellation where one probability s is close to 1.
-def _softmax_rule(g: Any, out: Any, x: Any, axis: Axes, tie_infinities: bool = False) -> Any:
+def _softmax_rule(
+    g: Array, out: Array, x: Array, axis: Axes, tie_infinities: bool = False
+) -> Array:
     for _ in range(2):
         g = g - _slice_sum(g * out, axis=axis)
     return g * out
 
 
-def _log_softmax_rule(g: Any, out: Any, x: Any, axis: Axes) -> Any:
+def _log_softmax_rule(g: Array, out: Array, x: Array, axis: Axes) -> Array:
     probabilities = np.exp(out)
     for _ in range(2):
         g = g - probabilities * _slice_sum(g, axis=axis)
     return g
 
 
-def _logsumexp_rule(g: Any, out: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
+def _logsumexp_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
     # A slice that is all -inf has no softmax, but it shares its gradient, as a tie in max does.
     return spread(g, out, x, axis, keepdims) * _softmax(x, axis=axis, tie_infinities=True)
 
@@ -142,7 +149,11 @@ _log_softmax = declare("log_softmax", _log_softmax_forward, _log_softmax_rule, r
 _logsumexp = declare("logsumexp", _logsumexp_forward, _logsumexp_rule, reach=(spread,))
 
 
-def relu(x: Any) -> Any:
+@overload
+def relu(x: Kind) -> Kind: ...
+@overload
+def relu(x: Operand) -> Any: ...
+def relu(x: Operand) -> Operand:
     """max(x, 0), with slope 0 at 0.
 
     >>> ag.relu(np.array([-1.0, 2.0]))
@@ -151,7 +162,11 @@ def relu(x: Any) -> Any:
     return x.relu() if isinstance(x, Value) else _relu(x)
 
 
-def sigmoid(x: Any) -> Any:
+@overload
+def sigmoid(x: Kind) -> Kind: ...
+@overload
+def sigmoid(x: Operand) -> Any: ...
+def sigmoid(x: Operand) -> Operand:
     """The logistic function 1 / (1 + exp(-x)), accurate in both tails.
 
     >>> ag.grad(ag.sigmoid)(0.0)
@@ -160,7 +175,11 @@ def sigmoid(x: Any) -> Any:
     return _sigmoid(x)
 
 
-def softplus(x: Any) -> Any:
+@overload
+def softplus(x: Kind) -> Kind: ...
+@overload
+def softplus(x: Operand) -> Any: ...
+def softplus(x: Operand) -> Operand:
     """log(1 + exp(x)), without overflow.
 
     >>> float(ag.softplus(1000.0))
@@ -169,7 +188,11 @@ def softplus(x: Any) -> Any:
     return _softplus(x)
 
 
-def softmax(x: Any, axis: int | tuple[int, ...] | None = -1) -> Any:
+@overload
+def softmax(x: Kind, axis: Axis = -1) -> Kind: ...
+@overload
+def softmax(x: Operand, axis: Axis = -1) -> Any: ...
+def softmax(x: Operand, axis: Axis = -1) -> Operand:
     """exp(x), scaled to sum to 1 along `axis`, without overflow.
 
     >>> ag.softmax([1000.0, 1000.0])
@@ -179,7 +202,11 @@ def softmax(x: Any, axis: int | tuple[int, ...] | None = -1) -> Any:
     return _softmax(x, axis=from_the_end(axis, x))
 
 
-def log_softmax(x: Any, axis: int | tuple[int, ...] | None = -1) -> Any:
+@overload
+def log_softmax(x: Kind, axis: Axis = -1) -> Kind: ...
+@overload
+def log_softmax(x: Operand, axis: Axis = -1) -> Any: ...
+def log_softmax(x: Operand, axis: Axis = -1) -> Operand:
     """log(softmax(x)), finite even where the softmax underflows.
 
     >>> ag.log_softmax([0.0, -1000.0])
@@ -189,7 +216,11 @@ def log_softmax(x: Any, axis: int | tuple[int, ...] | None = -1) -> Any:
     return _log_softmax(x, axis=from_the_end(axis, x))
 
 
-def logsumexp(x: Any, axis: int | tuple[int, ...] | None = None, *, keepdims: bool = False) -> Any:
+@overload
+def logsumexp(x: Node) -> Value: ...
+@overload
+def logsumexp(x: Operand, axis: Axis = None, *, keepdims: bool = False) -> Any: ...
+def logsumexp(x: Operand, axis: Axis = None, *, keepdims: bool = False) -> Operand:
     """log(sum(exp(x))) over `axis`, or over everything, without overflow.
 
     >>> ag.grad(ag.logsumexp)(np.array([1000.0, 1000.0]))

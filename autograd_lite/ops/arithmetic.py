@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from ..core.node import Node, data_of
+from ..core.hints import Operand
+from ..core.node import Array, Node, data_of
 from ..core.primitive import Primitive, identity
 from ..core.registry import implements
 from .declaring import elementwise, ufunc
@@ -25,13 +24,13 @@ ufunc(np.sqrt, lambda g, out, x: g * (0.5 / out))
 ufunc(np.cbrt, lambda g, out, x: g / (3.0 * out * out))
 
 
-def widened(x: Any, out: Any) -> Any:
+def widened(x: Array, out: Array) -> Array:
     """An operand in the precision of the result. On its own, the log of an int8 is a float16."""
     dtype = np.result_type(data_of(out))
     return x if getattr(x, "dtype", dtype) == dtype else astype(x, dtype)
 
 
-def _power_by_base(g: Any, out: Any, x: Any, y: Any) -> Any:
+def _power_by_base(g: Array, out: Array, x: Array, y: Array) -> Array:
     if not isinstance(y, (int, float)):
         # x**0 is flat, where y * x**(y - 1) could be 0 * inf. If y varies, its slope needs x**-1.
         flat = np.logical_and(x == 0, y == 0) if isinstance(y, Node) else y == 0
@@ -41,18 +40,18 @@ def _power_by_base(g: Any, out: Any, x: Any, y: Any) -> Any:
     return g if y == 1 else g * (y * (x if y == 2 else np.power(x, y - 1.0)))
 
 
-def _power(x: Any, y: Any) -> Any:
+def _power(x: Array, y: Array) -> Array:
     squaring = type(y) is int and y == 2 and getattr(x, "dtype", bool) != bool  # noqa: E721
     return np.square(x) if squaring else np.power(x, y)
 
 
-def _power_log(x: Any, y: Any, k: Any) -> Any:
+def _power_log(x: Array, y: Array, k: Array) -> Array:
     """x**y * log(x)**k, with its limit of 0 where the power vanishes and the log is infinite."""
     factor = np.power(x, 1.0 * y)
     return np.where((factor == 0) & (x >= 0), 0.0, factor * np.log(x) ** k)
 
 
-def _power_log_by_base(g: Any, out: Any, x: Any, y: Any, k: Any) -> Any:
+def _power_log_by_base(g: Array, out: Array, x: Array, y: Array, k: Array) -> Array:
     lower = np.power(x, y - 1.0) if k == 1 else power_log(x, y - 1.0, k - 1)
     return g * (y * power_log(x, y - 1.0, k) + k * lower)
 
@@ -74,10 +73,10 @@ power = elementwise(
 
 
 @implements(np.float_power)
-def float_power(x: Any, y: Any) -> Any:
+def float_power(x: Operand, y: Operand) -> Array:
     return power(astype(x, float), astype(y, float))
 
 
 @implements(np.real, np.conjugate, np.real_if_close)
-def real(val: Any, tol: float = 100) -> Any:
+def real(val: Array, tol: float = 100) -> Array:
     return identity(val)

@@ -5,11 +5,11 @@ The operations work along the last axis. No rule divides by an element, so zeros
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
+from numpy.typing import DTypeLike
 
+from ..core.hints import Axis, Operand, Operation
+from ..core.node import Array
 from ..core.operands import as_operand
 from ..core.primitive import Primitive, declare
 from ..core.registry import implements
@@ -17,10 +17,8 @@ from .declaring import from_the_end, movement
 from .reductions import gathered, masked, not_nan, skipping_nans, spread, with_kept_axes
 from .shapes import astype, reshaped
 
-Function = Callable[..., Any]
 
-
-def along_last(operation: Function, a: Any, axis: int | None) -> Any:
+def along_last(operation: Operation, a: Array, axis: int | None) -> Array:
     """Apply a function of the last axis along `axis`, or to the flattened array for None."""
     if axis is None or not np.ndim(a):
         return operation(reshaped(a, shape=(np.size(a),)))
@@ -29,7 +27,7 @@ def along_last(operation: Function, a: Any, axis: int | None) -> Any:
     return np.swapaxes(operation(np.swapaxes(a, axis, -1)), axis, -1)
 
 
-def _running_sum(x: Any, backwards: bool = False) -> Any:
+def _running_sum(x: Array, backwards: bool = False) -> Array:
     return np.cumsum(x[..., ::-1], -1)[..., ::-1] if backwards else np.cumsum(x, -1)
 
 
@@ -41,7 +39,7 @@ running_sum: Primitive = movement(
 )
 
 
-def _carried_back(values: Any, links: Any, carry: Function = np.multiply) -> Any:
+def _carried_back(values: Array, links: Array, carry: Operation = np.multiply) -> Array:
     """Solve s[i] = values[i] + carry(links[i], s[i + 1]), doubling the span at each step."""
     span = 1
     while span < values.shape[-1]:
@@ -52,7 +50,7 @@ def _carried_back(values: Any, links: Any, carry: Function = np.multiply) -> Any
     return values
 
 
-def _product_before(x: Any) -> Any:
+def _product_before(x: Array) -> Array:
     """At each position, the product of the earlier elements."""
     return running_product(np.concatenate([np.ones_like(x[..., :1]), x[..., :-1]], -1))
 
@@ -66,11 +64,11 @@ running_product = declare(
 )
 
 
-def _product_of_others(x: Any) -> Any:
+def _product_of_others(x: Array) -> Array:
     return _product_before(x) * _product_before(x[..., ::-1])[..., ::-1]
 
 
-def _repair(others: Any, x: Any) -> Any:
+def _repair(others: Array, x: Array) -> Array:
     """Redo `others` if a partial product may have left the range of floats."""
     if np.all(np.isfinite(others) & (abs(others) >= np.finfo(others.dtype).tiny)):
         return others
@@ -83,7 +81,7 @@ def _repair(others: Any, x: Any) -> Any:
 _repaired = movement("repaired_products", _repair, lambda g, out, others, x: g, None)
 
 
-def _product_rule(g: Any, out: Any, x: Any) -> Any:
+def _product_rule(g: Array, out: Array, x: Array) -> Array:
     return spread(g, out, x, (-1,), False) * _repaired(_product_of_others(x), x)
 
 
@@ -97,14 +95,14 @@ _product = declare(
 
 @implements(np.prod)
 def prod(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
+    a: Operand,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
     *,
     keepdims: bool = False,
-    initial: Any = None,
-    where: Any = None,
-) -> Any:
+    initial: float | None = None,
+    where: Array | None = None,
+) -> Array:
     a = masked(a if dtype is None else astype(a, dtype), where, 1)
     out = with_kept_axes(_product(gathered(a, axis)), a, axis, keepdims)
     return out if initial is None else out * astype(initial, np.result_type(out))
@@ -117,20 +115,24 @@ def _serve(running: Primitive, neutral: int, name: str) -> None:
     """Register `np.cumsum`, `np.nancumsum` and `np.cumulative_sum`, or the same for products."""
 
     @implements(getattr(np, f"cum{name}"))
-    def classic(a: Any, axis: int | None = None, dtype: Any = None) -> Any:
+    def classic(a: Operand, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
         return along_last(running, as_operand(a) if dtype is None else astype(a, dtype), axis)
 
     @implements(getattr(np, f"nancum{name}"))
-    def without_nans(a: Any, axis: int | None = None, dtype: Any = None) -> Any:
+    def without_nans(a: Operand, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
         return classic(masked(a, not_nan(a, None), neutral), axis, dtype)
 
     def standard(
-        x: Any, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
-    ) -> Any:
+        x: Array,
+        *,
+        axis: int | None = None,
+        dtype: DTypeLike | None = None,
+        include_initial: bool = False,
+    ) -> Array:
         if axis is None and x.ndim > 1:
             raise ValueError(f"np.cumulative_{name} needs `axis` for the shape {x.shape}.")
 
-        def with_initial(rows: Any) -> Any:
+        def with_initial(rows: Array) -> Array:
             return np.concatenate([np.full((*rows.shape[:-1], 1), neutral, rows.dtype), rows], -1)
 
         out = classic(x, axis, dtype)
@@ -144,10 +146,10 @@ _serve(running_sum, 0, "sum")
 _serve(running_product, 1, "prod")
 
 
-def _running_extreme_rule(g: Any, out: Any, x: Any) -> Any:
+def _running_extreme_rule(g: Array, out: Array, x: Array) -> Array:
     """Each result is shared among the elements so far that equal it."""
 
-    def carry(same: Any, later: Any) -> Any:
+    def carry(same: Array, later: Array) -> Array:
         return np.where(same, later, 0.0)
 
     hits, same = x == out, out[..., 1:] == out[..., :-1]
@@ -156,7 +158,7 @@ def _running_extreme_rule(g: Any, out: Any, x: Any) -> Any:
     return np.where(np.isnan(out), np.nan, shares)
 
 
-def _running_extreme_reach(live: Any, out: Any, x: Any) -> Any:
+def _running_extreme_reach(live: Array, out: Array, x: Array) -> Array:
     needed = running_sum(1.0 * live, backwards=True) != 0
     return np.logical_and(needed, _running_extreme_rule(1.0 * live, out, x) != 0)
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..core.node import data_of, shape_of
+from ..core.hints import Axes, Integers, Operand
+from ..core.node import Array, Shape, data_of, shape_of
 from ..core.primitive import Primitive, Rule, declare
 
 
@@ -17,36 +17,32 @@ def ufunc(function: np.ufunc, *rules: Rule | None, **traits: Any) -> Primitive:
     return elementwise(function.__name__, function, *rules, serves=[function], **traits)
 
 
-def elementwise(
-    name: str, forward: Callable[..., Any], *rules: Rule | None, **traits: Any
-) -> Primitive:
+def elementwise(name: str, forward: Rule, *rules: Rule | None, **traits: Any) -> Primitive:
     """Declare an operation in which each result depends on the operands at its own position."""
     return declare(name, forward, *rules, structure="elementwise", **traits)
 
 
-def movement(
-    name: str, forward: Callable[..., Any], *rules: Rule | None, **traits: Any
-) -> Primitive:
+def movement(name: str, forward: Rule, *rules: Rule | None, **traits: Any) -> Primitive:
     """Declare an operation that only moves, repeats or adds elements."""
     return declare(name, forward, *rules, structure="moves", linear=True, **traits)
 
 
-def ndim_of(x: Any) -> int:
+def ndim_of(x: Operand) -> int:
     """The number of axes of a node, an array or a number."""
     return getattr(x, "ndim", 0)
 
 
-def float_type(x: Any) -> np.dtype[Any]:
+def float_type(x: Operand) -> np.dtype:
     """The precision in which NumPy would average `x`."""
     return np.result_type(data_of(x), 1.0)
 
 
-def batch_of(g: Any, out: Any) -> tuple[int, ...]:
+def batch_of(g: Array, out: Array) -> Shape:
     """The extra leading axes that a cotangent carries."""
     return shape_of(g)[: ndim_of(g) - ndim_of(out)]
 
 
-def from_the_end(axis: Any, x: Any) -> tuple[int, ...]:
+def from_the_end(axis: Integers | None, x: Operand) -> Axes:
     """Axes of `x` as a sorted tuple of negative numbers, which leading axes cannot displace."""
     ndim = ndim_of(x)
     if axis is None:

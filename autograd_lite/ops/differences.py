@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..core.node import Node, shape_of
+from ..core.hints import Axis, Operand
+from ..core.node import Array, Node, shape_of
 from ..core.operands import as_operand
 from ..core.registry import implements
 from .cumulative import along_last
@@ -16,14 +16,20 @@ from .declaring import float_type, ndim_of
 from .shapes import astype, broadcast
 
 
-def _neighbours(a: Any, axis: int) -> tuple[Any, Any]:
+def _neighbours(a: Array, axis: int) -> tuple[Array, Array]:
     """`a` without its last element along an axis, and without its first."""
     before = (slice(None),) * normalize_axis_index(axis, ndim_of(a))
     return a[(*before, slice(None, -1))], a[(*before, slice(1, None))]
 
 
 @implements(np.diff)
-def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
+def diff(
+    a: Operand,
+    n: int = 1,
+    axis: int = -1,
+    prepend: Array | None = None,
+    append: Array | None = None,
+) -> Array:
     a = as_operand(a)
     if n == 0:
         return a
@@ -42,14 +48,14 @@ def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
 
 
 @implements(np.ediff1d)
-def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Any:
+def ediff1d(ary: Operand, to_end: Array | None = None, to_begin: Array | None = None) -> Array:
     steps = diff(np.ravel(as_operand(ary)))
     parts = [x for x in (to_begin, steps, to_end) if x is not None]
     return np.concatenate([np.ravel(astype(x, steps.dtype)) for x in parts])
 
 
 @implements(np.trapezoid)
-def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
+def trapezoid(y: Operand, x: Operand | None = None, dx: Operand = 1.0, axis: int = -1) -> Array:
     y = as_operand(y)
     if x is None:
         widths = as_operand(dx)
@@ -62,7 +68,7 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
     return np.sum(widths * (right + left) / 2.0, axis)
 
 
-def _slopes(f: Any, spacing: Any, edge_order: int) -> Any:
+def _slopes(f: Array, spacing: Array, edge_order: int) -> Array:
     """np.gradient along the last axis, from the slopes of the chords between neighbours."""
     count = f.shape[-1]
     if count <= edge_order:
@@ -86,10 +92,12 @@ def _slopes(f: Any, spacing: Any, edge_order: int) -> Any:
 
 
 @implements(np.gradient)
-def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> Any:
+def gradient(
+    f: Operand, *varargs: Operand, axis: Axis = None, edge_order: int = 1
+) -> Array | tuple[Array, ...]:
     f = as_operand(f)
     axes = range(ndim_of(f)) if axis is None else normalize_axis_tuple(axis, ndim_of(f))
-    spacings = list(map(as_operand, varargs)) or [1.0]
+    spacings = list(map(as_operand, varargs or [1.0]))
     if len(spacings) == 1 and not ndim_of(spacings[0]):
         spacings *= len(axes)
     if len(spacings) != len(axes):

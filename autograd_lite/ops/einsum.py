@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import string
 import sys
+from collections.abc import Sequence
 from functools import lru_cache
+from types import EllipsisType
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from ..core.node import shape_of
+from ..core.node import Array, shape_of
 from ..core.operands import as_operand
 from ..core.registry import implements
 from .gathering import gather, positions_in
@@ -30,7 +33,9 @@ class Plan(NamedTuple):
 
 
 @implements(np.einsum)
-def einsum(*operands: Any, optimize: Any = False, dtype: Any = None, order: str = "K") -> Any:
+def einsum(
+    *operands: Any, optimize: object = False, dtype: DTypeLike | None = None, order: str = "K"
+) -> Array:
     # The order of the products changes only rounding, so a good one is always chosen.
     subscripts, *arrays = operands if isinstance(operands[0], str) else _from_sublists(operands)
     arrays = [as_operand(x) if dtype is None else astype(x, dtype) for x in arrays]
@@ -52,7 +57,7 @@ def einsum(*operands: Any, optimize: Any = False, dtype: Any = None, order: str 
 
 
 def _from_sublists(operands: tuple[Any, ...]) -> tuple[Any, ...]:
-    def letters(sublist: Any) -> str:
+    def letters(sublist: Sequence[int | EllipsisType]) -> str:
         if any(i is not Ellipsis and not 0 <= i < len(_LETTERS) for i in sublist):
             raise ValueError(f"np.einsum's subscripts must be from 0 to 51, but got {sublist}.")
         return "".join("..." if i is Ellipsis else _LETTERS[i] for i in sublist)
@@ -104,7 +109,7 @@ def _spelled_out(subscripts: str, shapes: tuple[tuple[int, ...], ...]) -> tuple[
     return terms, output.replace("...", spare[: max(hidden)][::-1])
 
 
-def _distinct_axes(x: Any, term: str) -> tuple[Any, str]:
+def _distinct_axes(x: Array, term: str) -> tuple[Array, str]:
     """`x` without its axes of length 1, and on the diagonal wherever a letter repeats."""
     x = with_shape(x, tuple(n for n in shape_of(x) if n != 1))
     distinct = "".join(dict.fromkeys(term))
@@ -113,12 +118,12 @@ def _distinct_axes(x: Any, term: str) -> tuple[Any, str]:
     return x, distinct
 
 
-def _summed(x: Any, term: str, needed: str) -> tuple[Any, str]:
+def _summed(x: Array, term: str, needed: str) -> tuple[Array, str]:
     axes = tuple(i for i, letter in enumerate(term) if letter not in needed)
     return sum_(x, axes) if axes else x, "".join(letter for letter in term if letter in needed)
 
 
-def _multiplied(a: Any, left: str, b: Any, right: str, needed: str) -> tuple[Any, str]:
+def _multiplied(a: Array, left: str, b: Array, right: str, needed: str) -> tuple[Array, str]:
     """The product of two factors, summed over the letters that nothing else needs."""
     a, left = _summed(a, left, needed + right)
     b, right = _summed(b, right, needed + left)

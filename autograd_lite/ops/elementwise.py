@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
+from ..core.node import Array
 from ..core.primitive import Primitive
 from .declaring import elementwise, ufunc
 from .trigonometric import hypot_slope, one_minus_square
@@ -18,7 +18,7 @@ ufunc(np.exp2, lambda g, out, x: g * (LOG_2 * out))
 ufunc(np.expm1, lambda g, out, x: g * np.exp(x))  # out + 1 would cancel in the left tail
 
 
-def _over_positive(x: Any, y: Any) -> Any:
+def _over_positive(x: Array, y: Array) -> Array:
     """x / y, but NaN for y < 0: where a logarithm has no value, it must have no slope."""
     quotient, outside = np.divide(x, y), y < 0
     return np.where(outside, np.nan, quotient) if np.count_nonzero(outside) else quotient

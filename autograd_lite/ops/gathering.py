@@ -7,14 +7,14 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import DTypeLike
 
-from ..core.node import shape_of
+from ..core.hints import Axis, Integers, Operand, Operation
+from ..core.node import Array, shape_of
 from ..core.operands import as_operand
 from ..core.registry import implements
 from .declaring import ndim_of
@@ -23,21 +23,21 @@ from .joining import concatenate
 from .shapes import astype, broadcast, fixed, ravel, reshaped, with_shape
 
 
-def positions_in(x: Any, start: int = 0) -> np.ndarray:
+def positions_in(x: Operand, start: int = 0) -> np.ndarray:
     """An array shaped like `x` that numbers its elements."""
     return np.arange(start, start + math.prod(shape_of(x))).reshape(shape_of(x))
 
 
-def gather(x: Any, positions: Any) -> Any:
+def gather(x: Array, positions: Array) -> Array:
     """The elements of `x` at these flat positions."""
     return getitem(x if ndim_of(x) == 1 else ravel(x), positions)
 
 
-def _by_gathering(function: Callable[..., Any]) -> Callable[..., Any]:
+def _by_gathering(function: Operation) -> Operation:
     """Register the node version of a function that only picks from its first argument."""
     first = next(iter(inspect.signature(function).parameters))
 
-    def gathered(*args: Any, **options: Any) -> Any:
+    def gathered(*args: object, **options: object) -> Array:
         x = as_operand(args[0] if args else options.pop(first))
         settings = {name: fixed(setting) for name, setting in options.items()}
         return gather(x, function(positions_in(x), *fixed(args[1:]), **settings))
@@ -51,13 +51,13 @@ diagonal = _by_gathering(np.diagonal)
 
 
 @implements(np.resize)
-def resize(a: Any, new_shape: Any) -> Any:
+def resize(a: Array, new_shape: Integers) -> Array:
     source = a if a.size else np.zeros(1, a.dtype)
     return gather(source, np.resize(positions_in(source), fixed(new_shape)))
 
 
 @implements(np.insert)
-def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Any:
+def insert(arr: Operand, obj: Integers | slice, values: Operand, axis: int | None = None) -> Array:
     arr = as_operand(arr)
     values = as_operand(values)
     old = positions_in(arr)
@@ -68,7 +68,7 @@ def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Any:
 
 
 @implements(np.flip)
-def flip(m: Any, axis: Any = None) -> Any:
+def flip(m: Array, axis: Axis = None) -> Array:
     axes = range(m.ndim) if axis is None else normalize_axis_tuple(axis, m.ndim)
     steps = tuple(slice(None, None, -1 if i in axes else None) for i in range(m.ndim))
     return index(m, key=steps, leading=0) if steps else m
@@ -79,7 +79,7 @@ implements(np.fliplr)(lambda m: flip(m, 1))
 
 
 @implements(np.tile)
-def tile(A: Any, reps: Any) -> Any:
+def tile(A: Operand, reps: Integers) -> Array:
     A, reps = as_operand(A), np.atleast_1d(fixed(reps)).tolist()
     reps = [1] * (ndim_of(A) - len(reps)) + reps
     pairs = list(zip(reps, (1,) * (len(reps) - ndim_of(A)) + shape_of(A), strict=True))
@@ -89,7 +89,7 @@ def tile(A: Any, reps: Any) -> Any:
 
 
 @implements(np.take)
-def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Any:
+def take(a: Array, indices: Operand, axis: int | None = None, *, mode: str = "raise") -> Array:
     if axis is None:
         a, axis = ravel(a), 0
     axis = normalize_axis_index(axis, a.ndim)
@@ -106,7 +106,7 @@ def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") 
 
 
 @implements(np.take_along_axis)
-def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:
+def take_along_axis(arr: Operand, indices: Operand, axis: int | None = -1) -> Array:
     arr, indices = as_operand(arr), as_operand(indices)
     if axis is None:
         arr, axis = ravel(arr), 0
@@ -115,19 +115,19 @@ def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:
             f"np.take_along_axis needs integer indices with the array's {arr.ndim} axes, but got "
             f"shape {shape_of(indices)}. Use keepdims=True or np.expand_dims to add an axis."
         )
-    key = list(np.indices(arr.shape, sparse=True))
+    key: list[Array] = list(np.indices(arr.shape, sparse=True))
     key[normalize_axis_index(axis, arr.ndim)] = indices
     return getitem(arr, tuple(key))
 
 
 @implements(np.compress)
-def compress(condition: Any, a: Any, axis: int | None = None) -> Any:
+def compress(condition: Operand, a: Operand, axis: int | None = None) -> Array:
     a = as_operand(a)
     return gather(a, np.compress(fixed(as_operand(condition) != 0), positions_in(a), axis))
 
 
 @implements(np.diag)
-def diag(v: Any, k: int = 0) -> Any:
+def diag(v: Array, k: int = 0) -> Array:
     if v.ndim not in (1, 2):
         raise ValueError(
             f"np.diag needs a vector or a matrix, but got shape {v.shape}. Use np.diagonal for a "
@@ -137,7 +137,7 @@ def diag(v: Any, k: int = 0) -> Any:
 
 
 @implements(np.diagflat)
-def diagflat(v: Any, k: int = 0) -> Any:
+def diagflat(v: Array, k: int = 0) -> Array:
     k = int(fixed(k))
     n = v.size + abs(k)
     start = k if k >= 0 else -k * n
@@ -147,7 +147,9 @@ def diagflat(v: Any, k: int = 0) -> Any:
 
 
 @implements(np.trace)
-def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Any:
+def trace(
+    a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike | None = None
+) -> Array:
     return np.sum(diagonal(a, offset, axis1, axis2), -1, dtype)
 
 
@@ -155,15 +157,15 @@ implements(np.linalg.diagonal)(lambda x, *, offset=0: diagonal(x, offset, -2, -1
 implements(np.linalg.trace)(lambda x, *, offset=0, dtype=None: trace(x, offset, -2, -1, dtype))
 
 
-def _lower_triangle(m: Any, k: int) -> np.ndarray:
+def _lower_triangle(m: Array, k: int) -> np.ndarray:
     return np.tri(m.shape[-2:][0], m.shape[-1], fixed(k), bool)
 
 
 @implements(np.tril)
-def tril(m: Any, k: int = 0) -> Any:
+def tril(m: Array, k: int = 0) -> Array:
     return np.where(_lower_triangle(m, k), m, m.dtype.type(0))
 
 
 @implements(np.triu)
-def triu(m: Any, k: int = 0) -> Any:
+def triu(m: Array, k: int = 0) -> Array:
     return np.where(_lower_triangle(m, k - 1), m.dtype.type(0), m)

@@ -9,11 +9,12 @@ from __future__ import annotations
 import enum
 import operator
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from ..core.node import Array, Node, data_of
+from ..core.node import Array, Node, Shape, data_of
 from ..core.sweep import Patch
 from .declaring import movement, ndim_of
 from .shapes import reshaped
@@ -23,7 +24,7 @@ ARRAY = enum.Enum("Placeholder", "ARRAY").ARRAY  # type: ignore[attr-defined]
 _ALL = slice(None)
 
 
-def with_arrays(key: Key, arrays: Iterator[Any], leading: int) -> Key:
+def with_arrays(key: Key, arrays: Iterator[Array], leading: int) -> Key:
     """The key with its arrays in place, for an array whose leading axes were moved to the end.
 
     There NumPy cannot displace them, as it would in front when it evaluates `x[:, 0, :, i]`.
@@ -31,26 +32,30 @@ def with_arrays(key: Key, arrays: Iterator[Any], leading: int) -> Key:
     return (*(next(arrays) if part is ARRAY else part for part in key), *[_ALL] * leading)
 
 
-def _rolled(x: Any, axes: int) -> Any:
+def _rolled(x: Array, axes: int) -> Array:
     """`x` with its first `axes` axes moved to the end; a negative count moves them back."""
     order = list(range(ndim_of(x)))
     return x.transpose(order[axes:] + order[:axes]) if axes else x
 
 
-def _index(x: Any, *arrays: Any, key: Key, leading: int) -> Any:
+def _index(x: Array, *arrays: Array, key: Key, leading: int) -> Array:
     if not arrays:
         return x[(_ALL,) * leading + key]
     return _rolled(_rolled(x, leading)[with_arrays(key, iter(arrays), leading)], -leading)
 
 
-def _index_rule(g: Any, out: Any, x: Any, *arrays: Any, key: Key, leading: int) -> list[Any]:
+def _index_rule(
+    g: Array, out: Array, x: Array, *arrays: Array, key: Key, leading: int
+) -> list[Patch | None]:
     return [Patch(g, key, arrays, leading, _assemble), *[None] * len(arrays)]
 
 
 index = movement("index", _index, joint=_index_rule, selects="by index", algebra="moves")
 
 
-def _embed(*operands: Any, keys: tuple[tuple[Key, int], ...], shape: Key, dtype: Any) -> Any:
+def _embed(
+    *operands: Array, keys: tuple[tuple[Key, int], ...], shape: Shape, dtype: DTypeLike
+) -> Array:
     """Zeros, with each of the first operands added in at its key. The rest are index arrays."""
     out = np.zeros(shape, dtype)
     arrays = iter(operands[len(keys) :])
@@ -64,7 +69,14 @@ def _embed(*operands: Any, keys: tuple[tuple[Key, int], ...], shape: Key, dtype:
     return out
 
 
-def _embed_rule(g: Any, out: Any, *operands: Any, keys: Any, shape: Key, dtype: Any) -> list[Any]:
+def _embed_rule(
+    g: Array,
+    out: Array,
+    *operands: Array,
+    keys: tuple[tuple[Key, int], ...],
+    shape: Shape,
+    dtype: DTypeLike,
+) -> list[Array | None]:
     extra = ndim_of(g) - len(shape)
     arrays = iter(operands[len(keys) :])
     found = [
@@ -77,7 +89,7 @@ def _embed_rule(g: Any, out: Any, *operands: Any, keys: Any, shape: Key, dtype: 
 embed = movement("embed", _embed, joint=_embed_rule, algebra="sums")
 
 
-def _assemble(patches: list[Patch], batch: tuple[int, ...], node: Node) -> Any:
+def _assemble(patches: list[Patch], batch: tuple[int, ...], node: Node) -> Array:
     return embed(
         *(patch.values for patch in patches),
         *(array for patch in patches for array in patch.arrays),
@@ -87,7 +99,7 @@ def _assemble(patches: list[Patch], batch: tuple[int, ...], node: Node) -> Any:
     )
 
 
-def _index_array(part: Any, guard_counts: bool) -> Any:
+def _index_array(part: Any, guard_counts: bool) -> Array:
     if isinstance(part, (list, tuple)) and any(isinstance(item, Node) for item in part):
         part = np.stack(part)
     array: Any = part if isinstance(part, Node) else np.asarray(part)
@@ -103,7 +115,7 @@ def _index_array(part: Any, guard_counts: bool) -> Any:
     return array
 
 
-def _bound(number: Any) -> int | None:
+def _bound(number: SupportsIndex | None) -> int | None:
     return None if number is None else operator.index(number)
 
 

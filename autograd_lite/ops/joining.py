@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
+from numpy.typing import DTypeLike
 
-from ..core.node import shape_of
+from ..core.hints import Integers, Operand
+from ..core.node import Array, shape_of
 from ..core.operands import as_operand
 from ..core.registry import implements
 from .declaring import movement, ndim_of
@@ -17,16 +19,16 @@ from .indexing import index
 from .shapes import astype, atleast_1d, atleast_2d, atleast_3d, fixed, moveaxis, ravel, with_shape
 
 
-def _stack(*parts: Any, axis: int) -> np.ndarray:
+def _stack(*parts: Array, axis: int) -> np.ndarray:
     numbers = not any(map(shape_of, parts))
     return np.array(parts) if numbers else np.stack(parts, axis)
 
 
-def _stack_rule(g: Any, out: Any, *parts: Any, axis: int) -> list[Any]:
+def _stack_rule(g: Array, out: Array, *parts: Array, axis: int) -> list[Array]:
     return [index(g, key=(i,), leading=ndim_of(g) + axis) for i in range(len(parts))]
 
 
-def _concatenate_rule(g: Any, out: Any, *parts: Any, axis: int) -> list[Any]:
+def _concatenate_rule(g: Array, out: Array, *parts: Array, axis: int) -> list[Array]:
     edges = accumulate((shape_of(part)[axis] for part in parts), initial=0)
     return [index(g, key=(slice(*span),), leading=ndim_of(g) + axis) for span in pairwise(edges)]
 
@@ -41,7 +43,7 @@ concatenated = movement(
 
 
 @implements(np.stack)
-def stack(arrays: Iterable[Any], axis: int = 0, *, dtype: Any = None) -> Any:
+def stack(arrays: Iterable[Operand], axis: int = 0, *, dtype: DTypeLike | None = None) -> Array:
     parts = list(map(as_operand, arrays))
     ndim = ndim_of(parts[0]) + 1
     out = stacked(*parts, axis=normalize_axis_index(axis, ndim) - ndim)
@@ -49,7 +51,9 @@ def stack(arrays: Iterable[Any], axis: int = 0, *, dtype: Any = None) -> Any:
 
 
 @implements(np.concatenate)
-def concatenate(arrays: Iterable[Any], axis: int | None = 0, *, dtype: Any = None) -> Any:
+def concatenate(
+    arrays: Iterable[Operand], axis: int | None = 0, *, dtype: DTypeLike | None = None
+) -> Array:
     parts = list(map(as_operand, arrays))
     if axis is None:
         parts, axis = list(map(ravel, parts)), 0
@@ -61,40 +65,40 @@ def concatenate(arrays: Iterable[Any], axis: int | None = 0, *, dtype: Any = Non
 
 
 @implements(np.hstack)
-def hstack(tup: Iterable[Any], *, dtype: Any = None) -> Any:
+def hstack(tup: Iterable[Operand], *, dtype: DTypeLike | None = None) -> Array:
     parts = list(map(atleast_1d, tup))
     return concatenate(parts, 0 if parts[0].ndim == 1 else 1, dtype=dtype)
 
 
 @implements(np.vstack)
-def vstack(tup: Iterable[Any], *, dtype: Any = None) -> Any:
+def vstack(tup: Iterable[Operand], *, dtype: DTypeLike | None = None) -> Array:
     return concatenate(map(atleast_2d, tup), 0, dtype=dtype)
 
 
 @implements(np.dstack)
-def dstack(tup: Iterable[Any]) -> Any:
+def dstack(tup: Iterable[Operand]) -> Array:
     return concatenate(map(atleast_3d, tup), 2)
 
 
 @implements(np.column_stack)
-def column_stack(tup: Iterable[Any]) -> Any:
+def column_stack(tup: Iterable[Operand]) -> Array:
     parts = map(atleast_1d, tup)
     return concatenate([x if x.ndim > 1 else with_shape(x, (x.size, 1)) for x in parts], 1)
 
 
 @implements(np.append)
-def append(arr: Any, values: Any, axis: int | None = None) -> Any:
+def append(arr: Operand, values: Operand, axis: int | None = None) -> Array:
     return concatenate([arr, values], axis)
 
 
 @implements(np.block)
-def block(arrays: Any) -> Any:
+def block(arrays: Operand) -> Array:
     def outline(x: Any) -> Any:
         if type(x) in (list, tuple):
             return type(x)(map(outline, x))
         return np.broadcast_to(False, shape_of(as_operand(x)))
 
-    def joined(x: Any) -> tuple[Any, int]:
+    def joined(x: Operand) -> tuple[Array, int]:
         """The block, and how deeply its lists nest."""
         if type(x) is not list:
             x = as_operand(x)
@@ -106,8 +110,8 @@ def block(arrays: Any) -> Any:
     return joined(arrays)[0]
 
 
-def _splitter(function: Callable[..., Any]) -> Callable[..., Any]:
-    def pieces(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+def _splitter(function: Callable[..., list[Array]]) -> Callable[..., list[Array]]:
+    def pieces(ary: Array, indices_or_sections: Integers, axis: int = 0) -> list[Array]:
         ary = as_operand(ary)
         axis = normalize_axis_index(axis, ndim_of(ary))
         runs = function(np.arange(ary.shape[axis]), fixed(indices_or_sections))
@@ -121,24 +125,24 @@ split, array_split = map(_splitter, (np.split, np.array_split))
 
 
 @implements(np.hsplit)
-def hsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
+def hsplit(ary: Array, indices_or_sections: Integers) -> list[Array]:
     return split(ary, indices_or_sections, 1 if ndim_of(ary) > 1 else 0)
 
 
 @implements(np.vsplit)
-def vsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
+def vsplit(ary: Array, indices_or_sections: Integers) -> list[Array]:
     if ndim_of(ary) < 2:
         raise ValueError("np.vsplit needs two or more axes. Use np.split for a vector.")
     return split(ary, indices_or_sections, 0)
 
 
 @implements(np.dsplit)
-def dsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
+def dsplit(ary: Array, indices_or_sections: Integers) -> list[Array]:
     return split(ary, indices_or_sections, 2)
 
 
 if hasattr(np, "unstack"):  # NumPy 2.1
 
     @implements(np.unstack)
-    def unstack(x: Any, *, axis: int = 0) -> tuple[Any, ...]:
+    def unstack(x: Array, *, axis: int = 0) -> tuple[Array, ...]:
         return tuple(moveaxis(x, axis, 0))

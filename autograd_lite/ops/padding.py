@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ..core.hints import Integers, Operand, Operation
+from ..core.node import Array
 from ..core.operands import as_operand
 from ..core.registry import implements
 from .gathering import flip, gather, positions_in
@@ -13,14 +15,14 @@ from .indexing import index
 from .joining import concatenate
 from .shapes import astype, broadcast, fixed
 
-_STATISTICS: dict[str, Any] = {
+_STATISTICS: dict[str, Operation] = {
     "maximum": np.max,
     "minimum": np.min,
     "mean": np.mean,
     "median": np.median,
 }
 # Each mode's one option, with its default.
-_OPTIONS: dict[str, tuple[str, Any]] = {
+_OPTIONS: dict[str, tuple[str, object]] = {
     **dict.fromkeys(["edge", "wrap", "empty"], ("", 0)),
     **dict.fromkeys(["reflect", "symmetric"], ("reflect_type", "even")),
     **dict.fromkeys(_STATISTICS, ("stat_length", None)),
@@ -30,7 +32,12 @@ _OPTIONS: dict[str, tuple[str, Any]] = {
 
 
 @implements(np.pad)
-def pad(array: Any, pad_width: Any, mode: str = "constant", **options: Any) -> Any:
+def pad(
+    array: Array,
+    pad_width: Operand | dict[int, Integers],
+    mode: str = "constant",
+    **options: object,
+) -> Array:
     if mode not in _OPTIONS:
         raise ValueError(f"On nodes, np.pad's mode is one of {sorted(_OPTIONS)}, not {mode!r}.")
     name, default = _OPTIONS[mode]
@@ -48,7 +55,7 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", **options: Any) -> A
     return array
 
 
-def _widths(pad_width: Any, ndim: int) -> np.ndarray:
+def _widths(pad_width: Operand | dict[int, Integers], ndim: int) -> np.ndarray:
     """How much to add before and after each axis."""
     if isinstance(pad_width, dict):
         given = {range(ndim)[axis]: width for axis, width in pad_width.items()}
@@ -59,7 +66,7 @@ def _widths(pad_width: Any, ndim: int) -> np.ndarray:
     return np.broadcast_to(widths, (ndim, 2))
 
 
-def _margin(x: Any, axis: int, end: int, width: int, mode: str, setting: Any) -> Any:
+def _margin(x: Array, axis: int, end: int, width: int, mode: str, setting: Any) -> Array:
     """What goes before (`end` 0) or after (`end` 1) `x` along one axis."""
     shape = (*x.shape[:axis], width, *x.shape[axis + 1 :])
     if 0 in shape:
@@ -80,14 +87,14 @@ def _margin(x: Any, axis: int, end: int, width: int, mode: str, setting: Any) ->
     return astype(broadcast(setting, shape=shape), x.dtype)
 
 
-def _outermost(x: Any, axis: int, end: int, count: int, skip: int = 0) -> Any:
+def _outermost(x: Array, axis: int, end: int, count: int, skip: int = 0) -> Array:
     """Up to `count` elements from one end of an axis, less the `skip` at the very end."""
     n = x.shape[axis]
     span = slice(max(n - count, 0), n - skip) if end else slice(skip, count)
     return index(x, key=(span,), leading=axis)
 
 
-def _odd_reflection(x: Any, axis: int, end: int, width: int, skip: int) -> Any:
+def _odd_reflection(x: Array, axis: int, end: int, width: int, skip: int) -> Array:
     n = x.shape[axis]
     skip = min(skip, n - 1)
     pieces = []

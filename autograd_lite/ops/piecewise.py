@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from ..core.node import Node
+from ..core.hints import Operand
+from ..core.node import Array, Node
 from ..core.operands import as_operand
 from ..core.primitive import Primitive
 from ..core.registry import implements
@@ -23,11 +23,11 @@ tie_share = elementwise(
 )
 
 
-def _unless_less(live: Any, out: Any, x: Any, y: Any) -> Any:
+def _unless_less(live: Array, out: Array, x: Array, y: Array) -> Array:
     return np.logical_and(live, np.logical_not(x < y))
 
 
-def _unless_greater(live: Any, out: Any, x: Any, y: Any) -> Any:
+def _unless_greater(live: Array, out: Array, x: Array, y: Array) -> Array:
     return _unless_less(live, out, y, x)
 
 
@@ -57,7 +57,7 @@ choose: Primitive = movement(
 
 
 @implements(np.where)
-def where(condition: Any, *branches: Any) -> Any:
+def where(condition: Operand, *branches: Operand) -> Array | tuple[Array, ...]:
     if type(condition) is int and condition in (-1, -2):
         raise TypeError(
             f"np.where needs a condition, but got {condition}, which is what `~` makes of a "
@@ -74,7 +74,9 @@ def where(condition: Any, *branches: Any) -> Any:
 
 
 @implements(np.select)
-def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> Any:
+def select(
+    condlist: Sequence[Operand], choicelist: Sequence[Operand], default: Operand = 0
+) -> Array:
     if len(condlist) != len(choicelist) or not len(condlist):
         raise ValueError(
             f"np.select needs one choice for each condition, and at least one, but got "
@@ -90,24 +92,31 @@ def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0)
     return out if out.dtype == precision else out.astype(precision)
 
 
-def _without_nans(x: Any, y: Any) -> tuple[Any, Any]:
+def _without_nans(x: Array, y: Array) -> tuple[Array, Array]:
     """Both operands, with each NaN replaced by its partner."""
     x, y = as_operand(x), as_operand(y)
     return choose(np.isnan(x), y, x), choose(np.isnan(y), x, y)
 
 
 @implements(np.fmax)
-def fmax(x: Any, y: Any) -> Any:
+def fmax(x: Array, y: Array) -> Array:
     return np.maximum(*_without_nans(x, y))
 
 
 @implements(np.fmin)
-def fmin(x: Any, y: Any) -> Any:
+def fmin(x: Array, y: Array) -> Array:
     return np.minimum(*_without_nans(x, y))
 
 
 @implements(np.clip)
-def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+def clip(
+    a: Operand,
+    a_min: Array | None = None,
+    a_max: Array | None = None,
+    *,
+    min: Array | None = None,
+    max: Array | None = None,
+) -> Array:
     if (a_min is not None and min is not None) or (a_max is not None and max is not None):
         raise ValueError("np.clip got a bound twice. Pass a_min and a_max, or min and max.")
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
@@ -126,8 +135,12 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
 
 @implements(np.nan_to_num)
 def nan_to_num(
-    x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
-) -> Any:
+    x: Array,
+    copy: bool = True,
+    nan: Operand = 0.0,
+    posinf: Array | None = None,
+    neginf: Array | None = None,
+) -> Array:
     if copy is not None and not copy:
         raise TypeError("A node cannot be changed in place. Write x = np.nan_to_num(x).")
     if x.dtype.kind != "f":

@@ -9,34 +9,35 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..core.node import data_of, shape_of
+from ..core.hints import Operand
+from ..core.node import Array, data_of, shape_of
 from ..core.operands import as_operand
 from ..core.primitive import declare
 from ..core.registry import implements
 from .declaring import ndim_of
 from .shapes import moveaxis, ravel, reshaped, transposed, with_shape
 
-Axes = Sequence[int]
+AxisPairs = tuple[Sequence[int], Sequence[int]]  # of the left factor, and of the right
 
 
-def column(x: Any) -> Any:
+def column(x: Array) -> Array:
     """Each vector along the last axis as a matrix of one column."""
     return reshaped(x, shape=(*shape_of(x), 1)) if ndim_of(x) else x
 
 
-def row(x: Any) -> Any:
+def row(x: Array) -> Array:
     """Each vector along the last axis as a matrix of one row."""
     return reshaped(x, shape=(*x.shape[:-1], 1, x.shape[-1]))
 
 
-def _vector_times(g: Any, matrix: Any) -> Any:
+def _vector_times(g: Array, matrix: Array) -> Array:
     if matrix.ndim == 2:
         return g @ matrix
     product = row(g) @ matrix
     return reshaped(product, shape=(*product.shape[:-2], product.shape[-1]))
 
 
-def _times(a: Any, b: Any) -> Any:
+def _times(a: Array, b: Array) -> Array:
     """a @ b. For a column times a row, NumPy's matmul misses BLAS and is several times slower."""
     plain = type(a) is type(b) is np.ndarray
     if plain and a.shape[-1:] == b.shape[:-1] == (1,) and a.size > 1 and b.size > 1:
@@ -44,13 +45,13 @@ def _times(a: Any, b: Any) -> Any:
     return np.matmul(a, b)
 
 
-def _matmul_by_left(g: Any, out: Any, a: Any, b: Any) -> Any:
+def _matmul_by_left(g: Array, out: Array, a: Array, b: Array) -> Array:
     if b.ndim == 1:
         return column(g) * b
     return _vector_times(g, b.mT) if a.ndim == 1 else _times(g, b.mT)
 
 
-def _matmul_by_right(g: Any, out: Any, a: Any, b: Any) -> Any:
+def _matmul_by_right(g: Array, out: Array, a: Array, b: Array) -> Array:
     if a.ndim == 1:
         return column(g) * a if b.ndim == 1 else column(a) * row(g)
     if b.ndim == 1:
@@ -71,14 +72,12 @@ matmul = declare(
 )
 
 
-def in_order(x: Any, axes: list[int]) -> Any:
+def in_order(x: Array, axes: list[int]) -> Array:
     """`x` transposed, with no new node if its axes are in that order already."""
     return x if axes == sorted(axes) else transposed(x, axes=tuple(axes))
 
 
-def contract(
-    a: Any, b: Any, summed: tuple[Axes, Axes], shared: tuple[Axes, Axes] = ((), ())
-) -> Any:
+def contract(a: Array, b: Array, summed: AxisPairs, shared: AxisPairs = ((), ())) -> Array:
     """Sum products over pairs of axes. The result has the `shared` axes, a's others, then b's."""
     rest_a, rest_b = (
         [i for i in range(ndim_of(x)) if i not in (*summed[side], *shared[side])]
@@ -98,7 +97,7 @@ def contract(
 
 
 @implements(np.tensordot, np.linalg.tensordot)
-def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
+def tensordot(a: Operand, b: Operand, axes: Any = 2) -> Array:
     a, b = as_operand(a), as_operand(b)
     of_a, of_b = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
     of_a, of_b = normalize_axis_tuple(of_a, ndim_of(a)), normalize_axis_tuple(of_b, ndim_of(b))
@@ -111,7 +110,7 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
 
 
 @implements(np.dot)
-def dot(a: Any, b: Any) -> Any:
+def dot(a: Operand, b: Operand) -> Array:
     a, b = as_operand(a), as_operand(b)
     if not (ndim_of(a) and ndim_of(b)):
         return np.multiply(a, b)
@@ -119,18 +118,18 @@ def dot(a: Any, b: Any) -> Any:
 
 
 @implements(np.inner)
-def inner(a: Any, b: Any) -> Any:
+def inner(a: Operand, b: Operand) -> Array:
     a, b = as_operand(a), as_operand(b)
     return tensordot(a, b, (-1, -1) if ndim_of(a) and ndim_of(b) else 0)
 
 
 @implements(np.vdot)
-def vdot(a: Any, b: Any) -> Any:
+def vdot(a: Operand, b: Operand) -> Array:
     return matmul(ravel(a), ravel(b))
 
 
 @implements(np.vecdot, np.linalg.vecdot)
-def vecdot(x1: Any, x2: Any, *, axis: int = -1) -> Any:
+def vecdot(x1: Array, x2: Array, *, axis: int = -1) -> Array:
     x1, x2 = (moveaxis(as_operand(x), axis, -1) for x in (x1, x2))
     product = matmul(row(x1), column(x2))
     return reshaped(product, shape=product.shape[:-2])
@@ -139,21 +138,21 @@ def vecdot(x1: Any, x2: Any, *, axis: int = -1) -> Any:
 if hasattr(np, "matvec"):  # NumPy 2.2
 
     @implements(np.vecmat)
-    def vecmat(x1: Any, x2: Any) -> Any:
+    def vecmat(x1: Operand, x2: Operand) -> Array:
         return _vector_times(as_operand(x1), as_operand(x2))
 
     @implements(np.matvec)
-    def matvec(x1: Any, x2: Any) -> Any:
+    def matvec(x1: Operand, x2: Operand) -> Array:
         return _vector_times(as_operand(x2), as_operand(x1).mT)
 
 
 @implements(np.outer)
-def outer(a: Any, b: Any) -> Any:
+def outer(a: Operand, b: Operand) -> Array:
     return column(ravel(a)) * ravel(b)
 
 
 @implements(np.linalg.outer)
-def _outer_of_vectors(x1: Any, x2: Any) -> Any:
+def _outer_of_vectors(x1: Operand, x2: Operand) -> Array:
     x1, x2 = as_operand(x1), as_operand(x2)
     if (ndim_of(x1), ndim_of(x2)) != (1, 1):
         raise ValueError("np.linalg.outer needs two vectors. np.outer flattens other arrays.")
@@ -161,7 +160,7 @@ def _outer_of_vectors(x1: Any, x2: Any) -> Any:
 
 
 @implements(np.kron)
-def kron(a: Any, b: Any) -> Any:
+def kron(a: Operand, b: Operand) -> Array:
     a, b = as_operand(a), as_operand(b)
     if not (ndim_of(a) and ndim_of(b)):
         return np.multiply(a, b)
@@ -174,8 +173,13 @@ def kron(a: Any, b: Any) -> Any:
 
 @implements(np.cross, np.linalg.cross)
 def cross(
-    a: Any, b: Any, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: int | None = None
-) -> Any:
+    a: Operand,
+    b: Operand,
+    axisa: int = -1,
+    axisb: int = -1,
+    axisc: int = -1,
+    axis: int | None = None,
+) -> Array:
     if axis is not None:
         axisa = axisb = axisc = axis
     a, b = moveaxis(as_operand(a), axisa, -1), moveaxis(as_operand(b), axisb, -1)

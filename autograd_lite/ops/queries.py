@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from ..core.node import Node, data_of, shape_of
+from ..core.hints import Axis, Integers, Operand
+from ..core.node import Array, Node, data_of, shape_of
 from ..core.operands import as_operand
 from ..core.primitive import declare
 from ..core.registry import FUNCTIONS, implements
@@ -30,13 +31,13 @@ for _function in (
 plain = declare("plain", lambda x: x, query=True)
 
 
-def _query(function: Callable[..., Any], operands: str, options: str = "") -> None:
+def _query(function: Callable[..., object], operands: str, options: str = "") -> None:
     """Declare a NumPy function, given the names of its array arguments and of those that follow."""
     query = declare(function.__name__, function, query=True)
     arrays = operands.split()
     names = arrays + options.split()
 
-    def call(*args: Any, **params: Any) -> Any:
+    def call(*args: object, **params: object) -> Array:
         params.update(zip(names, args, strict=False))
         if params.pop("out", None) is not None:
             raise TypeError(f"On nodes, np.{function.__name__} takes no `out`. Use its result.")
@@ -66,47 +67,55 @@ _argwhere = declare("argwhere", np.argwhere, query=True)
 
 
 @implements(np.any)
-def any_(a: Any, axis: Any = None, *, keepdims: bool = False, where: Any = None) -> Any:
+def any_(
+    a: Array, axis: Axis = None, *, keepdims: bool = False, where: Array | None = None
+) -> Array:
     return _any(a if where is None else np.logical_and(a, where), axis=axis, keepdims=keepdims)
 
 
 @implements(np.all)
-def all_(a: Any, axis: Any = None, *, keepdims: bool = False, where: Any = None) -> Any:
+def all_(
+    a: Array, axis: Axis = None, *, keepdims: bool = False, where: Array | None = None
+) -> Array:
     a = a if where is None else np.logical_or(a, np.logical_not(where))
     return _all(a, axis=axis, keepdims=keepdims)
 
 
 @implements(np.isclose)
-def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+def isclose(
+    a: Array, b: Array, rtol: Operand = 1e-5, atol: Operand = 1e-8, equal_nan: bool = False
+) -> Array:
     return _isclose(a, b, rtol, atol, equal_nan=equal_nan)
 
 
 @implements(np.allclose)
-def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+def allclose(
+    a: Array, b: Array, rtol: Operand = 1e-5, atol: Operand = 1e-8, equal_nan: bool = False
+) -> bool | Node:
     close = _all(isclose(a, b, rtol, atol, equal_nan), axis=None, keepdims=False)
     return close if isinstance(close, Node) else bool(close)
 
 
 @implements(np.searchsorted)
-def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
+def searchsorted(a: Array, v: Array, side: str = "left", sorter: Array | None = None) -> Array:
     return _searchsorted(a if sorter is None else getitem(a, sorter), v, side=side)
 
 
 @implements(np.argwhere)
-def argwhere(a: Any) -> Any:
+def argwhere(a: Array) -> Array:
     operator.index(np.count_nonzero(a))  # in a trace the shape holds only for this count: a guard
     return _argwhere(a)
 
 
 @implements(np.nonzero)
-def nonzero(a: Any) -> tuple[Any, ...]:
+def nonzero(a: Array) -> tuple[Array, ...]:
     if not shape_of(a):
         raise ValueError("np.nonzero needs an array with axes. Use np.atleast_1d(x) first.")
     return tuple(argwhere(a).T)
 
 
 @implements(np.flatnonzero)
-def flatnonzero(a: Any) -> Any:
+def flatnonzero(a: Array) -> Array:
     return argwhere(np.ravel(a))[:, 0]
 
 
@@ -114,11 +123,11 @@ _unravel = declare("unravel", lambda i, **how: np.array(np.unravel_index(i, **ho
 
 
 @implements(np.unravel_index)
-def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[Any, ...]:
+def unravel_index(indices: Operand, shape: Integers, order: str = "C") -> tuple[Array, ...]:
     return tuple(_unravel(indices, shape=shape, order=order))
 
 
-def _of_the_layout(function: Callable[..., Any]) -> None:
+def _of_the_layout(function: Callable[..., object]) -> None:
     """Serve a function that reads only shapes and dtypes, which are fixed even in a trace."""
     FUNCTIONS[function] = lambda *args, **options: function(
         *map(data_of, args), **{name: data_of(x) for name, x in options.items()}
@@ -134,12 +143,14 @@ for _question in (
 
 
 @implements(np.imag)
-def imag(val: Any) -> Any:
+def imag(val: Array) -> Array:
     return np.zeros_like(val)[()]
 
 
 @implements(np.full_like)
-def full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+def full_like(
+    a: Array, fill_value: Operand, dtype: DTypeLike | None = None, *, shape: Integers | None = None
+) -> Array:
     out, fill_value = np.empty_like(a, dtype, shape=shape), as_operand(fill_value)
     if isinstance(fill_value, Node):
         return broadcast(astype(fill_value, out.dtype), shape=out.shape)

@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
-from ..core.node import shape_of
+from ..core.hints import Axes, Axis, Operand, Operation
+from ..core.node import Array, shape_of
 from ..core.operands import as_operand
 from ..core.primitive import declare
 from ..core.registry import implements
 from .declaring import batch_of, float_type, from_the_end, movement, ndim_of
 from .shapes import astype, broadcast, reshaped, transposed
 
-Axes = tuple[int, ...]
 
-
-def spread(g: Any, out: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
+def spread(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
     """A reduction's cotangent with the reduced axes back, as length 1, ready to broadcast."""
     if keepdims or not shape_of(g):
         return g
@@ -29,7 +27,7 @@ def spread(g: Any, out: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
     return reshaped(g, shape=(*batch_of(g, out), *shape))
 
 
-def gathered(a: Any, axis: Any) -> Any:
+def gathered(a: Array, axis: Axis) -> Array:
     """`a` with the axes to be reduced merged into one, which comes last."""
     shape, reduced = shape_of(a), from_the_end(axis, a)
     kept = [i for i in range(-len(shape), 0) if i not in reduced]
@@ -39,7 +37,7 @@ def gathered(a: Any, axis: Any) -> Any:
     return reshaped(moved, shape=(*(shape[i] for i in kept), count_of(a, axis)))
 
 
-def with_kept_axes(out: Any, a: Any, axis: Any, keepdims: bool) -> Any:
+def with_kept_axes(out: Array, a: Array, axis: Axis, keepdims: bool) -> Array:
     """A reduction of `gathered(a, axis)`, in the shape that `keepdims` asks for."""
     if not keepdims:
         return out
@@ -50,13 +48,13 @@ def with_kept_axes(out: Any, a: Any, axis: Any, keepdims: bool) -> Any:
     return kept if shape_of(out) else astype(kept, np.result_type(a, out))  # a Value is float64
 
 
-def masked(a: Any, where: Any, filler: Any) -> Any:
+def masked(a: Operand, where: Array | None, filler: ArrayLike) -> Array:
     """`a` with `filler` at the elements that a reduction's `where` leaves out."""
     a = as_operand(a)
     return a if where is None else np.where(broadcast(where, shape=shape_of(a)), a, filler)
 
 
-def _sum_rule(g: Any, out: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
+def _sum_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
     return broadcast(spread(g, out, x, axis, keepdims), shape=batch_of(g, out) + shape_of(x))
 
 
@@ -70,14 +68,14 @@ total = movement(
 
 @implements(np.sum)
 def sum_(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
+    a: Operand,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
     *,
     keepdims: bool = False,
-    initial: Any = None,
-    where: Any = None,
-) -> Any:
+    initial: float | None = None,
+    where: Array | None = None,
+) -> Array:
     a = masked(a, where, 0)
     if dtype is not None:
         a = astype(a, dtype)
@@ -85,7 +83,9 @@ def sum_(
     return out if initial is None else out + astype(initial, np.result_type(out))
 
 
-def count_of(a: Any, axis: Any, keepdims: bool = False, where: Any = None) -> Any:
+def count_of(
+    a: Array, axis: Axis, keepdims: bool = False, where: Array | None = None
+) -> Array | int:
     """How many elements enter each result of a reduction."""
     if where is not None:
         counts = sum_(broadcast(where, shape=shape_of(a)), axis, keepdims=keepdims)
@@ -95,24 +95,29 @@ def count_of(a: Any, axis: Any, keepdims: bool = False, where: Any = None) -> An
 
 @implements(np.mean)
 def mean(
-    a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = None
-) -> Any:
+    a: Operand,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
+    *,
+    keepdims: bool = False,
+    where: Array | None = None,
+) -> Array:
     a = as_operand(a) if dtype is None else astype(a, dtype)
     return sum_(a, axis, keepdims=keepdims, where=where) / count_of(a, axis, keepdims, where)
 
 
-def _extreme_rule(g: Any, out: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
+def _extreme_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
     hits = (x == spread(out, out, x, axis, keepdims)) * 1.0  # none beside a NaN, which gives 0 / 0
     return spread(g, out, x, axis, keepdims) * (hits / total(hits, axis=axis, keepdims=True))
 
 
-def _extreme_reach(live: Any, out: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
+def _extreme_reach(live: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
     extreme = spread(out, out, x, axis, keepdims)
     hits = np.logical_or(x == extreme, np.isnan(extreme))
     return np.logical_and(spread(live, out, x, axis, keepdims), hits)
 
 
-def _extreme(name: str, pairwise: np.ufunc, loser: float) -> Callable[..., Any]:
+def _extreme(name: str, pairwise: np.ufunc, loser: float) -> Operation:
     primitive = declare(
         name,
         lambda x, axis, keepdims: pairwise.reduce(x, axis, keepdims=keepdims),
@@ -122,8 +127,13 @@ def _extreme(name: str, pairwise: np.ufunc, loser: float) -> Callable[..., Any]:
     )
 
     def reduce(
-        a: Any, axis: Any = None, *, keepdims: bool = False, initial: Any = None, where: Any = None
-    ) -> Any:
+        a: Array,
+        axis: Axis = None,
+        *,
+        keepdims: bool = False,
+        initial: float | None = None,
+        where: Array | None = None,
+    ) -> Array:
         a = as_operand(a)
         if initial is None:
             if where is not None:
@@ -138,10 +148,15 @@ def _extreme(name: str, pairwise: np.ufunc, loser: float) -> Callable[..., Any]:
     return reduce
 
 
-def _ignoring_nans(extreme: Callable[..., Any]) -> Callable[..., Any]:
+def _ignoring_nans(extreme: Operation) -> Operation:
     def reduce(
-        a: Any, axis: Any = None, *, keepdims: bool = False, initial: Any = None, where: Any = None
-    ) -> Any:
+        a: Array,
+        axis: Axis = None,
+        *,
+        keepdims: bool = False,
+        initial: float | None = None,
+        where: Array | None = None,
+    ) -> Array:
         if initial is not None:
             return extreme(a, axis, keepdims=keepdims, initial=initial, where=not_nan(a, where))
         if where is not None or a.dtype.kind != "f":
@@ -161,21 +176,21 @@ implements(np.nanmin)(_ignoring_nans(min_))
 
 
 @implements(np.ptp)
-def ptp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+def ptp(a: Array, axis: Axis = None, *, keepdims: bool = False) -> Array:
     return max_(a, axis, keepdims=keepdims) - min_(a, axis, keepdims=keepdims)
 
 
-def not_nan(a: Any, where: Any) -> Any:
+def not_nan(a: Operand, where: Array | None) -> Array:
     """The mask `where`, less the elements of `a` that are NaN."""
     present = np.logical_not(np.isnan(as_operand(a)))
     return present if where is None else np.logical_and(present, where)
 
 
-def skipping_nans(reduce: Callable[..., Any]) -> Callable[..., Any]:
+def skipping_nans(reduce: Operation) -> Operation:
     """The version of a reduction that leaves NaNs out, as `where` would."""
 
     @functools.wraps(reduce)
-    def call(a: Any, *args: Any, where: Any = None, **options: Any) -> Any:
+    def call(a: Array, *args: Array, where: Array | None = None, **options: object) -> Array:
         return reduce(a, *args, where=not_nan(a, where), **options)
 
     return call

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
 
 import numpy as np
 
+from ..core.node import Array
 from ..core.primitive import Primitive, declare
 from ..core.registry import implements
 from .declaring import elementwise, ufunc
@@ -29,12 +29,12 @@ _python_round = elementwise("python_round", lambda x, digits: round(float(x), di
 
 
 @implements(np.round, np.around)
-def around(a: Any, decimals: int = 0) -> Any:
+def around(a: Array, decimals: int = 0) -> Array:
     return _round(a, decimals=operator.index(decimals))
 
 
 @implements(round)
-def python_round(x: Any, ndigits: int | None = None) -> Any:
+def python_round(x: Array, ndigits: int | None = None) -> Array:
     digits = operator.index(ndigits or 0)
     return around(x, digits) if x.shape or x.dtype.kind != "f" else _python_round(x, digits=digits)
 
@@ -48,7 +48,7 @@ ufunc(np.fmod, lambda g, out, x, y: g, lambda g, out, x, y: g * np.rint((out - x
 
 
 @implements(np.divmod)
-def divmod_(x: Any, y: Any) -> tuple[Any, Any]:
+def divmod_(x: Array, y: Array) -> tuple[Array, Array]:
     return floor_divide(x, y), remainder(x, y)
 
 
@@ -58,11 +58,11 @@ ldexp: Primitive = ufunc(np.ldexp, lambda g, out, x, n: ldexp(g, n), None, linea
 
 
 @implements(np.modf)
-def modf(x: Any) -> tuple[Any, Any]:
+def modf(x: Array) -> tuple[Array, Array]:
     return _fraction(x), np.trunc(1.0 * x)
 
 
 @implements(np.frexp)
-def frexp(x: Any) -> tuple[Any, Any]:
+def frexp(x: Array) -> tuple[Array, Array]:
     exponent = _exponent(x)
     return ldexp(x, -exponent), exponent

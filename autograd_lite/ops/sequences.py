@@ -6,8 +6,10 @@ import operator
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from ..core.node import shape_of
+from ..core.hints import Operand
+from ..core.node import Array, shape_of
 from ..core.operands import as_operand
 from ..core.primitive import declare
 from ..core.registry import implements
@@ -17,19 +19,19 @@ from .joining import concatenate, stack
 from .shapes import astype, atleast_1d, broadcast, moveaxis
 
 
-def _common_dtype(*operands: Any) -> np.dtype[Any]:
+def _common_dtype(*operands: Array) -> np.dtype:
     """The float type of a result, when single numbers follow the arrays."""
     return np.result_type(*(x.dtype for x in operands if shape_of(x)), 1.0)
 
 
 @implements(np.linspace)
 def linspace(
-    start: Any,
-    stop: Any,
+    start: Operand,
+    stop: Operand,
     num: int = 50,
     endpoint: bool = True,
     retstep: bool = False,
-    dtype: Any = None,
+    dtype: DTypeLike | None = None,
     axis: int = 0,
 ) -> Any:
     start, stop, num = as_operand(start), as_operand(stop), operator.index(num)
@@ -51,8 +53,14 @@ def linspace(
 
 @implements(np.logspace)
 def logspace(
-    start: Any, stop: Any, num: int = 50, endpoint: bool = True, base: Any = 10.0, *, axis: int = 0
-) -> Any:
+    start: Array,
+    stop: Array,
+    num: int = 50,
+    endpoint: bool = True,
+    base: Operand = 10.0,
+    *,
+    axis: int = 0,
+) -> Array:
     start, stop, base = map(as_operand, (start, stop, base))
     if shape_of(base):
         start, stop, base = np.broadcast_arrays(start, stop, base)
@@ -60,7 +68,7 @@ def logspace(
 
 
 @implements(np.polyval)
-def polyval(p: Any, x: Any) -> Any:
+def polyval(p: Operand, x: Operand) -> Array:
     p, x = as_operand(p), as_operand(x)
     y = np.zeros(shape_of(x), _common_dtype(p, x))[()]
     for coefficient in p:
@@ -69,7 +77,7 @@ def polyval(p: Any, x: Any) -> Any:
 
 
 @implements(np.vander)
-def vander(x: Any, N: int | None = None, increasing: bool = False) -> Any:
+def vander(x: Array, N: int | None = None, increasing: bool = False) -> Array:
     if x.ndim != 1:
         raise ValueError(f"np.vander needs a vector, but got shape {x.shape}. Use np.ravel.")
     count = len(x) if N is None else operator.index(N)
@@ -95,7 +103,7 @@ def _convolve(a: np.ndarray, v: np.ndarray, start: int, length: int) -> np.ndarr
     return np.convolve(window, short, "valid")
 
 
-def _convolve_rule(g: Any, out: Any, a: Any, v: Any, start: int, length: int) -> Any:
+def _convolve_rule(g: Array, out: Array, a: Array, v: Array, start: int, length: int) -> Array:
     return convolved(g, flip(v, -1), start=v.shape[-1] - 1 - start, length=a.shape[-1])
 
 
@@ -110,7 +118,7 @@ convolved = declare(
 
 
 @implements(np.convolve)
-def convolve(a: Any, v: Any, mode: str = "full") -> Any:
+def convolve(a: Array, v: Array, mode: str = "full") -> Array:
     a, v = atleast_1d(a, v)
     if not (a.ndim == v.ndim == 1 and a.size and v.size):
         raise ValueError(
@@ -125,7 +133,7 @@ def convolve(a: Any, v: Any, mode: str = "full") -> Any:
 
 
 @implements(np.correlate)
-def correlate(a: Any, v: Any, mode: str = "valid") -> Any:
+def correlate(a: Array, v: Array, mode: str = "valid") -> Array:
     a, v = atleast_1d(a, v)
     if a.size < v.size:  # NumPy swaps them, which moves the centre of mode "same"
         return flip(convolve(v, flip(a), mode))
@@ -140,8 +148,13 @@ _knot_before = declare(
 
 @implements(np.interp)
 def interp(
-    x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
-) -> Any:
+    x: Array,
+    xp: Array,
+    fp: Array,
+    left: Array | None = None,
+    right: Array | None = None,
+    period: Array | None = None,
+) -> Array:
     x, xp, fp = (y if getattr(y, "dtype", "") == "d" else astype(y, float) for y in (x, xp, fp))
     if xp.ndim != 1 or xp.shape != fp.shape or not xp.size:
         raise ValueError(

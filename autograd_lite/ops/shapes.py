@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
+from ..core.hints import Axis, Integers, Operand
 from ..core.node import Array, Node, data_of, shape_of
 from ..core.operands import as_operand, holds_nodes
 from ..core.primitive import Primitive, declare, identity
@@ -18,7 +19,7 @@ from ..core.registry import implements
 from .declaring import batch_of, movement, ndim_of
 
 
-def fixed(setting: Any) -> Any:
+def fixed(setting: object) -> Any:
     """A setting that decides a shape, as plain data. Traced integers in it become guards."""
     if isinstance(setting, (list, tuple)):
         return type(setting)(map(fixed, setting))
@@ -43,7 +44,7 @@ reshaped: Primitive = movement(
 )
 
 
-def _transpose_rule(g: Any, out: Any, x: Any, axes: tuple[int, ...]) -> Any:
+def _transpose_rule(g: Array, out: Array, x: Array, axes: tuple[int, ...]) -> Array:
     leading = ndim_of(g) - len(axes)
     inverse = [leading + axes.index(i) for i in range(len(axes))]
     return transposed(g, axes=(*range(leading), *inverse))
@@ -54,7 +55,7 @@ transposed = movement(
 )
 
 
-def _broadcast(x: Any, shape: tuple[int, ...]) -> np.ndarray:
+def _broadcast(x: Array, shape: tuple[int, ...]) -> np.ndarray:
     x = np.asarray(x)
     if x.ndim > len(shape) or math.prod(shape) > 4096:
         return np.broadcast_to(x, shape)
@@ -68,15 +69,20 @@ _to_float = movement("astype", lambda x, dtype: np.asarray(x, dtype), lambda g, 
 _to_discrete = declare("to_discrete", lambda x, dtype: np.asarray(x).astype(dtype), query=True)
 
 
-def with_shape(x: Any, shape: tuple[int, ...]) -> Any:
+def with_shape(x: Array, shape: tuple[int, ...]) -> Array:
     """`x` reshaped, with no new node if it has that shape already."""
     return x if shape_of(x) == shape else reshaped(x, shape=shape)
 
 
 @implements(np.reshape)
 def reshape(
-    a: Any, shape: Any = None, order: str = "C", *, newshape: Any = None, copy: Any = None
-) -> Any:
+    a: Operand,
+    shape: Integers | None = None,
+    order: str = "C",
+    *,
+    newshape: Integers | None = None,
+    copy: bool | None = None,
+) -> Array:
     shape = _as_ints(newshape if shape is None else shape)
     if order == "F":
         return transpose(reshaped(transpose(a), shape=shape[::-1]))
@@ -86,12 +92,12 @@ def reshape(
 
 
 @implements(np.ndarray.reshape)
-def _reshape_method(a: Any, *shape: Any, order: str = "C", copy: Any = None) -> Any:
+def _reshape_method(a: Array, *shape: Any, order: str = "C", copy: bool | None = None) -> Array:
     return reshape(a, shape[0] if len(shape) == 1 else shape, order)
 
 
 @implements(np.ravel)
-def ravel(a: Any, order: str = "C") -> Any:
+def ravel(a: Operand, order: str = "C") -> Array:
     return reshape(a, -1, order)
 
 
@@ -101,19 +107,19 @@ def flatten(a: Array, order: str = "C") -> Array:
 
 
 @implements(np.transpose)
-def transpose(a: Any, axes: Any = None) -> Any:
+def transpose(a: Operand, axes: Integers | None = None) -> Array:
     ndim = ndim_of(a)
     order = range(ndim - 1, -1, -1) if axes is None else normalize_axis_tuple(axes, ndim)
     return transposed(a, axes=tuple(order))
 
 
 @implements(np.ndarray.transpose)
-def _transpose_method(a: Any, *axes: Any) -> Any:
+def _transpose_method(a: Array, *axes: Any) -> Array:
     return transpose(a, axes[0] if len(axes) == 1 else axes or None)
 
 
 @implements(np.swapaxes)
-def swapaxes(a: Any, axis1: int, axis2: int) -> Any:
+def swapaxes(a: Array, axis1: int, axis2: int) -> Array:
     axes = list(range(ndim_of(a)))
     i, j = normalize_axis_tuple((axis1, axis2), len(axes), allow_duplicate=True)
     axes[i], axes[j] = j, i
@@ -121,24 +127,24 @@ def swapaxes(a: Any, axis1: int, axis2: int) -> Any:
 
 
 @implements(np.matrix_transpose, np.linalg.matrix_transpose)
-def matrix_transpose(x: Any) -> Any:
+def matrix_transpose(x: Array) -> Array:
     return swapaxes(x, -1, -2)
 
 
 @implements(np.moveaxis)
-def moveaxis(a: Any, source: Any, destination: Any) -> Any:
+def moveaxis(a: Array, source: Integers, destination: Integers) -> Array:
     # NumPy moves the axes of an empty array whose lengths are the axes' own numbers.
     axes = np.moveaxis(np.empty(range(ndim_of(a))), source, destination).shape
     return transposed(a, axes=axes)
 
 
 @implements(np.rollaxis)
-def rollaxis(a: Any, axis: int, start: int = 0) -> Any:
+def rollaxis(a: Array, axis: int, start: int = 0) -> Array:
     return transposed(a, axes=np.rollaxis(np.empty(range(ndim_of(a))), axis, start).shape)
 
 
 @implements(np.expand_dims)
-def expand_dims(a: Any, axis: Any) -> Any:
+def expand_dims(a: Array, axis: Integers) -> Array:
     shape, axis = list(shape_of(a)), _as_ints(axis)
     for i in sorted(normalize_axis_tuple(axis, len(shape) + len(axis))):
         shape.insert(i, 1)
@@ -146,12 +152,12 @@ def expand_dims(a: Any, axis: Any) -> Any:
 
 
 @implements(np.squeeze)
-def squeeze(a: Any, axis: Any = None) -> Any:
+def squeeze(a: Array, axis: Axis = None) -> Array:
     return reshaped(a, shape=np.broadcast_to(0, shape_of(a)).squeeze(axis).shape)
 
 
 def _at_least(function: Callable[..., Any]) -> Callable[..., Any]:
-    def raised(*arys: Any) -> Any:
+    def raised(*arys: Operand) -> Array | tuple[Array, ...]:
         arrays = map(as_operand, arys)
         found = [with_shape(x, function(np.broadcast_to(0, shape_of(x))).shape) for x in arrays]
         return found[0] if len(found) == 1 else tuple(found)
@@ -163,19 +169,21 @@ atleast_1d, atleast_2d, atleast_3d = map(_at_least, (np.atleast_1d, np.atleast_2
 
 
 @implements(np.broadcast_to)
-def broadcast_to(array: Any, shape: Any, subok: bool = False) -> Any:
+def broadcast_to(array: Array, shape: Integers, subok: bool = False) -> Array:
     return broadcast(array, shape=_as_ints(shape))
 
 
 @implements(np.broadcast_arrays)
-def broadcast_arrays(*args: Any, subok: bool = False) -> tuple[Any, ...]:
+def broadcast_arrays(*args: Operand, subok: bool = False) -> tuple[Array, ...]:
     arrays = list(map(as_operand, args))
     shape = np.broadcast_shapes(*map(shape_of, arrays))
     return tuple(broadcast(x, shape=shape) for x in arrays)
 
 
 @implements(np.meshgrid)
-def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: Any = "xy") -> Any:
+def meshgrid(
+    *xi: Operand, copy: bool = True, sparse: bool = False, indexing: Literal["xy", "ij"] = "xy"
+) -> tuple[Array | Node, ...]:
     lines = list(map(ravel, xi))
     outlines = np.meshgrid(*(np.empty(x.size) for x in lines), sparse=True, indexing=indexing)
     grids = [reshaped(x, shape=outline.shape) for x, outline in zip(lines, outlines, strict=True)]

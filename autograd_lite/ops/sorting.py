@@ -6,12 +6,11 @@ permutation, so that a smooth function of its result has the right derivatives a
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
+from numpy.typing import DTypeLike
 
-from ..core.node import Node, shape_of
+from ..core.hints import Axis, Operation
+from ..core.node import Array, Node, shape_of
 from ..core.operands import as_operand
 from ..core.primitive import Primitive
 from ..core.registry import implements
@@ -22,7 +21,7 @@ from .reductions import gathered, not_nan, with_kept_axes
 from .shapes import astype, reshaped
 
 
-def _tie_mean(values: Any, keys: Any) -> Any:
+def _tie_mean(values: Array, keys: Array) -> Array:
     """Average `values` over each run of equal `keys` along the last axis."""
     opens_run = np.ones(keys.shape, bool)
     opens_run[..., 1:] = keys[..., 1:] != keys[..., :-1]
@@ -41,24 +40,27 @@ tie_mean: Primitive = movement(
 _tied = movement("tied", lambda values, keys: values.copy(), *tie_mean.rules)
 
 
-def _picked(rows: Any, columns: Any) -> Any:
+def _picked(rows: Array, columns: Array) -> Array:
     """The given column of each row. `columns` may have extra leading axes."""
     return getitem(rows, (*np.indices(rows.shape[:-1], sparse=True), columns))
 
 
-def _sorted_rows(rows: Any) -> Any:
-    others = [i[..., None] for i in np.indices(rows.shape[:-1], sparse=True)]
+def _sorted_rows(rows: Array) -> Array:
+    grids: tuple[Array, ...] = np.indices(rows.shape[:-1], sparse=True)
+    others = [i[..., None] for i in grids]
     return rows[(*others, np.argsort(rows, -1, kind="stable"))]
 
 
 @implements(np.sort)
-def sort(a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Any:
+def sort(
+    a: Array, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
+) -> Array:
     if axis is not None and not a.ndim:
         raise np.exceptions.AxisError(axis, 0)
     return along_last(_sorted_rows, a, axis)
 
 
-def _ranked(a: Any, axis: Any, skip_nans: bool) -> tuple[Any, Any]:
+def _ranked(a: Array, axis: Axis, skip_nans: bool) -> tuple[Array, Array]:
     """The slices to reduce as sorted float rows, and how many elements count in each."""
     rows = astype(gathered(a, axis), float_type(a))
     if not rows.shape[-1]:  # the quantile of nothing is NaN
@@ -72,10 +74,10 @@ def _ranked(a: Any, axis: Any, skip_nans: bool) -> tuple[Any, Any]:
     return _tied(ordered, ordered), count
 
 
-def _median(skip_nans: bool) -> Callable[..., Any]:
+def _median(skip_nans: bool) -> Operation:
     def median(
-        a: Any, axis: Any = None, *, overwrite_input: bool = False, keepdims: bool = False
-    ) -> Any:
+        a: Array, axis: Axis = None, *, overwrite_input: bool = False, keepdims: bool = False
+    ) -> Array:
         rows, count = _ranked(a, axis, skip_nans)
         middle = 0.5 * _picked(rows, (count - 1) // 2) + 0.5 * _picked(rows, count // 2)
         return with_kept_axes(middle, a, axis, keepdims)
@@ -83,7 +85,7 @@ def _median(skip_nans: bool) -> Callable[..., Any]:
     return median
 
 
-def _interpolated(rows: Any, position: Any, count: Any, dtype: Any) -> Any:
+def _interpolated(rows: Array, position: Array, count: Array, dtype: DTypeLike) -> Array:
     """Sorted rows, read at fractional positions."""
     below, above = np.floor(position), np.ceil(position)
     if isinstance(position, Node):  # its slope needs two distinct neighbours
@@ -96,16 +98,16 @@ def _interpolated(rows: Any, position: Any, count: Any, dtype: Any) -> Any:
     return between if isinstance(position, Node) else np.where(weight == 0, low, between)
 
 
-def _quantile(whole: int, skip_nans: bool) -> Callable[..., Any]:
+def _quantile(whole: int, skip_nans: bool) -> Operation:
     def quantile(
-        a: Any,
-        q: Any,
-        axis: Any = None,
+        a: Array,
+        q: Array,
+        axis: Axis = None,
         *,
         overwrite_input: bool = False,
         method: str = "linear",
         keepdims: bool = False,
-    ) -> Any:
+    ) -> Array:
         a, q = as_operand(a), as_operand(q) / whole
         if not np.all(np.logical_and(q >= 0, q <= 1)):
             raise ValueError(f"q must lie between 0 and {whole}.")

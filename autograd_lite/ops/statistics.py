@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import DTypeLike
 
-from ..core.node import shape_of
+from ..core.hints import Axis, Operand
+from ..core.node import Array, shape_of
 from ..core.operands import as_operand
 from ..core.registry import implements
 from .declaring import elementwise, float_type, from_the_end, ndim_of
@@ -20,8 +21,13 @@ from .shapes import astype, broadcast, reshaped
 
 @implements(np.average)
 def average(
-    a: Any, axis: Any = None, weights: Any = None, returned: bool = False, *, keepdims: bool = False
-) -> Any:
+    a: Operand,
+    axis: Axis = None,
+    weights: Operand | None = None,
+    returned: bool = False,
+    *,
+    keepdims: bool = False,
+) -> Array | tuple[Array, Array]:
     a = as_operand(a)
     if weights is None:
         out, scale = mean_of(a, axis, keepdims=keepdims), count_of(a, axis)
@@ -35,7 +41,7 @@ def average(
     return (out, broadcast(astype(scale, out.dtype), shape=out.shape)) if returned else out
 
 
-def _aligned(weights: Any, a: Any, axis: Any) -> Any:
+def _aligned(weights: Array, a: Array, axis: Axis) -> Array:
     """Weights that have the shape of `a`, or of its averaged axes, ready to broadcast."""
     shape = shape_of(a)
     if shape_of(weights) == shape:
@@ -50,12 +56,19 @@ def _aligned(weights: Any, a: Any, axis: Any) -> Any:
     return reshaped(weights, shape=tuple(n if i in axes else 1 for i, n in enumerate(shape)))
 
 
-def _deviations(a: Any, axis: Any, where: Any, mean: Any = None) -> Any:
+def _deviations(a: Array, axis: Axis, where: Array | None, mean: Array | None = None) -> Array:
     centre = mean_of(a, axis, keepdims=True, where=where) if mean is None else as_operand(mean)
     return masked(a - centre, where, 0)
 
 
-def _freedom(a: Any, axis: Any, keepdims: bool, where: Any, ddof: Any, correction: Any) -> Any:
+def _freedom(
+    a: Array,
+    axis: Axis,
+    keepdims: bool,
+    where: Array | None,
+    ddof: float,
+    correction: float | None,
+) -> Array:
     if correction is not None and ddof != 0:
         raise ValueError("Pass ddof or correction, which mean the same, but not both.")
     left = count_of(a, axis, keepdims, where) - (ddof if correction is None else correction)
@@ -64,16 +77,16 @@ def _freedom(a: Any, axis: Any, keepdims: bool, where: Any, ddof: Any, correctio
 
 @implements(np.var)
 def var(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
+    a: Operand,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
     *,
-    ddof: Any = 0,
+    ddof: float = 0,
     keepdims: bool = False,
-    where: Any = None,
-    mean: Any = None,
-    correction: Any = None,
-) -> Any:
+    where: Array | None = None,
+    mean: Array | None = None,
+    correction: float | None = None,
+) -> Array:
     a = as_operand(a) if dtype is None else astype(a, dtype)
     squares = sum_(np.square(_deviations(a, axis, where, mean)), axis, keepdims=keepdims)
     return squares / _freedom(a, axis, keepdims, where, ddof, correction)
@@ -81,16 +94,16 @@ def var(
 
 @implements(np.std)
 def std(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
+    a: Operand,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
     *,
-    ddof: Any = 0,
+    ddof: float = 0,
     keepdims: bool = False,
-    where: Any = None,
-    mean: Any = None,
-    correction: Any = None,
-) -> Any:
+    where: Array | None = None,
+    mean: Array | None = None,
+    correction: float | None = None,
+) -> Array:
     a = as_operand(a) if dtype is None else astype(a, dtype)
     deviations = _deviations(a, axis, where, mean)
     if mean is None:  # the mean's rounding error would give constant data a direction
@@ -103,7 +116,7 @@ implements(np.nanvar)(skipping_nans(var))
 implements(np.nanstd)(skipping_nans(std))
 
 
-def _variables(m: Any, y: Any, rowvar: bool, dtype: Any) -> Any:
+def _variables(m: Operand, y: Operand | None, rowvar: bool, dtype: DTypeLike | None) -> Array:
     """The data of `cov` or `corrcoef`, with one row for each variable."""
     blocks = []
     for block in (m,) if y is None else (m, y):
@@ -117,7 +130,7 @@ def _variables(m: Any, y: Any, rowvar: bool, dtype: Any) -> Any:
     return np.concatenate(blocks)
 
 
-def _observation_weights(weights: Any, name: str, count: int) -> Any:
+def _observation_weights(weights: Operand, name: str, count: int) -> Array:
     weights = astype(weights, float)
     if weights.shape != (count,) or np.any(weights < 0):
         raise ValueError(
@@ -130,16 +143,16 @@ def _observation_weights(weights: Any, name: str, count: int) -> Any:
 
 @implements(np.cov)
 def cov(
-    m: Any,
-    y: Any = None,
+    m: Operand,
+    y: Operand | None = None,
     rowvar: bool = True,
     bias: bool = False,
     ddof: int | None = None,
-    fweights: Any = None,
-    aweights: Any = None,
+    fweights: Operand | None = None,
+    aweights: Operand | None = None,
     *,
-    dtype: Any = None,
-) -> Any:
+    dtype: DTypeLike | None = None,
+) -> Array:
     rows = _variables(m, y, rowvar, dtype)
     count, ddof = rows.shape[1], int(not bias) if ddof is None else ddof
     if fweights is None and aweights is None:
@@ -162,14 +175,16 @@ _trimmed = elementwise("trimmed", lambda x: np.clip(x, -1, 1), lambda g, out, x:
 
 
 @implements(np.corrcoef)
-def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -> Any:
+def corrcoef(
+    x: Operand, y: Operand | None = None, rowvar: bool = True, *, dtype: DTypeLike | None = None
+) -> Array:
     centred = _deviations(_deviations(_variables(x, y, rowvar, dtype), 1, None), 1, None)
     unit = centred / np.linalg.vector_norm(centred, axis=1, keepdims=True)
     return np.squeeze(_trimmed(unit @ unit.T))
 
 
 @implements(np.bincount)
-def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
+def bincount(x: Operand, weights: Operand | None = None, minlength: int = 0) -> Array:
     x = as_operand(x)
     if ndim_of(x) != 1 or x.dtype.kind not in "iub" or np.any(x < 0):
         raise ValueError("np.bincount needs a flat array of integers, none negative, as its bins.")

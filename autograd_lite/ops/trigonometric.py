@@ -7,10 +7,10 @@ overflow. Their rules use only each other, so every order is accurate.
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
+from ..core.node import Array
 from ..core.primitive import Primitive
 from ..core.registry import implements
 from .declaring import elementwise, float_type, ufunc
@@ -26,7 +26,7 @@ ufunc(np.arcsin, lambda g, out, x: g / np.sqrt(one_minus_square(x)))
 ufunc(np.arccos, lambda g, out, x: -g / np.sqrt(one_minus_square(x)))
 
 
-def _inversion(x: Any, y: Any) -> Any:
+def _inversion(x: Array, y: Array) -> Array:
     """x / (x**2 + y**2), without forming the squares."""
     length = np.hypot(x, y)
     return np.where(np.isinf(length), 0.0, x / length / length)
@@ -46,7 +46,7 @@ ufunc(
 )
 
 
-def _hypot_slope(x: Any, y: Any) -> Any:
+def _hypot_slope(x: Array, y: Array) -> Array:
     """x / hypot(x, y) at any scale. At the origin it is 0, and its own slope is NaN."""
     scale = np.maximum(abs(x), abs(y))
     dtype = float_type(scale)
@@ -74,7 +74,7 @@ _angle = elementwise("angle", np.angle, None)
 
 
 @implements(np.angle)
-def angle(z: Any, deg: bool = False) -> Any:
+def angle(z: Array, deg: bool = False) -> Array:
     return _angle(z, deg=deg)
 
 
@@ -83,12 +83,14 @@ _unwrap = elementwise("unwrap", np.unwrap, lambda g, out, p, **options: g, linea
 
 
 @implements(np.unwrap)
-def unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: Any = math.tau) -> Any:
+def unwrap(
+    p: Array, discont: float | None = None, axis: int = -1, *, period: float = math.tau
+) -> Array:
     discont = discont if discont is None else float(discont)
     return _unwrap(p, discont=discont, axis=axis, period=float(period))
 
 
-def _sinc(x: Any, order: int) -> Any:
+def _sinc(x: Array, order: int) -> Array:
     """A derivative of sin(t) / t, where t = pi x: by its series near 0, a recurrence elsewhere."""
     if order == 0:
         return np.sinc(x)
@@ -112,5 +114,5 @@ _sinc_derivative: Primitive = elementwise(
 
 
 @implements(np.sinc)
-def sinc(x: Any) -> Any:
+def sinc(x: Array) -> Array:
     return _sinc_derivative(x, order=0)

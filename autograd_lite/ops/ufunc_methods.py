@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from ..core.node import shape_of
+from ..core.hints import Axis, Operation
+from ..core.node import Array, shape_of
 from ..core.operands import as_operand
 from ..core.registry import FUNCTIONS
 from . import arithmetic, piecewise, queries, rounding  # noqa: F401 (their ufuncs get an `outer`)
@@ -18,10 +19,8 @@ from .declaring import ndim_of
 from .elementwise import LOG_2
 from .shapes import astype, reshaped
 
-Function = Callable[..., Any]
 
-
-def _outer(pairwise: Function, a: Any, b: Any) -> Any:
+def _outer(pairwise: Operation, a: Array, b: Array) -> Array:
     a, b = as_operand(a), as_operand(b)
     return pairwise(reshaped(a, shape=shape_of(a) + (1,) * ndim_of(b)), b)
 
@@ -31,16 +30,16 @@ for _key, _function in list(FUNCTIONS.items()):
         FUNCTIONS[f"numpy.{_key.__name__}.outer"] = partial(_outer, _function)
 
 
-def _reduce(reduction: Function, array: Any, axis: Any = 0, **options: Any) -> Any:
+def _reduce(reduction: Operation, array: Array, axis: Axis = 0, **options: Any) -> Array:
     dtype = options.pop("dtype", None)
     return reduction(as_operand(array) if dtype is None else astype(array, dtype), axis, **options)
 
 
-def _logsumexp2(a: Any, axis: Any, *, keepdims: bool = False) -> Any:
+def _logsumexp2(a: Array, axis: Axis, *, keepdims: bool = False) -> Array:
     return logsumexp(LOG_2 * a, axis, keepdims=keepdims) / LOG_2
 
 
-for _name, _reduction in {
+_REDUCTIONS: dict[str, Operation] = {
     "add": FUNCTIONS[np.sum],
     "multiply": FUNCTIONS[np.prod],
     "maximum": FUNCTIONS[np.max],
@@ -51,11 +50,12 @@ for _name, _reduction in {
     "logical_or": FUNCTIONS[np.any],
     "logaddexp": logsumexp,
     "logaddexp2": _logsumexp2,
-}.items():
+}
+for _name, _reduction in _REDUCTIONS.items():
     FUNCTIONS[f"numpy.{_name}.reduce"] = partial(_reduce, _reduction)
 
 
-def _scan(pairwise: np.ufunc, x: Any) -> Any:
+def _scan(pairwise: np.ufunc, x: Array) -> Array:
     """Accumulate an associative function along the last axis, doubling the span at each step."""
     span = 1
     while span < x.shape[-1]:
@@ -64,11 +64,13 @@ def _scan(pairwise: np.ufunc, x: Any) -> Any:
     return x
 
 
-def _accumulate(running: Function, array: Any, axis: int = 0, dtype: Any = None) -> Any:
+def _accumulate(
+    running: Operation, array: Array, axis: int = 0, dtype: DTypeLike | None = None
+) -> Array:
     return along_last(running, as_operand(array) if dtype is None else astype(array, dtype), axis)
 
 
-_RUNNING: dict[str, Function] = {
+_RUNNING: dict[str, Operation] = {
     "add": running_sum,
     "multiply": running_product,
     "maximum": running_max,

@@ -10,22 +10,21 @@ There `rows` is the length of u. For a symmetric matrix, B is `a` itself and `ro
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
+from ...core.node import Array
 from .matrices import per_matrix
 
 
-def _halves(x: Any, rows: int | None) -> list[Any]:
+def _halves(x: Array, rows: int | None) -> list[Array]:
     return [x] if rows is None else [x[..., :rows, :], x[..., rows:, :]]
 
 
-def _column_dots(x: Any, y: Any) -> Any:
+def _column_dots(x: Array, y: Array) -> Array:
     return np.sum(x * y, axis=-2, keepdims=True)
 
 
-def _by_matrix(y: Any, z: Any, rows: int | None) -> Any:
+def _by_matrix(y: Array, z: Array, rows: int | None) -> Array:
     """The gradient by `a` of the sum of y.T B z over the columns."""
     if rows is None:
         return y @ z.mT
@@ -33,12 +32,12 @@ def _by_matrix(y: Any, z: Any, rows: int | None) -> Any:
     return y_u @ z_v.mT + z_u @ y_v.mT
 
 
-def _values_rule(g: Any, out: Any, a: Any, pairs: Any, rows: int | None) -> Any:
+def _values_rule(g: Array, out: Array, a: Array, pairs: Array, rows: int | None) -> Array:
     halves = _halves(vectors(a, pairs, rows=rows), rows)
     return (halves[0] * g) @ halves[-1].mT
 
 
-def _vectors_rule(g: Any, out: Any, a: Any, pairs: Any, rows: int | None) -> Any:
+def _vectors_rule(g: Array, out: Array, a: Array, pairs: Array, rows: int | None) -> Array:
     return _by_matrix(_resolvent(g, a, values(a, pairs, rows=rows), out, rows=rows), -out, rows)
 
 
@@ -46,7 +45,7 @@ values = per_matrix("eigenvalues", lambda a, pairs, rows: pairs[..., -1:, :], _v
 vectors = per_matrix("eigenvectors", lambda a, pairs, rows: pairs[..., :-1, :], _vectors_rule, None)
 
 
-def _resolve(g: Any, a: Any, w: np.ndarray, x: np.ndarray, rows: int | None) -> np.ndarray:
+def _resolve(g: Array, a: Array, w: np.ndarray, x: np.ndarray, rows: int | None) -> np.ndarray:
     """Solve (B - w) y = g for each column, away from that column's own vector."""
     noise = np.finfo(w.dtype).eps * abs(w).max(-1, keepdims=True, initial=0)
     others = ~np.eye(w.shape[-1], dtype=bool)
@@ -67,7 +66,9 @@ def _resolve(g: Any, a: Any, w: np.ndarray, x: np.ndarray, rows: int | None) -> 
     return np.concatenate([y_u, y_v], -2)
 
 
-def _resolvent_rule(h: Any, y: Any, g: Any, a: Any, w: Any, x: Any, rows: int | None) -> list[Any]:
+def _resolvent_rule(
+    h: Array, y: Array, g: Array, a: Array, w: Array, x: Array, rows: int | None
+) -> list[Array]:
     z = _resolvent(h, a, w, x, rows=rows)
     by_x = [
         -(z_ * _column_dots(x_, g_) + y_ * _column_dots(x_, h_))

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
+from ...core.hints import Operand
+from ...core.node import Array
 from ...core.primitive import declare
 from ...core.registry import implements
 from .matrices import as_1x1, as_matrices, mirrored, per_matrix
@@ -15,7 +15,7 @@ from .solving import inverse, solved
 QRResult = type(np.linalg.qr(np.eye(0)))
 
 
-def _cholesky_rule(g: Any, out: Any, a: Any) -> Any:
+def _cholesky_rule(g: Array, out: Array, a: Array) -> Array:
     half_on_diagonal = 1 - np.eye(a.shape[-1], dtype=a.dtype) / 2
     back = inverse(out.mT, strict=False)
     return back @ (np.tril(out.mT @ np.tril(g)) * half_on_diagonal) @ back.mT
@@ -25,7 +25,7 @@ _cholesky = per_matrix("cholesky", np.linalg.cholesky, _cholesky_rule)  # of sym
 
 
 @implements(np.linalg.cholesky)
-def cholesky(a: Any, *, upper: bool = False) -> Any:
+def cholesky(a: Operand, *, upper: bool = False) -> Array:
     lower = _cholesky(mirrored(as_matrices(a, "cholesky", square=True), upper))
     return lower.mT if upper else lower
 
@@ -49,7 +49,7 @@ def _column_orders(r: np.ndarray, rows: int) -> np.ndarray:
 _qr_orders = declare("qr_orders", _column_orders, query=True)
 
 
-def _q_rule(g: Any, out: Any, a: Any, q: Any, orders: Any) -> Any:
+def _q_rule(g: Array, out: Array, a: Array, q: Array, orders: Array) -> Array:
     rows, columns = a.shape[-2:]
     pivots = np.logical_and(orders >= 1, np.arange(columns) < rows - 1)
     r = np.where(pivots, np.triu(out.mT @ a), np.eye(columns, dtype=a.dtype))
@@ -62,7 +62,7 @@ _q = per_matrix("qr", lambda a, q, orders: q, _q_rule, None, None)  # for no mor
 
 
 @implements(np.linalg.qr)
-def qr(a: Any, mode: str = "reduced") -> Any:
+def qr(a: Operand, mode: str = "reduced") -> Array | tuple[Array, Array]:
     if mode not in ("reduced", "complete", "r"):
         raise ValueError(
             f"On nodes, np.linalg.qr's mode is 'reduced', 'complete' or 'r', not {mode!r}."
@@ -81,7 +81,7 @@ def qr(a: Any, mode: str = "reduced") -> Any:
     return r if mode == "r" else QRResult(q, r)
 
 
-def _completion(q: Any, numbers: Any) -> Any:
+def _completion(q: Array, numbers: Array) -> Array:
     """The columns that LAPACK's Householder reflections add to `q`, as a function of `q`."""
     m, n = q.shape[-2:]
     eye = np.eye(m, dtype=q.dtype)

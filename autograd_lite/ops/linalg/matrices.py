@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ...core.node import shape_of
+from ...core.hints import Operand
+from ...core.node import Array, shape_of
 from ...core.operands import as_operand
 from ...core.primitive import Primitive, Rule, declare
 from ..shapes import astype, reshaped
 
 
-def as_floating(x: Any) -> Any:
+def as_floating(x: Operand) -> Array:
     """An operand with integers as float64, which is how `np.linalg` reads them."""
     x = as_operand(x)
     return x if np.dtype(getattr(x, "dtype", int)).kind == "f" else astype(x, float)
 
 
-def as_matrices(a: Any, function: str, square: bool = False) -> Any:
+def as_matrices(a: Operand, function: str, square: bool = False) -> Array:
     """A matrix or a stack of them, as the argument of `np.linalg.<function>`."""
     a = as_floating(a)
     if a.ndim < 2 or (square and a.shape[-1] != a.shape[-2]):
@@ -30,23 +30,21 @@ def as_matrices(a: Any, function: str, square: bool = False) -> Any:
     return a
 
 
-def mirrored(a: Any, upper: bool) -> Any:
+def mirrored(a: Array, upper: bool) -> Array:
     """The symmetric matrix that NumPy sees when it reads only one triangle of `a`."""
     lower = np.tri(a.shape[-1], dtype=bool)
     return np.where(lower.T if upper else lower, a, a.mT)
 
 
-def as_1x1(x: Any) -> Any:
+def as_1x1(x: Array) -> Array:
     """One number per matrix, ready to broadcast against the matrices."""
     return reshaped(x, shape=(*x.shape, 1, 1)) if shape_of(x) else x
 
 
-def _live_matrices(live: Any, out: Any, *operands: Any, **params: Any) -> Any:
+def _live_matrices(live: Array, out: Array, *operands: Array, **params: object) -> Array:
     return np.any(live, axis=(-2, -1), keepdims=True)
 
 
-def per_matrix(
-    name: str, forward: Callable[..., Any], *rules: Rule | None, **traits: Any
-) -> Primitive:
+def per_matrix(name: str, forward: Rule, *rules: Rule | None, **traits: Any) -> Primitive:
     """Declare an operation from matrices to matrices, in which a stack's entries never mix."""
     return declare(name, forward, *rules, reach=(_live_matrices,) * 32, **traits)

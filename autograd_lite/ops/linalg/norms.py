@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from ...core.hints import Axes, Axis, Operand
+from ...core.node import Array
 from ...core.primitive import declare, stop_gradient
 from ...core.registry import implements
 from ..declaring import from_the_end
@@ -16,8 +18,6 @@ from ..shapes import astype, moveaxis, with_shape
 from .matrices import as_floating
 from .smoothness import smooth_to, stand_in
 from .spectra import svdvals
-
-Axes = tuple[int, ...]
 
 
 def _in_range(x: np.ndarray, low: float, high: float) -> bool:
@@ -30,7 +30,7 @@ def _rescaled(x: np.ndarray, axis: Axes) -> tuple[np.ndarray, np.ndarray]:
     return np.ldexp(x, -exponent), exponent
 
 
-def _length(x: Any, axis: Axes, keepdims: Any) -> Any:
+def _length(x: Array, axis: Axes, keepdims: Any) -> Array:
     x = np.asarray(x)
     limits = np.finfo(x.dtype)
     with np.errstate(over="ignore", under="ignore"):
@@ -42,7 +42,7 @@ def _length(x: Any, axis: Axes, keepdims: Any) -> Any:
         return np.ldexp(np.sqrt(squares), exponent.reshape(squares.shape))
 
 
-def _direction(x: Any, length: Any, axis: Axes) -> Any:
+def _direction(x: Array, length: Array, axis: Axes) -> Array:
     x = np.asarray(x)
     if _in_range(np.asarray(length), np.finfo(x.dtype).tiny, np.inf):
         return x / length
@@ -51,17 +51,17 @@ def _direction(x: Any, length: Any, axis: Axes) -> Any:
     return x / np.where(length == 0, 1, length)
 
 
-def _direction_rule(g: Any, out: Any, x: Any, length: Any, axis: Axes) -> Any:
+def _direction_rule(g: Array, out: Array, x: Array, length: Array, axis: Axes) -> Array:
     across = g - out * total(g * out, axis=axis, keepdims=True)
     return across / np.where(length == 0, np.nan, length)
 
 
-def _length_rule(g: Any, out: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
+def _length_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
     unit = direction(x, spread(out, out, x, axis, keepdims), axis=axis)
     return spread(g, out, x, axis, keepdims) * unit
 
 
-def _live_vectors(live: Any, out: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
+def _live_vectors(live: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
     return spread(live, out, x, axis, keepdims)
 
 
@@ -75,17 +75,17 @@ direction = declare(
 )
 
 
-def _kink_at_zero(norm: Any) -> Any:
+def _kink_at_zero(norm: Array) -> Array:
     return smooth_to(norm, np.where(norm == 0, 1, np.inf))
 
 
-def _extreme(sizes: Any, axis: Any, largest: bool) -> Any:
+def _extreme(sizes: Array, axis: Axis, largest: bool) -> Array:
     if largest and not sizes.size:
         return np.sum(sizes, axis, keepdims=True)
     return (np.max if largest else np.min)(sizes, axis, keepdims=True)
 
 
-def _p_norm(x: Any, p: float, axis: Axes) -> Any:
+def _p_norm(x: Array, p: float, axis: Axes) -> Array:
     """With the reduced axes kept."""
     sizes = abs(x)
     if p == 1 or (not x.size and p > 0):
@@ -100,7 +100,7 @@ def _p_norm(x: Any, p: float, axis: Axes) -> Any:
     return np.where(regular, scale * np.sum(ratios**p, axis, keepdims=True) ** (1 / p), extreme)
 
 
-def _spectral_norm(x: Any, order: Any) -> Any:
+def _spectral_norm(x: Array, order: float | str) -> Array:
     """From the singular values of each matrix. Ties share equally, and zeros have no slope."""
     s = svdvals(x)
     numbers = stop_gradient(s)
@@ -113,7 +113,7 @@ def _spectral_norm(x: Any, order: Any) -> Any:
     return stand_in(np.sum(np.where(tied, s, 0.0) * weights, -1, keepdims=True), extreme)
 
 
-def _reduced(norm: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
+def _reduced(norm: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
     lengths = [
         1 if i in axis else x.shape[i] for i in range(-x.ndim, 0) if keepdims or i not in axis
     ]
@@ -121,7 +121,9 @@ def _reduced(norm: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
 
 
 @implements(np.linalg.vector_norm)
-def vector_norm(x: Any, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
+def vector_norm(
+    x: Operand, *, axis: Axis = None, keepdims: bool = False, ord: float | str | None = 2
+) -> Array:
     if isinstance(ord, str):
         raise ValueError(f"A vector norm's ord must be a number, but got {ord!r}.")
     x = as_floating(x)
@@ -133,7 +135,7 @@ def vector_norm(x: Any, *, axis: Any = None, keepdims: bool = False, ord: Any = 
     return _reduced(_p_norm(x, _constant(ord), axis), x, axis, keepdims)
 
 
-def _constant(order: Any) -> float:
+def _constant(order: object) -> float:
     if not isinstance(order, (int, float, np.number)):
         raise TypeError(
             f"A norm's ord must be a plain number, but got {type(order).__name__}. To vary it, "
@@ -143,7 +145,9 @@ def _constant(order: Any) -> float:
 
 
 @implements(np.linalg.norm)
-def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+def norm(
+    x: Operand, ord: float | str | None = None, axis: Axis = None, keepdims: bool = False
+) -> Array:
     x = as_floating(x)
     if axis is None and ord is None:
         return length(x, axis=from_the_end(None, x), keepdims=bool(keepdims))
@@ -170,5 +174,5 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> A
 
 
 @implements(np.linalg.matrix_norm)
-def matrix_norm(x: Any, *, keepdims: bool = False, ord: Any = "fro") -> Any:
+def matrix_norm(x: Array, *, keepdims: bool = False, ord: float | str | None = "fro") -> Array:
     return norm(x, ord, (-2, -1), keepdims)

@@ -7,15 +7,15 @@ the NaN arises only if one of those elements is really used.
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import DTypeLike
 
+from ...core.node import Array
 from ...core.primitive import Primitive
 from ..declaring import elementwise
 
 
-def tolerance(dtype: Any) -> float:
+def tolerance(dtype: DTypeLike) -> float:
     """The relative error past which a derivative is NaN: 1e-6, or 3e-3 for float32."""
     return float(np.finfo(dtype).eps) ** 0.375
 
@@ -28,7 +28,7 @@ def trusted_orders(gap: np.ndarray, scale: np.ndarray) -> np.ndarray:
         return np.where(closeness >= 1, np.inf, np.fmax(room / np.log(closeness), 0))
 
 
-def _identity_derivative(x: Any, orders: Any, order: int) -> Any:
+def _identity_derivative(x: Array, orders: Array, order: int) -> Array:
     if order == 0:
         return x
     slope = np.full_like(x, order == 1)
@@ -45,7 +45,7 @@ _derivative: Primitive = elementwise(
 )
 
 
-def smooth_to(x: Any, orders: Any) -> Any:
+def smooth_to(x: Array, orders: Array | int) -> Array:
     """The identity function, except that its derivatives past `orders` are NaN."""
     return _derivative(x, orders, order=0)
 

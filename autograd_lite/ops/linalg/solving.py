@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
+from ...core.hints import Operand
+from ...core.node import Array
 from ...core.operands import as_operand
 from ...core.registry import implements
 from ..products import column, dot
@@ -30,7 +31,7 @@ def _solve(a: np.ndarray, b: np.ndarray, strict: bool) -> np.ndarray:
     return np.where(singular, np.nan, np.linalg.solve(regular, b))
 
 
-def _solve_rule(g: Any, out: Any, a: Any, b: Any, strict: bool) -> list[Any]:
+def _solve_rule(g: Array, out: Array, a: Array, b: Array, strict: bool) -> list[Array]:
     by_b = solved(a.mT, g, strict=False)
     return [-by_b @ out.mT, by_b]
 
@@ -43,7 +44,7 @@ inverse = per_matrix(
 )
 
 
-def _pinv_rule(g: Any, out: Any, a: Any, cutoff: Any) -> Any:
+def _pinv_rule(g: Array, out: Array, a: Array, cutoff: float) -> Array:
     """Golub and Pereyra's derivative, which holds while the rank stays the same."""
     if a.shape[-2] < a.shape[-1]:  # so that no product is as long as the longer side both ways
         return _pinv_rule(g.mT, out.mT, a.mT, cutoff).mT
@@ -55,7 +56,7 @@ pseudoinverse = per_matrix("pinv", np.linalg.pinv, _pinv_rule, None)
 
 
 @implements(np.linalg.solve)
-def solve(a: Any, b: Any) -> Any:
+def solve(a: Operand, b: Operand) -> Array:
     a, b = as_matrices(a, "solve", square=True), as_floating(b)
     if b.shape[-2:][:1] != a.shape[-1:]:
         raise ValueError(
@@ -69,12 +70,12 @@ def solve(a: Any, b: Any) -> Any:
 
 
 @implements(np.linalg.inv)
-def inv(a: Any) -> Any:
+def inv(a: Operand) -> Array:
     return inverse(as_matrices(a, "inv", square=True), strict=True)
 
 
 @implements(np.linalg.matrix_power)
-def matrix_power(a: Any, n: int) -> Any:
+def matrix_power(a: Array, n: int) -> Array:
     as_matrices(a, "matrix_power", square=True)
     n = operator.index(n)
     if n == 0:
@@ -86,7 +87,7 @@ def matrix_power(a: Any, n: int) -> Any:
 
 
 @implements(np.linalg.multi_dot)
-def multi_dot(arrays: Iterable[Any]) -> Any:
+def multi_dot(arrays: Iterable[Operand]) -> Array:
     chain = list(map(as_operand, arrays))
     if len(chain) < 2 or any(np.ndim(x) != 2 for x in chain[1:-1]):
         raise ValueError(

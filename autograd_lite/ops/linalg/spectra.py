@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
+from ...core.hints import Operand
+from ...core.node import Array
 from ...core.primitive import declare
 from ...core.registry import implements
 from ..declaring import elementwise
@@ -20,7 +22,7 @@ EighResult = type(np.linalg.eigh(np.eye(0)))
 SVDResult = type(np.linalg.svd(np.eye(0)))
 
 
-def _eigh_pairs(a: np.ndarray, triangle: Any) -> np.ndarray:
+def _eigh_pairs(a: np.ndarray, triangle: Literal["L", "U"]) -> np.ndarray:
     w, v = np.linalg.eigh(a, triangle)
     return np.concatenate([v, w[..., None, :]], -2)
 
@@ -80,7 +82,7 @@ _unless_kinked = elementwise(
 )
 
 
-def _spectrum(a: Any, pairs: Any, rows: int | None) -> tuple[Any, Any]:
+def _spectrum(a: Array, pairs: Array, rows: int | None) -> tuple[Array, Array]:
     """The values for the user, and the trusted orders of their vectors."""
     w = values(a, pairs, rows=rows)
     w = reshaped(w, shape=(*w.shape[:-2], w.shape[-1]))
@@ -88,26 +90,26 @@ def _spectrum(a: Any, pairs: Any, rows: int | None) -> tuple[Any, Any]:
     return _unless_kinked(smooth_to(w, orders + 1), singular=rows is not None), orders
 
 
-def _symmetric_problem(a: Any, triangle: str, function: str) -> tuple[Any, Any]:
+def _symmetric_problem(a: Array, triangle: str, function: str) -> tuple[Array, Array]:
     a = as_matrices(a, function, square=True)
     pairs = eigh_pairs(a, triangle=triangle)
     return mirrored(a, upper=triangle.upper() == "U"), pairs
 
 
 @implements(np.linalg.eigvalsh)
-def eigvalsh(a: Any, UPLO: str = "L") -> Any:
+def eigvalsh(a: Array, UPLO: str = "L") -> Array:
     return _spectrum(*_symmetric_problem(a, UPLO, "eigvalsh"), None)[0]
 
 
 @implements(np.linalg.eigh)
-def eigh(a: Any, UPLO: str = "L") -> Any:
+def eigh(a: Array, UPLO: str = "L") -> tuple[Array, Array]:
     a, pairs = _symmetric_problem(a, UPLO, "eigh")
     w, orders = _spectrum(a, pairs, None)
     return EighResult(w, smooth_to(vectors(a, pairs, rows=None), row(orders)))
 
 
 @implements(np.linalg.svdvals)
-def svdvals(x: Any) -> Any:
+def svdvals(x: Array) -> Array:
     return svd(x, compute_uv=False)
 
 
@@ -122,7 +124,7 @@ _normal = per_matrix(
 
 @implements(np.linalg.svd)
 def svd(
-    a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
+    a: Operand, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
 ) -> Any:
     a = as_matrices(a, "svd", square=hermitian)
     m, n = a.shape[-2:]
@@ -148,7 +150,7 @@ def svd(
     return SVDResult(u, s, v.mT)
 
 
-def _completed(basis: Any, tall: Any, rest: Any, pairs: Any) -> Any:
+def _completed(basis: Array, tall: Array, rest: Array, pairs: Array) -> Array:
     """`basis` with NumPy's further columns. Several of those can turn freely among themselves."""
     orders = _rank_orders(pairs[..., -1:, :]) if rest.shape[-1] == 1 else 0
     return np.concatenate([basis, smooth_to(_normal(tall, rest), orders)], -1)
