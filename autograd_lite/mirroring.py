@@ -18,7 +18,7 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 from .core.operands import holds_nodes
-from .core.registry import FUNCTIONS
+from .core.registry import FUNCTIONS, unsupported
 
 Function = Callable[..., Any]
 Replacement = TypeVar("Replacement")
@@ -42,16 +42,18 @@ def stand_in_for(name: str, replacement: Replacement) -> Replacement:
     return replacement
 
 
-def replaces(name: str, *, always: bool = False) -> Callable[[Function], Function]:
+def replaces(
+    name: str, *, always: bool = False, unneeded: Collection[str] = ()
+) -> Callable[[Function], Function]:
     """Make the decorated function what a mirror runs for `name` when a node is passed.
 
     It names the parameters that it honours as the original does; any other is refused, unless it
-    has its default value. With `always` it also runs when no node is passed.
+    has its default value or is `unneeded`. With `always` it also runs when no node is passed.
     """
 
     def decorate(version: Function) -> Function:
         original, FUNCTIONS[name] = pkgutil.resolve_name(name), version
-        on_nodes = _with_options_checked(name, original, version)
+        on_nodes = _with_options_checked(name, original, version, unneeded)
 
         def call(*args: object, **options: object) -> object:
             return (on_nodes if always or sees_node(args, options) else original)(*args, **options)
@@ -66,18 +68,10 @@ def refusing(name: str, original: Function) -> Function:
 
     def call(*args: object, **options: object) -> object:
         if sees_node(args, options):
-            raise no_derivative(name)
+            raise unsupported(name)
         return original(*args, **options)
 
     return dressed(call, name, original)
-
-
-def no_derivative(what: str) -> TypeError:
-    """The error for a function, or one of its options, that cannot take a node."""
-    return TypeError(
-        f"{what} is not supported on nodes. Write it with supported operations, give it a "
-        "derivative with ag.primitive, or pass x.data if no gradient is needed."
-    )
 
 
 def dressed(call: Function, name: str, original: Function) -> Function:
@@ -88,7 +82,9 @@ def dressed(call: Function, name: str, original: Function) -> Function:
     return call
 
 
-def _with_options_checked(name: str, original: Function, version: Function) -> Function:
+def _with_options_checked(
+    name: str, original: Function, version: Function, unneeded: Collection[str]
+) -> Function:
     try:
         signature = inspect.signature(original)
     except (TypeError, ValueError):
@@ -103,7 +99,8 @@ def _with_options_checked(name: str, original: Function, version: Function) -> F
         given = dict(zip(theirs, args, strict=False)) | options
         for key in () if takes_any else [key for key in given if key not in ours]:
             value, default = given.pop(key), theirs[key].default if key in theirs else ...
-            if not (value is default or (type(value) in (int, float, str) and value == default)):
+            is_default = value is default or (type(value) in (int, float, str) and value == default)
+            if not is_default and key not in unneeded:
                 raise TypeError(
                     f"On nodes, {name} does not support the option {key}={value!r}. Leave it "
                     "out, or pass x.data if no gradient is needed."

@@ -43,7 +43,7 @@ def test_softmax_over_many_short_rows():
         (np.fft.rfft, TypeError, "complex"),
         (lambda x: np.exp(1j * x), TypeError, "real numbers"),
         (lambda x: np.sum(x, dtype=complex), TypeError, "complex"),
-        (special.j0, TypeError, "scipy.special.j0 is not supported"),
+        (special.spence, TypeError, "scipy.special.spence is not supported"),
         (lambda x: np.exp(x, where=x > 1), TypeError, "np.where"),
         (lambda x: np.cumsum(x, out=np.empty(3)), TypeError, "out="),
         (lambda x: np.argmax(x, 0, np.empty((), int)), TypeError, "`out`"),

@@ -14,7 +14,7 @@ INTRODUCTION = """\
 These NumPy and SciPy functions take nodes, with their usual arguments. Each works to
 any order, in Jacobians and compiled. Aliases (`np.abs`, `scipy.special.digamma`), operators, every
 form of indexing and the matching methods work too. [Sharp edges](sharp-edges.md) has the
-conventions at kinks.
+conventions at kinks. `math`, and all of SciPy but its ufuncs, need [another import](scipy.md).
 
 Any other function raises on a node, as do complex numbers and FFTs. Give it a derivative with
 [`ag.primitive`](guide.md#your-own-operations).
@@ -24,6 +24,7 @@ This table is generated from the registry of operations.
 | Family | Functions of `np` |
 |---|---|
 """
+SCIPY = "special stats linalg integrate optimize spatial.distance signal interpolate sparse"
 FAMILIES = {
     "Arithmetic and rounding": "arithmetic rounding",
     "Exponential and trigonometric": "elementwise trigonometric activations",
@@ -37,8 +38,9 @@ FAMILIES = {
     "Products": "products einsum",
     "Sequences and polynomials": "sequences",
     "`np.linalg`": "linalg",
-    "`scipy.special`": "special",
     "Queries, which give plain results": "queries",
+    "`math`": "",
+    **{f"`scipy.{name}`": "" for name in [*SCIPY.split(), "sparse.linalg"]},
 }
 
 
@@ -47,7 +49,7 @@ def names_by_family():
     found = defaultdict(set)
     for title, record in all_records().items():
         for name in (display_name(key) for key in record.covers if key in FUNCTIONS):
-            home = re.match(r"(np\.linalg|scipy\.special|np)\.(.*)", name)
+            home = re.match(r"(np\.linalg|scipy\..*(?=\.)|math|np)\.(.*)", name)
             if home:
                 family = family_of[title.split("/")[0]] if home[1] == "np" else f"`{home[1]}`"
                 found[family].add(home[2])
@@ -62,5 +64,9 @@ def test_the_table_has_every_function():
 
 if __name__ == "__main__":
     found = names_by_family()
-    rows = [f"| {x} | {' '.join(f'`{name}`' for name in sorted(found[x]))} |\n" for x in FAMILIES]
+    rows = [
+        f"| {x} | {' '.join(f'`{name}`' for name in sorted(found[x]))} |\n"
+        for x in FAMILIES
+        if found[x]
+    ]
     PAGE.write_text(INTRODUCTION + "".join(rows), "utf-8")

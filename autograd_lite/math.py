@@ -1,0 +1,104 @@
+"""The standard library's `math`, whose functions here also take nodes.
+
+>>> from autograd_lite import math
+>>> ag.grad(lambda x: math.log(x, 2) + math.pi * x)(1.0) == 1 / math.log(2) + math.pi
+True
+"""
+
+from __future__ import annotations
+
+import math as _math
+import operator
+from collections.abc import Iterable
+
+import numpy as np
+
+from .core.node import Array, data_of, shape_of
+from .core.operands import as_operand, holds_nodes
+from .core.primitive import Primitive
+from .core.registry import FUNCTIONS
+from .mirroring import Function, mirror, replaces
+
+_exact_sum = Primitive(
+    "fsum", _math.fsum, (lambda g, out, x: np.expand_dims(g, -1) * np.ones(len(x)),)
+)
+
+
+def _number(x: object, name: str) -> Array:
+    x = as_operand(x)
+    if np.size(x) != 1:
+        raise TypeError(
+            f"math.{name} takes single numbers, but got shape {shape_of(x)}. "
+            "Use NumPy's function for an array."
+        )
+    return x.reshape(()) if shape_of(x) else x
+
+
+def _function(name: str, version: Function) -> None:
+    """Serve a function of single numbers, which raises outside its domain as the original does."""
+
+    @replaces(f"math.{name}")
+    def call(*args: object) -> Array:
+        numbers = [_number(x, name) for x in args]
+        with np.errstate(all="ignore"):
+            out = version(*numbers)
+        if not np.isfinite(out[0] if isinstance(out, tuple) else out):
+            getattr(_math, name)(*map(data_of, numbers))
+        return out
+
+
+def _question(name: str, version: Function) -> None:
+    replaces(f"math.{name}")(lambda *args, **k: version(*(_number(x, name) for x in args), **k))
+
+
+def _special(name: str) -> Function:
+    return FUNCTIONS[f"scipy.special.{name}"]
+
+
+def _length(*sides: Array) -> Array:
+    return np.hypot(*sides) if len(sides) == 2 else np.linalg.norm(np.stack(sides), axis=0)
+
+
+def _remainder(x: Array, y: Array) -> Array:
+    return x - np.rint(x / y) * y
+
+
+def _isclose(a: Array, b: Array, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> bool:
+    allowed = np.maximum(rel_tol * np.maximum(abs(a), abs(b)), abs_tol)
+    return bool(a == b) or bool(np.isfinite(a - b) and abs(a - b) <= allowed)
+
+
+for _name in (
+    *("sin", "cos", "tan", "sinh", "cosh", "tanh", "degrees", "radians", "exp", "exp2", "expm1"),
+    *("log2", "log10", "log1p", "sqrt", "cbrt", "fabs", "copysign", "fmod", "ldexp", "modf"),
+    *("asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh", "pow", "frexp"),
+):
+    _function(_name, getattr(np, _name))
+for _name, _theirs in {"erf": "erf", "erfc": "erfc", "gamma": "gamma", "lgamma": "gammaln"}.items():
+    _function(_name, _special(_theirs))
+_function("log", lambda x, base=None: np.log(x) if base is None else np.log(x) / np.log(base))
+_function("hypot", _length)
+_function("remainder", _remainder)
+for _test in (np.isfinite, np.isinf, np.isnan):
+    _question(_test.__name__, lambda x, test=_test: bool(test(x)))
+_question("isclose", _isclose)
+for _step in (np.floor, np.ceil, np.trunc):
+    _question(_step.__name__, lambda x, step=_step: operator.index(step(x).astype(int)))
+
+
+@replaces("math.dist")
+def dist(p: Iterable[Array], q: Iterable[Array]) -> Array:
+    return _length(*(a - b for a, b in zip(p, q, strict=True)))
+
+
+# It takes any iterable, and a generator shows its nodes only when it is read.
+@replaces("math.fsum", always=True)
+def fsum(seq: Iterable[Array]) -> Array | float:
+    terms = list(seq)
+    if not holds_nodes(terms):
+        return _math.fsum(terms)
+    return _exact_sum(np.stack(terms))
+
+
+prod = _math.prod  # it only multiplies, so it takes nodes as it is
+mirror(__name__)

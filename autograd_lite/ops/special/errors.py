@@ -1,0 +1,113 @@
+"""The error function and its kin: the normal distribution's, Dawson's, Faddeeva's and Voigt's."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ...core.node import Array
+from ...core.primitive import Primitive
+from ..declaring import elementwise, float_type
+from .naming import in_float64, scipy_special, special
+
+_ROOT_2 = math.sqrt(2.0)
+_ROOT_2_PI = math.sqrt(math.tau)
+_ERF_SLOPE = 2.0 / math.sqrt(math.pi)
+
+
+def _bell(x: Array, order: int) -> Array:
+    """A derivative of exp(-x**2), by Hermite's recurrence."""
+    x = np.clip(x, -40.0, 40.0)  # further out it is 0, and must not become 0 * inf
+    before, out = np.zeros_like(x), np.exp(-np.square(x))
+    for k in range(order):
+        before, out = out, -2.0 * (x * out + k * before)
+    return out
+
+
+bell: Primitive = elementwise("bell", _bell, lambda g, out, x, order: g * bell(x, order=order + 1))
+special("erf", lambda g, out, x: g * (_ERF_SLOPE * bell(x, order=0)))
+special("erfc", lambda g, out, x: g * (-_ERF_SLOPE * bell(x, order=0)))
+ndtr = special("ndtr", lambda g, out, x: g * (bell(x / _ROOT_2, order=0) / _ROOT_2_PI))
+special("erfinv", lambda g, out, y: g * (np.exp(np.square(out)) / _ERF_SLOPE))
+special("erfcinv", lambda g, out, y: g * (np.exp(np.square(out)) / -_ERF_SLOPE))
+special("ndtri", lambda g, out, p: g * (np.exp(0.5 * np.square(out)) * _ROOT_2_PI))
+
+
+def _tail_ratio(x: Array, order: int) -> Array:
+    """Order 0 is the normal density over its integral. Order k is m[k] / m[k - 1], where m[k] is
+    the k-th moment of a normal of mean x that is cut off below 0.
+
+    They obey r[k + 1] = x + k / r[k], which cancels in the left tail; there it runs downwards.
+    """
+    z = np.asarray(x, float)
+    upwards = _ROOT_2 * _ERF_SLOPE / 2.0 / scipy_special().erfcx(-z / _ROOT_2)
+    if order == 0:
+        return upwards.astype(float_type(x))
+    upwards = z + upwards
+    for k in range(1, order):
+        upwards = z + k / upwards
+    downwards = np.zeros_like(z)
+    for k in range(order + 80, order - 1, -1):
+        downwards = k / (downwards - z)
+    return np.where(z < -2.5, downwards, upwards).astype(float_type(x))
+
+
+def _tail_ratio_rule(g: Array, out: Array, x: Array, order: int) -> Array:
+    following = tail_ratio(x, order=order + 1)
+    return g * (out * (following - out if order else -following))
+
+
+tail_ratio = elementwise("tail_ratio", _tail_ratio, _tail_ratio_rule)
+log_ndtr = special("log_ndtr", lambda g, out, x: g * tail_ratio(x, order=0))
+special("erfcx", lambda g, out, x: g * (-_ROOT_2 * out * tail_ratio(-_ROOT_2 * x, order=1)))
+special("erfi", lambda g, out, x: g * (_ERF_SLOPE * np.exp(np.square(x))))
+
+
+def _line_shape(x: Array, sigma: Array, gamma: Array, order: int, imaginary: bool) -> Array:
+    """A part of a derivative of F(z) = w(z / (sigma sqrt 2)) / (sigma sqrt(2 pi)), at x + i gamma.
+
+    The real part of F is Voigt's profile. Far from the centre the recurrence cancels, and an
+    asymptotic series takes over.
+    """
+    z, variance = x + 1j * gamma, np.square(sigma)
+    before = np.full_like(z, -1j / math.pi)
+    near = scipy_special().wofz(z / (sigma * _ROOT_2)) / (sigma * _ROOT_2_PI)
+    for k in range(order):
+        before, near = near, -(z * near + max(k, 1) * before) / variance
+    far = term = 1j / math.pi * (-1) ** order * math.factorial(order) * (1 / z) ** (order + 1)
+    ratio = np.square(sigma / z)
+    for k in range(1, 30):
+        term = term * ratio * ((2 * k + order) * (2 * k + order - 1) / (2 * k))
+        far = far + term
+    # On the real axis the real part is a Gaussian, which the series lacks.
+    in_range = (gamma > 0) | ((gamma == 0) & (imaginary | (sigma == 0)))
+    out = np.where((abs(z) > 11 * sigma) & in_range, far, near)
+    return out.imag if imaginary else out.real
+
+
+def _by_x(g: Array, out: Array, *point: Array, order: int = 0, imaginary: bool = False) -> Array:
+    return g * line_shape(*point, order=order + 1, imaginary=imaginary)
+
+
+def _by_sigma(
+    g: Array, out: Array, *point: Array, order: int = 0, imaginary: bool = False
+) -> Array:
+    return g * (point[1] * line_shape(*point, order=order + 2, imaginary=imaginary))  # it diffuses
+
+
+def _by_gamma(
+    g: Array, out: Array, *point: Array, order: int = 0, imaginary: bool = False
+) -> Array:
+    turned = line_shape(*point, order=order + 1, imaginary=not imaginary)
+    return g * (turned if imaginary else -turned)
+
+
+line_shape: Primitive = elementwise(
+    "line_shape", in_float64(_line_shape), _by_x, _by_sigma, _by_gamma
+)
+special("voigt_profile", _by_x, _by_sigma, _by_gamma)
+special(
+    "dawsn",
+    lambda g, out, x: g * (math.pi / 2 * line_shape(x, 1 / _ROOT_2, 0.0, order=1, imaginary=True)),
+)

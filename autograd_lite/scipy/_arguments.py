@@ -1,0 +1,49 @@
+"""Reading arguments as SciPy does."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..core.node import Array, data_of
+from ..core.operands import as_operand, holds_nodes
+from ..ops.gathering import gather, positions_in
+from ..ops.linalg.matrices import as_floating
+
+
+def floats(x: object, check_finite: bool = False) -> Array:
+    """A float node or array. `check_finite` is SciPy's option of that name."""
+    array: Array = as_floating(np.float64(x) if isinstance(x, (int, float)) else x)
+    if check_finite and not np.all(np.isfinite(array)):
+        raise ValueError("array must not contain infs or NaNs")
+    return array
+
+
+def doubles(x: object, check_finite: bool = False) -> Array:
+    """A float64 node or array, for the functions that SciPy always computes so."""
+    array = floats(x, check_finite)
+    return array if array.dtype == float else array.astype(float)
+
+
+def numbers_in(x: Any) -> Any:
+    """`x` with plain numbers in place of its nodes, for SciPy to check."""
+    if isinstance(x, (list, tuple)):
+        return type(x)(map(numbers_in, x))
+    return np.array(data_of(as_operand(x)))[()] if holds_nodes(x) else x
+
+
+def fixed_integers(x: Array) -> np.ndarray:
+    """Plain integers, where they decide what is computed. In a trace each is guarded."""
+    return np.reshape([operator.index(n) for n in np.ravel(x).astype(int)], np.shape(x))
+
+
+def rearranged(function: Callable[..., np.ndarray], *arrays: object) -> Array:
+    """The result of a function that only places the elements of its arguments, among zeros."""
+    operands = [as_operand(x) for x in arrays]
+    starts = np.cumsum([1, *map(np.size, operands)])
+    positions = function(*map(positions_in, operands, starts))
+    elements = np.concatenate([np.zeros(1, bool), *map(np.ravel, operands)])
+    return gather(elements, np.asarray(positions, np.intp))

@@ -1,0 +1,194 @@
+"""From a row of `_families.py` to SciPy's methods: location, scale, the support and its edges."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from inspect import Parameter, Signature
+from typing import NamedTuple
+
+import numpy as np
+import scipy.stats
+from scipy.special import xlog1py, xlogy
+
+from ..core.node import Array
+from ..core.operands import holds_nodes
+from ..ops.declaring import elementwise
+from ..ops.special.naming import in_float64
+from ..transforms.derivatives import grad
+from ._arguments import doubles
+from ._families import CONTINUOUS, DISCRETE, Family, Formula, Powers
+
+
+def methods_of(name: str) -> dict[str, Formula]:
+    """The methods of `scipy.stats.<name>` that take nodes."""
+    discrete = name in DISCRETE
+    family, mass = (DISCRETE[name], "pmf") if discrete else (CONTINUOUS[name], "pdf")
+    formulas = {}
+    for prefix, log in (("", False), ("log", True)):
+        formulas[prefix + mass] = partial(_density, family, discrete, log)
+        for method, side in (("cdf", -1), ("sf", 1)) if family.tail else ():
+            formulas[prefix + method] = partial(_tail, family, discrete, log, side)
+    if family.tail and not discrete:
+        formulas |= {"ppf": partial(_inverse, name, -1), "isf": partial(_inverse, name, 1)}
+    shapes = (getattr(scipy.stats, name).shapes or "").replace(",", " ").split()
+    return {
+        method: _method(
+            formula, family, ["q" if method in ("ppf", "isf") else "xk"[discrete], *shapes]
+        )
+        for method, formula in formulas.items()
+    }
+
+
+def _method(formula: Formula, family: Family, required: list[str]) -> Formula:
+    defaults = {"loc": 0.0} if required[0] == "k" else {"loc": 0.0, "scale": 1.0}
+    kind = Parameter.POSITIONAL_OR_KEYWORD
+    signature = Signature(
+        [Parameter(name, kind) for name in required]
+        + [Parameter(name, kind, default=value) for name, value in defaults.items()]
+    )
+
+    @np.errstate(all="ignore")
+    def method(*args: object, **options: object) -> Array:
+        given = signature.bind(*args, **options).arguments
+        x, *shapes = (doubles(given[name]) for name in required)
+        loc, scale = doubles(given.get("loc", 0.0)), doubles(given.get("scale", 1.0))
+        out, valid = (
+            formula(x, shapes, loc, scale),
+            np.logical_and(family.valid(*shapes), scale > 0),
+        )
+        return out if np.all(valid) else out * np.where(valid, 1.0, np.nan)  # its slopes too
+
+    return method
+
+
+class _Points(NamedTuple):
+    """Standardised points. Where one is `outside` the support, `z` has a harmless one instead."""
+
+    z: Array
+    outside: Array | None = None
+    below: Array | None = None
+
+
+def _located(family: Family, offset: Array, shapes: list[Array], scale: Array) -> _Points:
+    low, high = family.support(*shapes)
+    z = offset / scale
+    if np.all(np.logical_and(z > low, z < high)):
+        return _Points(z)
+    below = np.logical_or(z < low if family.closed else z <= low, z == -np.inf)
+    outside = np.logical_or(below, np.logical_or(z > high, z == np.inf))
+    fixed, spare = outside, 0.5 + np.clip(0.0, low, high - 1.0)
+    if not holds_nodes(offset):  # a point at the location then stays there, whatever the scale
+        fixed, spare = np.logical_or(outside, offset == 0), np.where(outside, spare, 0.0)
+    return _Points(np.where(fixed, spare, np.where(fixed, 0.0, offset) / scale), outside, below)
+
+
+def _counted(family: Family, offset: Array, shapes: list[Array], of_tail: bool) -> _Points:
+    low, high = family.support(*shapes)
+    k = np.floor(offset)
+    beyond = (
+        k >= high if of_tail else np.logical_or(np.logical_or(k > high, k < offset), np.isinf(k))
+    )
+    outside = np.logical_or(k < low, beyond)
+    return _Points(np.where(outside, low, k), outside, k < low) if np.any(outside) else _Points(k)
+
+
+def _density(
+    family: Family,
+    discrete: bool,
+    log: bool,
+    x: Array,
+    shapes: list[Array],
+    loc: Array,
+    scale: Array,
+) -> Array:
+    z, outside, _ = (
+        _counted(family, x - loc, shapes, False)
+        if discrete
+        else _located(family, x - loc, shapes, scale)
+    )
+    form = family.log_density(z, *shapes)
+    out = _logarithm(form) - np.log(scale) if log else _exponential(form) / scale
+    return out if outside is None else np.where(outside, -np.inf if log else 0.0, out)
+
+
+def _logarithm(form: Array | Powers) -> Array:
+    if not isinstance(form, Powers):
+        return form
+    out = form.rest + xlogy(form.p, form.x)
+    return out if form.q is None else out + xlog1py(form.q, -form.x)
+
+
+def _exponential(form: Array | Powers) -> Array:
+    if not isinstance(form, Powers):
+        return np.exp(form)
+    rest, x, p, q = form
+    edge = x == 0 if q is None else np.logical_or(x == 0, x == 1)
+    if not np.any(edge):
+        return np.exp(_logarithm(form))
+    factors = np.power(x, p) if q is None else np.power(x, p) * np.power(1.0 - x, q)
+    inside = np.exp(_logarithm(form._replace(x=np.where(edge, 0.5, x))))
+    return np.where(edge, factors * np.exp(np.minimum(rest, 700.0)), inside)
+
+
+def _tail(
+    family: Family,
+    discrete: bool,
+    log: bool,
+    side: int,
+    x: Array,
+    shapes: list[Array],
+    loc: Array,
+    scale: Array,
+) -> Array:
+    assert family.tail and family.log_tail
+    z, outside, below = (
+        _counted(family, x - loc, shapes, True)
+        if discrete
+        else _located(family, x - loc, shapes, scale)
+    )
+    if log:
+        other = family.tail(-side, z, *shapes)
+        large = other < 0.5
+        out = np.log1p(-np.where(large, other, 0.0))
+        out = np.where(large, out, family.log_tail(side, z, *shapes))
+    else:
+        out = family.tail(side, z, *shapes)
+    if outside is None or below is None:
+        return out
+    nothing, everything = (-np.inf, 0.0) if log else (0.0, 1.0)
+    return np.where(outside, np.where(below == (side > 0), everything, nothing), out)
+
+
+def _inverse(
+    name: str, side: int, q: Array, shapes: list[Array], loc: Array, scale: Array
+) -> Array:
+    return loc + scale * _QUANTILES[len(shapes)](q, *shapes, name=name, side=side)
+
+
+def _quantile(q: Array, *shapes: Array, name: str, side: int) -> Array:
+    return getattr(getattr(scipy.stats, name), "isf" if side > 0 else "ppf")(q, *shapes)
+
+
+def _quantile_rule(
+    i: int, g: Array, z: Array, q: Array, *shapes: Array, name: str, side: int
+) -> Array:
+    """The tail beyond the quantile stays equal to q."""
+    family = CONTINUOUS[name]
+    by_q = g * (-side / _exponential(family.log_density(z, *shapes)))
+    if i == 0:
+        return by_q
+    tail = family.tail
+    assert tail
+    point = np.broadcast_arrays(z, *shapes)
+    return -by_q * grad(lambda *point: np.sum(tail(side, *point)), i)(*point)
+
+
+_QUANTILES: Sequence[Callable[..., Array]] = [
+    elementwise(
+        f"quantile_{count}",
+        in_float64(_quantile),
+        *(partial(_quantile_rule, i) for i in range(count + 1)),
+    )
+    for count in range(3)
+]

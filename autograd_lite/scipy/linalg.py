@@ -1,0 +1,340 @@
+"""`scipy.linalg`: SciPy's conventions, on the operations of `np.linalg` and `_solves.py`.
+
+>>> from autograd_lite.scipy import linalg
+>>> ag.grad(lambda t: linalg.expm(t * np.array([[0.0, 1.0], [-1.0, 0.0]]))[0, 1])(0.0)
+1.0
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+import scipy.linalg
+
+from ..core.node import Array
+from ..core.operands import as_operand
+from ..core.primitive import declare, stop_gradient
+from ..mirroring import Function, mirror, replaces
+from ..ops.linalg.matrices import mirrored
+from ..ops.linalg.smoothness import stand_in
+from . import _solves
+from ._arguments import floats, rearranged
+
+
+def _linalg(version: Function) -> Function:
+    """Replace SciPy's function of this name. Leave to overwrite an argument need not be taken."""
+    permissions = ("overwrite_a", "overwrite_b", "overwrite_ab", "lwork")
+    return replaces(f"scipy.linalg.{version.__name__}", unneeded=permissions)(version)
+
+
+def _square(a: Array, check_finite: bool = False) -> Array:
+    a = np.atleast_2d(floats(a, check_finite))
+    if a.shape[-1] != a.shape[-2]:
+        raise ValueError(f"Expected a square matrix, but got shape {a.shape}.")
+    return a
+
+
+def _by_columns(solve: Function, size: int, b: Array, check_finite: bool) -> Array:
+    """`solve(b)`, where a vector `b` is one column."""
+    b = np.atleast_1d(floats(b, check_finite))
+    if b.shape[-2:][0] != size:
+        raise ValueError(f"The right side must have {size} rows, but its shape is {b.shape}.")
+    return solve(b) if b.ndim > 1 else solve(b[:, None])[..., 0]
+
+
+def _is_transposed(trans: int | str) -> bool:
+    if trans not in (0, 1, 2, "N", "T", "C"):
+        raise ValueError(f"trans must be 0, 1, 2, 'N', 'T' or 'C', but got {trans!r}.")
+    return trans not in (0, "N")
+
+
+def _as_assumed(a: Array, assume_a: str | None, lower: bool) -> Array:
+    """The matrix that SciPy sees when it reads only the entries which this structure has."""
+    bands = {"diagonal": (0, 0), "tridiagonal": (1, 1)}
+    bands |= {"upper triangular": (0, a.shape[-1]), "lower triangular": (a.shape[-1], 0)}
+    if assume_a in bands:
+        return np.triu(np.tril(a, bands[assume_a][1]), -bands[assume_a][0])
+    if assume_a in (None, "gen", "general", "banded"):
+        return a
+    if assume_a not in ("sym", "symmetric", "her", "hermitian", "pos", "positive definite"):
+        raise ValueError(f"{assume_a} is not a recognized matrix structure")
+    a = mirrored(a, upper=not lower)
+    if assume_a.startswith("pos") and not np.all(np.linalg.cholesky(stop_gradient(a)) < np.inf):
+        raise np.linalg.LinAlgError("The matrix is not positive definite.")
+    return a
+
+
+@_linalg
+def solve(
+    a: Array,
+    b: Array,
+    lower: bool = False,
+    check_finite: bool = True,
+    assume_a: str | None = None,
+    transposed: bool = False,
+) -> Array:
+    a = _as_assumed(_square(a, check_finite), assume_a, lower)
+    solver = functools.partial(np.linalg.solve, a.mT if transposed else a)
+    return _by_columns(solver, a.shape[-1], b, check_finite)
+
+
+@_linalg
+def inv(
+    a: Array, check_finite: bool = True, assume_a: str | None = None, lower: bool = False
+) -> Array:
+    return np.linalg.inv(_as_assumed(_square(a, check_finite), assume_a, lower))
+
+
+@_linalg
+def det(a: Array, check_finite: bool = True) -> Array:
+    return np.linalg.det(_square(a, check_finite).astype(float))
+
+
+@_linalg
+def cholesky(a: Array, lower: bool = False, check_finite: bool = True) -> Array:
+    return np.linalg.cholesky(_square(a, check_finite), upper=not lower)
+
+
+@_linalg
+def cho_factor(a: Array, lower: bool = False, check_finite: bool = True) -> tuple[Array, bool]:
+    a = _square(a, check_finite)
+    triangle = np.tri(a.shape[-1], dtype=bool)
+    factor = np.linalg.cholesky(a, upper=not lower)
+    return np.where(triangle if lower else triangle.T, factor, a), lower
+
+
+@_linalg
+def cho_solve(c_and_lower: tuple[Array, bool], b: Array, check_finite: bool = True) -> Array:
+    c, lower = _square(c_and_lower[0], check_finite), bool(c_and_lower[1])
+    factor, solution = c if lower else c.mT, _solves.triangular_solution
+
+    def solver(b: Array) -> Array:
+        return solution(factor.mT, solution(factor, b, lower=True), lower=False)
+
+    return _by_columns(solver, c.shape[-1], b, check_finite)
+
+
+@_linalg
+def solve_triangular(
+    a: Array,
+    b: Array,
+    trans: int | str = 0,
+    lower: bool = False,
+    unit_diagonal: bool = False,
+    check_finite: bool = True,
+) -> Array:
+    a, turned = _square(a, check_finite), _is_transposed(trans)
+    a = np.where(np.eye(a.shape[-1], dtype=bool), 1.0, a) if unit_diagonal else a
+    solver = functools.partial(
+        _solves.triangular_solution, a.mT if turned else a, lower=bool(lower) != turned
+    )
+    return _by_columns(solver, a.shape[-1], b, check_finite)
+
+
+@_linalg
+def solve_banded(l_and_u: Sequence[int], ab: Array, b: Array, check_finite: bool = True) -> Array:
+    ab, (below, above) = floats(ab, check_finite), map(int, l_and_u)
+    if ab.shape[-2:-1] != (below + above + 1,):
+        raise ValueError(
+            f"ab must have l + u + 1 = {below + above + 1} rows, not shape {ab.shape}."
+        )
+    solver = functools.partial(_solves.banded_solution, ab, widths=(below, above))
+    return _by_columns(solver, ab.shape[-1], b, check_finite)
+
+
+def _row_order(pivots: np.ndarray) -> np.ndarray:
+    """Where LAPACK's exchanges take each row from."""
+    order = np.arange(len(pivots))
+    for i, j in enumerate(pivots):
+        order[[i, j]] = order[[j, i]]
+    return order
+
+
+_order = declare("row_order", _row_order, query=True)
+_lu = declare(
+    "lu_numbers", lambda a, part: scipy.linalg.lu_factor(a, check_finite=False)[part], query=True
+)
+
+
+@_linalg
+def lu_factor(a: Array, check_finite: bool = True) -> tuple[Array, Array]:
+    a = _square(a, check_finite)
+    if a.ndim != 2:
+        raise ValueError(f"On nodes, scipy.linalg.lu_factor takes one matrix, not shape {a.shape}.")
+    pivots = _lu(a, part=1)
+    return _solves.lu_factors(np.take(a, _order(pivots), 0), _lu(a, part=0)), pivots
+
+
+@_linalg
+def lu_solve(
+    lu_and_piv: tuple[Array, Array], b: Array, trans: int = 0, check_finite: bool = True
+) -> Array:
+    lu, order, b = _square(lu_and_piv[0]), _order(lu_and_piv[1]), floats(b, check_finite)
+    rows = -min(b.ndim, 2)
+    if _is_transposed(trans):
+        b = solve_triangular(lu, b, 1, check_finite=False)
+        return np.take(
+            solve_triangular(lu, b, 1, True, True, check_finite=False), np.argsort(order), rows
+        )
+    b = solve_triangular(lu, np.take(b, order, rows), 0, True, True, check_finite=False)
+    return solve_triangular(lu, b, check_finite=False)
+
+
+_eigenvectors = declare(
+    "eigh_numbers", lambda *matrices, **how: scipy.linalg.eigh(*matrices, **how)[1], query=True
+)
+
+
+@_linalg
+def eigh(
+    a: Array,
+    b: Array | None = None,
+    lower: bool = True,
+    eigvals_only: bool = False,
+    type: int = 1,
+    check_finite: bool = True,
+    subset_by_index: Sequence[int] | None = None,
+    subset_by_value: Sequence[float] | None = None,
+    driver: str | None = None,
+) -> Array | tuple[Array, Array]:
+    given = [_square(x, check_finite) for x in (a, b) if x is not None]
+    a = mirrored(given[0], upper=not lower)
+    if type not in (1, 2, 3) or not (subset_by_index is None or subset_by_value is None):
+        raise ValueError("eigh takes a type of 1, 2 or 3, and at most one kind of subset.")
+    if b is not None:  # Cholesky's factor of b reduces it to an ordinary problem
+        factor = np.linalg.cholesky(mirrored(given[1], upper=not lower))
+        back = np.linalg.inv(factor).mT
+        a = back.mT @ a @ back if type == 1 else factor.mT @ a @ factor
+    w, v = (np.linalg.eigvalsh(a), a) if eigvals_only else np.linalg.eigh(a)
+    chosen: slice | Array = slice(None)
+    if subset_by_index is not None:
+        if not 0 <= subset_by_index[0] <= subset_by_index[1] < w.shape[-1]:
+            raise ValueError(f"subset_by_index must be two indices in order, below {w.shape[-1]}.")
+        chosen = slice(subset_by_index[0], subset_by_index[1] + 1)
+    elif subset_by_value is not None:
+        chosen = np.logical_and(w > subset_by_value[0], w <= subset_by_value[1])
+    if eigvals_only:
+        return w[..., chosen]
+    v = v[..., chosen] if b is None else (factor if type == 3 else back) @ v[..., chosen]
+    subsets = {"subset_by_index": subset_by_index, "subset_by_value": subset_by_value}
+    theirs = _eigenvectors(*given, lower=lower, type=type, driver=driver, **subsets)
+    signs = np.where(np.sum(v * theirs, -2, keepdims=True) < 0, -1, 1).astype(v.dtype)
+    return w[..., chosen], stand_in(v * signs, theirs)  # each driver chooses its own signs
+
+
+@_linalg
+def eigvalsh(a: Array, b: Array | None = None, **options: object) -> Array:
+    return eigh(a, b, eigvals_only=True, **options)
+
+
+@_linalg
+def svd(
+    a: Array, full_matrices: bool = True, compute_uv: bool = True, check_finite: bool = True
+) -> Array | tuple[Array, ...]:
+    a = floats(a, check_finite)
+    return tuple(np.linalg.svd(a, full_matrices)) if compute_uv else np.linalg.svdvals(a)
+
+
+@_linalg
+def svdvals(a: Array, check_finite: bool = True) -> Array:
+    return np.linalg.svdvals(floats(a, check_finite))
+
+
+@_linalg
+def qr(a: Array, mode: str = "full", check_finite: bool = True) -> tuple[Array, ...]:
+    if mode not in ("full", "r", "economic"):
+        raise ValueError(f"On nodes, qr's mode is 'full', 'r' or 'economic', not {mode!r}.")
+    q, r = np.linalg.qr(floats(a, check_finite), "reduced" if mode == "economic" else "complete")
+    return (r,) if mode == "r" else (q, r)
+
+
+@_linalg
+def lstsq(
+    a: Array, b: Array, cond: float | None = None, check_finite: bool = True
+) -> tuple[Array, Array, object, Array]:
+    a, b = floats(a, check_finite), floats(b, check_finite)
+    x, residues, rank, s = np.linalg.lstsq(a, b, -1 if cond is None else cond)
+    return x, residues[0] if b.ndim == 1 and residues.size else residues, rank, s
+
+
+@_linalg
+def pinv(
+    a: Array,
+    atol: float | None = None,
+    rtol: float | None = None,
+    return_rank: bool = False,
+    check_finite: bool = True,
+) -> Array | tuple[Array, Array]:
+    a = floats(a, check_finite)
+    cutoff: float | Array = (
+        max(a.shape[-2:]) * float(np.finfo(a.dtype).eps) if rtol is None else rtol
+    )
+    if atol:
+        cutoff = cutoff + atol / np.linalg.svdvals(stop_gradient(a))[..., 0]
+    out = np.linalg.pinv(a, cutoff)
+    if not return_rank:
+        return out
+    s = np.linalg.svdvals(stop_gradient(a))
+    return out, np.sum(s > np.expand_dims(cutoff * s[..., 0], -1), -1)
+
+
+@_linalg
+def norm(
+    a: Array,
+    ord: float | None = None,
+    axis: int | None = None,
+    keepdims: bool = False,
+    check_finite: bool = True,
+) -> Array:
+    return np.linalg.norm(floats(a, check_finite), ord, axis, keepdims)
+
+
+@_linalg
+def expm(A: Array) -> Array:
+    return _solves.matrix_function(_square(A), name="expm")
+
+
+@_linalg
+def sqrtm(A: Array) -> Array:
+    return _solves.matrix_function(_square(A), name="sqrtm")
+
+
+@_linalg
+def solve_sylvester(a: Array, b: Array, q: Array) -> Array:
+    return _solves.sylvester_solution(_square(a, True), _square(b, True), floats(q, True))
+
+
+@_linalg
+def solve_continuous_lyapunov(a: Array, q: Array) -> Array:
+    a = _square(a, True)
+    return _solves.sylvester_solution(a, a.mT, _square(q, True))
+
+
+@_linalg
+def solve_discrete_lyapunov(a: Array, q: Array, method: str | None = None) -> Array:
+    return _solves.lyapunov_solution(_square(a, True), _square(q, True), method=method)
+
+
+@_linalg
+def toeplitz(c: Array, r: Array | None = None) -> Array:
+    return rearranged(scipy.linalg.toeplitz, c, np.conjugate(as_operand(c)) if r is None else r)
+
+
+@_linalg
+def hankel(c: Array, r: Array | None = None) -> Array:
+    return rearranged(scipy.linalg.hankel, *([c] if r is None else [c, r]))
+
+
+@_linalg
+def circulant(c: Array) -> Array:
+    return rearranged(scipy.linalg.circulant, c)
+
+
+@_linalg
+def block_diag(*arrs: Array) -> Array:
+    return rearranged(scipy.linalg.block_diag, *arrs)
+
+
+mirror(__name__)

@@ -1,0 +1,5 @@
+"""`scipy.spatial`."""
+
+from ...mirroring import mirror
+
+mirror(__name__)
