@@ -1,4 +1,4 @@
-"""Error bars for regression: the Laplace approximation and the evidence (Bishop's section 5.7)."""
+"""Error bars for regression, classes and counts: Laplace's approximation and the evidence (5.7)."""
 
 from .approximation import laplace
 from .evidence import fit

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import inspect
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..nn.data import as_count, as_deviations, as_inputs
+from ..core.modes import no_grad
+from ..core.node import data_of
+from ..core.operands import as_operand
+from ..nn.data import Array, Seed, as_count, as_deviations, flat_if_single, require_constant
 from ..nn.jacobians import jacobian_at
 from ..nn.models import Model
-from ..nn.networks import Network
 from ..nn.storage import (
     PathLike,
     damage_reported,
@@ -21,30 +24,28 @@ from ..nn.storage import (
     write_archive,
 )
 from ..nn.sweeps import is_separable
+from ..transforms.jacobians import jacobian
+from .classes import ClassPrediction
+from .counts import CountPrediction
 from .factors import leaves_determined_space
 from .prediction import Prediction
-from .priors import Groups, weight_groups
+from .priors import Groups
+from .summaries import Text, prior_lines, weight_lines
 
 _CHUNK_ELEMENTS = 2_000_000  # of the Jacobian that a prediction holds at one time
-_MOST_LISTED = 30  # weights, or correlations, in a summary
-_STRONG = 0.9  # a correlation worth listing
+_UNBOUNDED = 1e6  # a logit's standard deviation, where nothing determines it
 _ARRAYS = ("alpha", "beta", "precision", "_root", "_flat", "_scale")
-_NUMBERS = ("gamma", "log_evidence", "_targets", "_student", "_weighted")
-
-
-class _Text(str):
-    """Text that a notebook or the prompt shows as lines, even without `print`."""
-
-    def __repr__(self) -> str:
-        return str(self)
+_NUMBERS = ("gamma", "log_evidence", "temperature", "_targets", "_student", "_weighted")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Posterior:
     """N(weights, covariance) (5.167), as `bayes.laplace` and `bayes.fit` return it.
 
-    `alpha` is a number or one for each weight, and `beta` a number or one for each output. `gamma`
-    is the effective number of parameters (5.179). `log_evidence` is None under a flat prior.
+    `alpha` is a number or one for each weight, and `beta` a number or one for each output; it is
+    None for classes and counts. `gamma` is the effective number of parameters (5.179).
+    `log_evidence` is None under a flat prior. `precision` is A / `temperature`, which is 1 except
+    where `bayes.fit` has calibrated a classifier.
     `model` is the posterior's own copy, and `warnings` holds those that making it gave.
 
     >>> line = ag.nn.Model(lambda x, w: w[0] * x, [1.0])
@@ -54,16 +55,17 @@ class Posterior:
     """
 
     model: Model
-    alpha: Any
-    beta: Any
+    alpha: float | np.ndarray
+    beta: float | np.ndarray | None
     gamma: float
     log_evidence: float | None
     precision: np.ndarray
     warnings: tuple[str, ...]
+    temperature: float = 1.0
     _root: np.ndarray  # these three are as in Factors
     _flat: np.ndarray
     _scale: np.ndarray
-    _targets: int  # N K
+    _targets: float  # N K
     _student: bool  # whether beta is the estimate that makes predictions Student's
     _weighted: bool  # whether each target had its own sigma
     _groups: Groups | None
@@ -98,8 +100,10 @@ class Posterior:
             raise AttributeError("Only bayes.fit(net, X, t, prior='ard') ranks the inputs.")
         return dict(self._relevance)
 
-    def predict(self, X: Any, *, sigma: Any = None) -> Prediction:
-        """The distribution of new targets, from the model linearised about the mode (5.169).
+    def predict(
+        self, X: ArrayLike, *, sigma: ArrayLike | None = None
+    ) -> Prediction | ClassPrediction | CountPrediction:
+        """The distribution of new targets, from the model linearised about the mode (5.169, 5.186).
 
         If the fitted targets had a `sigma`, give the new ones' too; 0 asks about the curve alone.
         """
@@ -108,22 +112,85 @@ class Posterior:
                 "The fitted targets each had their own sigma, so new ones need theirs: "
                 "predict(X, sigma=...). For the uncertainty of the curve alone, give sigma=0."
             )
-        model, w = self.model, self.weights
-        X = as_inputs(model, X)
-        mean = model.predict(X)
-        shape = mean.reshape(len(X), -1).shape
-        noise = as_deviations(1.0 if sigma is None else sigma, shape, "sigma") / np.sqrt(self.beta)
-        rows = 1 + _CHUNK_ELEMENTS // (w.size * shape[1]) if is_separable(model, X, w) else len(X)
-        spread = np.empty(shape)
-        for first in range(0, len(X), rows):
-            g = jacobian_at(model, X[first : first + rows], w, model._finish).T.reshape(-1, w.size)
-            part = np.linalg.norm(g @ self._root, axis=1)
-            part[leaves_determined_space(g, self._flat, self._scale)] = np.inf
-            spread[first : first + rows] = part.reshape(-1, shape[1])
+        if self.beta is None and sigma is not None:
+            raise ValueError(
+                f"sigma is for regression, but the loss is {self.model.loss}. Omit it."
+            )
+        model = self.model
+        inputs = model._inputs(X)
+        a, outputs = model._plain_activations(inputs, self.weights), model._likelihood.outputs
+        if model.output == "softmax" and model.loss == "cross_entropy":
+            return ClassPrediction(a, self._joint_spread(inputs), model.classes)
+        if model.loss == "cross_entropy":
+            return ClassPrediction(a, self._spread(inputs, np.positive), model.classes)
+        if (model.output, model.loss) == ("exp", "poisson"):
+            return CountPrediction(*map(flat_if_single, (a, self._spread(inputs, np.positive))))
+        mean, spread = np.array(outputs(a)), self._spread(inputs, outputs)
+        if self.beta is None:
+            return CountPrediction.from_rates(flat_if_single(mean), flat_if_single(spread))
+        noise = as_deviations(1.0 if sigma is None else sigma, a.shape, "sigma") / np.sqrt(
+            self.beta
+        )
         freedom = self._targets - self.gamma if self._student else np.inf
-        return Prediction(mean, noise.reshape(mean.shape), spread.reshape(mean.shape), freedom)
+        return Prediction(
+            flat_if_single(mean), flat_if_single(noise), flat_if_single(spread), freedom
+        )
 
-    def sample(self, n: int, *, seed: Any = None) -> np.ndarray:
+    def _slopes(self, X: np.ndarray, head: Callable[[Array], Array]) -> Iterator[np.ndarray]:
+        """The derivatives (rows, K, W) of `head` of the activations, for a few rows at a time."""
+        model, w = self.model, self.weights
+        rows = 1 + _CHUNK_ELEMENTS // (w.size * model._output_width(X))
+        rows = rows if is_separable(model, X, w) else len(X)
+        return (jacobian_at(model, X[i : i + rows], w, head).T for i in range(0, len(X), rows))
+
+    def _spread(self, X: np.ndarray, head: Callable[[Array], Array]) -> np.ndarray:
+        return np.concatenate([self._deviations(g) for g in self._slopes(X, head)])
+
+    def _deviations(self, slopes: np.ndarray) -> np.ndarray:
+        """The standard deviation of each function of the weights that has these slopes (..., W)."""
+        g = slopes.reshape(-1, slopes.shape[-1])
+        loose = leaves_determined_space(g, self._flat, self._scale)
+        return np.where(loose, np.inf, np.linalg.norm(g @ self._root, axis=1)).reshape(
+            slopes.shape[:-1]
+        )
+
+    def _joint_spread(self, X: np.ndarray) -> np.ndarray:
+        """A square root (N, K, K) of the covariance of each row's logits, about their mean."""
+        parts = []
+        for g in self._slopes(X, lambda a: a - np.mean(a, axis=1, keepdims=True)):
+            half = (g.reshape(-1, g.shape[2]) @ self._root).reshape(*g.shape[:2], -1)
+            variances, axes = np.linalg.eigh(half @ half.mT)
+            parts.append(axes * np.sqrt(np.abs(variances))[:, None] @ axes.mT)
+            loose = leaves_determined_space(g, self._flat, self._scale).any(axis=1)
+            parts[-1][loose] = _UNBOUNDED * np.eye(g.shape[1])
+        return np.concatenate(parts)
+
+    def derived(self, f: Callable[..., ArrayLike]) -> tuple[float | np.ndarray, float | np.ndarray]:
+        """The value of a function of the parameters, and its standard error to first order.
+
+        `f` takes them as the model's function does, without x: as one vector, or by name. It may
+        leave out names that it does not need, and may return an array.
+
+        >>> line = ag.nn.Model(lambda x, slope: slope * x, {"slope": 2.0})
+        >>> ag.bayes.laplace(line, [1], [2], alpha=0, beta=100).derived(lambda slope: 3 * slope)
+        (6.0, 0.3...)
+        """
+        layout, w = self.model._layout, self.weights
+        names = _names_taken(f, list(layout.shapes)) if self.model._takes_keywords else None
+
+        def at(w: Array) -> ArrayLike:
+            if names is None:
+                return f(layout.whole(w).copy())
+            named = layout.by_name(w)
+            return f(**{name: named[name] for name in names})
+
+        require_constant("The function", lambda: at(w))
+        with no_grad():
+            slopes = jacobian(lambda w: as_operand(at(w)))(w)
+            value, error = np.array(data_of(as_operand(at(w))), float), self._deviations(slopes)
+        return (value, error) if value.ndim else (float(value), float(error))
+
+    def sample(self, n: int, *, seed: Seed = None) -> np.ndarray:
         """`n` weight vectors from N(weights, covariance), as (n, W).
 
         For a network's error bars use `predict`: these samples stray off its curved valleys.
@@ -140,46 +207,24 @@ class Posterior:
 
     def summary(self) -> str:
         """A report: the noise, evidence, priors, standard errors and strong correlations."""
-        return _Text("\n".join(self._lines()))
+        return Text("\n".join(self._lines()))
 
     def _lines(self) -> Iterator[str]:
-        noise = ", ".join(f"{x:.4g}" for x in np.ravel(self.beta) ** -0.5)
-        yield f"{self.model.size} weights, {self._targets} targets, gamma {self.gamma:.4g}"
-        yield f"noise standard deviation {noise}" + " times sigma" * self._weighted
+        model = self.model
+        yield f"{model.size} weights, {self._targets:.10g} targets, gamma {self.gamma:.4g}"
+        if self.beta is not None:
+            noise = ", ".join(f"{x:.4g}" for x in np.ravel(self.beta) ** -0.5)
+            yield f"noise standard deviation {noise}" + " times sigma" * self._weighted
+        if model.classes is not None:
+            yield f"classes {', '.join(map(str, model.classes))}"
+        if self.temperature != 1:
+            yield f"temperature {self.temperature:.3g}"
         if self.log_evidence is not None:
             yield f"log evidence {self.log_evidence:.6g}"
-        yield from self._prior_lines()
-        if self.model.size <= _MOST_LISTED or not isinstance(self.model, Network):
-            yield from self._weight_lines()
+            yield from prior_lines(model, self.alpha, self._groups, self._relevance)
+        yield from weight_lines(model, self.stderr, lambda: self.covariance)
         for message in self.warnings:
             yield f"\nWarning: {message}"
-
-    def _prior_lines(self) -> Iterator[str]:
-        groups = self._groups or weight_groups(self.model, "single")
-        alpha, width = np.broadcast_to(self.alpha, self.model.size), max(map(len, groups.names))
-        if groups.inputs:
-            yield "\ninputs by relevance"
-            for name, share in self.relevance.items():
-                yield f"  {name:<{width}}  {share:.3f}  {'#' * round(20 * share)}".rstrip()
-        if self.log_evidence is not None and (self._groups or np.ndim(self.alpha) == 0):
-            yield "\nalpha"
-            for group in np.unique(groups.of_weight):
-                yield f"  {groups.names[group]:<{width}}  {alpha[groups.of_weight == group][0]:.4g}"
-
-    def _weight_lines(self) -> Iterator[str]:
-        stderr = self.stderr
-        yield f"\n{'parameter':<10}{'value':>18}{'standard error':>18}"
-        for i, value in enumerate(self.weights):
-            yield f"{f'w[{i}]':<10}{value:>18.10g}{stderr[i]:>18.5g}"
-        with np.errstate(invalid="ignore"):
-            correlation = np.triu(self.covariance / stderr / stderr[:, None], 1)
-        pairs = np.argwhere(abs(correlation) >= _STRONG)
-        if len(pairs):
-            yield "\nstrong correlations"
-        for i, j in sorted(pairs, key=lambda pair: -abs(correlation[*pair]))[:_MOST_LISTED]:
-            yield f"  w[{i}], w[{j}]  {correlation[i, j]:+.4f}"
-        if len(pairs) > _MOST_LISTED:
-            yield f"  and {len(pairs) - _MOST_LISTED} more"
 
     def __repr__(self) -> str:
         return f"<Posterior of {self.model!r}, gamma {self.gamma:.4g}; see .summary()>"
@@ -188,12 +233,27 @@ class Posterior:
         """Write the posterior and its model to one file, which `bayes.load` reads."""
         header, arrays = pack_model(self.model)
         header |= {name.lstrip("_"): getattr(self, name) for name in (*_NUMBERS, "warnings")}
-        arrays |= {name.lstrip("_"): np.asarray(getattr(self, name)) for name in _ARRAYS}
+        held = {name.lstrip("_"): getattr(self, name) for name in _ARRAYS}
+        arrays |= {name: np.asarray(array) for name, array in held.items() if array is not None}
         if self._groups is not None:
             names, index, inputs = self._groups
             header["groups"] = [names, index.tolist(), inputs]
             header["relevance"] = self._relevance
         write_archive(path, "posterior", header, arrays)
+
+
+def _names_taken(f: Callable[..., object], names: list[str]) -> list[str]:
+    """Those of a model's parameters that `f` asks for."""
+    asked = inspect.signature(f).parameters.values()
+    for one in asked:
+        starred = one.kind in (one.VAR_KEYWORD, one.VAR_POSITIONAL)
+        if one.name not in names and one.default is one.empty and not starred:
+            raise ValueError(
+                f"The function asks for {one.name!r}, which is an unknown parameter. The "
+                f"parameters are {', '.join(names)}."
+            )
+    takes_all = any(one.kind is one.VAR_KEYWORD for one in asked)
+    return names if takes_all else [one.name for one in asked if one.name in names]
 
 
 def load(path: PathLike, *, like: Model | None = None) -> Posterior:
@@ -213,13 +273,15 @@ def load(path: PathLike, *, like: Model | None = None) -> Posterior:
         size, rank = model.size, arrays["root"].shape[1]
         shapes = {
             "alpha": [(), (size,)],
-            "beta": [(), (arrays["beta"].size,)],
+            "beta": [(), (np.size(arrays.get("beta", ())),)],
             "precision": [(size, size)],
             "_root": [(size, rank)],
             "_flat": [(size, size - rank)],
             "_scale": [(size,)],
         }
-        for name in _ARRAYS:
+        if model.loss != "sum_of_squares":
+            fields["beta"] = None
+        for name in set(_ARRAYS) - set(fields):
             array = arrays[name.lstrip("_")]
             if array.shape not in shapes[name] or not np.isfinite(array).all():
                 raise ValueError(f"{name} has the wrong shape, {array.shape}, or is not finite")

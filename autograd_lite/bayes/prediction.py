@@ -1,14 +1,18 @@
-"""The predictive distribution of new targets."""
+"""The predictive distribution of new measurements, under Gaussian noise."""
 
 from __future__ import annotations
 
 import numbers
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..nn.data import as_finite
+
+if TYPE_CHECKING:
+    from scipy.stats import rv_continuous
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,22 +39,33 @@ class Prediction:
 
     def interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
         """The lower and upper ends of the central interval that holds this share of new targets."""
-        if not (isinstance(level, numbers.Real) and 0 < float(level) < 1):
-            raise ValueError(f"level must be between 0 and 1, such as 0.95, but got {level!r}.")
-        half = self._standard().isf((1 - level) / 2) * self.std
+        half = self._standard().isf(tail_of(level)) * self.std
         return self.mean - half, self.mean + half
 
-    def log_prob(self, t: Any) -> np.ndarray:
+    def log_prob(self, t: ArrayLike) -> np.ndarray:
         """The log density of each target in `t`."""
-        t, shape = as_finite(t, "t"), self.mean.shape
-        if t.shape not in (shape, (*shape, 1)):
-            raise ValueError(
-                f"t must have the predictions' shape {shape}, but has shape {t.shape}. "
-                "Give one target for each prediction."
-            )
-        return self._standard().logpdf((t.reshape(shape) - self.mean) / self.std) - np.log(self.std)
+        errors = (targets_like(self.mean, t) - self.mean) / self.std
+        return self._standard().logpdf(errors) - np.log(self.std)
 
-    def _standard(self) -> Any:
+    def _standard(self) -> rv_continuous:
         from scipy import stats
 
         return stats.norm if np.isinf(self.degrees_of_freedom) else stats.t(self.degrees_of_freedom)
+
+
+def tail_of(level: float) -> float:
+    """The probability beyond each end of a central interval."""
+    if not (isinstance(level, numbers.Real) and 0 < float(level) < 1):
+        raise ValueError(f"level must be between 0 and 1, such as 0.95, but got {level!r}.")
+    return (1 - level) / 2
+
+
+def targets_like(predicted: np.ndarray, given: ArrayLike) -> np.ndarray:
+    """One target for each prediction, in their shape."""
+    t, shape = as_finite(given, "t"), predicted.shape
+    if t.shape not in (shape, (*shape, 1)):
+        raise ValueError(
+            f"t must have the predictions' shape {shape}, but has shape {t.shape}. "
+            "Give one target for each prediction."
+        )
+    return t.reshape(shape)

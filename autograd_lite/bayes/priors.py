@@ -31,7 +31,7 @@ def weight_groups(model: Model, prior: str) -> Groups:
     require_choice("prior", prior, ("layer", "single", "ard"))
     index = np.zeros(model.size, int)
     if not isinstance(model, Network) and prior == "ard":
-        return Groups([f"w[{i}]" for i in range(model.size)], np.arange(model.size), model.size)
+        return Groups(model._labels, np.arange(model.size), model.size)
     if not isinstance(model, Network) or prior == "single":
         return Groups(["all weights"], index)
     members = _links_by_input(model) if prior == "ard" else []

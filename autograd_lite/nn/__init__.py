@@ -7,18 +7,23 @@
 (True, True)
 """
 
+from ..released import keep_old_paths as _keep_old_paths
 from . import scalar
+from .convolution import Conv2D, Pool2D
 from .curvature import error_hessian
+from .errors import error
+from .fitting.training import ConvergenceWarning, fit
 from .invariances import augment, standardise, translate, warp
 from .jacobians import backprop, input_jacobian, propagate_errors, weight_jacobian
-from .layers import Conv2D, Dense, Pool2D
-from .losses import error, sum_of_squares
+from .layers import Dense
+from .losses import Huber, cross_entropy, sum_of_squares
+from .mixtures import Mixture
 from .models import Model
 from .networks import MLP, Network
 from .optimisers import Adam, GradientDescent
 from .quadratic import quadratic_model
+from .spelling import advice as _advice
 from .storage import load, save
-from .training import ConvergenceWarning, fit
 
 __all__ = [
     "MLP",
@@ -27,11 +32,14 @@ __all__ = [
     "ConvergenceWarning",
     "Dense",
     "GradientDescent",
+    "Huber",
+    "Mixture",
     "Model",
     "Network",
     "Pool2D",
     "augment",
     "backprop",
+    "cross_entropy",
     "error",
     "error_hessian",
     "fit",
@@ -47,3 +55,9 @@ __all__ = [
     "warp",
     "weight_jacobian",
 ]
+
+_keep_old_paths(__name__)
+
+
+def __getattr__(name: str) -> object:
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}. {_advice(name, __all__)}")

@@ -4,31 +4,34 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core.modes import no_grad
 from ..core.node import data_of
 from ..transforms.derivatives import grad, vjp
 from ..transforms.jacobians import MAX_ELEMENTS, check_dense_size, hessian
-from .data import Examples, examples, require_choice
+from .data import Array, Examples, require_choice
+from .errors import error_at, examples
 from .jacobians import jacobian_at
-from .layers import Dense, Layer
-from .losses import error_at, error_from, whitened
+from .layers import Dense
 from .models import Model, require_model
-from .sweeps import Pass, is_separable
+from .networks import Network
+from .sweeps import Pass, acts_separately, is_separable
 
 _CHUNK_ELEMENTS = 4_000_000  # of the Jacobian that is held at one time
 
 
 def error_hessian(
     model: Model,
-    X: Any,
-    t: Any,
+    X: ArrayLike,
+    t: ArrayLike,
     *,
     curvature: str = "exact",
-    sigma: Any = None,
+    sigma: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
     max_elements: int = MAX_ELEMENTS,
 ) -> np.ndarray:
     """The second derivatives of `nn.error(model, X, t)` at the current weights.
@@ -46,32 +49,42 @@ def error_hessian(
     require_choice("curvature", curvature, kinds)
     if curvature != "diagonal":
         check_dense_size("The Hessian", model.size, model.size, max_elements)
-    data, w = examples(model, X, t, sigma), model.weights
+    data, w = examples(model, X, t, sigma, sample_weight), model.weights
     if curvature == "gauss_newton" and not is_separable(model, data.X, w):
         check_dense_size("The weight Jacobian", data.t.size, model.size, max_elements)
+    if curvature == "gauss_newton" and not _is_a_sum(model, data, w):
+        raise ValueError(
+            "This loss couples the examples, so it has no outer-product approximation. Use "
+            "curvature='exact'."
+        )
     return kinds[curvature](model, data, w)
 
 
-def gauss_newton(model: Model, data: Examples, w: np.ndarray) -> np.ndarray:
-    """The outer-product approximation, on checked data."""
-    parts = _chunks(data, w.size * data.t.shape[1]) if is_separable(model, data.X, w) else [data]
-    total = None
+def gauss_newton(model: Model, data: Examples, w: np.ndarray, firm: bool = False) -> np.ndarray:
+    """The outer-product approximation, on checked data. `firm` is as in `Likelihood.whitened`."""
+    parts = _chunks(model, data, w, model._output_width(data.X))
+    total = np.zeros((w.size, w.size))
     for part in parts:
-        J = jacobian_at(model, part.X, w, partial(whitened, model, part)).reshape(w.size, -1)
-        total = J @ J.T if total is None else total + J @ J.T
-    assert total is not None
+        head = partial(model._likelihood.whitened, part, firm=firm)
+        J = jacobian_at(model, part.X, w, head).reshape(w.size, -1)
+        total += J @ J.T
     return total
 
 
-def exact_hessian(model: Any, data: Examples, w: np.ndarray) -> np.ndarray:
+def exact_hessian(model: Model, data: Examples, w: np.ndarray) -> np.ndarray:
     """Every second derivative, on checked data."""
-    if not _is_plain(model, data, w):
+    if not (_is_dense(model) and _keeps_apart(model, data, w)):
         with no_grad():
             H = hessian(partial(error_at, model, data), max_elements=w.size**2)(w)
         return (H + H.T) / 2
-    runs = (Pass(model, x.X, w, partial(error_from, model, x)) for x in _chunks(data, w.size))
-    canonical = model.output == "identity" or model.loss == "cross_entropy"
-    if canonical and len(model.layers) == 2 and is_separable(model, data.X, w, by_element=True):
+    runs = (
+        Pass(model, x.X, w, partial(model._likelihood.error, x)) for x in _chunks(model, data, w)
+    )
+    if (
+        model._likelihood.is_canonical
+        and len(model.layers) == 2
+        and is_separable(model, data.X, w, by_element=True)
+    ):
         H = gauss_newton(model, data, w)
         for run in runs:
             _add_residual_terms(H, run)
@@ -82,30 +95,48 @@ def exact_hessian(model: Any, data: Examples, w: np.ndarray) -> np.ndarray:
     return np.tril(H) + np.tril(H, -1).T
 
 
-def hessian_diagonal(model: Any, data: Examples, w: np.ndarray) -> np.ndarray:
+def hessian_diagonal(model: Model, data: Examples, w: np.ndarray) -> np.ndarray:
     """The exact Hessian's diagonal, on checked data. For a network this is (5.79)."""
-    if not _is_plain(model, data, w):
+    if not (_is_dense(model) and _keeps_apart(model, data, w)):
         with no_grad():
             _, product = vjp(grad(partial(error_at, model, data)), w)
             return np.array([product(np.eye(1, w.size, i)[0])[0][i] for i in range(w.size)])
-    run = Pass(model, data.X, w, partial(error_from, model, data))
+    run = Pass(model, data.X, w, partial(model._likelihood.error, data))
     parts = []
     for m, delta in enumerate(run.pull(run.result, 1.0, record=True)):
         second = np.empty(delta.shape[::-1])
         for units, (slopes,) in run.by_unit(delta, slice(m, m + 1)):
             second[units] = np.einsum("jnj->jn", slopes[:, :, units])
         squares = data_of(run.stages[m].inputs) ** 2
-        parts.append(run.layers[m]._join(second @ squares, second.sum(axis=1)))
+        parts.append(
+            run.layers[m]._join(
+                second @ squares, None if run.layers[m].b is None else second.sum(axis=1)
+            )
+        )
     return np.concatenate(parts)
 
 
-def _is_plain(model: Any, data: Examples, w: np.ndarray) -> bool:
-    """Whether each weight joins one pair of units, and the examples stay apart."""
-    return is_separable(model, data.X, w) and all(isinstance(x, Dense) for x in model.layers)
+def _is_dense(model: Model) -> TypeGuard[Network]:
+    """Whether each weight joins one pair of units."""
+    return isinstance(model, Network) and all(isinstance(x, Dense) for x in model.layers)
 
 
-def _chunks(data: Examples, elements_per_row: int) -> Iterator[Examples]:
-    step = max(1, _CHUNK_ELEMENTS // elements_per_row)
+def _keeps_apart(model: Model, data: Examples, w: np.ndarray) -> bool:
+    return is_separable(model, data.X, w) and _is_a_sum(model, data, w)
+
+
+def _is_a_sum(model: Model, data: Examples, w: np.ndarray) -> bool:
+    """Whether the loss has a term for each example, which a user's might not."""
+    if not model._likelihood.is_custom:
+        return True
+    slope = grad(partial(model._likelihood.error, data))
+    return acts_separately(slope, model._plain_activations(data.X, w))
+
+
+def _chunks(model: Model, data: Examples, w: np.ndarray, width: int = 1) -> Iterator[Examples]:
+    """The examples, a few at a time. A user's function sees all the rows that it would in a fit."""
+    whole = model._likelihood.is_custom or not is_separable(model, data.X, w)
+    step = len(data.t) if whole else max(1, _CHUNK_ELEMENTS // (w.size * width))
     return (data.rows(slice(first, first + step)) for first in range(0, len(data.t), step))
 
 
@@ -117,7 +148,7 @@ def _add_lower_blocks(H: np.ndarray, run: Pass) -> None:
     """
     deltas = run.pull(run.result, 1.0, record=True)
     for m, (layer, stage, delta) in enumerate(zip(run.layers, run.stages, deltas, strict=True)):
-        rows = _rows_of(layer)
+        rows = layer._positions
         z = np.column_stack([data_of(stage.inputs), np.ones(len(delta))])
         for j, slopes in _gradients_by_unit(run, delta, m + 1):
             _add_rows(H, rows[j], z, slopes)
@@ -137,7 +168,7 @@ def _add_residual_terms(H: np.ndarray, run: Pass) -> None:
     (bend,), (slope,) = run.pull(delta, ones, slice(1)), run.pull(first.z, ones, slice(1))
 
     x = np.vstack([data_of(first.inputs).T, np.ones(len(ones))])
-    ins, outs = _rows_of(hidden), last.W_index[:, -hidden.units :].T
+    ins, outs = hidden._positions, last.W_index[:, -hidden.units :].T
     within = (bend.T[:, None] * x) @ x.T
     across = (slope.T[:, None] * output_delta.T) @ x.T
     _add_blocks(H, ins, ins, (within + within.mT) / 2)
@@ -151,13 +182,7 @@ def _add_blocks(H: np.ndarray, rows: np.ndarray, columns: np.ndarray, blocks: np
     H[rows[present], columns[present]] += blocks[present]
 
 
-def _rows_of(layer: Layer) -> np.ndarray:
-    """The flat positions of W, with the biases as a last column; -1 where there is no weight."""
-    biases = np.full(layer.units, -1) if layer.b is None else layer.b_index
-    return np.column_stack([layer.W_index, biases])
-
-
-def _gradients_by_unit(run: Pass, node: Any, depth: int) -> Iterator[tuple[int, np.ndarray]]:
+def _gradients_by_unit(run: Pass, node: Array, depth: int) -> Iterator[tuple[int, np.ndarray]]:
     """Each column of `node`, and its gradients (weights, N) by the first `depth` layers."""
     out = np.empty((run.layers[depth - 1].span.stop, 1, len(node)))
     for units, deltas in run.by_unit(node, slice(depth)):

@@ -1,111 +1,80 @@
-"""The one place where inputs, targets and options are checked and given their clean form."""
+"""The one place where inputs and options are checked and given their clean form."""
 
 from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Collection
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Collection
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core.modes import current
 from ..core.node import Node, data_of
 from ..core.operands import as_floats, as_operand, holds_nodes
 
-if TYPE_CHECKING:
-    from .models import Model
+Array = np.ndarray
+Seed = int | np.random.Generator | np.random.SeedSequence | None
 
-_RECODE = "Number the classes from 0 with: classes, t = np.unique(t, return_inverse=True)."
+
+class Scaling(NamedTuple):
+    """A change of units: the standardised value is `(value - mean) / scale`, column by column."""
+
+    mean: np.ndarray
+    scale: np.ndarray
 
 
 class Examples(NamedTuple):
-    """Checked data. `t` and `sigma` are (N, K); `columns` are a frame's names, or None."""
+    """Checked data. `t` and `sigma` are (N, K), and `weight` is (N, 1).
 
-    X: Any
-    t: Any
-    sigma: Any = None
+    `columns` are a frame's names, and `classes` the labels that `t` had, if they were text.
+    """
+
+    X: Array
+    t: Array
+    sigma: Array | None = None
+    weight: Array | None = None
     columns: tuple[str, ...] | None = None
+    classes: np.ndarray | None = None
 
-    def rows(self, chosen: Any) -> Examples:
+    def rows(self, chosen: slice | np.ndarray) -> Examples:
         """Some of the examples."""
-        sigma = None if self.sigma is None else self.sigma[chosen]
-        return Examples(self.X[chosen], self.t[chosen], sigma, self.columns)
+        sigma, weight = (None if x is None else x[chosen] for x in (self.sigma, self.weight))
+        return self._replace(X=self.X[chosen], t=self.t[chosen], sigma=sigma, weight=weight)
+
+    def total(self, terms: Array) -> Array:
+        """The sum of `terms` (N, K), each row counted as often as its weight says."""
+        return np.sum(terms if self.weight is None else terms * self.weight)
+
+    def weighted(self, roots: Array) -> Array:
+        """`roots` (N, K), scaled so that their squares are counted likewise."""
+        return roots if self.weight is None else roots * np.sqrt(self.weight)
+
+    def with_precision(self, beta: np.ndarray) -> Examples:
+        """The same data, with each output's noise divided by the square root of its `beta`."""
+        sigma = np.ones(self.t.shape) if self.sigma is None else self.sigma
+        return self._replace(sigma=sigma / np.sqrt(beta))
+
+    @property
+    def targets(self) -> float:
+        """N K, with the rows counted by their weights."""
+        return self.t.size if self.weight is None else float(self.weight.sum()) * self.t.shape[1]
 
 
-def examples(model: Model, X: Any, t: Any, sigma: Any = None, *, graph: bool = False) -> Examples:
-    """Check a data set against a model. The result shares no memory with the caller's arrays."""
-    inputs = as_inputs(model, X, graph=graph)
-    targets = as_targets(model, t, (len(inputs), model._output_width(inputs)), graph=graph)
-    if sigma is not None:
-        if model.loss != "sum_of_squares":
-            raise ValueError(f"sigma needs the sum_of_squares loss, not {model.loss}. Omit it.")
-        sigma = as_deviations(sigma, targets.shape, "sigma", graph=graph)
-        refuse_rows(sigma == 0, "sigma must be positive, but is 0", "Give its real error.")
-    return Examples(inputs, targets, sigma, column_names(X))
+def flat_if_single(y: Array) -> Array:
+    """(N, K) as users see it: flat when K is 1."""
+    return y.reshape(len(y)) if y.shape[1] == 1 else y
 
 
-def column_names(X: Any) -> tuple[str, ...] | None:
+def column_names(X: object) -> tuple[str, ...] | None:
     """A data frame's column names, or None for other data."""
     return tuple(map(str, X.columns)) if hasattr(X, "columns") else None
 
 
-def as_inputs(model: Model, X: Any, *, graph: bool = False) -> Any:
-    """`X` as the model takes it: (N, D) for a network, and in its own shape for other models."""
-    names = column_names(X)
-    if names is not None and model.columns is not None and names != model.columns:
-        raise ValueError(
-            f"X must have the columns that the model was fitted with, {list(model.columns)}, but "
-            f"has {list(names)}. Select them in that order with X[list(model.columns)]."
-        )
-    X = as_finite(X, "X", graph=graph)
-    shape = model.input_shape
-    if shape is None:
-        return X
-    width = math.prod(shape)
-    given = X.shape[1:]
-    if given not in (shape, (*shape, 1), (width,)) and (*given, 1) != shape:
-        remedy = "Write X[None] for one example." if X.size == width else "Put examples in rows."
-        raise ValueError(
-            f"X must have shape (N, {', '.join(map(str, shape))}) for this network, but has shape "
-            f"{X.shape}. {remedy}"
-        )
-    return X if given == (width,) else X.reshape(len(X), width)
-
-
-def as_targets(model: Model, t: Any, shape: tuple[int, int], *, graph: bool = False) -> Any:
-    """`t` with the outputs' shape (N, K). Class labels become rows of the identity."""
-    count, width = shape
-    try:
-        t = as_finite(t, "t", graph=graph)
-    except TypeError as problem:
-        if model.output == "identity" or holds_nodes(t):
-            raise
-        raise TypeError(f"{problem} {_RECODE}") from None
-    if len(t) != count:
-        raise ValueError(f"X has {count} rows, but t has {len(t)}. Give one target for each row.")
-    if t.ndim == 1:
-        t = t.reshape(count, 1)
-    if model.output == "softmax" and t.shape == (count, 1):
-        t = (t == np.arange(width)) * 1.0
-        fault = f"Labels must be whole numbers from 0 to {width - 1}, but t has another"
-        refuse_rows(t.sum(axis=1) == 0, fault, _RECODE)
-        return t
-    if t.shape != shape:
-        raise ValueError(
-            f"The model's outputs have shape {shape}, but t has shape {t.shape}. "
-            "Give one column of targets for each output."
-        )
-    if model.loss == "cross_entropy":
-        fault = "Cross-entropy needs targets from 0 to 1, but t has another"
-        refuse_rows((t < 0) | (t > 1), fault, _RECODE)
-        if model.output == "softmax":
-            fault = "A softmax's targets must sum to 1, but do not"
-            refuse_rows(abs(t.sum(axis=1) - 1) > 1e-5, fault, "For several labels use sigmoid.")
-    return t
-
-
-def as_deviations(std: Any, shape: tuple[int, ...], name: str, *, graph: bool = False) -> Any:
+def as_deviations(
+    std: ArrayLike, shape: tuple[int, ...], name: str, *, graph: bool = False
+) -> Array:
     """Standard deviations for an array of `shape`, from one number, or one per row or column."""
     std = as_finite(std, name, graph=graph)
     count, width = shape
@@ -125,7 +94,23 @@ def as_deviations(std: Any, shape: tuple[int, ...], name: str, *, graph: bool = 
     return np.broadcast_to(std, shape)
 
 
-def as_finite(data: Any, name: str, *, graph: bool = False) -> Any:
+def as_sample_weight(given: ArrayLike, count: int, *, graph: bool = False) -> Array:
+    """How often each of `count` rows counts, as a column."""
+    weight = as_finite(given, "sample_weight", graph=graph)
+    if weight.shape not in ((count,), (count, 1)):
+        raise ValueError(
+            f"sample_weight must have one number for each of the {count} rows, but has shape "
+            f"{weight.shape}."
+        )
+    refuse_rows(
+        weight < 0, "sample_weight cannot be negative, but is", "Give 0 to leave a row out."
+    )
+    if not (weight > 0).any():
+        raise ValueError("sample_weight is zero in every row, which leaves nothing to fit.")
+    return weight.reshape(count, 1)
+
+
+def as_finite(data: object, name: str, *, graph: bool = False) -> Array:
     """Finite float64 numbers with at least one row. With `graph`, nodes stay nodes."""
     if holds_nodes(data):
         array = as_operand(data) if graph else _numbers_in(as_operand(data), name)
@@ -153,7 +138,22 @@ def _numbers_in(node: Node, name: str) -> np.ndarray:
     return np.array(data_of(node), float)
 
 
-def _name_bad_row(data: Any, name: str) -> None:
+def is_differentiating() -> bool:
+    """Whether a transform is recording, so that plain numbers might cut its gradient."""
+    return current().differentiating and current().recording
+
+
+def require_constant(name: str, on_plain_numbers: Callable[[], object]) -> None:
+    """Inside a transform, refuse a user's function that brings a node in from outside."""
+    if is_differentiating() and holds_nodes(on_plain_numbers()):
+        raise TypeError(
+            f"{name} uses a node that is being differentiated, but this function gives plain "
+            "numbers and would lose its gradient. Use model(X, w), nn.error or nn.input_jacobian, "
+            "which stay on the graph, or call this inside ag.no_grad() to get a constant."
+        )
+
+
+def _name_bad_row(data: object, name: str) -> None:
     """Raise for the first row that is ragged or holds something other than a real number."""
     table = np.asarray(data, dtype=object)
     for i, row in enumerate(table if table.ndim else ()):
@@ -171,15 +171,15 @@ def _name_bad_row(data: Any, name: str) -> None:
                 ) from None
 
 
-def refuse_rows(bad: Any, problem: str, remedy: str) -> None:
+def refuse_rows(bad: Array, problem: str, remedy: str) -> None:
     """Raise if any element of `bad` is true, naming the first such row."""
     if bad.any():
-        row, *column = np.argwhere(bad._numbers if isinstance(bad, Node) else bad)[0]
+        row, *column = np.argwhere(data_of(bad))[0]
         place = f", column {column[0]}" if bad.ndim == 2 and bad.shape[1] > 1 else ""
         raise ValueError(f"{problem} in row {row}{place}. {remedy}")
 
 
-def require_choice(name: str, given: Any, choices: Collection[str]) -> None:
+def require_choice(name: str, given: object, choices: Collection[str]) -> None:
     """Refuse an option that is not one of the known names."""
     if not isinstance(given, str) or given not in choices:
         raise ValueError(
@@ -187,14 +187,21 @@ def require_choice(name: str, given: Any, choices: Collection[str]) -> None:
         )
 
 
-def as_count(name: str, given: Any, least: int = 1) -> int:
+def as_count(name: str, given: object, least: int = 1) -> int:
     """A whole number that is at least `least`."""
     if isinstance(given, bool) or not isinstance(given, numbers.Integral) or given < least:
         raise ValueError(f"{name} must be a whole number, {least} or more, but got {given!r}.")
     return int(given)
 
 
-def as_amount(name: str, given: Any, *, zero: bool = False) -> float:
+def as_fraction(name: str, given: object) -> float:
+    """A number that is at least 0 and less than 1."""
+    if (number := as_amount(name, given, zero=True)) >= 1:
+        raise ValueError(f"{name} must be less than 1, but got {given!r}.")
+    return number
+
+
+def as_amount(name: str, given: object, *, zero: bool = False) -> float:
     """A finite positive number, which may be 0 if `zero`."""
     given = given[()] if isinstance(given, np.ndarray) else given
     number = float(given) if isinstance(given, numbers.Real) else math.nan

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .data import as_amount, as_count, as_finite, as_inputs, as_targets, column_names
-from .models import Scaling
+from .data import Scaling, Seed, as_amount, as_count, as_finite, column_names
+from .errors import examples
 from .networks import Network
 
 
-def standardise(net: Network, X: Any, t: Any = None) -> None:
+def standardise(net: Network, X: ArrayLike, t: ArrayLike | None = None) -> None:
     """Store in the network the scaling that gives X's columns, and t's, mean 0 and variance 1.
 
     The network still takes and gives the caller's units, so do this before fitting. An image's
-    pixels share one scaling for each channel. Class targets are left as they are.
+    pixels share one scaling for each channel. Classes and counts are left as they are.
 
     >>> net = ag.nn.MLP([1, 3, 1])
     >>> ag.nn.standardise(net, [1000, 3000], [5, 7])
@@ -27,14 +26,17 @@ def standardise(net: Network, X: Any, t: Any = None) -> None:
             f"standardise needs a network, but got {type(net).__name__}. A Model's weights have "
             "units of their own, so scale inside its function."
         )
-    columns, X = column_names(X), as_inputs(net, X)
-    if t is not None:
-        t = as_targets(net, t, (len(X), net.sizes[-1]))
+    columns, targets = column_names(X), None if t is None else examples(net, X, t).t
+    X = net._inputs(X)
     shape = net.input_shape
     channels = 1 if len(shape) == 2 else shape[-1]
     scaling = _scaling_of(X.reshape(-1, channels))
     net.input_scaling = Scaling(*(np.tile(part, X.shape[1] // channels) for part in scaling))
-    net.output_scaling = _scaling_of(t) if t is not None and net.output == "identity" else None
+    net.output_scaling = (
+        None
+        if targets is None
+        else net._likelihood.scaling_for(_scaling_of(targets), net.sizes[-1])
+    )
     net.columns = columns or net.columns
 
 
@@ -47,7 +49,7 @@ def _scaling_of(table: np.ndarray) -> Scaling:
     return Scaling(unit.mean(axis=0) * size, np.where(spread > 1e-14, spread, 1.0) * size)
 
 
-def translate(images: Any, shifts: Any) -> np.ndarray:
+def translate(images: ArrayLike, shifts: ArrayLike) -> np.ndarray:
     """Images moved (down, right) by `shifts` pixels: one pair, or one for each image.
 
     `images` is (N, height, width) or (N, height, width, channels). Zeros come in at the edges.
@@ -66,7 +68,7 @@ def translate(images: Any, shifts: Any) -> np.ndarray:
 
 
 def warp(
-    images: Any, *, amplitude: float = 0.5, smoothness: float = 2.0, seed: Any = None
+    images: ArrayLike, *, amplitude: float = 0.5, smoothness: float = 2.0, seed: Seed = None
 ) -> np.ndarray:
     """Images, each bent by its own random smooth displacement field (Bishop's figure 5.14).
 
@@ -87,14 +89,14 @@ def warp(
 
 
 def augment(
-    images: Any,
-    t: Any,
+    images: ArrayLike,
+    t: ArrayLike,
     *,
     copies: int = 4,
     shift: int = 1,
     amplitude: float = 0.0,
     smoothness: float = 2.0,
-    seed: Any = None,
+    seed: Seed = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The images followed by `copies` altered copies of them, and the targets to match.
 
@@ -115,7 +117,7 @@ def augment(
     return np.concatenate(parts), np.concatenate([t] * len(parts))
 
 
-def _as_images(images: Any) -> np.ndarray:
+def _as_images(images: ArrayLike) -> np.ndarray:
     images = as_finite(images, "images")
     if images.ndim not in (3, 4):
         raise ValueError(

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from contextlib import nullcontext
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core.modes import no_grad
-from ..core.node import data_of
+from ..core.node import Node, data_of
 from ..transforms.jacobians import MAX_ELEMENTS, check_dense_size, jacobian
 from ..transforms.recording import Recording, zeros_if_none
-from .data import as_deviations, as_inputs, examples
-from .losses import error_from
+from .data import Array, as_deviations, is_differentiating
+from .errors import examples
 from .models import Model, require_model
 from .networks import Network
 from .sweeps import Pass, acts_separately, is_separable, unit_seeds
@@ -26,7 +29,7 @@ class Signals(NamedTuple):
     delta: np.ndarray
 
 
-def backprop(net: Network, X: Any, t: Any) -> list[Signals]:
+def backprop(net: Network, X: ArrayLike, t: ArrayLike) -> list[Signals]:
     """For each layer, `.a`, `.z` and `.delta`, each (N, units). The last `z` is the output.
 
     >>> net = ag.nn.MLP([1, 3, 1], seed=0)
@@ -40,63 +43,78 @@ def backprop(net: Network, X: Any, t: Any) -> list[Signals]:
             "gradient, use ag.grad(nn.error(model, X, t))."
         )
     data = examples(net, X, t)
-    run = Pass(net, data.X, net.weights, lambda a: error_from(net, data, a))
+    run = Pass(net, data.X, net.weights, partial(net._likelihood.error, data))
     activations = [data_of(stage.a) for stage in run.stages]
-    outputs = [*(data_of(stage.z) for stage in run.stages[:-1]), net._finish(activations[-1])]
+    outputs = [
+        *(data_of(stage.z) for stage in run.stages[:-1]),
+        net._likelihood.outputs(activations[-1]),
+    ]
     layers = zip(activations, outputs, run.pull(run.result, 1.0), strict=True)
     return [Signals(*map(np.array, values)) for values in layers]
 
 
-def weight_jacobian(model: Model, X: Any, *, max_elements: int = MAX_ELEMENTS) -> np.ndarray:
+def weight_jacobian(model: Model, X: ArrayLike, *, max_elements: int = MAX_ELEMENTS) -> np.ndarray:
     """The derivative of each output by each weight, for each example: (N, K, W).
 
     >>> ag.nn.weight_jacobian(ag.nn.Model(lambda x, w: w[0] + w[1] * x, [0, 0]), [5.0])
     array([[[1., 5.]]])
     """
     require_model(model)
-    X = as_inputs(model, X)
+    X = model._inputs(X)
     rows = len(X) * model._output_width(X)
     check_dense_size("The weight Jacobian", rows, model.size, max_elements)
-    return jacobian_at(model, X, model.weights, model._finish).T
+    return jacobian_at(model, X, model.weights, model._likelihood.outputs).T
 
 
-def jacobian_at(model: Any, X: np.ndarray, w: np.ndarray, head: Callable[[Any], Any]) -> np.ndarray:
+def jacobian_at(
+    model: Model, X: np.ndarray, w: np.ndarray, head: Callable[[Array], Array]
+) -> np.ndarray:
     """The derivatives (W, K, N) of `head` of the output units' activations. Checks no size."""
-    if is_separable(model, X, w):
+    if isinstance(model, Network) and is_separable(model, X, w):
         return Pass(model, X, w, head).jacobian()
     with no_grad():
         return jacobian(lambda w: head(model._activations(X, w)), max_elements=2**62)(w).T
 
 
-def input_jacobian(model: Model, X: Any, *, max_elements: int = MAX_ELEMENTS) -> np.ndarray:
+def input_jacobian(
+    model: Model, X: ArrayLike, w: ArrayLike | None = None, *, max_elements: int = MAX_ELEMENTS
+) -> Array:
     """The derivative of each output by each input (5.70), for each example: (N, K, D).
 
-    >>> ag.nn.input_jacobian(ag.nn.Model(lambda x, w: w[0] * x**2, [1.0]), [3.0])
+    It is taken at the current weights, which are then constants; or at `w`, by which it can be
+    differentiated. With `w=model.parameters()` it is on their graph.
+
+    >>> square = ag.nn.Model(lambda x, w: w[0] * x**2, [1.0])
+    >>> ag.nn.input_jacobian(square, [3.0])
     array([[[6.]]])
+    >>> ag.grad(lambda w: np.sum(ag.nn.input_jacobian(square, [3.0], w) ** 2))(square.weights)
+    array([72.])
     """
     require_model(model)
-    X, w = as_inputs(model, X), model.weights
-    width = model._output_width(X)
-    check_dense_size("The input Jacobian", len(X) * width, X[0].size, max_elements)
-
-    def outputs(X: Any) -> Any:
-        return model._outputs(X, w)
-
-    if not (is_separable(model, X, w) or acts_separately(outputs, X)):
+    weights = model.weights if w is None else model._as_weights(w)
+    on_graph = w is not None or is_differentiating()
+    inputs = model._inputs(X, graph=on_graph)
+    width = model._output_width(inputs)
+    check_dense_size("The input Jacobian", len(inputs) * width, inputs[0].size, max_elements)
+    plain_X, plain_w = data_of(inputs), data_of(weights)
+    if not is_separable(model, plain_X, plain_w) and not acts_separately(
+        lambda X: model._outputs(X, plain_w), plain_X
+    ):
         raise ValueError(
             "This model's rows are coupled: an example's output depends on other examples' inputs, "
             "so there is no Jacobian for each example. For every derivative, use "
             "ag.jacobian(lambda X: model(X, model.weights))(X)."
         )
-    with no_grad():
-        run = Recording(outputs, (X,), {}, 0)
+    with nullcontext() if on_graph else no_grad():
+        run = Recording(lambda X: model._outputs(X, weights), (inputs,), {}, 0)
         (y,) = run.outputs
         (found,) = run.pull({y: unit_seeds(range(width), y.shape)}, batch=(width,))
-    slopes = zeros_if_none(found, X, (width,))
-    return slopes.reshape(width, len(X), -1).transpose(1, 0, 2).copy()
+        slopes = run.deliver(zeros_if_none(found, inputs, (width,)))
+    slopes = slopes.reshape(width, len(inputs), -1).transpose(1, 0, 2)
+    return slopes if isinstance(slopes, Node) else slopes.copy()
 
 
-def propagate_errors(model: Model, X: Any, std: Any) -> np.ndarray:
+def propagate_errors(model: Model, X: ArrayLike, std: ArrayLike) -> np.ndarray:
     """The outputs' standard deviations, from small independent errors in the inputs (5.72).
 
     `std` is one number, one for each input or each row, or has X's shape.
@@ -108,5 +126,6 @@ def propagate_errors(model: Model, X: Any, std: Any) -> np.ndarray:
     count, width, inputs = slopes.shape
     if np.ndim(std) > 2:  # images
         std = np.reshape(std, (len(std), -1))
-    spread = np.linalg.norm(slopes * as_deviations(std, (count, inputs), "std")[:, None], axis=2)
+    std = as_deviations(std, (count, inputs), "std", graph=is_differentiating())
+    spread = np.linalg.norm(slopes * std[:, None], axis=2)
     return spread[:, 0] if width == 1 else spread

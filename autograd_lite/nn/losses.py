@@ -1,27 +1,31 @@
-"""Error functions. Each is a sum over the examples, as in Bishop's chapter."""
+"""Losses as functions of outputs and targets, and the likelihood of a loss that a user wrote."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..core.modes import scope
 from ..core.node import data_of
 from ..core.operands import as_operand
-from ..ops.activations import log_softmax, softplus
-from .data import Examples, examples
-from .models import Model, require_model
+from .data import Array, Examples, Scaling, as_amount, as_finite, flat_if_single
+from .labels import numbered
+from .likelihoods import CrossEntropy, Likelihood, Robust
 
 
-def sum_of_squares(y: Any, t: Any) -> Any:
+def sum_of_squares(y: ArrayLike, t: ArrayLike) -> Array:
     """Half the sum of the squared differences (5.11). A column matches a flat vector.
 
     >>> float(ag.nn.sum_of_squares([[1.0], [2.0]], [0.0, 0.0]))
     2.5
     """
-    y, t = as_operand(y), as_operand(t)
+    return 0.5 * np.sum(np.square(_differences(y, t)))
+
+
+def _differences(outputs: ArrayLike, targets: ArrayLike) -> Array:
+    y, t = as_operand(outputs), as_operand(targets)
     ours, theirs = np.shape(y), np.shape(t)
     if ours != theirs:
         if (*ours, 1) != theirs and ours != (*theirs, 1):
@@ -30,57 +34,101 @@ def sum_of_squares(y: Any, t: Any) -> Any:
                 "Give one target for each output."
             )
         t = np.reshape(t, ours)
-    return 0.5 * np.sum(np.square(1.0 * y - t))  # as floats, since unsigned integers wrap around
+    return 1.0 * y - t  # as floats, since unsigned integers wrap around
 
 
-def error(model: Model, X: Any, t: Any, *, sigma: Any = None) -> Callable[..., Any]:
-    """The model's error on these examples, as a function `E(w)` of the flat weights.
+def cross_entropy(logits: ArrayLike, labels: ArrayLike) -> Array:
+    """The summed cross-entropy of a softmax of `logits` (N, K), which cannot overflow (5.24).
 
-    `E()` is the error on the graph of `model.parameters()`. `sigma` divides each residual.
+    `labels` are class numbers, text (the classes are then in sorted order), or rows that sum to 1.
+    With one logit for each example it is the logistic one (5.21). One example may be given as a
+    flat vector and a single label.
 
-    >>> E = ag.nn.error(ag.nn.Model(lambda x, w: w[0] * x, [0.0]), [1, 2], [2, 4])
-    >>> ag.value_and_grad(E)(np.array([1.0]))
-    (2.5, array([-5.]))
+    >>> round(float(ag.nn.cross_entropy([[0.0, 0.0], [0.0, np.log(3)]], [0, 1])), 4)
+    0.9808
     """
-    require_model(model)
-    data = examples(model, X, t, sigma, graph=True)
-
-    def E(w: Any = None) -> Any:
-        return error_at(model, data, None if w is None else model._as_weights(w))
-
-    return E
-
-
-def error_at(model: Model, data: Examples, w: Any) -> Any:
-    """The error on checked data."""
-    return error_from(model, data, model._activations(data.X, w))
-
-
-def error_from(model: Model, data: Examples, a: Any) -> Any:
-    """The error, from the output units' activations: there cross-entropy cannot overflow."""
-    with scope("error"):
-        if model.loss == "sum_of_squares":
-            return 0.5 * np.sum(np.square(residuals_from(model, data, a)))
-        if model.output == "softmax":
-            return -np.sum(data.t * log_softmax(a))
-        return np.sum(data.t * softplus(-a) + (1.0 - data.t) * softplus(a))
+    a = 1.0 * as_operand(logits)
+    if np.ndim(a) not in (1, 2):
+        raise ValueError(f"logits must have shape (N, K) or (N,), but have shape {np.shape(a)}.")
+    if a.ndim == 1:
+        alone = np.isscalar(labels) or getattr(labels, "shape", None) == ()
+        a = a.reshape((1, -1) if alone else (-1, 1))
+    count, width = a.shape
+    t = as_finite(numbered(labels, None, max(width, 2))[0], "labels", graph=True)
+    if len(t) != count:
+        raise ValueError(f"logits have {count} rows, but labels have {len(t)}. Give one for each.")
+    likelihood = CrossEntropy("softmax" if width > 1 else "sigmoid")
+    t = likelihood.targets(t.reshape(count, 1) if t.ndim == 1 else t, width).astype(a.dtype)
+    if width > 1:  # a class that is ruled out by a logit of -inf costs nothing
+        a = np.where((t == 0) & (a == -np.inf), np.finfo(a.dtype).min / 2, a)
+    return likelihood.error(Examples(a, t), a)
 
 
-def residuals_from(model: Model, data: Examples, a: Any) -> Any:
-    """(y - t) / sigma, as (N, K)."""
-    difference = model._finish(a) - data.t
-    return difference if data.sigma is None else difference / data.sigma
+@dataclass(frozen=True)
+class Huber:
+    """A loss that outliers pull little: r^2 / 2 up to a residual of `delta`, and straight beyond.
 
+    `delta` is in the targets' units, or in units of `sigma` where that is given.
 
-def whitened(model: Model, data: Examples, a: Any) -> Any:
-    """A function of `a` whose Jacobian J, at these numbers, makes J'J the Gauss-Newton matrix.
-
-    For cross-entropy that is `a` times a square root of the error's Hessian by `a` (5.85).
+    >>> float(ag.nn.Huber(1.0)([0.5, 3.0], [0.0, 0.0]))
+    2.625
     """
-    if model.loss == "sum_of_squares":
-        return residuals_from(model, data, a)
-    fixed = data_of(a)
-    y = model._finish(fixed)
-    if model.output == "sigmoid":
-        return np.sqrt(y * model._finish(-fixed)) * a
-    return np.sqrt(y) * (a - np.sum(y * a, axis=1, keepdims=True))
+
+    delta: float = 1.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "delta", as_amount("Huber's delta", self.delta))
+
+    def __call__(self, y: ArrayLike, t: ArrayLike) -> Array:
+        residuals = _differences(y, t)
+        return Robust("identity", None, self.delta)._total(
+            Examples(residuals, residuals), residuals
+        )
+
+
+class Custom(Likelihood):
+    """A user's `loss(y, t)`, which gives the sum over the examples, or the terms of that sum."""
+
+    is_custom = True
+
+    def __init__(
+        self, output: str, scaling: Scaling | None, loss: Callable[[Array, Array], Array]
+    ) -> None:
+        super().__init__(output, scaling)
+        self.loss = loss
+
+    def _error(self, data: Examples, a: Array) -> Array:
+        y = self.outputs(a)
+        terms = self._terms(y, data.t)
+        if np.ndim(terms):
+            return data.total(terms.reshape(len(y), -1))
+        if data.weight is None:
+            return terms
+        # The loss has summed already, so it is asked again about each set of equal weights.
+        weight = data.weight[:, 0]
+        sets = [np.flatnonzero(weight == level) for level in np.unique(data_of(weight))]
+        if weight is not data_of(weight):  # each weight may be differentiated by
+            sets = [np.array([row]) for row in range(len(y))]
+        parts = np.stack([np.sum(self._terms(y[rows], data.t[rows])) for rows in sets])
+        if abs(data_of(parts).sum() - data_of(terms)) > 1e-6 * np.abs(data_of(parts)).sum():
+            raise ValueError(
+                "sample_weight needs a loss that is a sum over the examples, but this one is not. "
+                "Return each example's term, or their np.sum."
+            )
+        return parts @ weight[[rows[0] for rows in sets]]
+
+    def _terms(self, y: Array, t: Array) -> Array:
+        y, t = flat_if_single(y).copy(), flat_if_single(t).copy()  # it may write into them
+        terms = self.loss(y, t)
+        if terms is None:
+            raise TypeError("The loss returned None. Check its return statement.")
+        terms = as_operand(terms)
+        if np.shape(terms) not in ((), (len(y),), (len(y), 1), y.shape, t.shape):
+            raise ValueError(
+                f"The loss gets y of shape {y.shape} and t of shape {t.shape}, and must return one "
+                f"number, or one for each example or output, but it returned shape {terms.shape}."
+            )
+        return terms
+
+    def scaling_for(self, targets: Scaling, width: int) -> Scaling | None:
+        return targets if self.output == "identity" and len(targets.mean) == width else None

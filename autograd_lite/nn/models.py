@@ -1,94 +1,148 @@
-"""A model: a function y(x, w) with a current flat weight vector."""
+"""A model: a function y(x, w), a likelihood, and a current flat weight vector."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import math
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core.modes import no_grad
 from ..core.node import Node, data_of
 from ..core.operands import as_operand
 from ..core.tensor import Tensor
-from ..ops.activations import sigmoid, softmax
-from .data import as_finite, as_inputs, require_choice
+from ..ops.activations import softmax
+from .data import (
+    Array,
+    Examples,
+    Scaling,
+    as_finite,
+    column_names,
+    flat_if_single,
+    is_differentiating,
+    require_choice,
+    require_constant,
+)
+from .likelihoods import OUTPUTS, CrossEntropy, Gaussian, Likelihood, Loss, Poisson, Robust
+from .losses import Custom, Huber, cross_entropy, sum_of_squares
+from .mixtures import Mixture, MixtureDistribution, MixtureLikelihood
+from .parameters import Bounds, Key, Layout
+from .spelling import Spelled, spelled
 
-OUTPUTS: dict[str, Callable[[Any], Any]] = {
-    "identity": lambda a: a,
-    "sigmoid": sigmoid,
-    "softmax": softmax,
-}
-LOSSES = ("sum_of_squares", "cross_entropy")
+_LOSSES = {"sum_of_squares": Gaussian, "cross_entropy": CrossEntropy, "poisson": Poisson}
+_USUAL_LOSS = {"identity": "sum_of_squares", "exp": "poisson"}
 
 
-class Scaling(NamedTuple):
-    """A change of units: the standardised value is `(value - mean) / scale`, column by column."""
+class Model(Spelled):
+    """Any function of all the rows at once, with starting weights.
 
-    mean: np.ndarray
-    scale: np.ndarray
+    With a vector of `weights` the function is `y(x, w)`; with a dict it gets them as keywords.
+    `bounds` maps names, or positions in the vector, to (low, high), and `fixed` lists those that a
+    fit leaves alone. `output` is applied to what the function returns, and `loss` follows `output`
+    unless given.
 
-
-def _flat_if_single(y: Any) -> Any:
-    return y.reshape(len(y)) if y.shape[1] == 1 else y
-
-
-class Model:
-    """Any function `y(x, w)` of all the rows at once, with starting weights.
-
-    `output` is applied to what the function returns, and `loss` follows `output` unless given.
-
-    >>> law = ag.nn.Model(lambda x, w: w[0] * np.exp(-w[1] * x), [2.0, 0.0])
-    >>> law.predict([0, 1, 2])
-    array([2., 2., 2.])
+    >>> law = ag.nn.Model(lambda x, a, k: a * np.exp(-k * x), {"a": 2, "k": 0}, fixed=["a"])
+    >>> law.predict([0, 1, 2]), law.weights, law.named_weights
+    (array([2., 2., 2.]), array([0.]), {'a': 2.0, 'k': 0.0})
     """
 
     input_shape: tuple[int, ...] | None = None  # of one example; None where any shape is passed on
     columns: tuple[str, ...] | None = None  # of the frame that it was fitted with
+    classes: np.ndarray | None = None  # the text labels that it was fitted with, in order
     input_scaling: Scaling | None = None  # constants, which `standardise` sets on a network
     output_scaling: Scaling | None = None
+    _settings = ("weights", "named_weights", "columns", "classes", "output", "loss", "function")
+    _is_smooth = True  # whether a stall is no sign of a kink
 
+    @spelled
     def __init__(
         self,
-        function: Callable[[Any, Any], Any],
-        weights: Any,
+        function: Callable[..., ArrayLike],
+        weights: ArrayLike | Mapping[str, ArrayLike],
         *,
         output: str = "identity",
-        loss: str | None = None,
+        loss: Loss | None = None,
+        bounds: Bounds | None = None,
+        fixed: Iterable[Key] | None = None,
     ) -> None:
         if not callable(function):
             raise TypeError(
                 f"A Model needs a function y(x, w), but got {type(function).__name__}. "
                 "Write nn.Model(lambda x, w: ..., starting_weights)."
             )
-        start = as_finite(weights, "weights")
-        if start.ndim != 1:
-            raise ValueError(f"weights must be flat, but have shape {start.shape}. Use np.ravel.")
+        self._layout = layout = Layout.of(weights, bounds, fixed)
+        if layout.by_keyword:
+            layout.require_keywords(function)
         self._choose_output(output, loss)
         self.function = function
-        self.size = len(start)
-        self._w = Tensor(start, label="w")
+        self.size = int(layout.free.sum())
+        self._w = Tensor(layout.values[layout.free], label="w")
 
-    def _choose_output(self, output: str, loss: str | None) -> None:
+    def _choose_output(self, output: str, loss: Loss | None) -> None:
         require_choice("output", output, OUTPUTS)
-        if loss is None:
-            loss = "sum_of_squares" if output == "identity" else "cross_entropy"
-        require_choice("loss", loss, LOSSES)
-        if (output, loss) == ("identity", "cross_entropy"):
+        classifies = output in ("sigmoid", "softmax")
+        if loss is None or (loss is cross_entropy and classifies):  # that function wants logits
+            loss = _USUAL_LOSS.get(output, "cross_entropy")
+        if loss is sum_of_squares:
+            loss = "sum_of_squares"
+        if isinstance(loss, type):
+            raise TypeError(f"loss must be an object, not a class. Write {loss.__name__}(...).")
+        if not callable(loss):
+            require_choice("loss, unless it is a function,", loss, _LOSSES)
+        if loss == "cross_entropy" and not classifies:
             raise ValueError("loss='cross_entropy' needs output='sigmoid' or output='softmax'.")
+        if isinstance(loss, Mixture) and output != "identity":
+            raise ValueError("A mixture transforms its own outputs. Leave output out.")
         self.output, self.loss = output, loss
 
-    def __call__(self, X: Any, w: Any = None) -> Any:
-        """The outputs: on the graph of `parameters()`, or at the flat weights `w`."""
-        X = as_inputs(self, X, graph=True)
-        y = self._outputs(X, None if w is None else self._as_weights(w))
-        return _flat_if_single(y)
+    @property
+    def _likelihood(self) -> Likelihood:
+        output, loss, scaling = self.output, self.loss, self.output_scaling
+        if isinstance(loss, str):
+            return _LOSSES[loss](output, scaling)
+        if type(loss) is Huber:
+            return Robust(output, scaling, loss.delta)
+        if isinstance(loss, Mixture):
+            return MixtureLikelihood(output, scaling, loss.components)
+        return Custom(output, scaling, loss)
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The outputs as a plain array: (N, K), or (N,) when K is 1."""
-        with no_grad():
-            y = self._outputs(as_inputs(self, X), self._as_weights(self.weights))
-            return np.array(data_of(_flat_if_single(y)))
+    @cached_property
+    def _layout(self) -> Layout:
+        """Numbered, free and unbounded, unless the model was made otherwise."""
+        return Layout.of(np.zeros(self.size))
+
+    def __call__(self, X: ArrayLike, w: ArrayLike | None = None) -> Array:
+        """The outputs: on the graph of `parameters()`, or at the flat weights `w`."""
+        inputs = self._inputs(X, graph=True)
+        return flat_if_single(self._outputs(inputs, None if w is None else self._as_weights(w)))
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The targets' mean as a plain array: (N, K), or (N,) when K is 1.
+
+        The current weights are constants in it. Inside a transform, whatever else varies in X or
+        in the function keeps its gradient.
+        """
+        if is_differentiating():
+            a = self._activations(self._inputs(X, graph=True), self.weights)
+            return flat_if_single(self._likelihood.predict(a)).copy()
+        a = self._plain_activations(self._inputs(X), self.weights)
+        return np.array(flat_if_single(self._likelihood.predict(a)))
+
+    def distribution(self, X: ArrayLike) -> MixtureDistribution:
+        """For `loss=nn.Mixture(M)`: the components, density and samples of p(t | x) in each row."""
+        likelihood = self._likelihood
+        if not isinstance(likelihood, MixtureLikelihood):
+            raise TypeError(
+                f"Only a model with loss=nn.Mixture(M) has a distribution, but the loss is "
+                f"{self.loss!r}. For error bars, use bayes.fit or bayes.laplace."
+            )
+        logits, means, logs = likelihood.parts(
+            self._plain_activations(self._inputs(X), self.weights)
+        )
+        means = means[:, :, 0] if means.shape[2] == 1 else means
+        return MixtureDistribution(softmax(logits), means.copy(), np.exp(logs))
 
     def parameters(self) -> list[Tensor]:
         """The Tensors that hold the weights."""
@@ -101,15 +155,56 @@ class Model:
 
     @property
     def weights(self) -> np.ndarray:
-        """A flat copy of the weights. Assign a whole vector to change them."""
+        """A flat copy of the weights that are not fixed. Assign a whole vector to change them."""
         return self._read_weights()
 
     @weights.setter
-    def weights(self, w: Any) -> None:
+    def weights(self, w: ArrayLike) -> None:
         self._write_weights(self._as_weights(as_finite(w, "weights")))
 
-    def _as_weights(self, w: Any) -> Any:
-        w = as_operand(w)
+    @property
+    def named_weights(self) -> dict[str, float | np.ndarray]:
+        """A copy of every parameter, fixed ones too. Assign a dict to change some or all."""
+        named = self._layout.by_name(self.weights)
+        return {name: value if value.ndim else float(value) for name, value in named.items()}
+
+    @named_weights.setter
+    def named_weights(self, changes: Mapping[str, ArrayLike]) -> None:
+        layout = self._layout.assigned(self.weights, changes)
+        layout.require_inside(layout.values[layout.free])
+        self._layout = layout
+        self.weights = layout.values[layout.free]
+
+    @property
+    def bounds(self) -> dict[str, tuple[float, float]]:
+        """The bounds of each number that has any, by name."""
+        rows = zip(self._layout.labels, self._layout.lower, self._layout.upper, strict=True)
+        return {x: (float(a), float(b)) for x, a, b in rows if a > -math.inf or b < math.inf}
+
+    @property
+    def fixed(self) -> tuple[str, ...]:
+        """The names of the numbers that a fit leaves alone."""
+        return tuple(self._layout.labels[~self._layout.free])
+
+    @property
+    def _labels(self) -> list[str]:
+        """A name for each of `weights`."""
+        return self._layout.labels[self._layout.free].tolist()
+
+    @property
+    def _takes_keywords(self) -> bool:
+        """Whether users' functions get the parameters by name."""
+        return self.input_shape is None and self._layout.by_keyword
+
+    @property
+    def _limits(self) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the greatest `weights`."""
+        return self._layout.lower[self._layout.free], self._layout.upper[self._layout.free]
+
+    def _as_weights(self, given: object) -> Array:
+        if isinstance(given, list) and list(map(id, given)) == list(map(id, self.parameters())):
+            return self._joined_parameters()
+        w = as_operand(given)
         if np.shape(w) != (self.size,):
             raise ValueError(
                 f"This model's weights have shape ({self.size},), but got shape {np.shape(w)}. "
@@ -117,57 +212,110 @@ class Model:
             )
         return w if isinstance(w, Node) else w.astype(float, copy=False)
 
-    def _outputs(self, X: Any, w: Any) -> Any:
-        """The outputs (N, K), for checked inputs."""
-        return self._finish(self._activations(X, w))
+    def _inputs(self, given: object, *, graph: bool = False) -> Array:
+        """X, checked: (N, D) for a network, and in its own shape for other models.
 
-    def _finish(self, a: Any) -> Any:
-        """From the output units' activations to the outputs, in the caller's units."""
-        y = OUTPUTS[self.output](a)
-        scaling = self.output_scaling
-        return y if scaling is None else y * scaling.scale + scaling.mean
+        Without `graph`, the caller is about to give plain numbers.
+        """
+        names = column_names(given)
+        if names is not None and self.columns is not None and names != self.columns:
+            raise ValueError(
+                f"X must have the columns that the model was fitted with, {list(self.columns)}, "
+                f"but has {list(names)}. Select them in that order with X[list(model.columns)]."
+            )
+        X = as_finite(given, "X", graph=graph)
+        X = X if self.input_shape is None else _as_rows(X, self.input_shape)
+        if not graph:
+            require_constant("The model", lambda: self._activations(X, self.weights))
+        return X
+
+    def _outputs(self, X: Array, w: Array | None) -> Array:
+        """The outputs (N, K), for checked inputs."""
+        return self._likelihood.outputs(self._activations(X, w))
+
+    def _plain_activations(self, X: Array, w: np.ndarray) -> np.ndarray:
+        with no_grad():
+            return data_of(self._activations(X, w))
+
+    def _remember(self, data: Examples) -> None:
+        """Keep the names that came with the data of a fit."""
+        self.columns, self.classes = data.columns or self.columns, data.classes
 
     # A network replaces what follows.
 
-    def _activations(self, X: Any, w: Any) -> Any:
+    def _activations(self, X: Array, w: Array | None) -> Array:
         """What enters the output units, (N, K). `w` is flat, or None for the parameters."""
         # Copies, so that a function which writes to its arguments cannot spoil a fit.
-        arguments = (X, self._w if w is None else w)
-        a = self.function(*(x if isinstance(x, Node) else x.copy() for x in arguments))
-        if a is None:
+        layout, w = self._layout, self._joined_parameters() if w is None else w
+        if layout.by_keyword:
+            found = self.function(_own(X), **layout.by_name(w))
+        else:
+            found = self.function(_own(X), _own(layout.whole(w)))
+        if found is None:
             raise TypeError("The model's function returned None. Check its return statement.")
-        a = as_operand(a)
+        a = as_operand(found)
         shape = np.shape(a)
         if len(shape) not in (1, 2) or shape[0] != len(X):
             raise ValueError(
                 f"The model's function gets all {len(X)} rows at once (x has shape {X.shape}) and "
                 f"must return shape ({len(X)},) or ({len(X)}, K), but it returned {shape}."
             )
-        if self.output == "softmax" and shape[1:] in ((), (1,)):
-            raise ValueError("A softmax needs two or more outputs. Use output='sigmoid' for one.")
-        return a if len(shape) == 2 else a.reshape(len(X), 1)
+        a = a if len(shape) == 2 else a.reshape(len(X), 1)
+        self._likelihood.check_width(a.shape[1])
+        return a
 
-    def _output_width(self, X: Any) -> int:
-        with no_grad(), np.errstate(all="ignore"):
-            return self._activations(X, None).shape[1]
+    def _output_width(self, X: Array) -> int:
+        with np.errstate(all="ignore"):
+            return self._plain_activations(data_of(X), data_of(self._w)).shape[1]
+
+    def _joined_parameters(self) -> Array:
+        """The flat weights, on the graph of `parameters()`."""
+        return self._w
 
     def _read_weights(self) -> np.ndarray:
         return self._w.data.copy()
 
     def _write_weights(self, w: np.ndarray) -> None:
+        self._layout.require_inside(w)
         self._w.data = w
 
     def _random_weights(self, rng: np.random.Generator) -> np.ndarray:
         """Another start. The current weights are the only guide to each one's sign and size."""
-        w, noise = self.weights, rng.standard_normal(self.size)
-        return np.where(w == 0, noise, w * np.exp(noise))
+        w, noise, (lower, upper) = self.weights, rng.standard_normal(self.size), self._limits
+        drawn = np.where(w == 0, noise, w * np.exp(noise))
+        for i in np.flatnonzero((drawn < lower) | (drawn > upper)):
+            if math.isfinite(upper[i] - lower[i]):
+                drawn[i] = rng.uniform(lower[i], upper[i])
+            else:
+                drawn[i] = 2 * np.clip(drawn[i], lower[i], upper[i]) - drawn[i]
+        return drawn
 
     def __repr__(self) -> str:
-        name = getattr(self.function, "__name__", type(self.function).__name__)
-        return f"Model({name}, {np.array2string(self._w._numbers, separator=', ', threshold=12)})"
+        name, w = getattr(self.function, "__name__", type(self.function).__name__), data_of(self._w)
+        if not self._layout.by_keyword:
+            return f"Model({name}, {np.array2string(w, separator=', ', threshold=12)})"
+        named = self._layout.by_name(w).items()
+        return (
+            f"Model({name}, {', '.join(f'{x}={np.array2string(np.array(v))}' for x, v in named)})"
+        )
 
 
-def require_model(model: Any) -> None:
+def _own(x: Array) -> Array:
+    return x if isinstance(x, Node) else x.copy()
+
+
+def _as_rows(X: Array, shape: tuple[int, ...]) -> Array:
+    width, given = math.prod(shape), X.shape[1:]
+    if given not in (shape, (*shape, 1), (width,)) and (*given, 1) != shape:
+        remedy = "Write X[None] for one example." if X.size == width else "Put examples in rows."
+        raise ValueError(
+            f"X must have shape (N, {', '.join(map(str, shape))}) for this network, but has shape "
+            f"{X.shape}. {remedy}"
+        )
+    return X if given == (width,) else X.reshape(len(X), width)
+
+
+def require_model(model: object) -> None:
     """Refuse what is not a model, such as a bare function or one of micrograd's networks."""
     if not isinstance(model, Model):
         raise TypeError(

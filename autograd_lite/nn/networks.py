@@ -4,23 +4,28 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core.modes import scope
 from ..core.tensor import Tensor
-from .data import as_count
-from .layers import Dense, Layer
+from .data import Array, Seed, as_count
+from .layers import Activation, Dense, Layer
+from .likelihoods import Loss
 from .models import Model
+from .parameters import Layout
+from .spelling import spelled
 
 
 class Stage(NamedTuple):
     """One layer's part in a forward pass."""
 
-    inputs: Any  # what its weights multiply
-    a: Any
-    z: Any
+    inputs: Array  # what its weights multiply
+    a: Array
+    z: Array
 
 
 class Network(Model):
@@ -38,14 +43,15 @@ class Network(Model):
 
     input_shape: tuple[int, ...]
 
+    @spelled
     def __init__(
         self,
         input_shape: int | Sequence[int],
         layers: Sequence[Layer],
         *,
         output: str = "identity",
-        loss: str | None = None,
-        seed: Any = None,
+        loss: Loss | None = None,
+        seed: Seed = None,
     ) -> None:
         self._choose_output(output, loss)
         self.input_shape = tuple(
@@ -65,8 +71,7 @@ class Network(Model):
             raise ValueError("This network has no weights. Give it at least one link or bias.")
         if self.layers[-1].activation != "identity":
             raise ValueError("The last layer takes no activation. Choose one with output=.")
-        if output == "softmax" and self.layers[-1].units == 1:
-            raise ValueError("A softmax needs two or more outputs. Use output='sigmoid' for one.")
+        self._likelihood.check_width(self.layers[-1].units)
         self.weights = self._random_weights(np.random.default_rng(seed))
 
     @property
@@ -78,7 +83,7 @@ class Network(Model):
         """Each layer's W, then its b."""
         return [p for layer in self.layers for p in (layer.W, layer.b) if p is not None]
 
-    def _forward(self, X: Any, w: Any, offsets: Sequence[Any] = ()) -> list[Stage]:
+    def _forward(self, X: Array, w: Array | None, offsets: Sequence[Array] = ()) -> list[Stage]:
         """Every layer's values. `offsets` are added to the activations, to differentiate by."""
         scaling = self.input_scaling
         values = [X if scaling is None else (X - scaling.mean) / scaling.scale]
@@ -93,15 +98,43 @@ class Network(Model):
             stages.append(Stage(inputs, a, values[-1]))
         return stages
 
-    def _activations(self, X: Any, w: Any) -> Any:
+    def _activations(self, X: Array, w: Array | None) -> Array:
         return self._forward(X, w)[-1].a
 
-    def _output_width(self, X: Any) -> int:
+    def _output_width(self, X: Array) -> int:
         return self.layers[-1].units
+
+    @cached_property
+    def _layout(self) -> Layout:
+        """Each layer's W and b by label. A W with removed links is flat."""
+        parts = {}
+        for number, layer in enumerate(self.layers, 1):
+            if layer.W is not None:
+                parts[f"W{number}"] = np.zeros(
+                    layer.W.shape if layer.mask is None else layer.mask.sum()
+                )
+            if layer.b is not None:
+                parts[f"b{number}"] = np.zeros(layer.b.shape)
+        return Layout.of({label: part for label, part in parts.items() if part.size})
+
+    @property
+    def _labels(self) -> list[str]:
+        return [f"w[{i}]" for i in range(self.size)]
+
+    @property
+    def _limits(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.full(self.size, -np.inf), np.full(self.size, np.inf)
+
+    @property
+    def _is_smooth(self) -> bool:  # type: ignore[override]
+        return all(layer._is_smooth for layer in self.layers)
 
     @property
     def _weighted(self) -> list[Layer]:
         return [layer for layer in self.layers if layer.W is not None]
+
+    def _joined_parameters(self) -> Array:
+        return np.concatenate([layer._join(layer.W, layer.b) for layer in self._weighted])
 
     def _read_weights(self) -> np.ndarray:
         parts = [x._join(x.W.data, None if x.b is None else x.b.data) for x in self._weighted]
@@ -133,17 +166,18 @@ class MLP(Network):
     ((13,), (2,))
     """
 
+    @spelled
     def __init__(
         self,
         sizes: Sequence[int],
-        *micrograd_style: Any,
-        activation: Any = "tanh",
+        *micrograd_style: object,
+        activation: Activation | Sequence[Activation | Sequence[Activation]] = "tanh",
         output: str = "identity",
-        loss: str | None = None,
+        loss: Loss | None = None,
         bias: bool = True,
         skip: bool = False,
-        masks: Sequence[Any] | None = None,
-        seed: Any = None,
+        masks: Sequence[ArrayLike | None] | None = None,
+        seed: Seed = None,
     ) -> None:
         if micrograd_style or not np.iterable(sizes):
             raise TypeError(
@@ -176,10 +210,11 @@ class MLP(Network):
     def __repr__(self) -> str:
         hidden = [layer.activation for layer in self.layers[:-1]]
         skip = ", skip=True" if self.skip else ""
-        return f"MLP({self.sizes}, activation={hidden}, output={self.output!r}{skip})"
+        loss = "" if isinstance(self.loss, str) else f", loss={self.loss!r}"
+        return f"MLP({self.sizes}, activation={hidden}, output={self.output!r}{loss}{skip})"
 
 
-def _per_hidden_layer(activation: Any, count: int, output: str) -> list[Any]:
+def _per_hidden_layer(activation: Activation | Sequence, count: int, output: str) -> list:
     if not isinstance(activation, (list, tuple)):
         Dense(1, activation=activation)  # an unknown name is refused even with no hidden layer
         return [activation] * count

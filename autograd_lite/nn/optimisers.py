@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
 from ..core.node import Node
-from .data import as_amount
+from ..core.tensor import Tensor
+from ..core.value import Value
+from .data import as_amount, as_fraction
+from .spelling import Spelled, spelled
+
+Parameter = Value | Tensor
 
 
-def as_leaves(parameters: Iterable[Any]) -> list[Any]:
+def as_leaves(parameters: Iterable[Parameter]) -> list[Parameter]:
     """The parameters as a list with each one once. Only a leaf keeps what is assigned to it."""
     alone = isinstance(parameters, Node) or not np.iterable(parameters)
-    given: list[Any] = [parameters] if alone else list(parameters)
+    given: list = [parameters] if alone else list(parameters)
     for i, parameter in enumerate(given):
         if not isinstance(parameter, Node) or parameter.op is not None:
             node = isinstance(parameter, Node)
@@ -28,12 +32,12 @@ def as_leaves(parameters: Iterable[Any]) -> list[Any]:
     return list(dict.fromkeys(given))
 
 
-def flat(arrays: Iterable[Any]) -> np.ndarray:
+def flat(arrays: Iterable[float | np.ndarray]) -> np.ndarray:
     """Numbers and arrays as one vector."""
     return np.concatenate(list(arrays), axis=None, dtype=float)
 
 
-def assign(leaves: list[Any], w: np.ndarray) -> None:
+def assign(leaves: list[Parameter], w: np.ndarray) -> None:
     """Share a flat vector out among the leaves' `.data`."""
     start = 0
     for leaf in leaves:
@@ -41,10 +45,10 @@ def assign(leaves: list[Any], w: np.ndarray) -> None:
         start += leaf.size
 
 
-class Optimiser:
+class Optimiser(Spelled):
     """Steps leaves by their `.grad`. A subclass says how, in `_change`."""
 
-    def __init__(self, parameters: Iterable[Any], learning_rate: float) -> None:
+    def __init__(self, parameters: Iterable[Parameter], learning_rate: float) -> None:
         self.parameters = as_leaves(parameters)
         self.learning_rate = as_amount("learning_rate", learning_rate)
 
@@ -79,12 +83,15 @@ class GradientDescent(Optimiser):
     0.5
     """
 
+    _settings = ("parameters", "learning_rate", "momentum")
+
+    @spelled
     def __init__(
-        self, parameters: Iterable[Any], *, learning_rate: float = 0.01, momentum: float = 0.0
+        self, parameters: Iterable[Parameter], *, learning_rate: float = 0.01, momentum: float = 0.0
     ) -> None:
         super().__init__(parameters, learning_rate)
         self.momentum = as_fraction("momentum", momentum)
-        self._previous: Any = 0.0
+        self._previous: np.ndarray = np.zeros(())
 
     def _change(self, gradient: np.ndarray) -> np.ndarray:
         self._previous = self.momentum * self._previous - self.learning_rate * gradient
@@ -102,9 +109,12 @@ class Adam(Optimiser):
     0.75
     """
 
+    _settings = ("parameters", "learning_rate", "betas", "epsilon")
+
+    @spelled
     def __init__(
         self,
-        parameters: Iterable[Any],
+        parameters: Iterable[Parameter],
         *,
         learning_rate: float = 0.01,
         betas: tuple[float, float] = (0.9, 0.999),
@@ -116,8 +126,8 @@ class Adam(Optimiser):
         self.betas = [as_fraction("Each of betas", beta) for beta in betas]
         self.epsilon = as_amount("epsilon", epsilon)
         self._steps = 0
-        self._mean: Any = 0.0
-        self._square: Any = 0.0
+        self._mean: np.ndarray = np.zeros(())
+        self._square: np.ndarray = np.zeros(())
 
     def _change(self, gradient: np.ndarray) -> np.ndarray:
         first, second = self.betas
@@ -127,10 +137,3 @@ class Adam(Optimiser):
         # Both averages start at 0, which the divisions make up for.
         size = np.sqrt(self._square / (1 - second**self._steps)) + self.epsilon
         return -self.learning_rate / (1 - first**self._steps) * self._mean / size
-
-
-def as_fraction(name: str, given: Any) -> float:
-    """A number that is at least 0 and less than 1."""
-    if as_amount(name, given, zero=True) >= 1:
-        raise ValueError(f"{name} must be less than 1, but got {given!r}.")
-    return float(given)

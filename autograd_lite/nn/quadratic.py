@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core.modes import no_grad
 from ..core.operands import as_operand
 from ..transforms.derivatives import value_and_grad
 from ..transforms.jacobians import MAX_ELEMENTS, check_dense_size, hessian
-from .data import as_amount, as_finite
+from .data import Array, as_amount, as_finite, require_constant
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class QuadraticModel:
     eigenvectors: np.ndarray
     kind: str
 
-    def __call__(self, w: Any) -> Any:
+    def __call__(self, w: ArrayLike) -> Array:
         """The expansion at a flat point, or at each of an array of them (..., W)."""
         w = as_operand(w)
         if (np.shape(w) or (1,))[-1] != self.point.size:
@@ -48,7 +48,11 @@ class QuadraticModel:
 
 
 def quadratic_model(
-    f: Callable[[Any], Any], w: Any, *, tolerance: float = 1e-4, max_elements: int = MAX_ELEMENTS
+    f: Callable[[Array], Array],
+    w: ArrayLike,
+    *,
+    tolerance: float = 1e-4,
+    max_elements: int = MAX_ELEMENTS,
 ) -> QuadraticModel:
     """The gradient, Hessian and its eigenvectors of `f` at `w`, and the kind of point that `w` is.
 
@@ -63,9 +67,10 @@ def quadratic_model(
     shape, point = np.shape(w), as_finite(w, "w").ravel()
     check_dense_size("The Hessian", point.size, point.size, max_elements)
 
-    def flat(w: Any) -> Any:
+    def flat(w: Array) -> Array:
         return f(w.reshape(shape))
 
+    require_constant("f", lambda: flat(point))
     with no_grad():
         value, gradient = value_and_grad(flat)(point)
         H = hessian(flat, max_elements=max_elements)(point)

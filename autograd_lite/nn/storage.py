@@ -10,21 +10,28 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .layers import Conv2D, Dense, Pool2D
-from .models import Model, Scaling, require_model
+from .convolution import Conv2D, Pool2D
+from .data import Scaling
+from .layers import Dense
+from .likelihoods import Loss
+from .losses import Huber
+from .mixtures import Mixture
+from .models import Model, require_model
 from .networks import MLP, Network
 
-VERSION = 1
+VERSION = 2
 Header = dict[str, Any]
 Arrays = dict[str, np.ndarray]
 PathLike = str | os.PathLike[str]
 
 _LAYERS = {kind.__name__: kind for kind in (Dense, Conv2D, Pool2D)}
+_LOSSES = {kind.__name__: kind for kind in (Huber, Mixture)}
 _LOADERS = {"model": "nn.load", "posterior": "bayes.load"}
 _SCALINGS = ("input_scaling", "output_scaling")
 _CUSTOM = "<function>"
@@ -43,11 +50,11 @@ def save(model: Model, path: PathLike) -> None:
     write_archive(path, "model", *pack_model(model))
 
 
-def load(path: PathLike, *, like: Model | None = None) -> Any:
+def load(path: PathLike, *, like: Model | None = None) -> Model:
     """Read a model that `nn.save` wrote.
 
-    Functions are never saved. So an `nn.Model`, or a network with an activation of your own, needs
-    `like`: a model built the same way. It is left unchanged.
+    Functions are never saved. So an `nn.Model`, or a network with an activation or a loss of your
+    own, needs `like`: a model built the same way. It is left unchanged.
 
     >>> import tempfile
     >>> law = ag.nn.Model(lambda x, w: w[0] * x, [3.0])
@@ -98,7 +105,12 @@ def read_archive(path: PathLike, kind: str) -> tuple[Header, Arrays]:
     if found != kind:
         loader = _LOADERS.get(found, "a newer release")
         raise ValueError(f"{path} holds a {found}, not a {kind}. Open it with {loader}.")
-    return header, arrays
+    return _migrated(header), arrays
+
+
+def _migrated(header: Header) -> Header:
+    """The header as the current version has it. Version 2 added the fields named here."""
+    return {"classes": None, "temperature": 1.0} | header if header["version"] == 1 else header
 
 
 @contextmanager
@@ -123,10 +135,16 @@ def pack_model(model: Model) -> tuple[Header, Arrays]:
     for name in _SCALINGS:
         if getattr(model, name) is not None:
             arrays[name] = np.stack(np.broadcast_arrays(*getattr(model, name)))
-    return {"model": structure, "mlp": isinstance(model, MLP), "columns": model.columns}, arrays
+    if model.fixed:
+        arrays["fixed"] = model._layout.values[~model._layout.free]
+    if model.bounds:
+        arrays["bounds"] = np.stack([model._layout.lower, model._layout.upper])
+    classes = None if model.classes is None else list(map(str, model.classes))
+    header = {"model": structure, "mlp": isinstance(model, MLP), "columns": model.columns}
+    return header | {"classes": classes}, arrays
 
 
-def unpack_model(path: PathLike, header: Header, arrays: Arrays, like: Model | None) -> Any:
+def unpack_model(path: PathLike, header: Header, arrays: Arrays, like: Model | None) -> Model:
     """The inverse of `pack_model`. `path` is for messages."""
     with damage_reported(path):
         structure = dict(header["model"])
@@ -139,7 +157,10 @@ def unpack_model(path: PathLike, header: Header, arrays: Arrays, like: Model | N
         )
     with damage_reported(path):
         model = _rebuilt(structure, arrays, header["mlp"]) if like is None else copy.deepcopy(like)
+        if not isinstance(model, Network):
+            _restore_layout(model, arrays)
         model.weights = arrays["weights"]
+        model.classes = None if header["classes"] is None else np.array(header["classes"], str)
         model.zero_grad()
         model.columns = None if header["columns"] is None else tuple(header["columns"])
         for name in _SCALINGS:
@@ -147,15 +168,27 @@ def unpack_model(path: PathLike, header: Header, arrays: Arrays, like: Model | N
     return model
 
 
+def _restore_layout(law: Model, arrays: Arrays) -> None:
+    """Give our own copy of a law the bounds and the fixed values with which it was saved."""
+    layout = law._layout
+    layout.values[~layout.free] = arrays["fixed"] if law.fixed else ()
+    layout.lower[:], layout.upper[:] = arrays.get("bounds", (-np.inf, np.inf))
+
+
 def _structure(model: Model) -> tuple[Header, Arrays]:
     """What two models must share for one to take the other's weights, and the masks."""
     structure: Header = {"size": model.size, "output": model.output, "loss": model.loss}
+    if isinstance(model.loss, Huber | Mixture) and type(model.loss) in _LOSSES.values():
+        structure["loss"] = [type(model.loss).__name__, asdict(model.loss)]
+    if not isinstance(model, Network) and (model._takes_keywords or model.fixed):
+        structure |= {"parameters": model._layout.labels.tolist(), "fixed": model.fixed}
     masks = {}
     if isinstance(model, Network):
         structure |= {"input_shape": model.input_shape, "layers": []}
         for i, layer in enumerate(model.layers):
             options = layer._options()
-            if options.pop("mask", None) is not None:
+            options.pop("mask", None)
+            if layer.mask is not None:
                 masks[f"mask_{i}"] = layer.mask
             structure["layers"].append([type(layer).__name__, options])
     return json.loads(json.dumps(structure, default=lambda function: _CUSTOM)), masks
@@ -180,6 +213,7 @@ def _rebuilt(structure: Header, arrays: Arrays, is_mlp: bool) -> Network:
         mask: Header = {"mask": arrays[f"mask_{i}"]} if f"mask_{i}" in arrays else {}
         layers.append(_LAYERS[kind](**options, **mask))
     net = object.__new__(MLP if is_mlp else Network)  # an MLP is a Network with a shorter call
-    output, loss = structure["output"], structure["loss"]
-    Network.__init__(net, structure["input_shape"], layers, output=output, loss=loss)
+    named = structure["loss"]
+    loss: Loss = named if isinstance(named, str) else _LOSSES[named[0]](**named[1])
+    Network.__init__(net, structure["input_shape"], layers, output=structure["output"], loss=loss)
     return net

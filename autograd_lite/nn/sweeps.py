@@ -8,16 +8,16 @@ layer's activations, times that layer's inputs, is the derivative by its weights
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 from ..core.graph import Graph
-from ..core.modes import changed, no_grad
+from ..core.modes import changed
 from ..core.node import Node, data_of
 from ..core.primitive import new_node
 from ..transforms.derivatives import vjp
 from ..transforms.recording import pull, zeros_if_none
+from .data import Array
 from .layers import Layer
 from .models import Model
 from .networks import Network
@@ -31,13 +31,15 @@ def unit_seeds(units: range, shape: tuple[int, ...]) -> np.ndarray:
     return np.broadcast_to(picks[:, None, :], (len(units), *shape))
 
 
-def acts_separately(f: Callable[[Any], Any], x: np.ndarray, *, by_element: bool = False) -> bool:
+def acts_separately(
+    f: Callable[[Array], Array], x: np.ndarray, *, by_element: bool = False
+) -> bool:
     """Whether each row (or element) of `f(x)` depends on the same one of `x` alone.
 
     If so, scaling a cotangent's rows scales the gradient's rows alike; with powers of two, exactly.
     """
     rng = np.random.default_rng(0)
-    with no_grad():
+    with changed(recording=False, trace=None):
         y, pullback = vjp(f, x)
         cotangent = rng.uniform(1, 2, y.shape)
         (gradient,) = pullback(cotangent)
@@ -57,7 +59,7 @@ def is_separable(model: Model, X: np.ndarray, w: np.ndarray, *, by_element: bool
         return False
     if not any(layer._is_custom for layer in model.layers):
         return True
-    with no_grad():
+    with changed(recording=False, trace=None):
         stages = model._forward(X, w)
     return all(
         acts_separately(layer._activate, data_of(stage.a), by_element=by_element)
@@ -72,7 +74,9 @@ class Pass:
     `result` is `head` of the output units' activations.
     """
 
-    def __init__(self, net: Network, X: Any, w: np.ndarray, head: Callable[[Any], Any]) -> None:
+    def __init__(
+        self, net: Network, X: Array, w: np.ndarray, head: Callable[[Array], Array]
+    ) -> None:
         self.layers = net.layers
         self.offsets = [new_node(np.zeros((len(X), layer.units))) for layer in net.layers]
         with changed(recording=True):
@@ -80,18 +84,20 @@ class Pass:
             self.result = head(self.stages[-1].a)
 
     def pull(
-        self, node: Any, seed: Any, layers: slice = slice(None), *, record: bool = False
-    ) -> list[Any]:
+        self, node: Array, seed: float | Array, layers: slice = slice(None), *, record: bool = False
+    ) -> list[Array]:
         """The cotangent `seed` of `node`, pulled back to the activations of each of `layers`."""
         offsets = self.offsets[layers]
         batch = np.shape(seed)[: np.ndim(seed) - node.ndim]
-        found: list[Any] = [None] * len(offsets)
+        found: list[Array | None] = [None] * len(offsets)
         if isinstance(node, Node):
             graph = Graph([node]).restrict(offsets)
             found = pull(graph, {node: seed}, offsets, record, batch=batch)
         return [zeros_if_none(g, x, batch) for g, x in zip(found, offsets, strict=True)]
 
-    def by_unit(self, node: Any, layers: slice = slice(None)) -> Iterator[tuple[slice, list[Any]]]:
+    def by_unit(
+        self, node: Array, layers: slice = slice(None)
+    ) -> Iterator[tuple[slice, list[Array]]]:
         """Blocks of `node`'s columns, and their derivatives (columns, N, units) for each layer."""
         width = node.shape[1]
         step = max(1, _BLOCK_ELEMENTS // max(node.size, *(x.size for x in self.offsets)))

@@ -85,6 +85,7 @@ def test_a_model_outside_its_domain_names_the_row():
         bayes.laplace(model, [3, 2, 1], [0, 0, 0], 0)
 
 
-def test_a_classifier_is_refused():
-    with pytest.raises(ValueError, match="for regression"):
-        bayes.fit(nn.MLP([1, 2, 1], output="sigmoid"), [0, 1], [0, 1])
+@pytest.mark.parametrize("loss", [nn.Huber(), nn.Mixture(1), lambda y, t: abs(y[:, 0] - t)])
+def test_a_loss_with_no_posterior_is_refused(loss):
+    with pytest.raises(ValueError, match="Error bars need the loss"):
+        bayes.fit(nn.MLP([1, 2, 3], loss=loss), [0, 1], [0, 1])

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import autograd_lite as ag
 from autograd_lite import nn
-from autograd_lite.nn.objective import Objective
+from autograd_lite.nn.fitting.objective import Objective
 
 unconverged = pytest.mark.filterwarnings("ignore::autograd_lite.nn.ConvergenceWarning")
 

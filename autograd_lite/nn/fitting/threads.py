@@ -11,14 +11,17 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from threadpoolctl import ThreadpoolController, threadpool_limits
 
 _lock = threading.Lock()
-_limits: list[Any] = []  # one for each fit in progress; the first knows the setting to restore
+_limits: list[threadpool_limits] = []  # one for each fit; the first knows the setting to restore
 
 
 @cache
-def _scipy_blas() -> Any:
+def _scipy_blas() -> ThreadpoolController:
     import scipy.linalg
     from threadpoolctl import ThreadpoolController
 

@@ -7,20 +7,29 @@ import warnings
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field, replace
 from pickle import PicklingError
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..core.modes import no_grad
-from ..core.node import data_of
-from ..transforms.jacobians import MAX_ELEMENTS, check_dense_size
-from .data import Examples, as_amount, as_count, examples, refuse_rows, require_choice
+from ...transforms.jacobians import MAX_ELEMENTS, check_dense_size
+from ..data import (
+    Examples,
+    Seed,
+    as_amount,
+    as_count,
+    as_fraction,
+    refuse_rows,
+    require_choice,
+    require_constant,
+)
+from ..errors import examples
+from ..models import Model, require_model
+from ..spelling import spelled
+from ..sweeps import is_separable
+from .epochs import Schedule
 from .history import History
-from .models import Model, require_model
-from .objective import Objective
-from .optimisers import as_fraction
-from .runs import Outcome, Plan, progress_bar, run_start
-from .sweeps import is_separable
+from .objective import Objective, Penalty
+from .runs import Outcome, Plan, progress_bar, run_start, usable_start
 
 _MAX_STEPS = {"gd": 1000, "adam": 1000, "cg": 10_000, "lbfgs": 10_000, "lm": 2000}
 
@@ -33,8 +42,8 @@ class ConvergenceWarning(UserWarning):
 class FitResult:
     """What `nn.fit` found.
 
-    `error` is E(w), without the weight decay. `beta` is the maximum-likelihood noise precision
-    N K / 2E (5.15), or None for cross-entropy. `scores` has what each start reached: its
+    `error` is E(w), without decay or penalty. `beta` is the maximum-likelihood noise precision
+    N K / 2E (5.15), or None for other losses. `scores` has what each start reached: its
     validation error if there is one, or else its objective. `history` is the best start's.
     """
 
@@ -48,18 +57,21 @@ class FitResult:
     scores: np.ndarray = field(repr=False)
 
 
+@spelled
 def fit(
     model: Model,
-    X: Any,
-    t: Any,
+    X: ArrayLike,
+    t: ArrayLike,
     *,
     method: str = "auto",
     weight_decay: float = 0.0,
-    validation: tuple[Any, ...] | None = None,
+    validation: tuple[ArrayLike, ...] | None = None,
     starts: int = 1,
-    seed: Any = None,
+    seed: Seed = None,
     executor: Executor | None = None,
-    sigma: Any = None,
+    sigma: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    penalty: Penalty | None = None,
     max_steps: int | None = None,
     tolerance: float | None = None,
     patience: int = 50,
@@ -69,14 +81,15 @@ def fit(
     progress: bool = True,
     max_elements: int = MAX_ELEMENTS,
 ) -> FitResult:
-    """Minimise `E(w) + weight_decay / 2 * w @ w`, and leave the best weights in the model.
+    """Minimise `E(w) + weight_decay / 2 * w @ w + penalty(w)`, and leave the result in the model.
 
     `method` is "lm", "lbfgs", "cg", "gd" or "adam"; "auto" takes "lm" for small least-squares
     problems and otherwise "lbfgs". "gd" and "adam" take `learning_rate` and `batch_size`, and "gd"
-    takes `momentum`. `sigma` gives each target's known error. `validation=(X, t)` stops after
-    `patience` steps without a gain. The first of `starts` is the current weights, the others are
-    drawn with `seed`, and `executor` runs them. A fit that did not converge warns, and one that is
-    interrupted keeps its best weights. docs/networks.md has the details.
+    takes `momentum`. `sigma` gives each target's known error, and `sample_weight` how often each
+    example counts. `validation=(X, t)` stops after `patience` steps without a gain. The first of
+    `starts` is the current weights, the others are drawn with `seed`, and `executor` runs them. A
+    fit that fails to converge warns, and one that is interrupted keeps its best weights.
+    docs/networks.md has the details.
 
     >>> law = ag.nn.Model(lambda x, w: w[0] * np.exp(-w[1] * x), [1.0, 1.0])
     >>> result = ag.nn.fit(law, [0, 1, 2], [8, 4, 2])
@@ -86,10 +99,12 @@ def fit(
     require_model(model)
     require_choice("method", method, ["auto", *_MAX_STEPS])
     _refuse_unused(method, learning_rate, batch_size, momentum)
-    data = examples(model, X, t, sigma)
-    objective = Objective(model, data, as_amount("weight_decay", weight_decay, zero=True))
-    if method == "auto":
-        method = "lm" if model.loss == "sum_of_squares" and objective.is_small else "lbfgs"
+    if not (penalty is None or callable(penalty)):
+        raise TypeError(f"penalty must be a function of the flat weights, but got {penalty!r}.")
+    data = examples(model, X, t, sigma, sample_weight)
+    decay = as_amount("weight_decay", weight_decay, zero=True)
+    objective = Objective(model, data, decay, penalty)
+    method = _usual_method(objective) if method == "auto" else method
     if method == "lm":
         rows = max(model.size, data.t.size if objective.is_law else 0)
         check_dense_size("For 'lm' (unlike 'lbfgs') a matrix", rows, model.size, max_elements)
@@ -97,16 +112,19 @@ def fit(
         raise TypeError(
             f"executor must be an object such as ProcessPoolExecutor(4), but got {executor!r}."
         )
-    plan = Plan(
-        objective,
-        None if validation is None else _held_out(model, data, validation),
+    schedule = Schedule(
         method,
-        _MAX_STEPS[method] if max_steps is None else as_count("max_steps", max_steps),
-        as_count("patience", patience),
-        None if tolerance is None else as_amount("tolerance", tolerance),
         None if learning_rate is None else as_amount("learning_rate", learning_rate),
         as_fraction("momentum", momentum),
         len(data.t) if batch_size is None else as_count("batch_size", batch_size),
+    )
+    plan = Plan(
+        objective,
+        None if validation is None else _held_out(model, data, validation),
+        schedule,
+        _MAX_STEPS[method] if max_steps is None else as_count("max_steps", max_steps),
+        as_count("patience", patience),
+        None if tolerance is None else as_amount("tolerance", tolerance),
         progress,
     )
     _check_start(plan)
@@ -114,10 +132,11 @@ def fit(
     generators = np.random.default_rng(seed).spawn(as_count("starts", starts))
     weights = [model.weights, *map(model._random_weights, generators[1:])]
     best, scores = _best_start(plan, list(zip(weights, generators, strict=True)), executor)
-    if not best.converged:
-        warnings.warn(f"The fit did not converge. {best.message}", ConvergenceWarning, stacklevel=2)
+    assert best.weights is not None and best.history is not None
+    if not (best.converged or best.settled):
+        warnings.warn(f"The fit did not converge. {best.message}", ConvergenceWarning, stacklevel=3)
     error = objective.error(best.weights)
-    beta = data.t.size / (2 * error) if error else math.inf
+    beta = data.targets / (2 * error) if error else math.inf
     return FitResult(
         best.weights,
         error,
@@ -130,7 +149,15 @@ def fit(
     )
 
 
-def _refuse_unused(method: str, learning_rate: Any, batch_size: Any, momentum: Any) -> None:
+def _usual_method(objective: Objective) -> str:
+    squares = objective.likelihood.takes_sigma and objective.penalty is None
+    bent = objective.is_law and objective.model.loss != "cross_entropy"  # L-BFGS may lose its way
+    return "lm" if objective.is_small and (squares or bent) else "lbfgs"
+
+
+def _refuse_unused(
+    method: str, learning_rate: object, batch_size: object, momentum: object
+) -> None:
     if method not in ("gd", "adam") and (learning_rate is not None or batch_size is not None):
         raise ValueError(
             f"learning_rate and batch_size are for method='gd' or 'adam', not {method!r}. "
@@ -140,34 +167,48 @@ def _refuse_unused(method: str, learning_rate: Any, batch_size: Any, momentum: A
         raise ValueError(f"momentum is for method='gd', but method is {method!r}. Leave it out.")
 
 
-def _held_out(model: Model, data: Examples, validation: Any) -> Objective:
+def _held_out(model: Model, data: Examples, validation: object) -> Objective:
     if not isinstance(validation, (tuple, list)) or len(validation) not in (2, 3):
         raise ValueError("validation must be a pair (X, t) or a triple (X, t, sigma).")
     try:
-        held = examples(model, *validation)
+        held = examples(model, *validation[:3], classes=data.classes)
     except (TypeError, ValueError) as problem:
         raise type(problem)(f"In validation: {problem}") from problem
     if None not in (data.columns, held.columns) and data.columns != held.columns:
         raise ValueError(
             f"validation must have X's columns {data.columns}, but has {held.columns}."
         )
-    return Objective(model, held, 0.0)
+    return Objective(model, held)
+
+
+@np.errstate(all="ignore")
+def checked_start(objective: Objective) -> np.ndarray:
+    """The weights from which a fit sets out, or an error if it cannot."""
+    model, remedy = objective.model, "Start from other weights, or standardise the data."
+    if objective.is_bounded:  # an optimiser of the user's may have moved them
+        model._layout.require_inside(model.weights)
+    w = usable_start(objective, model.weights)
+    y = objective.likelihood.outputs(model._plain_activations(objective.data.X, w))
+    refuse_rows(~np.isfinite(y), "At its starting weights the model's output is not finite", remedy)
+    if objective.value(w) == math.inf:
+        if model.loss == "poisson":
+            bad = (y < 0) | ((y == 0) & (objective.data.t > 0))
+            refuse_rows(bad, "A Poisson mean must be positive, but at the start it is not", remedy)
+        what = "error" if not math.isfinite(objective.error(w)) else "penalty"
+        raise ValueError(f"At the starting weights the {what} is not finite. {remedy}")
+    return w
 
 
 @np.errstate(all="ignore")
 def _check_start(plan: Plan) -> None:
     """Refuse a model that cannot be fitted from its current weights."""
-    model, X, w = plan.objective.model, plan.objective.data.X, plan.objective.model.weights
-    remedy = "Start from other weights, or standardise the data."
-    with no_grad():
-        y = data_of(model._outputs(X, w))
-    refuse_rows(~np.isfinite(y), "At its starting weights the model's output is not finite", remedy)
-    if plan.objective.value(w) == math.inf:
-        raise ValueError(f"At the starting weights the error is not finite. {remedy}")
-    if plan.batch_size < len(X) and not is_separable(model, X, w):
+    objective, model, X = plan.objective, plan.objective.model, plan.objective.data.X
+    if objective.penalty is not None:
+        require_constant("The penalty", lambda: objective._penalty(model.weights))
+    w = checked_start(objective)
+    if plan.schedule.batch_size < len(X) and not is_separable(model, X, w):
         rows = np.arange(len(X))[::-2]
-        with no_grad():
-            apart = data_of(model._outputs(X[rows], w))
+        y, apart = model._plain_activations(X, w), model._plain_activations(X[rows], w)
         if not np.allclose(apart, y[rows], 1e-8, 1e-12 * np.abs(y).max()):
             raise ValueError(
                 "This model's rows are coupled: an example's output depends on which others are "
@@ -176,7 +217,7 @@ def _check_start(plan: Plan) -> None:
 
 
 def _best_start(
-    plan: Plan, starts: list[Any], executor: Executor | None
+    plan: Plan, starts: list[tuple[np.ndarray, np.random.Generator]], executor: Executor | None
 ) -> tuple[Outcome, list[float]]:
     """Make every start. Whatever happens, the model gets the best weights that any has reported."""
     model, outcomes, futures = plan.objective.model, [], []
@@ -200,7 +241,7 @@ def _best_start(
         best = min(outcomes, key=lambda outcome: outcome.score, default=Outcome())
         if best.weights is not None:
             model.weights = best.weights
-            model.columns = plan.objective.data.columns or model.columns
+            model._remember(plan.objective.data)
     return best, [outcome.score for outcome in outcomes]
 
 

@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .objective import Objective
 
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
 _PATH_ELEMENTS = 250_000  # 2 MB of weights, past which the path is thinned
-_WINDOW = 100  # steps over which a rate of gain is measured
+_WINDOW, _SHORT_WINDOW = 100, 20  # steps over which a rate of gain is measured
 
 
 @dataclass(frozen=True, eq=False)
 class History:
     """What happened at each step of a fit. Step 0 is the start; with batches a step is an epoch.
 
-    `error` is E(w), `objective` adds the weight decay, and `validation` is the error on the
+    `error` is E(w), `objective` adds decay and penalty, and `validation` is the error on the
     validation set, or None. `best_step` is the step whose weights were kept. `path[i]` has the
     weights at step `path_steps[i]`: every step of a small fit, and evenly spaced ones of a large.
     """
@@ -53,12 +56,15 @@ class Tracker:
         self.objective, self.held_out = objective, held_out
         self.max_steps, self.patience = max_steps, patience
         self.rows: list[tuple[float, float, float]] = []  # error, objective, validation
-        self.best: tuple[float, int, Any] = (math.inf, 0, None)  # score, step, weights
-        self.latest: Any = None  # weights
+        self.best: tuple[float, int, np.ndarray] = (
+            math.inf,
+            0,
+            np.empty(0),
+        )  # score, step, weights
+        self.latest = np.empty(0)  # weights
         self.path: dict[int, np.ndarray] = {}
         self.spacing = 1
-        self.next_check = 25.0  # the step at which a method that needs only gradients looks up
-        self.bar: Any = None
+        self.bar: tqdm | None = None
 
     @property
     def steps(self) -> int:
@@ -71,7 +77,7 @@ class Tracker:
             raise Stop("diverged")
         w, step = w.copy(), len(self.rows)  # SciPy reuses its buffer
         score = value if self.held_out is None else self.held_out.value(w)
-        self.rows.append((value - self.objective.penalty(w), value, score))
+        self.rows.append((value - self.objective.regulariser(w), value, score))
         # Where rounding hides the difference, the later point has the smaller gradient.
         slack = self.objective.rounding(value) if self.held_out is None else 0.0
         if step == 0 or score < self.best[0] + slack:
@@ -87,11 +93,21 @@ class Tracker:
             raise Stop("max_steps")
 
     def is_creeping(self, tolerance: float) -> bool:
-        """Whether gains have all but ended in a network with kinks, where no gradient vanishes."""
+        """Whether gains have all but ended among kinks, where no gradient vanishes."""
         if not self.objective.has_kinks or self.steps < _WINDOW:
             return False
         before, now = self.rows[-_WINDOW][1], self.rows[-1][1]
-        return before - now <= _WINDOW * tolerance * now
+        return before - now <= _WINDOW * tolerance * abs(now)
+
+    def has_settled(self) -> bool:
+        """Whether a classifier's gains have become small beside its error and all that it learnt.
+
+        The second keeps a plateau at the start, where nothing is learnt yet, from counting.
+        """
+        if self.steps < _SHORT_WINDOW:
+            return False
+        before, now = self.rows[-_SHORT_WINDOW - 1][1], self.rows[-1][1]
+        return before - now <= min(4e-3 * now, 1e-3 * (self.objective.baseline - now))
 
     def _extend_path(self, step: int, w: np.ndarray) -> None:
         if step % self.spacing == 0:

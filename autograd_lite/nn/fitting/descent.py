@@ -1,0 +1,176 @@
+"""L-BFGS and conjugate gradients.
+
+They are written here because their frame is renewed as they go, without their forgetting what
+they have learnt. That saves most of the steps on a network, and no library's version allows it.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from .frames import Diagonal, Frame
+from .history import Stop, Tracker
+from .objective import Objective
+from .survey import Survey
+
+
+class Point(NamedTuple):
+    """Weights, the objective there, and its gradient, which is 0 for weights held by a bound."""
+
+    w: np.ndarray
+    value: float
+    gradient: np.ndarray
+
+
+class QuasiNewton:
+    """L-BFGS: the frame, corrected by how the gradient changed over the last few steps."""
+
+    flatness = (-0.9, math.inf)  # the slopes at which a line search may end, over its first one
+
+    def __init__(self, memory: int) -> None:
+        self.pairs: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=memory)
+
+    def learn(self, before: Point, after: Point) -> None:
+        step, change = after.w - before.w, after.gradient - before.gradient
+        if (curvature := float(step @ change)) > 0:
+            self.pairs.append((step, change, curvature))
+
+    def propose(self, here: Point, frame: Frame) -> np.ndarray:
+        """The step to try first."""
+        q, amounts = -here.gradient, []
+        for step, change, curvature in reversed(self.pairs):
+            amounts.append(step @ q / curvature)
+            q -= amounts[-1] * change
+        _, change, curvature = self.pairs[-1]
+        q = frame.solve(q) * (curvature / (change @ frame.solve(change)))
+        for step, change, curvature in self.pairs:
+            q += (amounts.pop() - change @ q / curvature) * step
+        return q
+
+
+class Conjugate(QuasiNewton):
+    """Conjugate gradients, in the form of Hestenes and Stiefel. They need a careful line search."""
+
+    flatness = (-0.1, 0.1)
+
+    def __init__(self) -> None:
+        super().__init__(1)
+
+    def propose(self, here: Point, frame: Frame) -> np.ndarray:
+        (step, change, curvature), downhill = self.pairs[0], -frame.solve(here.gradient)
+        direction = downhill + max(-(change @ downhill) / curvature, 0.0) * step
+        return direction * (curvature / -(here.gradient @ direction))  # gain as the last step did
+
+
+def line_searches(
+    objective: Objective, here: Point, frame: Frame, method: QuasiNewton
+) -> Iterator[Point]:
+    """Each new point, until a line search gains nothing."""
+    while True:
+        if method.pairs:
+            step = method.propose(here, frame)
+        else:  # no further than would take the whole objective away, were it a parabola
+            step = -frame.solve(here.gradient)
+            step *= min(1.0, abs(here.value) / -(here.gradient @ step)) or 1.0
+        if objective.is_bounded:
+            held = (here.gradient == 0) & (
+                (here.w == objective.lower) | (here.w == objective.upper)
+            )
+            step[held] = 0.0
+        found = _line_search(objective, here, step, method.flatness)
+        if not found.value < here.value:
+            return
+        method.learn(here, found)
+        if objective.is_bounded and np.any((found.gradient == 0) != (here.gradient == 0)):
+            yield found  # other weights are held now, which needs another frame
+            return
+        before, here = here, found
+        yield here
+        if before.value - here.value <= objective.rounding(here.value):
+            return
+
+
+def _line_search(
+    objective: Objective, here: Point, step: np.ndarray, flatness: tuple[float, float]
+) -> Point:
+    """A point along `step` that is lower and flatter (Wolfe's conditions), or the lowest found."""
+    first = float(here.gradient @ step)
+    best, length = here, 1.0
+    low, high = (0.0, here.value, first), (math.inf, math.inf, math.nan)  # length, value, slope
+    for _ in range(60 if -math.inf < first < 0 else 0):
+        w = objective.inside(here.w + length * step)
+        value, gradient = objective.value_and_gradient(w)
+        if objective.is_bounded:
+            # Where the slope vanishes on a bound, it could never lead away again.
+            stuck = (gradient == 0) & (w != here.w) & (w != here.w + length * step)
+            gradient = np.where(objective.free(w, value, gradient), gradient, 0.0)
+            gradient[stuck] = np.nan
+        slope = float(gradient @ step)
+        if not math.isfinite(value + slope):
+            high = (length, math.inf, math.nan)
+        elif value > min(here.value + 1e-4 * float(here.gradient @ (w - here.w)), low[1]):
+            high = (length, value, slope)
+        else:
+            best = Point(w, value, gradient) if value < best.value else best
+            if flatness[0] <= slope / -first <= flatness[1]:
+                break
+            if slope < 0:
+                low = (length, value, slope)
+            else:
+                high = (length, value, slope)
+        if (high[0] - low[0]) * -first <= objective.rounding(here.value) / 4:
+            break
+        length = _between(low, high) if high[0] < math.inf else 4 * length
+    return best
+
+
+def _between(low: tuple[float, float, float], high: tuple[float, float, float]) -> float:
+    """The bottom of the parabola through both ends, kept a little away from them."""
+    width = high[0] - low[0]
+    rise = high[1] - low[1] - low[2] * width
+    share = -low[2] * width / (2 * rise) if rise > 0 else 0.5
+    return low[0] + width * min(max(share, 0.1), 0.9)
+
+
+def with_line_searches(
+    tracker: Tracker, w: np.ndarray, tolerance: float, name: str, *, may_settle: bool = False
+) -> None:
+    """Run "lbfgs" or "cg" until it arrives, or gains nothing even when started afresh."""
+    objective = tracker.objective
+    method = Conjugate() if name == "cg" else QuasiNewton(20 if objective.is_small else 10)
+    # With nothing else to hold them, plain steps keep a network's weights small, which is what
+    # early stopping relies on. A law's first steps are cautious, since it may be far from linear.
+    unchecked = not np.any(objective.decay) or tracker.held_out is not None
+    cautious = objective.is_law or (unchecked and not objective.is_skewed)
+    survey, began = Survey(objective, w), tracker.steps
+    while survey.distance > tolerance:
+        if not survey.is_finite:
+            raise Stop("no gradient")
+        start = here = Point(survey.w, survey.value, survey.gradient)
+        frame = survey.frame
+        if cautious:
+            frame = survey.by_weight if objective.is_law else Diagonal(np.ones(w.size))
+        fresh, last, stalled = not method.pairs, tracker.steps, True
+        renewal = last + min(last - began + 10, 100 + last // 10)
+        for here in line_searches(objective, start, frame, method):
+            tracker.record(here.w, here.value)
+            if may_settle and tracker.has_settled():
+                raise Stop("settled")
+            if tracker.is_creeping(tolerance):
+                raise Stop("stalled")
+            hopeful = tracker.steps % 5 == 0 and survey.distance_for(*here[1:]) <= tolerance / 2
+            if hopeful or tracker.steps >= renewal:
+                stalled = False
+                break
+        if stalled:
+            gained = start.value - here.value > survey.rounding
+            if fresh and not (cautious or gained):
+                return
+            method.pairs.clear()
+        cautious = cautious and not stalled and not (objective.is_law and tracker.steps >= 30)
+        survey = survey if here is start else Survey(objective, here.w)

@@ -1,0 +1,218 @@
+"""What every fit minimises."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Callable
+from functools import cached_property, partial
+
+import numpy as np
+
+from ...compiler import compile
+from ...core.modes import no_grad
+from ...core.node import data_of
+from ...core.operands import as_operand
+from ...transforms.derivatives import value_and_grad, vjp
+from ...transforms.jacobians import hessian
+from ..curvature import exact_hessian
+from ..data import Array, Examples
+from ..errors import error_at
+from ..jacobians import jacobian_at
+from ..likelihoods import Gaussian
+from ..models import Model
+from ..networks import Network
+
+EPSILON = float(np.finfo(float).eps)
+Penalty = Callable[[Array], Array]
+
+
+class Objective:
+    """`E(w) + decay / 2 * w @ w + penalty(w)` on checked data. It never changes the model.
+
+    `decay` is one number, or one for each weight.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        data: Examples,
+        decay: float | np.ndarray = 0.0,
+        penalty: Penalty | None = None,
+    ) -> None:
+        self.model, self.data, self.decay, self.penalty = model, data, decay, penalty
+        self.likelihood = likelihood = model._likelihood
+        self.lower, self.upper = model._limits
+        self.is_bounded = bool(np.isfinite([self.lower, self.upper]).any())
+        self.is_least_squares = type(likelihood) is Gaussian
+        self.has_kinks = not model._is_smooth or likelihood.is_custom or penalty is not None
+        # Whether a Gauss-Newton matrix is cheap to form and to factorise.
+        self.is_small = model.size <= 500 and data.t.size * model.size**2 <= 5e8
+        # A law's weights each have their own units. A network's are alike, and redundant.
+        self.is_law = not isinstance(model, Network)
+        # Whether the whole of that matrix can tell how far away the minimum is.
+        self.is_exact = self.is_small and (self.is_law or (model.size <= 64 and self.is_linear))
+        # A user's own function may not be pure, and so is never compiled.
+        layers = model.layers if isinstance(model, Network) else ()
+        self._is_ours = bool(layers) and not any(layer._is_custom for layer in layers)
+        self._error_and_gradient: Callable[..., tuple[float, np.ndarray]] | None = None
+
+    def under(self, decay: np.ndarray, data: Examples) -> Objective:
+        """The same objective with another decay and noise, which need no new compilation."""
+        other = copy.copy(self)
+        other.decay, other.data, other._error_and_gradient = decay, data, self._program()
+        for stale in ("baseline", "target_norm"):
+            vars(other).pop(stale, None)
+        return other
+
+    def error(self, w: np.ndarray) -> float:
+        """E(w)."""
+        with no_grad():
+            return float(data_of(error_at(self.model, self.data, w)))
+
+    def regulariser(self, w: np.ndarray) -> float:
+        """What is added to E(w)."""
+        value = 0.5 * float(w @ (self.decay * w))
+        if self.penalty is None:
+            return value
+        with no_grad():
+            return value + float(data_of(self._penalty(w)))
+
+    def value(self, w: np.ndarray) -> float:
+        """The objective, or infinity where it or the weights are not finite."""
+        value = self.error(w) + self.regulariser(w) if np.isfinite(w).all() else math.inf
+        return value if math.isfinite(value) else math.inf
+
+    def value_and_gradient(
+        self, w: np.ndarray, rows: np.ndarray | None = None
+    ) -> tuple[float, np.ndarray]:
+        """Over every example, or over `rows` with their share of the regulariser."""
+        data = self.data if rows is None else self.data.rows(rows)
+        share, slope = len(data.t) / len(self.data.t), self.decay * w
+        value = 0.5 * float(w @ slope)
+        with no_grad():
+            error, gradient = self._program()(w, data.X, data.t, data.sigma, data.weight)
+            if self.penalty is not None:
+                penalty, its_slope = value_and_grad(self._penalty)(w)
+                value, slope = value + penalty, slope + its_slope
+        return error + share * value, gradient + share * slope
+
+    def residuals(self, w: np.ndarray) -> np.ndarray:
+        """For least squares, (y - t) / sigma, in the order of the rows of `jacobian`."""
+        a = self.model._plain_activations(self.data.X, w)
+        return self.likelihood.whitened(self.data, a).T.ravel()
+
+    def jacobian(self, w: np.ndarray, firm: bool = True) -> np.ndarray:
+        """The matrix J (K N, W) for which J'J is the error's Gauss-Newton matrix."""
+        head = partial(self.likelihood.whitened, self.data, firm=firm)
+        return jacobian_at(self.model, self.data.X, w, head).reshape(w.size, -1).T
+
+    def root(self, w: np.ndarray) -> np.ndarray:
+        """`jacobian`, with further rows for the regulariser."""
+        rows = [self.jacobian(w)]
+        if np.any(self.decay):
+            rows.append(np.sqrt(self.decay) * np.eye(w.size))
+        if self.penalty is not None and np.isfinite(H := self._penalty_hessian(w)).all():
+            curvatures, axes = np.linalg.eigh(H)
+            rows.append(np.sqrt(np.abs(curvatures))[:, None] * axes.T)
+        return np.vstack(rows)
+
+    def hessian(self, w: np.ndarray) -> np.ndarray:
+        """The exact second derivatives of all but the decay."""
+        H = exact_hessian(self.model, self.data, w)
+        return H if self.penalty is None else H + self._penalty_hessian(w)
+
+    def stiffness(self, w: np.ndarray) -> np.ndarray:
+        """The diagonal of J'J, within a small factor, from a few sweeps of random cotangents."""
+        data, rng = self.data, np.random.default_rng(0)
+
+        def whitened(w: Array) -> Array:
+            return self.likelihood.whitened(data, self.model._activations(data.X, w), firm=True)
+
+        with no_grad():
+            out, pullback = vjp(whitened, w)
+            draws = rng.standard_normal((8 if self.is_small else 4, *out.shape))
+            return np.mean([np.square(pullback(draw)[0]) for draw in draws], axis=0)
+
+    def rounding(self, value: float, cancellation: float = 0.0) -> float:
+        """The change in the objective that rounding errors in the outputs could make.
+
+        `cancellation` is the length of the terms that were summed to make those outputs.
+        """
+        wobble = EPSILON * (4 * self.target_norm + cancellation)
+        size = abs(value)
+        if self.likelihood.is_custom:  # the units of a user's loss are unknown
+            wobble = EPSILON * (cancellation + 16 * math.sqrt(size))
+        return wobble * (math.sqrt(2 * size) + wobble) + 4 * EPSILON * size
+
+    def inside(self, w: np.ndarray) -> np.ndarray:
+        """The nearest weights within the bounds."""
+        return np.clip(w, self.lower, self.upper) if self.is_bounded else w
+
+    def free(self, w: np.ndarray, value: float, gradient: np.ndarray) -> np.ndarray:
+        """The weights that the slope does not press against a bound."""
+        if not self.is_bounded:
+            return np.ones(w.size, bool)
+        room = np.where(gradient > 0, w - self.lower, self.upper - w)
+        pressed = (room == 0) | (room * np.abs(gradient) <= self.rounding(value))
+        return ~(pressed & (np.abs(gradient) > 0))
+
+    def elsewhere(self, w: np.ndarray) -> np.ndarray:
+        """Weights of the same signs and sizes that have nothing special about them."""
+        step = np.random.default_rng(0).uniform(0.1, 0.5, w.size) * np.where(w, w, 1.0)
+        return np.where(self.inside(w + step) != w, self.inside(w + step), self.inside(w - step))
+
+    @cached_property
+    def is_linear(self) -> bool:
+        """Whether the output units' activations are linear in the weights."""
+        model, w = self.model, self.model.weights
+        if isinstance(model, Network):
+            return len(model.layers) == 1
+        here = jacobian_at(model, self.data.X, w, np.positive)
+        others = (self.elsewhere(w), self.inside(0 * w))
+        return all(
+            np.array_equal(here, jacobian_at(model, self.data.X, x, np.positive)) for x in others
+        )
+
+    @cached_property
+    def is_skewed(self) -> bool:
+        """Whether some input is large or far from 0, as years are, which ties weights together."""
+        mean, spread = np.abs(self.data.X.mean(axis=0)), self.data.X.std(axis=0)
+        return bool(np.any((spread > 1e-14 * mean) & ((mean > 5 * spread) | (spread > 100))))
+
+    @cached_property
+    def baseline(self) -> float:
+        """As `Likelihood.baseline`."""
+        return self.likelihood.baseline(self.data)
+
+    @cached_property
+    def target_norm(self) -> float:
+        """The length of the targets, in units of their noise or a little more."""
+        t, sigma = self.data.t, self.data.sigma
+        sizes = t if self.likelihood.takes_sigma or self.model.loss == "poisson" else t != 0
+        return float(np.linalg.norm(self.data.weighted(sizes if sigma is None else t / sigma)))
+
+    def _program(self) -> Callable[..., tuple[float, np.ndarray]]:
+        if self._error_and_gradient is None:
+            function = value_and_grad(partial(_error_of_parts, self.model))
+            ours = self._is_ours and not self.likelihood.is_custom
+            self._error_and_gradient = compile(function) if ours else function
+        return self._error_and_gradient
+
+    def _penalty(self, w: Array) -> Array:
+        assert self.penalty is not None
+        found = self.penalty(w.copy())
+        if found is None or np.size(found := as_operand(found)) != 1:
+            got = "None" if found is None else f"shape {np.shape(found)}"
+            raise ValueError(f"penalty(w) must return one number, but returned {got}. Sum it.")
+        return np.sum(found)
+
+    def _penalty_hessian(self, w: np.ndarray) -> np.ndarray:
+        with no_grad():
+            return hessian(self._penalty, max_elements=w.size**2)(w)
+
+
+def _error_of_parts(
+    model: Model, w: Array, X: Array, t: Array, sigma: Array | None, weight: Array | None
+) -> Array:
+    return error_at(model, Examples(X, t, sigma, weight), w)

@@ -1,0 +1,159 @@
+"""One start of a fit, from its first weights to a verdict. It may run in another process."""
+
+from __future__ import annotations
+
+import math
+import sys
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..networks import Network
+from .descent import with_line_searches
+from .epochs import Schedule, in_epochs
+from .history import History, Stop, Tracker
+from .levenberg import levenberg_marquardt
+from .objective import Objective
+from .threads import single_threaded_scipy
+from .verdict import verdict
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
+_PROGRESS_DELAY = 2.0  # seconds before a progress bar appears
+_SATURATED = 30.0  # an activation at which a logistic output has no digits left for its slope
+_COSTLY = 1e6  # examples times weights
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The checked options of a fit. None stands for a default that depends on the problem."""
+
+    objective: Objective
+    held_out: Objective | None
+    schedule: Schedule
+    max_steps: int
+    patience: int
+    tolerance: float | None
+    progress: bool
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a start ended. The one with the lowest `score` is kept.
+
+    A run that has `settled` stopped near a minimum on purpose, which calls for no warning.
+    """
+
+    score: float = math.inf
+    weights: np.ndarray | None = None
+    history: History | None = None
+    converged: bool = False
+    settled: bool = False
+    message: str = ""
+    failure: BaseException | None = field(default=None, compare=False)
+
+
+def progress_bar(total: int, name: str, wanted: bool) -> tqdm:
+    """A bar that shows itself only if the run turns out to be long, and someone is watching."""
+    from tqdm import tqdm
+
+    stream = sys.stderr
+    in_notebook = type(stream).__module__.startswith("ipykernel")
+    watched = in_notebook or (hasattr(stream, "isatty") and stream.isatty())
+    options = {"delay": _PROGRESS_DELAY, "mininterval": 0.5, "leave": False}
+    return tqdm(total=total, desc=name, disable=not (wanted and watched), **options)
+
+
+def usable_start(objective: Objective, w: np.ndarray) -> np.ndarray:
+    """`w`, or no weights at all into the output units if these are saturated and worse for it.
+
+    That is how random weights leave them when an input is large, as years are.
+    """
+    model = objective.model
+    if (
+        model.output == "identity"
+        or np.abs(model._plain_activations(objective.data.X, w)).max() < _SATURATED
+    ):
+        return w
+    calm = w.copy()
+    if isinstance(model, Network):
+        calm[model._weighted[-1].span] = 0.0
+    elif objective.is_linear:
+        calm = objective.inside(0 * w)
+    return calm if objective.value(calm) < objective.value(w) else w
+
+
+@np.errstate(all="ignore")  # a trial step may overflow, and is then refused
+@single_threaded_scipy()
+def run_start(plan: Plan, w: np.ndarray, rng: np.random.Generator) -> Outcome:
+    """Fit from `w`. An exception comes back with the best weights so far, to be raised later."""
+    tracker = Tracker(plan.objective, plan.held_out, plan.max_steps, plan.patience)
+    method, converged, reason, message, failure = plan.schedule.method, False, "", "", None
+    try:
+        with progress_bar(plan.max_steps, method, plan.progress) as tracker.bar:
+            reason = _optimise(plan, tracker, w, rng)
+        if tracker.rows:
+            converged, message = verdict(tracker, method, reason, _tolerances(plan)[1])
+    except BaseException as raised:
+        failure = raised
+    score, _, best = tracker.best
+    if not best.size:
+        return Outcome(failure=failure)
+    settled = reason == "settled"
+    return Outcome(score, best, tracker.history(), converged, settled, message, failure)
+
+
+def minimised(objective: Objective, w: np.ndarray, max_steps: int) -> tuple[np.ndarray, bool]:
+    """A quiet run of Levenberg-Marquardt: its best weights, and whether it converged."""
+    schedule = Schedule("lm", None, 0.0, len(objective.data.t))
+    outcome = run_start(
+        Plan(objective, None, schedule, max_steps, 1, None, False), w, np.random.default_rng(0)
+    )
+    if outcome.failure is not None:
+        raise outcome.failure
+    return w if outcome.weights is None else outcome.weights, outcome.converged
+
+
+def _tolerances(plan: Plan) -> tuple[float, float]:
+    """The distance that a run aims at, and the one that is accepted if it gets no nearer."""
+    objective = plan.objective
+    if plan.tolerance is not None:
+        return plan.tolerance, plan.tolerance
+    if objective.is_law and objective.is_small:
+        return 1e-10, 1e-6
+    return 1e-8 if plan.schedule.method == "lm" else 1e-6 if objective.is_small else 1e-5, 1e-4
+
+
+def _optimise(plan: Plan, tracker: Tracker, w: np.ndarray, rng: np.random.Generator) -> str:
+    """Run the method, and say why it ended."""
+    objective, method, (aim, accepted) = plan.objective, plan.schedule.method, _tolerances(plan)
+    try:
+        if plan.schedule.learning_rate is None or objective.value(w) == math.inf:
+            w = usable_start(objective, w)
+        tracker.record(w, objective.value(w))
+        value, gradient = objective.value_and_gradient(w)
+        if not np.isfinite(gradient[objective.free(w, value, gradient)]).all():
+            return "no gradient"
+        if method == "lm":
+            levenberg_marquardt(tracker, w, aim)
+            # It stops at the first kink, and in a network may take a narrow valley for a minimum.
+            if objective.has_kinks or not (objective.is_law or objective.is_exact):
+                aim = (plan.tolerance or 1e-6) if objective.has_kinks else accepted
+                with_line_searches(tracker, tracker.latest, aim, "lbfgs")
+        elif method in ("lbfgs", "cg"):
+            with_line_searches(tracker, w, aim, method, may_settle=_may_settle(plan))
+        else:
+            in_epochs(tracker, w, aim, plan.schedule, rng)
+    except Stop as stop:
+        return str(stop)
+    return "stalled" if method not in ("gd", "adam") else "arrived"
+
+
+def _may_settle(plan: Plan) -> bool:
+    """Whether this is a large classifier, whose last 1% would take most of the steps."""
+    objective, model = plan.objective, plan.objective.model
+    large = not objective.is_small and len(objective.data.t) * model.size >= _COSTLY
+    hidden = not (objective.is_law or objective.is_linear)
+    return large and hidden and model.loss == "cross_entropy" and plan.tolerance is None

@@ -1,0 +1,121 @@
+"""Whether a run converged: judged afresh at its best weights, and never by the optimiser."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...core.modes import no_grad
+from ..networks import Network
+from .frames import Spectrum
+from .history import Tracker
+from .objective import Objective
+from .survey import Survey
+
+
+def verdict(tracker: Tracker, method: str, reason: str, accepted: float) -> tuple[bool, str]:
+    """Whether the distance is within `accepted`, and a message. `reason` is why the run ended."""
+    objective, steps = tracker.objective, f"{tracker.steps} steps of {method}"
+    (_, best_step, w), start = tracker.best, tracker.path[0]
+    first, last = tracker.rows[0][1], tracker.rows[-1][1]
+    if reason == "diverged" or last > first + abs(first) + objective.rounding(first):
+        return False, f"It diverged after {steps}. Lower learning_rate, or standardise the data."
+    if isinstance(net := objective.model, Network) and (
+        doubt := _paralysis(objective, net, w, start)
+    ):
+        return False, f"After {steps}, {doubt}."
+    if tracker.held_out is not None and best_step < tracker.steps:
+        if best_step == 0:
+            return False, (
+                f"The validation error did not fall in {steps}, so the starting weights were "
+                "kept. Check that both sets are of the same kind, or raise patience."
+            )
+        return True, f"Stopped early after {steps}: validation was best at step {best_step}."
+    if reason == "settled":
+        return False, (
+            f"Stopped after {steps}, near a minimum but not at it: the objective has all but "
+            "stopped falling. To go on, give a tolerance such as 1e-4."
+        )
+
+    survey, exact_law = Survey(objective, w), objective.is_law and objective.is_exact
+    distance = survey.distance if survey.distance <= accepted else survey.proven_distance()
+    doubt = _degeneracy(survey, start) if exact_law and survey.is_finite else ""
+    if (distance <= accepted and not doubt) or (exact_law and _is_pinned(survey, start, accepted)):
+        return True, f"Converged after {steps}."
+    if objective.has_kinks and reason == "stalled" and method != "cg" and not doubt:
+        return True, f"Converged after {steps}, at a kink: the objective has stopped falling."
+    if reason == "no gradient":
+        return False, (
+            f"The gradient is not finite after {steps}. Start elsewhere, or find the operation by "
+            "running ag.grad(nn.error(model, X, t))(model.weights) inside ag.detect_nan()."
+        )
+    if doubt:
+        return False, f"After {steps}, {doubt}. Start nearer the answer, or raise starts."
+    short = f"at a relative distance of {distance:.1g} from a minimum (tolerance {accepted:g})"
+    if reason == "max_steps":
+        remedy = "start nearer the answer" if objective.is_law else "add weight_decay"
+        if objective.is_skewed:
+            remedy = "centre and scale X" if objective.is_law else "use nn.standardise"
+        return False, f"It ran out after {steps}, {short}. Raise max_steps, or {remedy}."
+    remedy = (
+        "Start nearer the answer" if objective.is_law else "Add weight_decay, use nn.standardise"
+    )
+    return False, (
+        f"It stalled after {steps}, {short}: on a plateau, or at a kink. {remedy}, or raise starts."
+    )
+
+
+def _paralysis(objective: Objective, net: Network, w: np.ndarray, start: np.ndarray) -> str:
+    """Why a network's vanishing gradient may not mean a minimum, if there is a reason."""
+    X, t = objective.data.X, objective.data.t
+    for layer in net._weighted[:-1]:
+        kernels = [layer._split(weights)[0] for weights in (start, w)]
+        if len(kernels[0]) > 1 and not np.ptp(kernels, axis=1).any():
+            return "a layer's units are still copies of each other. Start from random weights"
+    if len(net._weighted) > 1 and np.ptp(X, axis=0).any() and np.ptp(t, axis=0).any():
+        # A regulariser may rightly flatten the output, so then it must have been flat all along.
+        held = np.any(objective.decay) or objective.penalty is not None
+        with no_grad():
+            y = [net._outputs(X, weights) for weights in ((w, start) if held else (w,))]
+        if np.ptp(y, axis=1).max() <= 1e-9 * np.ptp(t, axis=0).max():
+            return (
+                "the output does not depend on the inputs: the hidden units are saturated or dead. "
+                "Use nn.standardise, start from random weights, or raise starts"
+            )
+    return ""
+
+
+def _degeneracy(survey: Survey, start: np.ndarray) -> str:
+    """Why a law's vanishing gradient may not mean a minimum, if there is a reason."""
+    objective, free = survey.objective, survey.free
+    if abs(survey.value) <= survey.rounding:
+        return ""
+    if (idle := np.flatnonzero(free & (survey.by_weight.curvatures == 0))).size:
+        model = objective.model
+        named = ", ".join(model._labels[i] for i in idle)
+        which = (
+            named if model._layout.by_keyword or model.fixed else f"at positions {idle.tolist()}"
+        )
+        return f"the weights {which} have no effect on the outputs, and were not fitted"
+    assert isinstance(survey.frame, Spectrum)
+    if (rank := len(survey.frame.axes)) < free.sum():
+        root = np.where(free, objective.root(objective.elsewhere(start)), 0.0)
+        if np.isfinite(root).all() and rank < len(Spectrum.of(root).axes):
+            return (
+                "some weights only cancel or copy each other, as on a saddle or a way to infinity"
+            )
+    return ""
+
+
+def _is_pinned(survey: Survey, start: np.ndarray, tolerance: float) -> bool:
+    """Whether the exact Hessian shows a minimum, as it may where the Jacobian is singular."""
+    objective, w, free = survey.objective, survey.w, survey.free
+    try:
+        H = (objective.hessian(w) + objective.decay * np.eye(w.size))[np.ix_(free, free)]
+    except (TypeError, NotImplementedError):  # a law may have only first derivatives
+        return False
+    scale = np.sqrt(np.diag(H))
+    H = H / scale / scale[:, None]
+    if not np.isfinite(H).all() or np.linalg.eigvalsh(H).min(initial=1.0) < 1e-10:
+        return False
+    step = np.linalg.solve(H, survey.gradient[free] / scale) / scale
+    return bool(np.all(np.abs(step) <= tolerance * np.maximum(np.abs(w), np.abs(start))[free]))
