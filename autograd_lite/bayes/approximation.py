@@ -62,7 +62,7 @@ def laplace(
     post = approximate(problem, curvature, student=student)
     if np.ndim(alpha) == 0:
         post.alpha = float(alphas[0])
-    if problem.beta is not None and np.ndim(beta) == 0:
+    if problem.beta is not None and (beta is None or np.ndim(beta) == 0):
         post.beta = float(problem.beta[0])
     return announce(post)
 
@@ -164,8 +164,8 @@ def _estimate_beta(problem: Problem, curvature: str) -> float:
             spare = count - np.sum(evidence / (evidence + prior))
             if spare < 1e-6:
                 raise ValueError(
-                    f"The noise cannot be estimated: the weights use up all {count:g} targets. Give "
-                    "beta, which is 1 / the noise's variance, or a larger alpha, or more data."
+                    f"The noise cannot be estimated: the weights use up all {count:g} targets. "
+                    "Give beta, which is 1 / the noise's variance, or a larger alpha, or more data."
                 )
             beta, previous = spare / squares, beta
             if abs(beta - previous) <= 1e-14 * beta:

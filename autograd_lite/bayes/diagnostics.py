@@ -39,7 +39,8 @@ def troubles(
         if np.ptp(ratios) == 0:
             meaning = "alpha" if beta is None else "alpha / beta"
             tolerance = ", tolerance=1e-5" if beta is None and not objective.is_small else ""
-            remedy = f"nn.fit(model, X, t, weight_decay={ratios[0, 0]:.6g}{tolerance}), which is {meaning}"
+            options = f"weight_decay={ratios[0, 0]:.6g}{tolerance}"
+            remedy = f"nn.fit(model, X, t, {options}), whose decay is {meaning}"
         yield (
             f"The weights are not at a mode of the posterior: they are about {distance:.2g} "
             f"standard errors from one, so the error bars may be wrong. Find it with {remedy}. If "

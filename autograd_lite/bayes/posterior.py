@@ -172,8 +172,9 @@ class Posterior:
         leave out names that it does not need, and may return an array.
 
         >>> line = ag.nn.Model(lambda x, slope: slope * x, {"slope": 2.0})
-        >>> ag.bayes.laplace(line, [1], [2], alpha=0, beta=100).derived(lambda slope: 3 * slope)
-        (6.0, 0.3...)
+        >>> post = ag.bayes.laplace(line, [1] * 4, [2] * 4, alpha=0, beta=1)
+        >>> post.derived(lambda slope: 3 * slope)
+        (6.0, 1.5)
         """
         layout, w = self.model._layout, self.weights
         names = _names_taken(f, list(layout.shapes)) if self.model._takes_keywords else None
@@ -271,7 +272,7 @@ def load(path: PathLike, *, like: Model | None = None) -> Posterior:
     with damage_reported(path):
         fields = {name: header[name.lstrip("_")] for name in _NUMBERS}
         size, rank = model.size, arrays["root"].shape[1]
-        shapes = {
+        shapes: dict[str, list[tuple[int, ...]]] = {
             "alpha": [(), (size,)],
             "beta": [(), (np.size(arrays.get("beta", ())),)],
             "precision": [(size, size)],

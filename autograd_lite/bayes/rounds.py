@@ -14,7 +14,7 @@ from ..nn.fitting.levenberg import damped_steps
 from ..nn.fitting.linearisation import LawSteps, Linearisation, Local
 from .problem import Problem
 
-_MOST_CYCLES = 40
+_MOST_CYCLES = 150
 
 
 class Round:

@@ -44,7 +44,7 @@ def prior_lines(
 def weight_lines(
     model: Model, stderr: np.ndarray, covariance: Callable[[], np.ndarray]
 ) -> Iterator[str]:
-    """Each parameter with its standard error, and the strong correlations. Not a large network's."""
+    """Each parameter with its standard error, and strong correlations. Not a large network's."""
     if isinstance(model, Network) and model.size > _MOST_LISTED:
         return
     labels, w, (lower, upper) = model._labels, model.weights, model._limits

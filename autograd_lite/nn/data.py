@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.modes import current
-from ..core.node import Node, data_of
+from ..core.node import Array, Node, data_of
 from ..core.operands import as_floats, as_operand, holds_nodes
 
-Array = np.ndarray
+
 Seed = int | np.random.Generator | np.random.SeedSequence | None
 
 

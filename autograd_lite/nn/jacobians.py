@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.modes import no_grad
-from ..core.node import Node, data_of
+from ..core.node import data_of
 from ..transforms.jacobians import MAX_ELEMENTS, check_dense_size, jacobian
 from ..transforms.recording import Recording, zeros_if_none
 from .data import Array, as_deviations, is_differentiating
@@ -111,7 +111,7 @@ def input_jacobian(
         (found,) = run.pull({y: unit_seeds(range(width), y.shape)}, batch=(width,))
         slopes = run.deliver(zeros_if_none(found, inputs, (width,)))
     slopes = slopes.reshape(width, len(inputs), -1).transpose(1, 0, 2)
-    return slopes if isinstance(slopes, Node) else slopes.copy()
+    return slopes.copy()
 
 
 def propagate_errors(model: Model, X: ArrayLike, std: ArrayLike) -> np.ndarray:
@@ -125,7 +125,7 @@ def propagate_errors(model: Model, X: ArrayLike, std: ArrayLike) -> np.ndarray:
     slopes = input_jacobian(model, X)
     count, width, inputs = slopes.shape
     if np.ndim(std) > 2:  # images
-        std = np.reshape(std, (len(std), -1))
+        std = np.reshape(std, (np.shape(std)[0], -1))
     std = as_deviations(std, (count, inputs), "std", graph=is_differentiating())
     spread = np.linalg.norm(slopes * std[:, None], axis=2)
     return spread[:, 0] if width == 1 else spread

@@ -35,12 +35,12 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 }
 
 
-def as_activation(given: Activation) -> Activation:
+def as_activation(given: object) -> Activation:
     """A name or a callable. A function that has a name here becomes it, so that it can be saved."""
     if callable(given):
         return next((name for name, known in ACTIVATIONS.items() if known is given), given)
     require_choice("activation, unless it is a function,", given, ACTIVATIONS)
-    return given
+    return str(given)
 
 
 def _activate(activation: Activation, a: Array) -> Array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +16,7 @@ from .labels import numbered
 from .likelihoods import CrossEntropy, Likelihood, Robust
 
 
-def sum_of_squares(y: ArrayLike, t: ArrayLike) -> Array:
+def sum_of_squares(y: ArrayLike, t: ArrayLike) -> Any:
     """Half the sum of the squared differences (5.11). A column matches a flat vector.
 
     >>> float(ag.nn.sum_of_squares([[1.0], [2.0]], [0.0, 0.0]))
@@ -37,7 +38,7 @@ def _differences(outputs: ArrayLike, targets: ArrayLike) -> Array:
     return 1.0 * y - t  # as floats, since unsigned integers wrap around
 
 
-def cross_entropy(logits: ArrayLike, labels: ArrayLike) -> Array:
+def cross_entropy(logits: ArrayLike, labels: ArrayLike) -> Any:
     """The summed cross-entropy of a softmax of `logits` (N, K), which cannot overflow (5.24).
 
     `labels` are class numbers, text (the classes are then in sorted order), or rows that sum to 1.

@@ -210,7 +210,7 @@ class Model(Spelled):
                 f"This model's weights have shape ({self.size},), but got shape {np.shape(w)}. "
                 "Give a flat vector, in the order of .weights."
             )
-        return w if isinstance(w, Node) else w.astype(float, copy=False)
+        return w.astype(float, copy=False) if isinstance(w, np.ndarray) else w
 
     def _inputs(self, given: object, *, graph: bool = False) -> Array:
         """X, checked: (N, D) for a network, and in its own shape for other models.
@@ -270,7 +270,7 @@ class Model(Spelled):
 
     def _joined_parameters(self) -> Array:
         """The flat weights, on the graph of `parameters()`."""
-        return self._w
+        return as_operand(self._w)
 
     def _read_weights(self) -> np.ndarray:
         return self._w.data.copy()

@@ -19,7 +19,7 @@ def damped_steps(
 ) -> Iterator[tuple[Local, float]]:
     """Each new point and damping, until nothing is gained. `move` makes the next local model."""
     while here.is_finite:
-        trial, growth = here.attempt(damping), 2.0
+        trial, growth = here.attempt(damping), here.stiffening
         # In a narrow valley the damping may hide a gain that the objective could well show.
         while (
             trial.promise <= 10 * here.rounding < 0.05 * here.distance**2 * abs(here.value)
@@ -32,13 +32,13 @@ def damped_steps(
             blind = trial.promise <= here.rounding and gain >= -here.rounding
             if blind or gain > 1e-4 * trial.promise > 0:
                 break
-            damping, growth = max(damping * growth, here.least_damping), growth * 2
+            damping, growth = max(damping * growth, here.least_damping), growth * (1 if here.least_damping else 2)
             if damping > 1e200:
                 return
             trial = here.attempt(damping)
         # Nielsen's rule: the better the promise was kept, the less damping is needed.
         kept = 1.0 if blind else min(gain / trial.promise, 1.0)
-        damping = max(damping * max(0.2, 1 - (2 * kept - 1) ** 3), 1e-32)
+        damping = max(damping * max(here.easing, 1 - (2 * kept - 1) ** 3), 1e-32)
         before, here = here, move(here, trial)
         yield here, damping
         if blind and not here.distance < 0.99 * before.distance:

@@ -35,6 +35,8 @@ class Local(Protocol):
     rounding: float
     is_finite: bool
     least_damping: float  # that makes a difference
+    easing: float  # the factors on the damping after a good step, and after a failed one
+    stiffening: float
 
     @property
     def distance(self) -> float:
@@ -47,7 +49,7 @@ class Local(Protocol):
 class LawSteps:
     """For weights with units of their own: each is damped by its effect on the outputs."""
 
-    least_damping = 0.0
+    least_damping, easing, stiffening = 0.0, 0.2, 2.0
 
     def __init__(self, objective: Objective, w: np.ndarray) -> None:
         self.objective, self.w = objective, w
@@ -118,6 +120,8 @@ class LawSteps:
 class Bowl:
     """For weights that are all alike, and so are damped alike: from a whole matrix of curvature."""
 
+    least_damping, easing, stiffening = 0.0, 0.2, 2.0
+
     def __init__(self, objective: Objective, w: np.ndarray, *, exact: bool) -> None:
         self.objective, self.w = objective, w
         self.value, self.gradient = objective.value_and_gradient(w)
@@ -125,7 +129,7 @@ class Bowl:
         self.stiffness = np.diag(outer) + objective.decay
         self.matrix = objective.hessian(w) if exact else outer
         self.is_finite = bool(np.isfinite(self.matrix).all() and np.isfinite(self.gradient).all())
-        self.rounding, self.least_damping = objective.rounding(self.value), 0.0
+        self.rounding = objective.rounding(self.value)
 
     @property
     def distance(self) -> float:
@@ -150,6 +154,9 @@ class Linearisation:
     The curvature is then `prior I + B'B`. With more weights than targets it factorises the
     smaller `prior I + BB'` instead.
     """
+
+    easing, stiffening = 1 / 3, 4.0
+    unit: float | np.ndarray
 
     def __init__(self, objective: Objective, w: np.ndarray) -> None:
         self.objective, self.w, decay = objective, w, objective.decay
@@ -183,7 +190,8 @@ class Linearisation:
         if (ridge := self.prior + damping) == self.ridge:
             return self
         if self.objective.is_law:  # whose columns may be too nearly parallel to be squared
-            upper = np.linalg.qr(np.vstack([self.B, ridge**0.5 * np.eye(self.w.size)]), "r")
+            stacked = np.vstack([self.B, ridge**0.5 * np.eye(self.w.size)])
+            upper = np.asarray(np.linalg.qr(stacked, "r"))
             self.lower = upper.T * np.sign(np.diag(upper))
         else:
             self.lower = _cholesky(self.gram, ridge)
