@@ -14,7 +14,6 @@ from ..core.modes import current
 from ..core.node import Array, Node, data_of
 from ..core.operands import as_floats, as_operand, holds_nodes
 
-
 Seed = int | np.random.Generator | np.random.SeedSequence | None
 
 

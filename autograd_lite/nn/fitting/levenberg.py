@@ -32,7 +32,10 @@ def damped_steps(
             blind = trial.promise <= here.rounding and gain >= -here.rounding
             if blind or gain > 1e-4 * trial.promise > 0:
                 break
-            damping, growth = max(damping * growth, here.least_damping), growth * (1 if here.least_damping else 2)
+            damping, growth = (
+                max(damping * growth, here.least_damping),
+                growth * (1 if here.least_damping else 2),
+            )
             if damping > 1e200:
                 return
             trial = here.attempt(damping)
