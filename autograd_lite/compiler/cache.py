@@ -6,7 +6,6 @@ import functools
 import gc
 import sys
 import threading
-import warnings
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
@@ -16,21 +15,22 @@ from typing import Any
 
 import numpy as np
 
-from ..core.messages import user_line
+from ..core.messages import user_line, warn
 from ..core.modes import current
 from ..transforms.running import require_function
 from .arguments import Arguments
 from .entry import MISS, Entry, no_entry
 from .places import Place, Slot
 from .program import Program
-from .vetting import Kept, Unfit, vet
+from .uncompiled import run_uncompiled
+from .vetting import Failed, Kept, Unfit, Vetting
 
 MAX_SIGNATURES = 64
 MAX_PATHS = 16  # programs for one signature
 # A trace costs about as much as this many plain calls, so tracing more often than that loses time.
 _CALLS_PER_TRACE = 20
 # How many such traces in a row it takes to give up, for each cause.
-_PATIENCE = {"branch": 12, "change": 12, "signature": MAX_SIGNATURES + 16}
+_PATIENCE = {"branch": 12, "change": 12, "failure": 12, "signature": MAX_SIGNATURES + 16}
 
 
 @contextmanager
@@ -66,7 +66,7 @@ class Compiled:
         result = latest(args, options, mode)
         if result is MISS and not (self._gave_up or mode.checking or mode.trace is not None):
             result = self._run(Arguments(args, options, mode.recording), latest)[1]
-        return self._f(*args, **options) if result is MISS else result
+        return run_uncompiled(self._f, args, options) if result is MISS else result
 
     def explain(self, /, *args: Any, **options: Any) -> str:
         """The program that runs for these arguments, as text."""
@@ -91,14 +91,16 @@ class Compiled:
             try:
                 with _collector_paused():
                     return self._trace(arguments)
+            except Failed as failed:
+                self._count("failure", str(failed))
             except Unfit as unfit:
                 self._give_up(str(unfit))
-                return None, MISS
+            return None, MISS
 
     def _trace(self, arguments: Arguments) -> tuple[Program, object]:
         signature = arguments.signature
         known = [(x, _changed(x)) for x in self._programs.get(signature, ())]
-        kept, result, unsettled = vet(self._f, arguments, self._check, Compiled)
+        kept, result, unsettled = Vetting(self._f, arguments, self._check, Compiled).outcome()
         if unsettled:  # once is no fault: `f` may have filled a cache
             if signature in self._unsettled:
                 self._give_up(unsettled)
@@ -113,7 +115,8 @@ class Compiled:
                 del self._programs[next(iter(self._programs))]
         if sound := [x.program for x, place in known if place is None]:
             line = _line_of_difference(kept.program, sound[0])
-            self._count("branch", f"the decision at {line} keeps changing. Use np.where there")
+            remedy = "Use np.where there, and keep traced numbers out of strings, sets and keys"
+            self._count("branch", f"the decision at {line} keeps changing. {remedy}")
         elif known and (place := known[0][1]):
             self._count("change", f"{place.name!r} keeps changing. Pass it as an argument")
         else:
@@ -130,8 +133,7 @@ class Compiled:
     def _give_up(self, reason: str) -> None:
         if not self._gave_up:
             self._gave_up, self._programs, self._latest = reason, {}, no_entry
-            message = f"The function called at {user_line()} now runs uncompiled, because {reason}."
-            warnings.warn(message, RuntimeWarning, stacklevel=4)
+            warn(f"The function called at {user_line()} now runs uncompiled, because {reason}.")
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
         return self if instance is None else MethodType(self, instance)

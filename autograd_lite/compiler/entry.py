@@ -36,7 +36,7 @@ def entry_for(
     """`entry(args, options, mode)` gives the result, or MISS; as it does for a `retried` error."""
     writer = _Writer()
     if arguments.recording:
-        writer.miss_if("not mode.ordinary or mode.trace is not None")
+        writer.miss_if("not mode.ordinary")
     else:
         writer.miss_if("mode.recording or mode.checking or mode.trace is not None")
     writer.items("args", arguments.args, [])

@@ -11,7 +11,7 @@ import numpy as np
 from ..core.backward import add_to_grad
 from ..core.graph import Graph
 from ..core.modes import changed, current
-from ..core.node import Call, Leaf, latest, tick
+from ..core.node import Call, Leaf, Node, latest, tick
 from ..core.operands import held
 from ..core.primitive import new_node
 from ..core.scalar_sweep import GRAD_LOCK
@@ -41,6 +41,7 @@ class Program:
         self.has_gradient = len(traced.results) > traced.count
         self.decisions = [(g._call.line, g._call.inputs[1]) for g in traced.trace.guards]
         self._scalars_only = all(isinstance(x, Value) for x in self.captured)
+        self._leaves_only = not any(x.op for x in self.captured)
         replayed = bool(self.on_graph) and self.recording
         tape, self.slots = record(traced.graph, traced.inputs, traced.results, replayed)
         self.code = Executable(tape, self.slots)
@@ -74,7 +75,8 @@ class Program:
             out = pack([node._numbers for node in nodes])
             params = {"gradient": results[self.count :]} if self.has_gradient else {}
             packed = new_node(out, Call(self.primitive, operands, numbers, params, out))
-            if self.has_gradient:
+            given = any(isinstance(x, Node) and x.op for x in inputs)
+            if self.has_gradient and self._leaves_only and not given:
                 packed.__class__ = _Loss
             nodes = split(packed, nodes)
         for i, node in zip(self.on_graph, nodes, strict=True):
@@ -111,12 +113,12 @@ class Program:
 
 
 class _Loss(Value):
-    """A compiled scalar, whose gradient was computed in the same run."""
+    """A compiled scalar of leaves, whose gradient was computed in the same run."""
 
     __slots__ = ()
 
     def backward(self, gradient: object = None, **unknown: object) -> None:
-        """As for any Value; but when its parents are leaves there is no graph to walk."""
+        """As for any Value, but with no graph to walk."""
         mode, call = current(), self._call
         slopes = call and call.params.get("gradient")
         if (
@@ -130,8 +132,6 @@ class _Loss(Value):
             return super().backward(gradient, **unknown)
         assert call is not None
         parents = call.operands if len(call.operands) == len(slopes) else self.parents
-        if any([parent.op for parent in parents]):  # noqa: C419 (a list is twice as quick)
-            return super().backward()
         with GRAD_LOCK:
             self._grad = 1.0
             for leaf, slope in zip(parents, slopes, strict=True):

@@ -54,7 +54,7 @@ class Reads:
 
     paths: list[Path] = field(default_factory=list)
     reports: list[Span] = field(default_factory=list)  # the calls that only print or log
-    catches: bool = False  # it has an `except` clause or a `finally` that may end an exception
+    words: set[str] = field(default_factory=set)  # that tell how it treats errors
 
 
 @lru_cache(maxsize=4096)
@@ -62,20 +62,29 @@ def reads_of(code: CodeType, outer: frozenset[str] | None = None) -> Reads:
     """`outer` has the cells that belong to the function object. Any other is like a local."""
     outer = frozenset(code.co_freevars) if outer is None else outer & set(code.co_freevars)
     instructions = [x for x in dis.get_instructions(code) if x.opname != "EXTENDED_ARG"]
-    reads = Reads(catches=any(x.opname == "POP_EXCEPT" for x in instructions))
+    reads = Reads(words={word for pair in pairwise(instructions) for word in _words(*pair)})
     starts = dict(_paths(instructions, outer))
     reads.paths = list(starts.values())
-    for first, last in _stores(instructions):
-        _note_store(instructions[last], [starts[i] for i in range(first, last + 1) if i in starts])
+    stores = list(_stores(instructions))
+    for first, last in stores:
+        if "FAST" not in instructions[last].opname:
+            paths = [starts[i] for i in range(first, last + 1) if i in starts]
+            _note_store(instructions[last], paths)
     for call, following in pairwise(instructions):
         if call.opname in ("CALL", "CALL_KW") and (span := _span(call)):
             _note_call(span, following.opname == "POP_TOP", reads)
+    for first, last in stores:  # `text = f"{x}"` only reports too, if `text` is only printed
+        uses = [x for x in reads.paths if x.steps[0] == instructions[last].argval]
+        spans = [span for x in instructions[first:last] if (span := _span(x))]
+        printed = all(any(_within(x.span, call) for call in reads.reports) for x in uses)
+        if instructions[last].opname == "STORE_FAST" and uses and spans and printed:
+            reads.reports += spans
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             inner = reads_of(constant, outer)
             reads.paths += inner.paths
             reads.reports += inner.reports
-            reads.catches |= inner.catches
+            reads.words |= inner.words
     return reads
 
 
@@ -86,6 +95,15 @@ def only_reports(code: CodeType, offset: int) -> bool:
         return False
     span = (line, column), (end_line, end_column)
     return any(_within(span, report) for report in reads_of(code).reports)
+
+
+def _words(instruction: dis.Instruction, following: dis.Instruction) -> tuple[str, ...]:
+    if instruction.opname in ("CHECK_EXC_MATCH", "CHECK_EG_MATCH"):
+        return ("except",)
+    if (instruction.opname, following.opname) == ("PUSH_EXC_INFO", "POP_TOP"):
+        return "except", "BaseException"
+    text = instruction.argval if instruction.opname == "LOAD_CONST" else None
+    return (text,) if isinstance(text, str) and text in ("raise", "error") else ()
 
 
 def _span(instruction: dis.Instruction) -> Span | None:
@@ -168,7 +186,7 @@ def _stores(code: list[dis.Instruction]) -> Iterator[tuple[int, int]]:
         if instruction.is_jump_target:
             first, depth = i, 0
         depth += dis.stack_effect(instruction.opcode, instruction.arg, jump=False)
-        if instruction.opname.startswith("STORE_") and "FAST" not in instruction.opname:
+        if instruction.opname.startswith("STORE_"):
             yield (first if depth == 0 else i - (instruction.opname == "STORE_ATTR")), i
         if instruction.opname.startswith(_STATEMENT_ENDS):
             first, depth = i + 1, 0

@@ -17,6 +17,8 @@ from ..transforms.recording import pull, zeros_if_none
 from ..transforms.running import transforming
 from ..transforms.trees import flatten
 from .arguments import Arguments
+from .stand_ins import class_for_input, set_class
+from .gathers import Gatherable
 from .trace import Trace
 
 RESULT = object()  # in place of a leaf of `f`'s result that the program computes
@@ -32,22 +34,26 @@ class Traced:
     def __init__(self, f: Callable[..., object], arguments: Arguments, trace: Trace) -> None:
         self.trace, self.recording, self.start = trace, current().recording, trace.began
         with changed(trace=trace, differentiating=False), transforming() as transform:
-            self.inputs: list[Node] = [
-                new_node(np.array(data_of(x)), None, Leaf.ARGUMENT) for x in arguments.inputs
-            ]
+            self.inputs = list(map(self._input, arguments.inputs, arguments.originals))
             args, options = arguments.rebuilt(self.inputs)
-            given, structure = flatten(args + list(options.values()))
+            given = _identities(args, options)
             leaves, self.structure, _ = leaves_and_nodes(f(*args, **options))
+            trace.unmask()
             if trace.refusal:
                 raise trace.refusal
             if transform.oldest_memory < self.start:
-                trace.refuse("Reading a captured Tensor that was written into")
-            left, shape = flatten(args + list(options.values()))
-            self.changed_arguments = shape != structure or [*map(id, left)] != [*map(id, given)]
+                trace.give_up("it captures a Tensor that was written into. Capture a copy of it")
+            if _identities(args, options) != given:
+                trace.give_up("it changes a list or dict among its arguments. Return a new one")
+            leaves = [np.asarray(x) if isinstance(x, Gatherable) else x for x in leaves]
             self.leaves: list[Any] = [RESULT if _is_result(x) else x for x in leaves]
             self.results = [x for x in leaves if _is_result(x)]
             self.count = len(self.results)
             self.graph = self._graph()
+            if unused := [x for x in trace.must_run if x not in self.graph.wanted]:
+                for node in unused:
+                    trace.guard_finite(node)
+                self.graph = self._graph()
             self.captured = [x for x in self.graph.boundary if x._serial < self.start]
             self.inputs += self.captured
             operands = [*arguments.inputs, *self.captured]
@@ -56,6 +62,15 @@ class Traced:
             if self.varying:
                 self.results += self._link([self.inputs[i] for i in self.varying])
                 self.graph = self._graph()
+
+    def _input(self, data: object, original: object) -> Node:
+        node = new_node(np.array(data_of(data)), None, Leaf.ARGUMENT)
+        if isinstance(data, Node):  # new_node took it for a constant
+            set_class(node, getattr(node, "honest", type(node)))
+        else:
+            self.trace.disguise(node, class_for_input(original, node))
+            self.trace.columns[id(node)] = tuple(getattr(original, "columns", ()))
+        return node
 
     def _graph(self) -> Graph:
         roots = [x for x in (*self.results, *self.trace.guards) if isinstance(x, Node)]
@@ -72,8 +87,10 @@ class Traced:
         ]
         if len(self.on_graph) != 1 or results[self.on_graph[0]].shape or not self.recording:
             return []
-        with changed(trace=Trace(guards=self.trace.guards)):  # higher orders replay the tape
-            found = pull(graph.restrict(nodes), {results[self.on_graph[0]]: 1.0}, nodes, True)
+        self.trace.will_be_differentiated = False  # higher orders replay the tape instead
+        skipped = self.trace.skipped_masks
+        found = pull(graph.restrict(nodes), {results[self.on_graph[0]]: 1.0}, nodes, True)
+        self.trace.skipped_masks = skipped
         return [
             zeros_if_none(g, x)[()] if g is None else g for g, x in zip(found, nodes, strict=True)
         ]
@@ -81,6 +98,11 @@ class Traced:
     def numbers(self) -> list[Any]:
         """The results as they were in this run, in memory of their own."""
         return [np.copy(x) if np.ndim(x) else x for x in map(data_of, self.results)]
+
+
+def _identities(args: list[object], options: dict[str, object]) -> tuple[list[int], object]:
+    leaves, structure = flatten([*args, *options.values()])
+    return [*map(id, leaves)], structure
 
 
 def _is_result(leaf: object) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 import time
 from collections import deque
@@ -16,20 +17,28 @@ from .agreement import agree, rounding_slack
 from .arguments import Arguments
 from .entropy import entropy_requests
 from .entry import Entry, entry_for, no_entry
+from .handlers import Handlers
 from .places import Place
 from .program import Program
 from .randomness import GeneratorState, without_draws
-from .trace import Trace
+from .gathers import gatherable
+from .trace import TooLarge, Trace
 from .traced import RESULT, Traced
 from .watch import Watch
 
-# No hook can see these tell a node from a number, or one call from the next. Only a plain run can.
-_UNSEEN_NAMES = {"type", "hasattr", "__class__", "AttributeError", "now"}
+# With these, code can tell a node from a number, or one call from the next, and no hook sees it.
+_UNSEEN = {"type", "hasattr", "__class__", "now"}
+_BROAD_ERRORS = (AttributeError, TypeError, Exception, BaseException)
 _CLOCKS = (time.time, time.time_ns, time.perf_counter, time.perf_counter_ns, time.monotonic)
+_LRU_CACHE = type(functools.cache(int))
 
 
 class Unfit(Exception):
-    """No program can stand for this call, and what the trace did is undone. It says why."""
+    """No program can stand for `f`. It says why; what the trace did has been undone."""
+
+
+class Failed(Unfit):
+    """An operation failed on this call's numbers, and `f` may handle that. Other calls may do."""
 
 
 class Kept(NamedTuple):
@@ -48,21 +57,42 @@ class Vetted(NamedTuple):
     unsettled: str | None
 
 
-def vet(
-    f: Callable[..., object],
-    arguments: Arguments,
-    check: bool,
-    compile: Callable[..., Callable[..., object]],
-) -> Vetted:
-    """Trace one call and check the program. Raises Unfit if `f` must run uncompiled instead."""
-    watch, modules = Watch(f, arguments.settings), len(sys.modules)
-    try:
+class Vetting:
+    """The tracing of one call. `compile` makes the compiled pullback of a program."""
+
+    def __init__(
+        self,
+        f: Callable[..., object],
+        arguments: Arguments,
+        check: bool,
+        compile: Callable[..., Callable[..., object]],
+    ) -> None:
+        self.f, self.arguments, self.check, self.compile = f, arguments, check, compile
+        self.watch = Watch(f, arguments.settings)
+        self.misled = False  # whether `f` was given a Gatherable, or took a node for a number
+
+    def outcome(self) -> Vetted:
+        """Trace, and check the program. Raises Unfit if `f` must run uncompiled instead."""
+        try:
+            try:
+                return self._attempt(disguised=True)
+            except Exception as error:
+                if not self.misled or isinstance(error, (Failed, _Differs)):
+                    raise
+            self.watch.undo()  # `f` may then have used it in a way that only plain numbers allow
+            return self._attempt(disguised=False)
+        except Unfit:
+            self.watch.undo()
+            raise
+
+    def _attempt(self, disguised: bool) -> Vetted:
+        watch, arguments, modules = self.watch, self.arguments, len(sys.modules)
         with entropy_requests() as requests:
-            traced = without_draws(lambda: _trace(f, arguments, watch), watch.variables, watch.undo)
+            traced = without_draws(lambda: self._trace(disguised), watch.variables, watch.undo)
         changed = watch.changed()
-        _refuse_state(traced, changed)
+        _refuse_stored_nodes(changed, traced.start)
         unsettled = _unsettled(changed, requests)
-        program = Program(traced, compile)
+        program = Program(traced, self.compile)
         numbers = program.numbers(arguments.inputs)
         results = program.code.run(numbers)
         checked = results is not None
@@ -73,33 +103,59 @@ def vet(
                 "its program gave other numbers than its trace did. Unless a primitive of yours "
                 "differs between calls, that is a fault of autograd_lite's: please report it"
             )
-        if not unsettled and (check or _is_doubtful(watch)):
-            watch.undo(everything=not check)
-            _compare_with_plain_run(f, arguments, traced, check)
-    except Unfit:
-        watch.undo()
-        raise
-    if len(sys.modules) != modules:  # `f` may have imported a module of the user's
-        watch = Watch(f, arguments.settings)
-    places = [x for x in watch.places.values() if x.consulted and x.polled]
-    kept = Kept(entry_for(program, arguments, places, ()) if checked else no_entry, program, places)
-    return Vetted(kept, program.deliver(results, arguments.inputs, numbers), unsettled)
+        if not unsettled and (self.check or not disguised or _is_doubtful(watch)):
+            watch.undo(everything=not self.check)
+            _compare_with_plain_run(self.f, arguments, traced, self.check)
+        if len(sys.modules) != modules:  # `f` may have imported a module of the user's
+            watch = Watch(self.f, arguments.settings)
+        places = [x for x in watch.places.values() if x.consulted and x.polled]
+        retried = (Exception,) if watch.catches else ()
+        entry = entry_for(program, arguments, places, retried) if checked else no_entry
+        result = program.deliver(results, arguments.inputs, numbers)
+        return Vetted(Kept(entry, program, places), result, unsettled)
+
+    def _trace(self, disguised: bool) -> Traced:
+        traced = self._run(disguised, any(isinstance(x, Node) for x in self.arguments.inputs))
+        if traced.trace.skipped_masks and traced.captured:
+            self.watch.undo()
+            traced = self._run(disguised, True)
+        return traced
+
+    def _run(self, disguised: bool, will_be_differentiated: bool) -> Traced:
+        watch = self.watch
+        trace = Trace(will_be_differentiated, Handlers(watch.catches, watch.names), disguised)
+        indices = disguised and any(map(_may_index, self.arguments.inputs))
+        try:
+            with gatherable(watch.places.values() if indices else ()) as any_arrays:
+                self.misled |= any_arrays
+                traced = Traced(self.f, self.arguments, trace)
+        except TooLarge:
+            self.misled = trace.misled = False
+        finally:
+            self.misled |= trace.misled
+            for x in watch.reached.values() if trace.hashed else ():
+                if type(x) is _LRU_CACHE:  # it may hold traced numbers now
+                    x.cache_clear()
+        if trace.unfit:
+            raise Unfit(trace.unfit)
+        if trace.failed_at:
+            raise Failed(
+                f"the operation at {trace.failed_at} keeps failing. Test its operands first"
+            )
+        return traced
 
 
-def _trace(f: Callable[..., object], arguments: Arguments, watch: Watch) -> Traced:
-    has_nodes = any(isinstance(x, Node) for x in arguments.inputs)
-    traced = Traced(f, arguments, Trace(will_be_differentiated=has_nodes))
-    if traced.trace.skipped_masks and traced.captured:
-        watch.undo()
-        traced = Traced(f, arguments, Trace(will_be_differentiated=True))
-    return traced
+class _Differs(RuntimeError):
+    """What `check=True` raises."""
 
 
-def _refuse_state(traced: Traced, changed: list[Place]) -> None:
-    if traced.changed_arguments:
-        raise Unfit("it changes a list or dict among its arguments. Return a new one instead")
+def _may_index(x: object) -> bool:
+    return type(x) is int or (type(x) is np.ndarray and x.dtype.kind in "iu")
+
+
+def _refuse_stored_nodes(changed: list[Place], start: int) -> None:
     for place in changed:
-        if _holds_new_node(place.content(), traced.start):
+        if _holds_new_node(place.content(), start):
             raise Unfit(
                 f"it stores a traced number in {place.name!r}, which a program would not do "
                 "again. Return that number, and store it outside"
@@ -140,7 +196,16 @@ def _explained(found: list[object], traced: Traced) -> bool:
 
 
 def _is_doubtful(watch: Watch) -> bool:
-    return bool(watch.names & _UNSEEN_NAMES) or any(id(x) in watch.reached for x in _CLOCKS)
+    names = watch.names
+    return bool(
+        names & _UNSEEN
+        or (
+            watch.catches
+            and any(x.__name__ in names or id(x) in watch.reached for x in _BROAD_ERRORS)
+        )
+        or ("isinstance" in names and names & {"Value", "Tensor"})
+        or any(id(x) in watch.reached for x in _CLOCKS)
+    )
 
 
 def _compare_with_plain_run(
@@ -163,5 +228,5 @@ def _compare_with_plain_run(
         "argument's type, or for something that differs between calls"
     )
     if check:
-        raise RuntimeError(f"{getattr(f, '__name__', 'The function')} cannot be compiled: {cause}.")
+        raise _Differs(f"{getattr(f, '__name__', 'The function')} cannot be compiled: {cause}.")
     raise Unfit(cause)

@@ -46,8 +46,7 @@ class Watch:
 
     def __init__(self, f: Callable[..., object], settings: Iterable[object] = ()) -> None:
         self.places: dict[Hashable, Place] = {}
-        self.names: set[Step] = set()  # that the user's code consults
-        self.catches = False  # whether the user's code can end an exception
+        self.names: set[Step] = set()  # that the user's code consults, and its words on errors
         self.variables: list[object] = []  # what the outermost user's function names
         self._outermost: FunctionType | None = None
         self.reached: dict[int, object] = {}
@@ -65,6 +64,11 @@ class Watch:
             action(*arguments)
             if not self._work and self.names & _REFLECTION:
                 self._open_objects()
+
+    @property
+    def catches(self) -> bool:
+        """Whether the user's code can end an exception."""
+        return not self.names.isdisjoint(("except", "suppress", "__exit__"))
 
     def changed(self) -> list[Place]:
         """The places that hold something else by now."""
@@ -126,7 +130,7 @@ class Watch:
             return self._glance(f, f.__name__, 0)
         reads = reads_of(f.__code__)
         if origin is Origin.USER:
-            self.catches |= reads.catches
+            self.names |= reads.words
             self._outermost = self._outermost or f
             for key in ("__code__", "__defaults__", "__kwdefaults__"):
                 if getattr(f, key):
@@ -199,6 +203,7 @@ class Watch:
                 special = name.startswith("__") and isinstance(method, (FunctionType, *_WRAPPED))
                 if special and (isinstance(x, type) or name not in _NOT_AT_A_CALL):
                     self._reach(method, name)
+                    self.names.add(name)
 
     def _try(
         self, x: object, names: set[str], steps: tuple[Step, ...], needed: bool, optional: bool
@@ -289,6 +294,8 @@ class Watch:
         if isinstance(x, (*ATOMS, Node, ModuleType, type, np.ndarray)) or id(x) in self._glanced:
             return
         self._glanced[id(x)] = x
+        if isinstance(x, np.errstate):  # as a decorator
+            self.names.update(part for part in gc.get_referents(x) if isinstance(part, str))
         parts: list[object]
         if isinstance(x, FunctionType):
             parts = [*(x.__closure__ or ()), x.__defaults__, vars(x)]

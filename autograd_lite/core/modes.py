@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ContextDecorator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -31,6 +31,15 @@ class Tracer(Protocol):
 
     def refuse(self, what: str) -> None:
         """Object to something that a compiled program could not repeat at each call."""
+
+    def show(self, node: Any) -> None:
+        """Note that a node's numbers have gone into a string."""
+
+    def hand_back(self, node: Any, sources: Iterable[Any]) -> Any:
+        """A transform's result for its caller, given the caller's nodes that went into it."""
+
+    def give_up(self, reason: str) -> None:
+        """Note that no program could stand for this run."""
 
 
 @dataclass

@@ -151,6 +151,8 @@ class Protocols(Node):
         return int(self.__float__())
 
     def __format__(self, spec: str) -> str:
+        if spec and (trace := current().trace) is not None:
+            trace.show(self)
         return format(data_of(self), spec) if spec else str(self)
 
     def __repr__(self) -> str:

@@ -79,11 +79,10 @@ class Recording:
 
         roots = [*self.outputs, *flatten(self.aux)[0]] if has_aux else self.outputs
         self.graph = Graph([x for x in roots if isinstance(x, Node)], start)
-        self.node_went_in = (
-            any(x._call is not None for x in self.inputs)
-            or any(x._serial < transform.began for x in self.graph.boundary)
-            or any(isinstance(arg, Node) for arg in args)
-        )
+        self.sources = [x._operands[0] for x in self.inputs if x._call is not None]
+        self.sources += [x for x in self.graph.boundary if x._serial < transform.began]
+        self.sources += [arg for arg in args if isinstance(arg, Node)]
+        self.node_went_in = bool(self.sources)
         if self.node_went_in or not set(self.inputs).issuperset(self.graph.boundary):
             self.graph.restrict(self.inputs)
         if not self.node_went_in and current().transform is None:
@@ -108,6 +107,8 @@ class Recording:
             x = new_node(np.array(x) if shape_of(x) else float(x))
         elif x.shape:  # two gradients may be one node, and the user may write into either
             x = identity(x)
+        if (trace := current().trace) is not None:
+            x = trace.hand_back(x, [*self.sources, *(y for y in others if isinstance(y, Node))])
         return x if current().recording else plain(x)
 
     def deliver_gradients(self, found: list[Any], *others: Any) -> Any:

@@ -52,7 +52,9 @@ class transforming:
         if transform.refusals:
             message = swallowed(transform.refusals)
             transform.refusals.clear()  # their tracebacks hold every frame of the run
-            if message and error_type is None:
+            if message and (trace := current().trace) is not None:
+                trace.give_up(message[0].lower() + message[1:].rstrip("."))
+            elif message and error_type is None:
                 warn(message)
 
 

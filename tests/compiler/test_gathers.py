@@ -1,0 +1,85 @@
+"""Integers that index are inputs, so new ones need no new trace."""
+
+import math
+import types
+
+import numpy as np
+import pytest
+
+import autograd_lite as ag
+from autograd_lite import nn
+from tests.compiler.spying import assert_same, runs_compiled
+
+rng = np.random.default_rng(0)
+DATA, LABELS, TEXT = rng.normal(size=(20, 3)), rng.integers(0, 3, 20), rng.integers(0, 3, 50)
+HELD = types.SimpleNamespace(X=DATA, parts={"t": LABELS})
+NET, W = nn.MLP([3, 4, 3], output="softmax", seed=0), rng.normal(size=(3, 3))
+LEAF = ag.Tensor(W)
+
+
+def centred(w, rows):
+    batch = DATA[rows]
+    batch -= DATA.mean(axis=0)
+    return batch @ w
+
+
+def picked(w, rows):
+    scores = ag.log_softmax(DATA[rows] @ w, axis=1)
+    return -np.mean(scores[np.arange(len(rows)), LABELS[rows]])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda w, rows: w[rows % 3],
+        lambda w, rows: DATA[rows] @ w,
+        lambda w, rows: DATA[rows, 1] + DATA.T[2, rows] + DATA[rows[0]].sum(),
+        lambda w, rows: np.take(DATA, rows, axis=0) + DATA.take(rows)[:, None],
+        lambda w, rows: HELD.X[rows] @ w[HELD.parts["t"][rows]].T,
+        lambda w, rows: w[TEXT[rows[:, None] + np.arange(4)]],
+        lambda w, rows: np.take_along_axis(DATA[rows], LABELS[rows, None], axis=1),
+        lambda w, rows: (LEAF[LABELS[rows]].sum(), DATA, DATA.T, DATA[0], DATA.sum(), DATA * 2),
+        lambda w, rows: nn.error(NET, DATA[rows], LABELS[rows])(NET_WEIGHTS * w[0, 0]),
+        centred,
+        ag.value_and_grad(picked),
+        ag.hessian(picked),
+    ],
+)
+def test_new_indices_run_the_same_program(f):
+    fast = ag.compile(f)
+    for turn, rows in enumerate(np.random.default_rng(1).integers(-20, 20, (4, 5))):
+        assert turn == 0 or runs_compiled(fast, W, rows)
+        found = fast(W, rows)
+        assert_same(found, f(W, rows))
+    assert type(DATA) is type(HELD.X) is type(HELD.parts["t"]) is np.ndarray
+
+
+NET_WEIGHTS = NET.weights
+
+
+def test_a_returned_table_is_a_plain_copy():
+    found = ag.compile(lambda i: (DATA, DATA.T))(np.int64(0))
+    assert all(type(x) is np.ndarray and not np.shares_memory(x, DATA) for x in found)
+
+
+def test_an_index_out_of_range_raises():
+    fast = ag.compile(lambda rows: DATA[rows])
+    fast(np.array([0, 1]))
+    with pytest.raises(IndexError):
+        fast(np.array([0, 20]))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_gathered_number_may_still_be_used_as_a_plain_one():
+    fast = ag.compile(lambda x, i: x * math.exp(DATA[i, 0]) + DATA[i, 1].item())
+    for i in map(np.int64, (0, 1, 0)):
+        assert fast(2.0, i) == 2 * math.exp(DATA[i, 0]) + DATA[i, 1]
+    assert runs_compiled(fast, 3.0, np.int64(1))
+
+
+def test_a_table_that_changes_is_seen():
+    table = np.arange(4.0)
+    fast = ag.compile(lambda i: table[i])
+    first, table[2] = fast(np.int64(1)), 9.0
+    assert (first, fast(np.int64(2))) == (1, 9)

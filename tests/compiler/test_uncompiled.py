@@ -1,0 +1,86 @@
+"""Where `f` runs uncompiled, it keeps the manners that it has when compiled."""
+
+import collections
+
+import numpy as np
+import pytest
+
+import autograd_lite as ag
+from autograd_lite.compiler import trace
+from tests.compiler.spying import runs_compiled, tell
+
+
+def long_loop(x, turns):
+    try:
+        for _ in range(turns):
+            x = x * 0.999 + 1
+    except Exception:
+        return None
+    return x
+
+
+@pytest.mark.parametrize(
+    ("limit", "size", "x"), [("MAX_OPERATIONS", 1000, 1.0), ("MAX_BYTES", 10**6, np.ones(1000))]
+)
+def test_past_the_size_limit_it_runs_uncompiled(monkeypatch, limit, size, x):
+    monkeypatch.setattr(trace, limit, size)
+    (warning,) = tell(lambda wrap: map(wrap(long_loop), [x, x], [2000, 2000]))
+    assert "passed the limit" in warning
+    fast = ag.compile(long_loop)
+    fast(x, 20)
+    assert runs_compiled(fast, x, 20)
+
+
+def test_writes_never_reach_the_callers_arrays():
+    Pair = collections.namedtuple("Pair", "a b")
+
+    def f(x, rest, *, more):
+        for array in (x, rest["pair"].a, rest["list"][0], more):
+            array += 1
+        return x + rest["pair"].a + rest["list"][0] + more
+
+    x, fast = np.zeros(2), ag.compile(f)
+
+    def call(x):
+        return fast(x, {"pair": Pair(x, None), "list": [x]}, more=x)
+
+    with ag.detect_nan():
+        assert call(x).tolist() == [4, 4]
+    assert call(x).tolist() == [4, 4] and x.tolist() == [0, 0]
+    assert ag.compile(lambda x: call(x) + x)(x).tolist() == [4, 4]
+
+
+def test_changes_to_containers_of_arrays_reach_the_caller():
+    def step(state, history):
+        state["m"] = state["m"] + state["g"]
+        history.append(state["m"])
+
+    g = np.ones(2)
+    fast, state, history = ag.compile(step), {"m": 0 * g, "g": g}, [g]
+    with pytest.warns(RuntimeWarning, match="changes a list or dict"):
+        fast(state, history), fast(state, history)
+    assert state["g"] is history[0] is g and np.array_equal(history, [g, g, 2 * g])
+
+
+def test_a_captured_tensor_that_was_written_into():
+    def story(wrap):
+        h = ag.Tensor([1.0, 2.0]) * 1
+        h[0] = 5.0
+        fast = wrap(lambda x: h * x)
+        yield fast(1.0)
+        h[1] = 7.0
+        yield fast(1.0)
+
+    (warning,) = tell(story)
+    assert "written into" in warning
+
+
+def test_a_captured_tensor_that_is_written_into_later():
+    def story(wrap):
+        h = ag.Tensor([1.0, 2.0]) * 1
+        fast = wrap(lambda x: (h * x, h[1:].sum()))
+        yield fast(1.0)
+        h[1] = 7.0
+        yield fast(1.0)
+
+    assert not tell(story)
