@@ -17,8 +17,8 @@ from ..transforms.recording import pull, zeros_if_none
 from ..transforms.running import transforming
 from ..transforms.trees import flatten
 from .arguments import Arguments
-from .stand_ins import class_for_input, set_class
 from .gathers import Gatherable
+from .stand_ins import class_for_input, set_class
 from .trace import Trace
 
 RESULT = object()  # in place of a leaf of `f`'s result that the program computes

@@ -17,11 +17,11 @@ from .agreement import agree, rounding_slack
 from .arguments import Arguments
 from .entropy import entropy_requests
 from .entry import Entry, entry_for, no_entry
+from .gathers import gatherable
 from .handlers import Handlers
 from .places import Place
 from .program import Program
 from .randomness import GeneratorState, without_draws
-from .gathers import gatherable
 from .trace import TooLarge, Trace
 from .traced import RESULT, Traced
 from .watch import Watch
