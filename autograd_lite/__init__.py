@@ -6,9 +6,8 @@
 4.0
 """
 
+import typing as _typing
 from importlib import import_module as _import_module
-from typing import TYPE_CHECKING as _TYPE_CHECKING
-from typing import Any as _Any
 
 from . import arrays as _arrays  # noqa: F401 (these two register the operations)
 from . import ops as _ops  # noqa: F401
@@ -22,7 +21,7 @@ from .transforms.custom import primitive
 from .transforms.derivatives import grad, hvp, jvp, value_and_grad, vjp
 from .transforms.jacobians import hessian, jacobian
 
-if _TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     from . import bayes, nn, testing, viz
     from .compiler import compile
     from .viz import draw
@@ -61,13 +60,15 @@ __all__ = [
 _HOMES = {"compile": "compiler", "draw": "viz"}
 
 
-def __getattr__(name: str) -> _Any:
-    """Load the larger parts on first use, which keeps the import quick."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = _import_module(f".{_HOMES.get(name, name)}", __name__)
-    globals()[name] = getattr(module, name) if name in _HOMES else module
-    return globals()[name]
+if not _typing.TYPE_CHECKING:  # or a misspelt name would pass the type checker
+
+    def __getattr__(name: str) -> object:
+        """Load the larger parts on first use, which keeps the import quick."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = _import_module(f".{_HOMES.get(name, name)}", __name__)
+        globals()[name] = getattr(module, name) if name in _HOMES else module
+        return globals()[name]
 
 
 def __dir__() -> list[str]:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
+from ...core.hints import Operand
+from ...core.node import Array
 from ...core.primitive import declare
 from ...core.registry import implements
 from .matrices import as_1x1, as_matrices, per_matrix
@@ -82,7 +82,7 @@ def _by_svd(a: np.ndarray) -> np.ndarray:
     return np.where(finite, np.ldexp(balanced, exponent + shift), np.nan)
 
 
-def _cofactors_rule(g: Any, out: Any, a: Any, *directions: Any) -> list[Any]:
+def _cofactors_rule(g: Array, out: Array, a: Array, *directions: Array) -> list[Array]:
     # A derivative is symmetric in its directions, so the cotangent is one more of them.
     rests = [directions[:i] + directions[i + 1 :] for i in range(len(directions))]
     return [cofactors(a, *rest, g) for rest in (directions, *rests)]
@@ -91,7 +91,7 @@ def _cofactors_rule(g: Any, out: Any, a: Any, *directions: Any) -> list[Any]:
 cofactors = per_matrix("cofactors", _cofactors, joint=_cofactors_rule)
 
 
-def _live_matrices(live: Any, out: Any, *operands: Any) -> Any:
+def _live_matrices(live: Array, out: Array, *operands: Array) -> Array:
     return as_1x1(live)
 
 
@@ -109,12 +109,12 @@ _log_det = declare(
 
 
 @implements(np.linalg.det)
-def det(a: Any) -> Any:
+def det(a: Operand) -> Array:
     return _det(as_matrices(a, "det", square=True))
 
 
 @implements(np.linalg.slogdet)
-def slogdet(a: Any) -> Any:
+def slogdet(a: Operand) -> tuple[Array, Array]:
     a = as_matrices(a, "slogdet", square=True)
     both = _sign_and_log(a)
     return SlogdetResult(both[0], _log_det(a, both))

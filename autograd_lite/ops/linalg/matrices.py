@@ -13,7 +13,7 @@ from ...core.primitive import Primitive, Rule, declare
 from ..shapes import astype, reshaped
 
 
-def as_floating(x: Operand) -> Array:
+def as_floating(x: object) -> Array:
     """An operand with integers as float64, which is how `np.linalg` reads them."""
     x = as_operand(x)
     return x if np.dtype(getattr(x, "dtype", int)).kind == "f" else astype(x, float)
