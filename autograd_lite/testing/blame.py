@@ -11,7 +11,7 @@ import numpy as np
 
 from ..core.closures import Closure
 from ..core.graph import Graph
-from ..core.node import Node
+from ..core.node import Array, Node
 from ..core.registry import PRIMITIVES
 from ..core.replay import as_it_ran, op_of, primitive_of
 from ..core.selection import Composite
@@ -76,7 +76,7 @@ class Inspection:
         self, subject: Subject, order: int, modes: tuple[str, ...], *, built_in: bool = True
     ) -> Fault | None:
         """The first operation with a wrong derivative of this order. Users' own go first."""
-        counts: Counter[Any] = Counter()
+        counts: Counter[str] = Counter()
         for node, varying in sorted(calls(subject.run.graph), key=lambda c: is_built_in(c[0])):
             if not built_in and is_built_in(node):
                 break
@@ -105,7 +105,7 @@ def _alone(node: Node, varying: list[int]) -> Subject:
     call = as_it_ran(node, False)
     inputs, params = call.inputs, call.params
 
-    def operation(*args: Any) -> Any:
+    def operation(*args: Array) -> Array:
         given = dict(zip(varying, args, strict=True))
         return primitive_of(node)(*(given.get(i, x) for i, x in enumerate(inputs)), **params)
 
@@ -132,11 +132,11 @@ def _runs_alone(node: Node, varying: list[int]) -> bool:
     return not (ignored and any(np.any(x) for x in _pulled(node, _weights(node), ignored)))
 
 
-def _weights(node: Node) -> Any:
+def _weights(node: Node) -> Array:
     return np.cos(np.arange(4.0, node.size + 4)).reshape(node.shape)[()]
 
 
-def _pulled(node: Node, g: Any, operands: Collection[Node]) -> list[Any]:
+def _pulled(node: Node, g: Array, operands: Collection[Node]) -> list[Array]:
     """Each operand's share of `g`."""
     totals = Cotangents({x: np.zeros(x.shape) for x in operands})
     for _, operand, share in shares(as_it_ran(node, False, True), g, set(operands)):
@@ -151,7 +151,7 @@ def _fault_in_place(mismatch: Mismatch) -> Fault | None:
     if not positions:
         return None
 
-    def watched(run: Any) -> list[list[Node]]:
+    def watched(run: Subject) -> list[list[Node]]:
         """Each such node, followed by its varying operands."""
         every = list(calls(run.run.graph))
         chosen = (every[i] for i in positions)

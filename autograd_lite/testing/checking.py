@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from .search import JVP, REVERSE, Search
 from .subject import Subject
 
 
-def check_grads(f: Callable[..., Any], *args: Any, order: int = 2) -> CheckResult:
+def check_grads(f: Callable[..., object], *args: object, order: int = 2) -> CheckResult:
     """Compare the derivatives of `f` at `args` with finite differences, up to `order`.
 
     Raises GradientError, naming the element and the operation at fault, if one is wrong or NaN.
@@ -49,7 +48,7 @@ def check_grads(f: Callable[..., Any], *args: Any, order: int = 2) -> CheckResul
 class _Check:
     """One call of `check_grads`."""
 
-    def __init__(self, f: Callable[..., Any], args: Sequence[Any]) -> None:
+    def __init__(self, f: Callable[..., object], args: Sequence[object]) -> None:
         leaves, structure = flatten(args)
         labels = [
             f"argument {i}{path}" for i, arg in enumerate(args) for path in paths(flatten(arg)[1])
@@ -62,7 +61,7 @@ class _Check:
             )
         self.names = Names([labels[i] for i in numbers], [])
 
-        def of_numbers(*nodes: Any) -> Any:
+        def of_numbers(*nodes: object) -> object:
             given = dict(zip(numbers, nodes, strict=True))
             result = f(*unflatten(structure, [given.get(i, x) for i, x in enumerate(leaves)]))
             if not self.names.results:
@@ -159,11 +158,11 @@ class _Check:
             self._check(subjects, not finite, "The point is inconclusive, but just beside it:\n")
 
 
-def _is_constant(leaf: Any) -> bool:
+def _is_constant(leaf: object) -> bool:
     return leaf is None or isinstance(leaf, (str, bool)) or getattr(leaf, "dtype", None) == "?"
 
 
-def _as_float64(leaf: Any) -> Any:
+def _as_float64(leaf: object) -> np.ndarray:
     return as_floats(data_of(as_operand(leaf)), "An argument to check").astype(float)[()]
 
 
@@ -173,7 +172,7 @@ def _error(message: str, faults: list[Fault]) -> GradientError:
     )
 
 
-def _nan_error(message: str, repeat: Callable[[], Any]) -> GradientError:
+def _nan_error(message: str, repeat: Callable[[], object]) -> GradientError:
     """The error for a NaN, with the operation that `detect_nan` finds when `repeat` runs."""
     try:
         with detect_nan():

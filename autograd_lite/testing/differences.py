@@ -9,7 +9,7 @@ the first one whose residual rises out of that noise, so a large step never over
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +21,8 @@ from ..core.tensor import Tensor
 from ..transforms.jacobians import MAX_ELEMENTS, check_dense_size
 from ..transforms.running import transforming
 from ..transforms.trees import flatten, unflatten
+
+VectorFunction = Callable[[np.ndarray], np.ndarray]
 
 EPSILON = float(np.finfo(float).eps)
 NEGLIGIBLE = 1e-9  # a doubt so small is worth no remark, even beside a slope of 0
@@ -55,7 +57,7 @@ class Line:
     Each moves in proportion to its own size, and the largest by about `t` or more.
     """
 
-    def __init__(self, x: np.ndarray, group: Any, weights: Any = 1.0) -> None:
+    def __init__(self, x: np.ndarray, group: Any, weights: float | np.ndarray = 1.0) -> None:
         sizes = size_of(x[group])
         self.x, self.group = x, group
         self.unit = min(float(np.max(sizes)), 1.0)  # the `t` that moves them by their own size
@@ -63,9 +65,7 @@ class Line:
         self.direction[group] = weights * sizes / self.unit
 
     @np.errstate(all="ignore")
-    def slope(
-        self, f: Callable[[np.ndarray], np.ndarray], centre: np.ndarray, noise: float | None = None
-    ) -> Slope:
+    def slope(self, f: VectorFunction, centre: np.ndarray, noise: float | None = None) -> Slope:
         """The slope of `f`, whose flat result at `x` is `centre`.
 
         Longer ladders are tried until it is sharp. Given `noise`, a known bound on the rounding in
@@ -93,14 +93,14 @@ class Line:
                 break
         return found
 
-    def shows(self, f: Any, slope: float, *, within: float, below: float) -> bool:
+    def shows(self, f: VectorFunction, slope: float, *, within: float, below: float) -> bool:
         """Whether a lone result has this slope at three steps in a row, all `below` a length."""
         steps, like = self.unit * _RUNGS[self.unit * _RUNGS < below], np.zeros(1)
         rises = np.ravel([self._sample(f, t, like) - self._sample(f, -t, like) for t in steps])
         near = (np.abs(rises / (2 * steps) - slope) < within) & (rises != 0)
         return bool(np.any(near[:-2] & near[1:-1] & near[2:]))
 
-    def _sample(self, f: Any, t: float, centre: np.ndarray) -> np.ndarray:
+    def _sample(self, f: VectorFunction, t: float, centre: np.ndarray) -> np.ndarray:
         try:
             y = f(self.x + t * self.direction)
         except Exception:  # f works at x, so this step has left its domain
@@ -120,7 +120,12 @@ def _windows(rows: np.ndarray, length: int = 4) -> np.ndarray:
 
 
 def _best_window(
-    steps: np.ndarray, up: Any, down: Any, centre: np.ndarray, noise: float, usual: np.ndarray
+    steps: np.ndarray,
+    up: np.ndarray,
+    down: np.ndarray,
+    centre: np.ndarray,
+    noise: float,
+    usual: np.ndarray,
 ) -> Slope:
     """`up` and `down` have a row for each step and a column for each result."""
     unbroken = steps[3:] < 28 * steps[:-3]  # a very long ladder leaves out its middle
@@ -146,7 +151,7 @@ def _best_window(
     return Slope(value[best], error[best], step[best[0], 0], scale, risen[first], abrupt)
 
 
-def _level_residual(residual: np.ndarray, change: np.ndarray) -> Any:
+def _level_residual(residual: np.ndarray, change: np.ndarray) -> float | np.ndarray:
     """The rounding inside a function: the largest residual that the next windows do not outgrow."""
     if len(residual) < 5:
         return 0.0
@@ -158,12 +163,12 @@ def _level_residual(residual: np.ndarray, change: np.ndarray) -> Any:
     return np.where(level, own, 0.0).max(axis=0)
 
 
-def as_vector(parts: Any) -> np.ndarray:
+def as_vector(parts: Iterable[object]) -> np.ndarray:
     """The numbers in several nodes, arrays or numbers, as one flat float64 array."""
     return np.concatenate([np.zeros(0), *(np.ravel(data_of(part)) for part in parts)])
 
 
-def as_parts(vector: np.ndarray, shapes: list[tuple[int, ...]]) -> list[Any]:
+def as_parts(vector: np.ndarray, shapes: list[tuple[int, ...]]) -> list[np.ndarray]:
     """Undo `as_vector`, giving floats and arrays."""
     parts, start = [], 0
     for shape in shapes:
@@ -172,7 +177,7 @@ def as_parts(vector: np.ndarray, shapes: list[tuple[int, ...]]) -> list[Any]:
     return parts
 
 
-def finite_difference(f: Callable[..., Any], step: float | None = None) -> Callable[..., Any]:
+def finite_difference(f: Callable[..., object], step: float | None = None) -> Callable[..., Any]:
     """The function that gives the numerical Jacobian of `f`, with shape `output.shape + x.shape`.
 
     It differentiates by its first argument, in float64, and passes any others on. `f` gets plain
@@ -193,7 +198,7 @@ def finite_difference(f: Callable[..., Any], step: float | None = None) -> Calla
     if step is not None and not 0 < step < math.inf:
         raise ValueError(f"step must be a positive number, but got {step}. Or leave it out.")
 
-    def jacobian(x: Any, *args: Any, **options: Any) -> Any:
+    def jacobian(x: object, *args: object, **options: object) -> object:
         leaves, structure = flatten(x)
         if isinstance(x, list) and not any(map(np.ndim, leaves)) and "dict" not in repr(structure):
             leaves, structure = [x], None  # a list of numbers stands for an array
@@ -221,7 +226,9 @@ def finite_difference(f: Callable[..., Any], step: float | None = None) -> Calla
     return jacobian
 
 
-def _column(f: Any, x: np.ndarray, i: int, centre: np.ndarray, step: float | None) -> np.ndarray:
+def _column(
+    f: VectorFunction, x: np.ndarray, i: int, centre: np.ndarray, step: float | None
+) -> np.ndarray:
     if step is None:
         line = Line(x, i)
         return line.slope(f, centre).value / line.direction[i]

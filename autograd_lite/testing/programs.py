@@ -7,12 +7,14 @@ import itertools
 import keyword
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import autograd_lite as ag
+
+from ..core.hints import Operand
 
 _MODULES = {"np": np, "ag": ag}
 _LARGEST = 100.0  # a step must stay below this size,
@@ -24,7 +26,7 @@ class Operation(NamedTuple):
     """One kind of step. `text` is an expression in `a`, `b` and `c`."""
 
     text: str
-    function: Callable[..., Any]
+    function: Callable[..., np.ndarray]
     arity: int
 
 
@@ -47,7 +49,7 @@ BUILT_IN = [
 ]
 
 
-def user_operations(functions: Iterable[Callable[..., Any]]) -> list[Operation]:
+def user_operations(functions: Iterable[Callable[..., np.ndarray]]) -> list[Operation]:
     """Each function as a step, under its own name unless that could mean something else."""
     found: dict[str, Operation] = {}
     for i, function in enumerate(functions):
@@ -61,7 +63,7 @@ def user_operations(functions: Iterable[Callable[..., Any]]) -> list[Operation]:
 
 
 @np.errstate(all="ignore")
-def _arity(function: Callable[..., Any]) -> int:
+def _arity(function: Callable[..., object]) -> int:
     """A primitive's signature does not tell, so try it."""
     errors = []
     for count, x in itertools.product((1, 2, 3), (np.float64(0.5), np.ones(3), np.eye(3))):
@@ -82,11 +84,11 @@ def _arity(function: Callable[..., Any]) -> int:
 class Program:
     """A function to call, with its `source` and the point `args` for which it was drawn."""
 
-    def __init__(self, source: str, args: tuple[Any, ...], names: dict[str, Any]) -> None:
+    def __init__(self, source: str, args: tuple[Operand, ...], names: Mapping[str, object]) -> None:
         self.source, self.args = source, args
-        self._function = eval(source, _MODULES | names)
+        self._function = eval(source, {**_MODULES, **names})
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: Operand) -> Any:
         return self._function(*args)
 
     def __repr__(self) -> str:
@@ -99,7 +101,7 @@ class Program:
 class Builder:
     """The steps so far. Results are numbered, starting with the arguments."""
 
-    def __init__(self, args: tuple[Any, ...]) -> None:
+    def __init__(self, args: tuple[Operand, ...]) -> None:
         self.args = args
         self.results = [np.array(x, float)[()] for x in args]
         self.steps: dict[int, tuple[Operation, list[int]]] = {}

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
+from ..core.node import Shape
 from ..transforms.trees import Structure
 from .blame import Fault
 from .search import Mismatch
@@ -92,7 +92,7 @@ class Names:
         )
 
 
-def _indexed(names: list[str], position: int, shapes: list[Any]) -> str:
+def _indexed(names: list[str], position: int, shapes: list[Shape]) -> str:
     part, index = locate(position, shapes)
     return names[part] + (f", element {list(index)}" if index else "")
 

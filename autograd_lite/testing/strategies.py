@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from ..core.hints import Operand
+from ..core.node import Shape
+
 try:
     from hypothesis import assume
     from hypothesis import strategies as st
@@ -17,7 +20,7 @@ except ImportError as error:
         "The strategies need hypothesis. Install it with: pip install 'autograd_lite[testing]'"
     ) from error
 
-from .programs import BUILT_IN, Builder, Program, user_operations
+from .programs import BUILT_IN, Builder, Operation, Program, user_operations
 
 __all__ = ["Program", "arrays", "broadcastable_pairs", "positive_definite", "programs", "scalars"]
 
@@ -40,7 +43,9 @@ def scalars(*, domain: Domain = _USUAL) -> st.SearchStrategy[float]:
     return st.floats(float(domain[0]), float(domain[1]), allow_subnormal=False)
 
 
-def arrays(shape: Any = None, *, domain: Domain = _USUAL) -> st.SearchStrategy[np.ndarray]:
+def arrays(
+    shape: int | Shape | st.SearchStrategy[Shape] | None = None, *, domain: Domain = _USUAL
+) -> st.SearchStrategy[np.ndarray]:
     """Float64 arrays. `shape` may be a strategy; by default it has 1 to 3 short axes.
 
     >>> from hypothesis import find
@@ -57,7 +62,9 @@ def arrays(shape: Any = None, *, domain: Domain = _USUAL) -> st.SearchStrategy[n
     return st.integers(0).map(lambda seed: np.random.default_rng(seed).uniform(*domain, shape))
 
 
-def broadcastable_pairs(*, domain: Domain = _USUAL) -> st.SearchStrategy[tuple[Any, Any]]:
+def broadcastable_pairs(
+    *, domain: Domain = _USUAL
+) -> st.SearchStrategy[tuple[np.ndarray, np.ndarray]]:
     """Two arrays, with up to 3 axes each, whose shapes broadcast together.
 
     >>> from hypothesis import given
@@ -72,7 +79,9 @@ def broadcastable_pairs(*, domain: Domain = _USUAL) -> st.SearchStrategy[tuple[A
     )
 
 
-def positive_definite(size: int, *, eigenvalues: Domain = (0.1, 10.0)) -> st.SearchStrategy[Any]:
+def positive_definite(
+    size: int, *, eigenvalues: Domain = (0.1, 10.0)
+) -> st.SearchStrategy[np.ndarray]:
     """Symmetric matrices of shape `(size, size)`. Eigenvalues lie in the range, and may repeat.
 
     >>> from hypothesis import find
@@ -93,7 +102,7 @@ def positive_definite(size: int, *, eigenvalues: Domain = (0.1, 10.0)) -> st.Sea
 
 
 def programs(
-    *arguments: st.SearchStrategy[Any],
+    *arguments: st.SearchStrategy[Operand],
     primitives: Iterable[Callable[..., Any]] = (),
     max_operations: int = 8,
 ) -> st.SearchStrategy[Program]:
@@ -120,7 +129,9 @@ def programs(
     earlier = st.integers(0, max_operations + len(arguments))
     steps = st.tuples(operations, st.tuples(st.just(0) | earlier, earlier, earlier))
 
-    def build(args: tuple[Any, ...], drawn: list[Any], spare: Any) -> Program:
+    def build(
+        args: tuple[Operand, ...], drawn: list[tuple[Operation, list[int]]], spare: Any
+    ) -> Program:
         builder = Builder(args)
         for operation, distances in drawn:
             builder.add(operation, distances)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from ..core.node import shape_of
+from ..core.hints import Operand
+from ..core.node import Array, Node, shape_of
 from ..core.operands import as_operand
 from ..core.sweep import Cotangents
 from ..transforms.derivatives import jvp, vjp
@@ -24,14 +24,14 @@ class Subject:
     `order` is 1 for a function itself, 2 for its gradient, and so on.
     """
 
-    def __init__(self, f: Callable[..., Any], args: Sequence[Any], order: int = 1) -> None:
+    def __init__(self, f: Callable[..., object], args: Sequence[Operand], order: int = 1) -> None:
         self.f, self.args, self.order = f, list(args), order
         self.run = Recording(self.results, args, {}, range(len(args)))
         self.x, self.y = as_vector(args), as_vector(self.run.outputs)
         self.shapes = [shape_of(arg) for arg in args]
         self.result_shapes = [out.shape for out in self.run.outputs]
 
-    def results(self, *args: Any) -> list[Any]:
+    def results(self, *args: object) -> list[Operand]:
         """What `f` returns, as a list."""
         return flatten(self.f(*args))[0]
 
@@ -51,20 +51,20 @@ class Subject:
         alike = other.result_shapes == self.result_shapes
         return other if alike and not np.any(np.isnan(other.y) & ~np.isnan(self.y)) else None
 
-    def reverse(self, u: np.ndarray, **options: Any) -> np.ndarray:
+    def reverse(self, u: np.ndarray, **options: object) -> np.ndarray:
         """The gradient of `u @ f`. The results that have a weight of 0 take no part."""
         gradient = self._pull(u, options)
         if u.all() or np.isfinite(gradient).all():
             return gradient
         return self._pull(u, options | {"live": {k: g != 0 for k, g in self._seeds(u).items()}})
 
-    def _seeds(self, u: np.ndarray) -> dict[Any, Any]:
+    def _seeds(self, u: np.ndarray) -> dict[Node, Array]:
         seeds = Cotangents({})
         for out, part in zip(self.run.outputs, as_parts(u, self.result_shapes), strict=True):
             seeds.add(out, part)
         return seeds.sums
 
-    def _pull(self, u: np.ndarray, options: dict[str, Any]) -> np.ndarray:
+    def _pull(self, u: np.ndarray, options: dict[str, object]) -> np.ndarray:
         found = self.run.pull(self._seeds(u), **options)
         return as_vector(map(zeros_if_none, found, self.run.inputs))
 
@@ -84,7 +84,7 @@ class Subject:
 
     def rounding(self, u: np.ndarray) -> float:
         """How far `u @ f` moves if every operation in its graph is off in the last digit."""
-        seen: dict[Any, Any] = {}
+        seen: dict[Node, Array] = {}
         self.reverse(u, seen=seen)
         total = 0.0
         for node, g in seen.items():

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.graph import Graph
 from ..core.modes import changed
-from ..core.node import Node, latest, shape_of, tick
+from ..core.node import Array, Node, latest, shape_of, tick
 from ..core.operands import as_floats, as_operand
 from ..core.primitive import new_node
 from ..core.sweep import Cotangents
@@ -32,7 +32,7 @@ def value_and_grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> 
 
 def _value_and_gradient(
     f: Function, argnums: Argnums, has_aux: bool, /, *args: object, **options: object
-) -> tuple[Any, Any]:
+) -> tuple[Any, object]:
     run = Recording(f, args, options, argnums, has_aux)
     if run.output_structure is not None or run.outputs[0].size != 1:
         structure = run.output_structure
@@ -50,7 +50,7 @@ def _value_and_gradient(
     return (run.deliver(out), aux), gradient
 
 
-def _deliver_aux(run: Recording, x: Any) -> Any:
+def _deliver_aux(run: Recording, x: object) -> object:
     if isinstance(x, np.ndarray) and x.dtype == object:
         x = as_operand(x)
     if isinstance(x, Node) and x.dtype.kind != "f" and not run.gives_nodes():
@@ -75,12 +75,12 @@ def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
 
 def _gradient(
     f: Function, argnums: Argnums, has_aux: bool, /, *args: object, **options: object
-) -> Any:
+) -> object:
     value, found = _value_and_gradient(f, argnums, has_aux, *args, **options)
     return (found, value[1]) if has_aux else found
 
 
-def _vectors(tree: Any, structure: Structure, partners: list[Any], what: str) -> list[Any]:
+def _vectors(tree: object, structure: Structure, partners: list[Node], what: str) -> list[Array]:
     """The leaves of a cotangent or tangent, checked against the nodes that they belong to."""
     vectors = []
     for leaf, partner in zip(leaves_like(structure, tree, what), partners, strict=True):
@@ -96,7 +96,7 @@ def _vectors(tree: Any, structure: Structure, partners: list[Any], what: str) ->
     return vectors
 
 
-def _seeds(nodes: list[Any], vectors: list[Any]) -> dict[Node, Any]:
+def _seeds(nodes: Sequence[object], vectors: list[Array]) -> dict[Node, Array]:
     seeds = Cotangents({})
     for node, vector in zip(nodes, vectors, strict=True):
         if isinstance(node, Node):
@@ -104,12 +104,12 @@ def _seeds(nodes: list[Any], vectors: list[Any]) -> dict[Node, Any]:
     return seeds.sums
 
 
-def _pull_back(run: Recording, cotangent: Any, what: str) -> Any:
+def _pull_back(run: Recording, cotangent: object, what: str) -> object:
     vectors = _vectors(cotangent, run.output_structure, run.outputs, what)
     return run.deliver_gradients(run.pull(_seeds(run.outputs, vectors)), *vectors)
 
 
-def vjp(f: Function, *args: Any) -> tuple[Any, Function]:
+def vjp(f: Function, *args: object) -> tuple[Any, Function]:
     """`f(*args)`, and the function from a cotangent of it to a tuple of one gradient per argument.
 
     >>> out, pullback = ag.vjp(lambda x, y: x * y, np.array([1.0, 2.0]), 3.0)
@@ -133,11 +133,13 @@ def hvp(f: Function) -> Function:
     return Transformed(_product, grad(f))
 
 
-def _product(gradient: Function, /, x: object, v: object, *args: object, **options: object) -> Any:
+def _product(
+    gradient: Function, /, x: object, v: object, *args: object, **options: object
+) -> object:
     return _pull_back(Recording(gradient, (x, *args), options, 0), v, "The vector v")
 
 
-def transposed(run: Recording, outputs: list[Any]) -> tuple[list[Any], list[Any], int]:
+def transposed(run: Recording, outputs: list[Node]) -> tuple[list[Node], list[Array | None], int]:
     """Record the pullback itself: its cotangents as nodes, its gradients, and its first tick.
 
     The pullback is linear, so differentiating it by its cotangents runs the derivative forward.
@@ -149,7 +151,7 @@ def transposed(run: Recording, outputs: list[Any]) -> tuple[list[Any], list[Any]
     return cotangents, found, start
 
 
-def jvp(f: Function, args: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
+def jvp(f: Function, args: Sequence[object], tangents: Sequence[object]) -> tuple[Any, Any]:
     """`f(*args)`, and its derivative in the direction `tangents`, which has one entry per argument.
 
     >>> ag.jvp(lambda x, y: x * y, (2.0, 3.0), (1.0, 0.0))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from ..core.backward import gradients
 from ..core.graph import Graph
 from ..core.modes import changed, current
-from ..core.node import Leaf, Node, data_of, latest, shape_of, tick
+from ..core.node import Array, Leaf, Node, data_of, latest, shape_of, tick
 from ..core.operands import as_floats, as_operand, held
 from ..core.primitive import alias, identity, new_node
 from ..core.selection import hidden_by
@@ -24,7 +24,7 @@ Argnums = int | Sequence[int]
 _FLOAT = np.dtype(float)
 
 
-def fresh_input(x: Any) -> Any:
+def fresh_input(x: object) -> Any:
     """A new float node for an argument. Being new, it is confused with no node that f captures."""
     if type(x) is np.ndarray and x.dtype is _FLOAT:
         return new_node(x.copy("K"), None, Leaf.ARGUMENT)
@@ -54,9 +54,9 @@ class Recording:
 
     def __init__(
         self,
-        f: Callable[..., Any],
-        args: Sequence[Any],
-        options: dict[str, Any],
+        f: Callable[..., object],
+        args: Sequence[object],
+        options: Mapping[str, object],
         argnums: Argnums,
         has_aux: bool = False,
     ) -> None:
@@ -89,7 +89,7 @@ class Recording:
             for release in transform.releases:
                 release()
 
-    def gives_nodes(self, *others: Any) -> bool:
+    def gives_nodes(self, *others: object) -> bool:
         """Whether results stay on the graph, given that `others` go into them too."""
         mode = current()
         went_in = self.node_went_in or any(isinstance(x, Node) for x in others)
@@ -99,7 +99,7 @@ class Recording:
         """The gradient of each input for these cotangents of the outputs; None for zero."""
         return pull(self.graph, seeds, self.inputs, self.gives_nodes(), **options)
 
-    def deliver(self, x: Any, *others: Any) -> Any:
+    def deliver(self, x: Any, *others: object) -> Any:
         """A result for the user: a node if one went in, or else plain numbers of their own."""
         if not self.gives_nodes(*others):
             return np.array(data_of(x)) if shape_of(x) else float(data_of(x))
@@ -111,13 +111,13 @@ class Recording:
             x = trace.hand_back(x, [*self.sources, *(y for y in others if isinstance(y, Node))])
         return x if current().recording else plain(x)
 
-    def deliver_gradients(self, found: list[Any], *others: Any) -> Any:
+    def deliver_gradients(self, found: Sequence[Array | None], *others: object) -> Any:
         """Gradients for the user, in the structure of the arguments."""
         pairs = zip(found, self.inputs, strict=True)
         leaves = [self.deliver(zeros_if_none(g, x), *others) for g, x in pairs]
         return unflatten(self.input_structure, leaves)
 
-    def deliver_outputs(self, *others: Any) -> Any:
+    def deliver_outputs(self, *others: object) -> Any:
         """What `f` returned, for the user."""
         return unflatten(self.output_structure, [self.deliver(x, *others) for x in self.outputs])
 
@@ -138,12 +138,12 @@ def pull(
         return gradients(graph, seeds, inputs, record=record, again=again, **options)
 
 
-def zeros_if_none(g: Any, x: Any, batch: tuple[int, ...] = ()) -> Any:
+def zeros_if_none(g: Array | None, x: Node | Array, batch: tuple[int, ...] = ()) -> Array:
     """`g`, or zeros for the gradient of an `x` that nothing reached."""
     return np.zeros(batch + x.shape, x.dtype) if g is None else g
 
 
-def _split_aux(result: Any) -> tuple[Any, Any]:
+def _split_aux(result: object) -> tuple[object, object]:
     if not isinstance(result, (tuple, list)) or len(result) != 2:
         raise TypeError(
             f"With has_aux=True the function must return a pair (value, aux), but it returned "
@@ -152,7 +152,7 @@ def _split_aux(result: Any) -> tuple[Any, Any]:
     return result[0], result[1]
 
 
-def _as_output(output: Any) -> Any:
+def _as_output(output: object) -> Any:
     if output is None or isinstance(output, str):
         raise TypeError(
             f"The function must return real numbers, but it returned {output!r}. "
