@@ -55,6 +55,7 @@ def entry_for(
     writer.miss_if("results is None")
     if program.on_graph:
         writer.lines.append(f"{name}.attach(results, inputs, numbers)")
+    writer.lines += [f"results[{i}] = {writer.name(f)}(results[{i}])" for i, f in program.wraps]
     result = writer.result(unflatten(program.structure, program.leaves), iter(range(program.count)))
     source = "\n    ".join(["def entry(args, options, mode):", *writer.lines, f"return {result}"])
     exec(compile(source, "<autograd_lite.entry>", "exec"), writer.namespace)

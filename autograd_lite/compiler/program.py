@@ -38,6 +38,7 @@ class Program:
         self.recording, self.captured = traced.recording, tuple(traced.captured)
         self.structure, self.leaves, self.count = traced.structure, traced.leaves, traced.count
         self.varying, self.on_graph = traced.varying, traced.on_graph
+        self.wraps = [(i, wrapper.wrap) for i, wrapper in traced.wrappers.items()]
         self.has_gradient = len(traced.results) > traced.count
         self.decisions = [(g._call.line, g._call.inputs[1]) for g in traced.trace.guards]
         self._scalars_only = all(isinstance(x, Value) for x in self.captured)
@@ -62,6 +63,8 @@ class Program:
         """What `f` would return, given the code's results."""
         if self.on_graph:
             self.attach(results, inputs, numbers)
+        for i, wrap in self.wraps:
+            results[i] = wrap(results[i])
         supply = iter(results)
         return unflatten(self.structure, [next(supply) if x is RESULT else x for x in self.leaves])
 

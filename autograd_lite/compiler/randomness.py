@@ -50,6 +50,12 @@ class GeneratorState(Place):
             self.generator.state = self.old[0]
 
 
+def global_state() -> object:
+    """Changes with each draw from `random` or `np.random`."""
+    _, key, *rest = np.random.get_state()
+    return random.getstate(), np.asarray(key).tobytes(), rest
+
+
 def without_draws(
     run: Callable[[], Result], named: Iterable[object], undo: Callable[[], None]
 ) -> Result:
@@ -58,8 +64,7 @@ def without_draws(
     generators = [x for x in generators if not isinstance(x, random.SystemRandom)]
 
     def state() -> Any:
-        _, key, *rest = np.random.get_state()
-        return random.getstate(), np.asarray(key).tobytes(), rest, pickle.dumps(generators)
+        return global_state(), pickle.dumps(generators)
 
     before = state()
     result = run()

@@ -143,6 +143,8 @@ class Trace:
         return node
 
     def refuse(self, what: str) -> None:
+        if what == "Computing with a sparse Jacobian":
+            return self.give_up(f"it computes with a sparse Jacobian at {user_line()}. Return it")
         error = RuntimeError(
             f"{what} at {user_line()} cannot be compiled: it would happen once, at the trace, and "
             f"not at each call. {_REMEDIES.get(what, 'Do it outside the compiled function.')}"

@@ -14,7 +14,7 @@ from ..core.operands import holds_nodes
 from ..core.primitive import new_node
 from ..transforms.checkpointing import leaves_and_nodes
 from ..transforms.recording import pull, zeros_if_none
-from ..transforms.running import transforming
+from ..transforms.running import Wrapper, transforming
 from ..transforms.trees import flatten
 from .arguments import Arguments
 from .gathers import Gatherable
@@ -28,10 +28,13 @@ class Traced:
     """The `graph` from `inputs` (the call's, then the `captured` nodes) to `results` and guards.
 
     `varying` lists the inputs that are nodes for the caller, and `on_graph` the results that they
-    go into. The first `count` results are `f`'s, and any others are a lone scalar's gradient.
+    go into. The first `count` results are `f`'s, and any others are a lone scalar's gradient,
+    if `linked` asks for that. `wrappers` has the results that `f` gives inside another object.
     """
 
-    def __init__(self, f: Callable[..., object], arguments: Arguments, trace: Trace) -> None:
+    def __init__(
+        self, f: Callable[..., object], arguments: Arguments, trace: Trace, linked: bool
+    ) -> None:
         self.trace, self.recording, self.start = trace, current().recording, trace.began
         with changed(trace=trace, differentiating=False), transforming() as transform:
             self.inputs = list(map(self._input, arguments.inputs, arguments.originals))
@@ -46,6 +49,9 @@ class Traced:
             if _identities(args, options) != given:
                 trace.give_up("it changes a list or dict among its arguments. Return a new one")
             leaves = [np.asarray(x) if isinstance(x, Gatherable) else x for x in leaves]
+            given_back = [x for x in leaves if isinstance(x, Wrapper) or _is_result(x)]
+            self.wrappers = {i: x for i, x in enumerate(given_back) if isinstance(x, Wrapper)}
+            leaves = [x.node if isinstance(x, Wrapper) else x for x in leaves]
             self.leaves: list[Any] = [RESULT if _is_result(x) else x for x in leaves]
             self.results = [x for x in leaves if _is_result(x)]
             self.count = len(self.results)
@@ -59,7 +65,7 @@ class Traced:
             operands = [*arguments.inputs, *self.captured]
             self.varying = [i for i, x in enumerate(operands) if isinstance(x, Node)]
             self.on_graph: list[int] = []
-            if self.varying:
+            if self.varying and linked:
                 self.results += self._link([self.inputs[i] for i in self.varying])
                 self.graph = self._graph()
 

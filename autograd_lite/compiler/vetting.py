@@ -29,7 +29,7 @@ from .watch import Watch
 # With these, code can tell a node from a number, or one call from the next, and no hook sees it.
 _UNSEEN = {"type", "hasattr", "__class__", "now"}
 _BROAD_ERRORS = (AttributeError, TypeError, Exception, BaseException)
-_CLOCKS = (time.time, time.time_ns, time.perf_counter, time.perf_counter_ns, time.monotonic)
+CLOCKS = (time.time, time.time_ns, time.perf_counter, time.perf_counter_ns, time.monotonic)
 _LRU_CACHE = type(functools.cache(int))
 
 
@@ -66,9 +66,10 @@ class Vetting:
         arguments: Arguments,
         check: bool,
         compile: Callable[..., Callable[..., object]],
+        watch: Watch | None = None,
     ) -> None:
         self.f, self.arguments, self.check, self.compile = f, arguments, check, compile
-        self.watch = Watch(f, arguments.settings)
+        self.watch = watch or Watch(f, arguments.settings)
         self.misled = False  # whether `f` was given a Gatherable, or took a node for a number
 
     def outcome(self) -> Vetted:
@@ -115,20 +116,21 @@ class Vetting:
         return Vetted(Kept(entry, program, places), result, unsettled)
 
     def _trace(self, disguised: bool) -> Traced:
-        traced = self._run(disguised, any(isinstance(x, Node) for x in self.arguments.inputs))
+        traced = self.run(disguised, any(isinstance(x, Node) for x in self.arguments.inputs))
         if traced.trace.skipped_masks and traced.captured:
             self.watch.undo()
-            traced = self._run(disguised, True)
+            traced = self.run(disguised, True)
         return traced
 
-    def _run(self, disguised: bool, will_be_differentiated: bool) -> Traced:
+    def run(self, disguised: bool, will_be_differentiated: bool, linked: bool = True) -> Traced:
+        """Trace once. Raises Unfit if the trace cannot stand for other calls."""
         watch = self.watch
         trace = Trace(will_be_differentiated, Handlers(watch.catches, watch.names), disguised)
         indices = disguised and any(map(_may_index, self.arguments.inputs))
         try:
             with gatherable(watch.places.values() if indices else ()) as any_arrays:
                 self.misled |= any_arrays
-                traced = Traced(self.f, self.arguments, trace)
+                traced = Traced(self.f, self.arguments, trace, linked)
         except TooLarge:
             self.misled = trace.misled = False
         finally:
@@ -204,7 +206,7 @@ def _is_doubtful(watch: Watch) -> bool:
             and any(x.__name__ in names or id(x) in watch.reached for x in _BROAD_ERRORS)
         )
         or ("isinstance" in names and names & {"Value", "Tensor"})
-        or any(id(x) in watch.reached for x in _CLOCKS)
+        or any(id(x) in watch.reached for x in CLOCKS)
     )
 
 
@@ -219,6 +221,8 @@ def _compare_with_plain_run(
     if structure == traced.structure:
         pairs = list(zip(map(data_of, leaves), traced.leaves, strict=True))
         found = [x for x, leaf in pairs if leaf is RESULT]
+        for i, wrapper in traced.wrappers.items():
+            found[i] = wrapper.unwrap(found[i])
         numeric = all(np.asarray(x).dtype.kind in "fiub" for x in found)
         constants = all(leaf is RESULT or np.array_equal(x, leaf) or x != x for x, leaf in pairs)
         if numeric and constants and _explained(found, traced):

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..core.messages import swallowed, warn
 from ..core.modes import MODE, Mode, Transform, current
-from ..core.node import tick
+from ..core.node import Node, tick
 
 Function = Callable[..., Any]
 
@@ -56,6 +56,14 @@ class transforming:
                 trace.give_up(message[0].lower() + message[1:].rstrip("."))
             elif message and error_type is None:
                 warn(message)
+
+
+class Wrapper:
+    """A result that stands around one node in a trace, and around its numbers at later calls."""
+
+    node: Node
+    wrap: Callable[..., object]
+    unwrap: Callable[..., object]  # from what an uncompiled run gives, to those numbers
 
 
 class Transformed(functools.partial[Any]):
