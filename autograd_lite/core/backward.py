@@ -13,7 +13,7 @@ from .node import Array, Node, Shape, latest
 from .protocols import starting_cotangent
 from .registry import implements
 from .scalar_sweep import GRAD_LOCK, scalar_sweep
-from .selection import all_finite, can_be_trusted, hidden_by, masked_gradients
+from .selection import all_finite, hidden_by, masked_gradients
 from .sweep import Cotangents, sweep
 
 
@@ -34,6 +34,7 @@ def gradients(
     With `record` the rules see nodes, so the results are on the graph. `again` says that they will
     be differentiated in turn. `live` says which elements of the seeds count.
     """
+    found = None
     if not (current().checking or live or (again and "by index" in hidden_by(graph))):
         cotangents = Cotangents(seeds, batch)
         if len(seeds) == 1 and not record and seen is None:
@@ -42,10 +43,10 @@ def gradients(
                 cotangents.sums = scalar_sweep(root, float(seed), graph.since)[0]
         sweep(graph, cotangents, record, seen)
         found = list(map(cotangents.take, inputs))
-        if can_be_trusted(found, graph):
+        if all_finite(found):
             return found
-    # A NaN may come from an element that the result never used, as in np.where: sweep with masks.
-    return masked_gradients(graph, seeds, inputs, record, batch, live, seen)
+    # A NaN may come from an element that is unselected, as in np.where, or constant, as in w * 0.
+    return masked_gradients(graph, seeds, inputs, record, batch, live, seen, found)
 
 
 @implements(Node.backward)

@@ -20,6 +20,11 @@ def primitive_of(node: Node) -> Primitive:
     return PRIMITIVES[node.op or ""] if node._call is None else node._call.primitive
 
 
+def is_built_in(primitive: Primitive) -> bool:
+    """Whether a primitive is one of ours, and not a user's of the same name."""
+    return PRIMITIVES.get(primitive.name) is primitive
+
+
 def op_of(node: Node) -> str:
     """`node.op` for a node in a graph, whatever was written into it later; empty on a leaf."""
     if not node.shape:
@@ -42,8 +47,11 @@ def as_it_ran(node: Node, record: bool, slopes_suffice: bool = False) -> Call:
     if node._call is None and node.op != "index":
         if slopes_suffice and not record:
             return Call(_STORED, node._operands, (node._da, node._db), {}, node._numbers)
-        if LAST_ASSIGNMENT[0] > node._serial:
-            _refuse_assigned(node)
+        if LAST_ASSIGNMENT[0] > node._serial and was_assigned(node):
+            raise RuntimeError(
+                f"A Value's .data was assigned after {node.op} used it, and this derivative needs "
+                "the old number. Differentiate before assigning, or run the computation again."
+            )
     call = call_of(node)
     if record:
         inputs, out = list(map(_unchanged, call.operands, call.inputs)), _unchanged(node, call.out)
@@ -63,9 +71,6 @@ def _unchanged(operand: object, numbers: Any) -> object:
     return operand if safe else alias(operand, numbers)
 
 
-def _refuse_assigned(node: Node) -> None:
-    if any((getattr(x, "_assigned", 0) or 0) > node._serial for x in (node, *node._operands)):
-        raise RuntimeError(
-            f"A Value's .data was assigned after {node.op} used it, and this derivative needs the "
-            "old number. Differentiate before assigning, or run the computation again."
-        )
+def was_assigned(node: Node) -> bool:
+    """Whether a short Value's number, or an operand's, was replaced after it was computed."""
+    return any((getattr(x, "_assigned", 0) or 0) > node._serial for x in (node, *node._operands))

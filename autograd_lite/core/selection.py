@@ -4,43 +4,46 @@ In `np.where(x > 0, np.sqrt(x), 0)` an unselected element gets a cotangent of 0,
 its square root is NaN. Treating 0 * NaN as 0 everywhere would give `sqrt(x)**2` a wrong slope of 0
 at 0. So this sweep carries, beside each cotangent, a mask of the *live* elements: those that the
 result depends on. A mask has its node's shape, and None means that all are live.
+
+If a NaN is left after that, it may come from a constant element: constancy.py finds those.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from .constancy import Composite, Constants, Mask
 from .graph import Graph
 from .modes import changed, current
 from .nans import check_share, check_totals
-from .node import Array, Node, Shape, data_of, shape_of
+from .node import Array, Call, Node, Shape, data_of, shape_of
 from .primitive import Primitive
 from .replay import as_it_ran, primitive_of
 from .sweep import Cotangents, Patch, shares
 
+Step = tuple[Node, Array, Array | None]  # an operand, its share, and its live elements
 
-@dataclass(eq=False, repr=False, kw_only=True)
-class Composite(Primitive):
-    """A whole function as one node. `rebuild(*operands)` gives its result, inputs and graph."""
-
-    rebuild: Callable[..., tuple[Any, list[Any], Graph]]
+# A zero that has no derivative. Whoever differentiates by what made an element constant gets NaN.
+_void = Primitive(
+    "void", lambda x: np.zeros_like(x)[()], (lambda g, out, x: g * np.nan,), structure="elementwise"
+)
 
 
 class Masks:
     """The live elements of each node: the union over its uses."""
 
-    def __init__(self, seeds: dict[Node, Any]) -> None:
+    def __init__(self, seeds: Mapping[Node, Array | None]) -> None:
         self.whole: set[Node] = set()
         self.counts = Cotangents({})  # masks go through the same sums as cotangents do
         for node, live in seeds.items():
             self.add(node, live)
 
-    def add(self, node: Node, live: Any) -> None:
+    def add(self, node: Node, live: Array | None) -> None:
         """Mark more of a node's elements as live."""
         if live is None:
             self.whole.add(node)
@@ -50,7 +53,7 @@ class Masks:
             shape = np.broadcast_shapes(shape_of(live), node.shape)
             self.counts.add(node, live + np.zeros(shape))
 
-    def take(self, node: Node) -> Any:
+    def take(self, node: Node) -> Array | None:
         """Remove and return a node's mask."""
         count = None if node in self.whole else self.counts.take(node)
         if count is None:
@@ -77,7 +80,7 @@ def hidden_by(graph: Graph) -> set[str]:
     return kinds - {""}
 
 
-def all_finite(cotangents: Iterable[Any]) -> bool:
+def all_finite(cotangents: Iterable[Array | None]) -> bool:
     """Whether no NaN or infinity is among them. In a trace this makes a single guard."""
     if current().trace is not None:
         total = sum(g.sum() if shape_of(g) else g for g in cotangents if g is not None)
@@ -92,11 +95,6 @@ def all_finite(cotangents: Iterable[Any]) -> bool:
     return True
 
 
-def can_be_trusted(found: Sequence[object], graph: Graph) -> bool:
-    """Whether a sweep with masks would give what the plain one found."""
-    return not hidden_by(graph) or all_finite(found)
-
-
 def masked_gradients(
     graph: Graph,
     seeds: dict[Node, Array],
@@ -105,16 +103,40 @@ def masked_gradients(
     batch: Shape,
     live: dict[Node, Array] | None,
     seen: dict[Node, Array] | None,
+    found: list[Array | None] | None,
 ) -> list[Array | None]:
-    """What `gradients` gives when only live elements count. This is where detect_nan looks."""
-    checking, cotangents = current().checking, Cotangents(seeds, batch)
+    """What `gradients` gives when only live, varying elements count. detect_nan looks here.
+
+    `found` is the plain sweep's result, if that ran. Each remedy is tried only if the last failed.
+    """
+    checking = current().checking
+
+    def swept(constants: Constants | None) -> list[Array | None]:
+        cotangents, masks = Cotangents(seeds, batch), Masks(live or dict.fromkeys(seeds))
+        masked_sweep(graph, cotangents, masks, record, seen, checking, constants)
+        return list(map(cotangents.take, inputs))
+
     with changed(checking=False):
-        masks = Masks(live or dict.fromkeys(seeds))
-        masked_sweep(graph, cotangents, masks, record, seen, check=checking)
-        found = list(map(cotangents.take, inputs))
+        if not checking and (found is None or hidden_by(graph)):
+            found = swept(None)
+            if all_finite(found):
+                return found
+        constants = Constants(graph, record) if _starts_sound(seeds, live) else None
+        if found is None or (constants and constants.origins):
+            found = swept(constants)
     if checking:
         check_totals(found)
     return found
+
+
+def _starts_sound(seeds: dict[Node, Array], live: dict[Node, Array] | None) -> bool:
+    """Whether the results and their seeds are finite. If not, a NaN must reach the gradient.
+
+    This also keeps `jvp` honest: its second sweep goes through products with slopes, which are no
+    constant elements. Where one of them is infinite, so is that sweep's root, or it is NaN.
+    """
+    roots = [np.where(live[root], root, 0.0) if live else root for root in seeds]
+    return all_finite([*roots, *seeds.values()])
 
 
 def masked_sweep(
@@ -122,8 +144,9 @@ def masked_sweep(
     cotangents: Cotangents,
     masks: Masks,
     record: bool,
-    seen: dict[Node, Any] | None = None,
+    seen: dict[Node, Array] | None = None,
     check: bool = False,
+    constants: Constants | None = None,
 ) -> None:
     """Like `sweep`, but dead elements contribute exactly 0. `check` raises at the first NaN."""
     for node in graph.order:
@@ -132,17 +155,75 @@ def masked_sweep(
             continue
         if seen is not None:
             seen[node] = g
-        step = _masked_shares(node, g, masks.take(node), graph.wanted, record, cotangents.batch)
-        for operand, share, live in step:
+        live, primitive = masks.take(node), primitive_of(node)
+        if isinstance(primitive, Composite):
+            step = _inner_shares(node, primitive, g, live, record, cotangents.batch, constants)
+            step = [entry for entry in step if entry[1] is not None and entry[0] in graph.wanted]
+        elif constants and node in constants.origins:
+            step = _origin_shares(node, g, live, graph.wanted, record, constants.of(node))
+        else:
+            step = _masked_shares(node, g, live, graph.wanted, record)
+        for operand, share, reached in step:
             if check:
-                check_share(node, share.values if type(share) is Patch else share)
+                _check(node, operand, share, constants)
             cotangents.add(operand, share)
-            masks.add(operand, live)
+            masks.add(operand, reached)
+
+
+def _check(node: Node, operand: Node, share: Array | Patch, constants: Constants | None) -> None:
+    """Raise at a NaN, unless it goes to a constant element, whose origin will clear it."""
+    fixed = constants.of(operand) if constants else False
+    if type(share) is Patch:
+        share, fixed = share.values, constants.of(node) if constants else False
+    check_share(node, share if fixed is False else np.where(fixed, 0.0, data_of(share)))
+
+
+def _inner_shares(
+    node: Node,
+    primitive: Composite,
+    g: Array,
+    live: Array | None,
+    record: bool,
+    batch: Shape,
+    constants: Constants | None,
+) -> list[Step]:
+    """The same sweep through the inside of a composite."""
+    result, inputs, inner = primitive.rebuild(*as_it_ran(node, record).inputs)
+    sums, masks = Cotangents({result: g}, batch), Masks({result: live})
+    inside = constants and constants.inside(node, inputs, inner, record)
+    masked_sweep(inner, sums, masks, record, constants=inside)
+    return [(x, sums.take(y), masks.take(y)) for x, y in zip(node._operands, inputs, strict=True)]
+
+
+def _origin_shares(
+    node: Node, g: Array, live: Array | None, wanted: set[Node], record: bool, fixed: Mask
+) -> list[Step]:
+    """The shares of a node that makes constant elements, with 0 where one of those gave no number.
+
+    The operands stay live, so an infinite slope before them still shows: 0 * sqrt(w) is NaN at 0.
+    """
+    out = as_it_ran(node, record).out
+
+    def spoilt(finite: Array) -> Array:
+        return np.logical_and(fixed, np.logical_not(finite))
+
+    if primitive_of(node).structure == "elementwise":
+        return [
+            (x, np.where(spoilt(np.isfinite(share)), _void(out), share), reached)
+            for x, share, reached in _masked_shares(node, g, live, wanted, record)
+        ]
+    # A product's shares mix all of its results, so those are cleared first, with their factors.
+    dropped = spoilt(np.logical_and(np.isfinite(g), np.isfinite(out)))
+    g = np.where(dropped, _void(out), g)
+    kept = np.logical_not(np.any(dropped, tuple(range(len(shape_of(dropped)) - node.ndim))))
+    kept = np.logical_or(kept, np.isfinite(out))
+    live = kept if live is None else np.logical_and(live, kept)
+    return _masked_shares(node, g, live, wanted, record)
 
 
 def _masked_shares(
-    node: Node, g: Any, live: Any, wanted: set[Node], record: bool, batch: tuple[int, ...]
-) -> list[tuple[Node, Any, Any]]:
+    node: Node, g: Array, live: Array | None, wanted: set[Node], record: bool
+) -> list[Step]:
     """(operand, its share of `g`, its live elements) for each wanted operand."""
     primitive = primitive_of(node)
     if live is None and not primitive.selects:
@@ -151,14 +232,6 @@ def _masked_shares(
         ]
     call = as_it_ran(node, record)
     out, arguments, params = call.out, call.inputs, call.params
-    if isinstance(primitive, Composite):
-        result, inputs, inner = primitive.rebuild(*arguments)
-        sums, masks = Cotangents({result: g}, batch), Masks({result: live})
-        masked_sweep(inner, sums, masks, record)
-        found = [
-            (x, sums.take(y), masks.take(y)) for x, y in zip(node._operands, inputs, strict=True)
-        ]
-        return [entry for entry in found if entry[1] is not None and entry[0] in wanted]
     if live is None:
         live = np.ones(node.shape, bool)[()]
 
@@ -167,7 +240,7 @@ def _masked_shares(
         pairs = zip(shares(call, g, wanted), moved, strict=True)
         return [(x, share, mask) for (_, x, share), (_, _, mask) in pairs]
     if primitive.structure == "bilinear":
-        reached = _bilinear_reach(primitive, live, out, arguments, params)
+        reached = _bilinear_reach(call, live)
         found_shares = shares(replace(call, inputs=list(map(_keep, reached, arguments))), g, wanted)
         return [(x, _keep(reached[i], share), reached[i]) for i, x, share in found_shares]
 
@@ -181,12 +254,13 @@ def _masked_shares(
     return found
 
 
-def _bilinear_reach(primitive: Any, live: Any, out: Any, arguments: Any, params: Any) -> list[Any]:
+def _bilinear_reach(call: Call, live: Array) -> list[Array]:
     """For each factor of a product, the elements that enter a live result."""
-    ones = [np.ones(shape_of(x)) for x in arguments]
+    ones = [np.ones(shape_of(x)) for x in call.inputs]
     reached = []
-    for rule, one in zip(primitive.rules, ones, strict=True):
-        count = rule(live * 1.0, out, *ones, **params)
+    for rule, one in zip(call.primitive.rules, ones, strict=True):
+        assert rule is not None
+        count: Any = rule(live * 1.0, call.out, *ones, **call.params)
         extra = shape_of(count)[: len(shape_of(count)) - one.ndim]
         count = np.sum(count, axis=tuple(range(len(extra))))
         stretched = tuple(i for i, n in enumerate(one.shape) if n == 1)
@@ -194,7 +268,7 @@ def _bilinear_reach(primitive: Any, live: Any, out: Any, arguments: Any, params:
     return reached
 
 
-def _keep(live: Any, numbers: Any) -> Any:
+def _keep(live: Array, numbers: Array) -> Array:
     if not isinstance(live, Node) and np.all(live):
         return numbers
     return np.where(live, numbers, 0.0)

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from ..core.constancy import Composite
 from ..core.graph import Graph
 from ..core.modes import current
 from ..core.node import Call, Node, data_of, latest, tick
 from ..core.operands import as_operand, held, holds_nodes
 from ..core.primitive import new_node
 from ..core.registry import FUNCTIONS
-from ..core.selection import Composite
 from ..ops.declaring import batch_of
 from .freezing import fingerprint, frozen
 from .recording import fresh_input, pull
