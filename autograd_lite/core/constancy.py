@@ -11,7 +11,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -76,7 +76,8 @@ class Constants:
         if primitive.algebra == "bilinear":
             found = _of_product(call, fixed)
         elif primitive.structure != "elementwise":
-            return functools.reduce(_both, (x if type(x) is bool else np.all(x) for x in fixed))
+            wholly: list[Any] = [x if type(x) is bool else np.all(x) for x in fixed]
+            return functools.reduce(_both, wholly)
         elif primitive.reach:
             reached = (f(True, call.out, *call.inputs, **call.params) for f in primitive.reach)
             return functools.reduce(_both, map(_either, fixed, map(np.logical_not, reached)))
@@ -198,7 +199,8 @@ _PINS: dict[str, Callable[..., Mask]] = {
     "multiply": _multiplied,
     **dict.fromkeys(["divide", "over_positive"], _divided),
     **dict.fromkeys(["add", "subtract", "gap", "hypot", "logaddexp", "logaddexp2"], _swamped),
-    **dict.fromkeys(["power", "power_log"], _raised),
+    "power": _raised,
+    "power_log": _raised,
     **dict.fromkeys(["xlogy", "xlog1py", "xlogy_slope"], _weighted),
 }
 _CANCELS = {"subtract": 0.0, "divide": 1.0}  # what each gives for an element and itself

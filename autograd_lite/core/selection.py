@@ -135,8 +135,9 @@ def _starts_sound(seeds: dict[Node, Array], live: dict[Node, Array] | None) -> b
     This also keeps `jvp` honest: its second sweep goes through products with slopes, which are no
     constant elements. Where one of them is infinite, so is that sweep's root, or it is NaN.
     """
-    roots = [np.where(live[root], root, 0.0) if live else root for root in seeds]
-    return all_finite([*roots, *seeds.values()])
+    roots: list[Any] = list(seeds)
+    used = [np.where(live[root], root, 0.0) for root in roots] if live else roots
+    return all_finite([*used, *seeds.values()])
 
 
 def masked_sweep(
@@ -247,7 +248,7 @@ def _masked_shares(
     found = []
     for i, operand, share in shares(call, g, wanted):
         if primitive.reach:
-            mask = primitive.reach[i](live, out, *arguments, **params)
+            mask: Any = primitive.reach[i](live, out, *arguments, **params)
         else:
             mask = live if primitive.structure == "elementwise" else np.any(live)
         found.append((operand, _keep(mask, share), mask))
