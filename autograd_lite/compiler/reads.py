@@ -54,6 +54,7 @@ class Reads:
 
     paths: list[Path] = field(default_factory=list)
     reports: list[Span] = field(default_factory=list)  # the calls that only print or log
+    type_tests: list[Span] = field(default_factory=list)  # the calls of `isinstance`
     words: set[str] = field(default_factory=set)  # that tell how it treats errors
 
 
@@ -88,13 +89,22 @@ def reads_of(code: CodeType, outer: frozenset[str] | None = None) -> Reads:
     return reads
 
 
+@lru_cache(maxsize=4096)
 def only_reports(code: CodeType, offset: int) -> bool:
     """Whether the instruction at `offset` is part of a call that prints or logs."""
-    line, end_line, column, end_column = list(code.co_positions())[offset // 2]
-    if line is None or end_line is None or column is None or end_column is None:
-        return False
-    span = (line, column), (end_line, end_column)
+    span = _span(_instruction_at(code, offset))
     return any(_within(span, report) for report in reads_of(code).reports)
+
+
+@lru_cache(maxsize=4096)
+def tests_type(code: CodeType, offset: int) -> bool:
+    """Whether the instruction at `offset` is a call of `isinstance`, or a class pattern."""
+    instruction = _instruction_at(code, offset)
+    return instruction.opname == "MATCH_CLASS" or _span(instruction) in reads_of(code).type_tests
+
+
+def _instruction_at(code: CodeType, offset: int) -> dis.Instruction:
+    return [x for x in dis.get_instructions(code) if x.offset <= offset][-1]
 
 
 def _words(instruction: dis.Instruction, following: dis.Instruction) -> tuple[str, ...]:
@@ -206,7 +216,9 @@ def _note_call(span: Span, discarded: bool, reads: Reads) -> None:
         return
     function = leading[-1]
     name = function.steps[-1]
-    if name == "print" or (discarded and (name in _REPORTS or function.steps[-2:] in _WRITERS)):
+    if name == "isinstance":
+        reads.type_tests.append(span)
+    elif name == "print" or (discarded and (name in _REPORTS or function.steps[-2:] in _WRITERS)):
         reads.reports.append(span)
         for path in inside:
             path.purpose = ()

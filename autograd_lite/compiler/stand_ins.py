@@ -22,9 +22,9 @@ from ..core.registry import FUNCTIONS
 from ..core.tensor import Tensor
 from ..core.value import Value
 from .origins import Origin, of_file
+from .reads import tests_type
 
 set_class: Callable[[Node, type], None] = vars(object)["__class__"].__set__
-_TYPE_TESTERS = ("abc", "functools", "typing")  # modules that ask on their caller's behalf
 _PYTHON_TYPES = {float, int, bool}
 _OPERATORS = {
     *("add", "subtract", "multiply", "divide", "power", "floor_divide", "remainder", "negative"),
@@ -50,16 +50,24 @@ def calling_frame(frame: FrameType) -> FrameType:
 
 def _seeming_class(self: StandIn) -> type:
     frame = sys._getframe(1)
-    if of_file(frame.f_code.co_filename) is Origin.ENGINE:
-        return type(self)
-    while frame.f_back and (
-        frame.f_globals.get("__name__") in _TYPE_TESTERS or frame.f_code.co_name == "isscalar"
-    ):
-        frame = frame.f_back
-    if of_file(frame.f_code.co_filename) is Origin.USER and (trace := _trace()) and trace.disguised:
-        trace.misled = True
-        return self.seeming or self.plain
+    if of_file(frame.f_code.co_filename) is not Origin.ENGINE and _is_users_test(frame):  # noqa: SIM102
+        if (trace := _trace()) and trace.disguised:
+            trace.misled = True
+            return self.seeming or self.plain
     return type(self)
+
+
+def _is_users_test(frame: FrameType) -> bool:
+    """The instruction matters too: code compiled to C, ours among it, has no frame of its own."""
+    on_request = False  # a function that the user called is asking
+    while frame.f_back:
+        if frame.f_globals.get("__name__") == "functools" or frame.f_code.co_name == "isscalar":
+            on_request = True
+        elif frame.f_globals.get("__name__") not in ("abc", "typing"):
+            break
+        frame = frame.f_back
+    users = of_file(frame.f_code.co_filename) is Origin.USER
+    return users and (on_request or tests_type(frame.f_code, frame.f_lasti))
 
 
 class StandIn:
