@@ -29,7 +29,8 @@ class Handlers:
         self._outside = _error_settings()
         sets = "raise" in names or ("error" in names and not _SETTERS.isdisjoint(names))
         self._may_be_strict = sets or (catches and _is_strict(self._outside))
-        self.watch_scalars = catches or self._may_be_strict
+        self.watch_scalars = catches or self._may_be_strict or "catch_warnings" in names
+        self._records, self._filters = "catch_warnings" in names, id(warnings.filters)
         self._root = id(sys._getframe(1))
 
     def must_run(self, node: Node) -> bool:
@@ -50,6 +51,8 @@ class Handlers:
         if node._call and (node._call.primitive.algebra == "moves" or node._call.primitive.selects):
             return False
         settings = _error_settings()
+        if self._records and id(warnings.filters) != self._filters and "always" in settings:
+            return True  # `catch_warnings(record=True)` lets the code look at its warnings
         if _is_strict(settings):
             # Settings made outside `f` do not change its result, unless it catches what they raise.
             return settings != self._outside or (self.catches and self._in_block())
@@ -72,15 +75,20 @@ class Handlers:
         return False
 
 
-def _error_settings() -> tuple[tuple[str, ...], bool]:
-    """What NumPy does about each kind of error, and whether its warning is then raised."""
+def _error_settings() -> list[str]:
+    """What NumPy does about each kind of error. For a warning, what Python then does with it."""
     actions = (x[0] for x in warnings.filters if issubclass(RuntimeWarning, x[2]))
-    return tuple(map(str, np.geterr().values())), next(actions, "") == "error"
+    action = next(actions, "default")
+    return [action if x == "warn" else str(x) for x in np.geterr().values()]
 
 
-def _is_strict(settings: tuple[tuple[str, ...], bool]) -> bool:
-    actions, warning_raises = settings
-    return "raise" in actions or "call" in actions or (warning_raises and "warn" in actions)
+def _is_strict(settings: list[str]) -> bool:
+    return "raise" in settings or "call" in settings or "error" in settings
+
+
+def strictness() -> bool:
+    """Whether NumPy's floating-point errors would now be raised."""
+    return _is_strict(_error_settings())
 
 
 @lru_cache(maxsize=4096)

@@ -23,7 +23,7 @@ _INSTALLED = (
 
 
 class Origin(Enum):
-    """A model's code is ours, but reads attributes that users and fits change."""
+    """A model's code is ours, but users and fits change its attributes."""
 
     USER, MODEL, ENGINE, INSTALLED = range(4)
 

@@ -59,7 +59,7 @@ def _same(new: object, old: object) -> bool:
 
 
 def _identity_test(read: str, objects: tuple[object, ...], old: object) -> Test:
-    operation = "==" if isinstance(old, MethodType) else "is"  # it is bound anew at each reading
+    operation = "==" if isinstance(old, MethodType) else "is"  # a method is bound anew each time
     test = f"{read} {operation} {{{len(objects)}}}"
     if not isinstance(old, ATOMS) or old is None or type(old) is bool:
         return test, (*objects, old)
@@ -124,17 +124,20 @@ class Attribute(Slot):
             self.test = _identity_test("getattr({0}, {1})", (holder, key), self.old)
 
     def content(self) -> object:
-        try:
-            if isinstance(self.holder, type):
-                return getattr(self.holder, self.key)
-            return object.__getattribute__(self.holder, self.key)  # no `__getattr__` of the user's
-        except (AttributeError, ValueError):  # the latter from an empty cell
-            return MISSING
+        return attribute_of(self.holder, self.key)
 
     def put(self, x: object) -> None:
         if self.owner is not self.holder:
             _assign(self.holder, self.key, MISSING)
         _assign(self.owner, self.key, x)
+
+
+def attribute_of(x: object, key: str) -> object:
+    """An attribute, or MISSING. No `__getattr__` of the user's is asked."""
+    try:
+        return type(x).__getattribute__(x, key)
+    except (AttributeError, ValueError):  # the latter from an empty cell
+        return MISSING
 
 
 def _assign(holder: Any, key: str, x: object) -> None:
@@ -199,7 +202,7 @@ class Contents(Place):
             copies = [x.copy() if isinstance(x, list) else x for x in items]
             return f"{size} and {part} == {{1}}", (self.holder, copies)
         if all(type(x).__hash__ is object.__hash__ for x in items):  # nodes: four times as quick
-            return f"{size} and hash(tuple({part})) == {{1}}", (self.holder, hash(tuple(items)))
+            return f"hash(tuple({part})) == {{1}}", (self.holder, hash(tuple(items)))
         return f"{size} and all(map({{1}}, {part}, {{2}}))", (self.holder, operator.is_, items)
 
     def content(self) -> object:
@@ -238,6 +241,15 @@ class Numbers(Place):
     def restore(self) -> None:
         if self.whole and self.array.flags.writeable:
             self.array[...] = self.old
+
+
+class Probe(Place):
+    """Whatever a function of no arguments reports."""
+
+    consulted = True
+
+    def __init__(self, name: str, read: Callable[[], object]) -> None:
+        self.name, self.test = name, _identity_test("{0}()", (read,), read())
 
 
 class Stream(Place):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -23,8 +22,6 @@ from ..transforms.trees import pack, unflatten
 from .executable import Executable
 from .simplify import record
 from .traced import RESULT, Traced
-
-_NUMBERS = operator.attrgetter("_numbers")
 
 
 class Program:
@@ -56,8 +53,11 @@ class Program:
         """What the code runs on, for these inputs of a call."""
         if not self.varying:
             return inputs
-        captured = map(_NUMBERS if self._scalars_only else held, self.captured)
-        return [*map(held, inputs), *captured]
+        if not self._scalars_only:
+            return [*map(held, inputs), *map(held, self.captured)]
+        numbers = [x._numbers for x in self.captured]
+        numbers[:0] = map(held, inputs)
+        return numbers
 
     def deliver(self, results: list[Any], inputs: list[Any], numbers: list[Any]) -> Any:
         """What `f` would return, given the code's results."""
@@ -70,19 +70,23 @@ class Program:
 
     def attach(self, results: list[Any], inputs: list[Any], numbers: list[Any]) -> None:
         """Replace the results that nodes went into by nodes."""
-        nodes = [new_node(results[i], None, Leaf.UNRECORDED) for i in self.on_graph]
-        if self.recording:
-            operands = (*inputs, *self.captured) if inputs else self.captured
-            if inputs or not self._scalars_only:
-                operands = tuple(map(latest, operands))
-            out = pack([node._numbers for node in nodes])
-            params = {"gradient": results[self.count :]} if self.has_gradient else {}
-            packed = new_node(out, Call(self.primitive, operands, numbers, params, out))
-            given = any(isinstance(x, Node) and x.op for x in inputs)
-            if self.has_gradient and self._leaves_only and not given:
-                packed.__class__ = _Loss
-            nodes = split(packed, nodes)
-        for i, node in zip(self.on_graph, nodes, strict=True):
+        if not self.recording:
+            for i in self.on_graph:
+                results[i] = new_node(results[i], None, Leaf.UNRECORDED)
+            return
+        operands = self.captured if self._scalars_only else tuple(map(latest, self.captured))
+        operands = (*map(latest, inputs), *operands) if inputs else operands
+        if self.has_gradient:
+            [i], params = self.on_graph, {"gradient": results[self.count :]}
+            out = results[i]
+            results[i] = new_node(out, Call(self.primitive, operands, numbers, params, out))
+            if self._leaves_only and not any(isinstance(x, Node) and x.op for x in inputs):
+                results[i].__class__ = _Loss
+            return
+        nodes = [new_node(results[i]) for i in self.on_graph]
+        out = pack([node._numbers for node in nodes])
+        packed = new_node(out, Call(self.primitive, operands, numbers, {}, out))
+        for i, node in zip(self.on_graph, split(packed, nodes), strict=True):
             results[i] = node
 
     def _replay(self, operands: Any, varying: Any) -> Any:

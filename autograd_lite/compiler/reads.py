@@ -21,7 +21,7 @@ _VARIABLES: dict[str, Scope] = {
 _ATTRIBUTES = {"LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM", "STORE_ATTR"}
 _CONSTANTS = {"LOAD_CONST", "LOAD_SMALL_INT"}
 _STATEMENT_ENDS = ("STORE_", "DELETE_", "POP_", "JUMP", "RETURN", "FOR_", "RESUME", "YIELD", "END_")
-APPENDS = {"append", "appendleft", "extend"}
+APPENDS = {"append", "appendleft", "extend", "__setitem__"}
 _REPORTS = {"debug", "info", "warning", "warn", "error", "set_description", "next"}
 _WRITERS = {(stream, "write") for stream in ("stdout", "stderr", "tqdm")}
 
@@ -55,7 +55,7 @@ class Reads:
     paths: list[Path] = field(default_factory=list)
     reports: list[Span] = field(default_factory=list)  # the calls that only print or log
     type_tests: list[Span] = field(default_factory=list)  # the calls of `isinstance`
-    words: set[str] = field(default_factory=set)  # that tell how it treats errors
+    words: set[str] = field(default_factory=set)  # for "except", "raise" and such
 
 
 @lru_cache(maxsize=4096)
@@ -113,6 +113,8 @@ def _words(instruction: dis.Instruction, following: dis.Instruction) -> tuple[st
     if (instruction.opname, following.opname) == ("PUSH_EXC_INFO", "POP_TOP"):
         return "except", "BaseException"
     text = instruction.argval if instruction.opname == "LOAD_CONST" else None
+    if type(text) is bool and following.opname == "IS_OP":
+        return ("is True",)
     return (text,) if isinstance(text, str) and text in ("raise", "error") else ()
 
 
@@ -236,6 +238,7 @@ def _serve(target: Path, paths: list[Path]) -> bool:
     # Through any other local, the change may reach an object that is read under another name.
     lasting = target.scope != "local" or target.steps[0] == "self"
     for path in paths:
-        if lasting or path.steps[: len(target.steps)] == target.steps:
+        same = path.steps[: len(target.steps)] == target.steps
+        if lasting or same or path.groups()[-1:] == target.groups()[-1:]:
             path.purpose = target.groups()[-1]
     return lasting

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import sys
 import time
 from collections import deque
 from collections.abc import Callable
@@ -18,8 +17,8 @@ from .arguments import Arguments
 from .entropy import entropy_requests
 from .entry import Entry, entry_for, no_entry
 from .gathers import gatherable
-from .handlers import Handlers
-from .places import Place
+from .handlers import Handlers, strictness
+from .places import Place, Probe, Slot
 from .program import Program
 from .randomness import GeneratorState, without_draws
 from .trace import TooLarge, Trace
@@ -27,9 +26,10 @@ from .traced import RESULT, Traced
 from .watch import Watch
 
 # With these, code can tell a node from a number, or one call from the next, and no hook sees it.
-_UNSEEN = {"type", "hasattr", "__class__", "now"}
+_UNSEEN = {"type", "hasattr", "__class__", "is True", "now"}
 _BROAD_ERRORS = (AttributeError, TypeError, Exception, BaseException)
 CLOCKS = (time.time, time.time_ns, time.perf_counter, time.perf_counter_ns, time.monotonic)
+_NUMERICAL_ERRORS = {"FloatingPointError", "RuntimeWarning"}
 _LRU_CACHE = type(functools.cache(int))
 
 
@@ -87,15 +87,19 @@ class Vetting:
             raise
 
     def _attempt(self, disguised: bool) -> Vetted:
-        watch, arguments, modules = self.watch, self.arguments, len(sys.modules)
+        watch, arguments = self.watch, self.arguments
         with entropy_requests() as requests:
             traced = without_draws(lambda: self._trace(disguised), watch.variables, watch.undo)
         changed = watch.changed()
         _refuse_stored_nodes(changed, traced.start)
+        after = Watch(self.f, arguments.settings)  # `f` may have imported or cached something
+        changed += [
+            x for key, x in after.places.items() if not x.polled and key not in watch.places
+        ]
         unsettled = _unsettled(changed, requests)
         program = Program(traced, self.compile)
         numbers = program.numbers(arguments.inputs)
-        results = program.code.run(numbers)
+        results = None if unsettled else program.code.run(numbers)
         checked = results is not None
         if results is None:  # it may round differently from the trace, and so fail its own guard
             results = traced.numbers()
@@ -107,9 +111,9 @@ class Vetting:
         if not unsettled and (self.check or not disguised or _is_doubtful(watch)):
             watch.undo(everything=not self.check)
             _compare_with_plain_run(self.f, arguments, traced, self.check)
-        if len(sys.modules) != modules:  # `f` may have imported a module of the user's
-            watch = Watch(self.f, arguments.settings)
-        places = [x for x in watch.places.values() if x.consulted and x.polled]
+        places = [x for x in after.places.values() if x.consulted and x.polled]
+        if watch.names & _NUMERICAL_ERRORS and not watch.names & {"errstate", "simplefilter"}:
+            places.append(Probe("np.errstate", strictness))  # its handler relies on the caller's
         retried = (Exception,) if watch.catches else ()
         entry = entry_for(program, arguments, places, retried) if checked else no_entry
         result = program.deliver(results, arguments.inputs, numbers)
@@ -185,9 +189,16 @@ def _unsettled(changed: list[Place], requests: list[str]) -> str | None:
     for place in changed:
         if isinstance(place, GeneratorState) and place.consulted:
             return f"it draws random numbers from {place.name!r}. {remedy}"
-        if place.consulted:
+        if place.consulted and not _is_remade(place):
             return f"it both reads and changes {place.name!r}. Pass that in, and return it"
     return None
+
+
+def _is_remade(place: Place) -> bool:
+    """Whether `f` only replaced an array by an equal one."""
+    old, new = getattr(place, "old", None), place.content()
+    arrays = isinstance(place, Slot) and type(old) is type(new) is np.ndarray
+    return arrays and np.array_equal(old, new)  # type: ignore[arg-type]
 
 
 def _explained(found: list[object], traced: Traced) -> bool:

@@ -6,22 +6,46 @@ of a path may go anywhere, so it is then tried with every path that starts at a 
 
 from __future__ import annotations
 
-import builtins
 import functools
 import gc
 import io
 import sys
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
+from contextvars import ContextVar
+from itertools import dropwhile
+from queue import Queue
+from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from ..core.node import Node
 from . import origins
+from .objects import (
+    DESCRIPTORS,
+    OURS,
+    classes_of,
+    fields_of,
+    hidden_in,
+    is_foreign,
+    look_up,
+    origin_of,
+    used_by,
+)
 from .origins import Origin
-from .places import ATOMS, MISSING, Attribute, Contents, Item, Numbers, Place, Stream, cell, sample
+from .places import (
+    ATOMS,
+    MISSING,
+    Attribute,
+    Contents,
+    Item,
+    Numbers,
+    Place,
+    Probe,
+    Stream,
+    cell,
+    sample,
+)
 from .randomness import GENERATORS, GeneratorState
 from .reads import APPENDS, Path, Step, reads_of
 
@@ -29,16 +53,8 @@ _CONTAINERS = (list, dict, set, deque)
 _WRITES = {*APPENDS, "add", "update", "clear", "insert"}
 # With one of these, code can read attributes that it does not name.
 _REFLECTION = {"getattr", "setattr", "vars", "__dict__", "asdict", "astuple", "attrgetter"}
-_NOT_AT_A_CALL = {
-    "__init__",
-    "__new__",
-    "__post_init__",
-    "__repr__",
-    "__del__",
-    "__init_subclass__",
-}
-_WRAPPED = (staticmethod, classmethod, property, functools.cached_property, functools.partialmethod)
-_OURS = (Origin.USER, Origin.MODEL)
+_NOT_AT_A_CALL = {"__init__", "__new__", "__post_init__", "__repr__", "__del__"}
+_WRAPPED_CONTAINERS = {"data", "maps", "_data", "queue"}  # in UserDict, os.environ and their kin
 
 
 class Watch:
@@ -97,6 +113,11 @@ class Watch:
             self._function(x)
         elif isinstance(x, MethodType):
             parts = x.__func__, x.__self__
+        elif isinstance(x, (BuiltinMethodType, MethodWrapperType)):
+            parts = () if x.__name__ in _WRITES else (x.__self__,)
+        elif isinstance(x, ContextVar):
+            self._add(id(x), lambda: Probe(name, functools.partial(x.get, None)))
+            parts = (x.get(None),)
         elif isinstance(x, functools.partial):
             parts = x.func, *x.args, *x.keywords.values()
         elif isinstance(x, np.ndarray):
@@ -110,33 +131,32 @@ class Watch:
             parts = sample(tuple(x))
         elif isinstance(x, GENERATORS):
             self._add(id(x), lambda: GeneratorState(name, x))
-        elif isinstance(x, Iterator) and not isinstance(x, io.IOBase) and _is_foreign(x):
+        elif isinstance(x, Iterator) and not isinstance(x, io.IOBase) and is_foreign(x):
             self._add(id(x), lambda: Stream(name))
-        elif _is_foreign(x):
+        elif is_foreign(x):
             self._foreign(x, name)
-        if isinstance(x, (Mapping, Sequence)) and type(x).__dictoffset__:
-            for key in ("data", "maps", "_data"):  # of UserDict, UserList, ChainMap, os.environ
+        if isinstance(x, (Mapping, Sequence, Queue)):
+            for key in _WRAPPED_CONTAINERS & fields_of(x).keys():
                 self._follow(x, name, (key,), True, [])
         for part in parts:
             self._reach(part, name)
-        if not (type(x) in (*_CONTAINERS, tuple, np.ndarray) or _origin(x) is Origin.ENGINE):
+        if not (type(x) in (*_CONTAINERS, tuple, np.ndarray) or origin_of(x) is Origin.ENGINE):
             self._object(x)
 
     def _function(self, f: FunctionType) -> None:
         origin = origins.of_file(f.__code__.co_filename)
         if origin is Origin.INSTALLED and f.__globals__ is self._home:
             origin = Origin.USER
-        if origin not in _OURS:
-            return self._glance(f, f.__name__, 0)
+        if origin is not Origin.USER or "__create_fn__" in f.__code__.co_qualname:  # a dataclass's
+            return self._glance(f, f.__name__)
         reads = reads_of(f.__code__)
-        if origin is Origin.USER:
-            self.names |= reads.words
-            self._outermost = self._outermost or f
-            for key in ("__code__", "__defaults__", "__kwdefaults__"):
-                if getattr(f, key):
-                    self._add((id(f), key), functools.partial(Attribute, f.__name__, f, key))
-            self._reach(f.__defaults__, f"a default of {f.__name__}")
-            self._reach(f.__kwdefaults__, f"a default of {f.__name__}")
+        self.names |= reads.words
+        self._outermost = self._outermost or f
+        for key in ("__code__", "__defaults__", "__kwdefaults__"):
+            if getattr(f, key):
+                self._add((id(f), key), functools.partial(Attribute, f.__name__, f, key))
+        self._reach(f.__defaults__, f"a default of {f.__name__}")
+        self._reach(f.__kwdefaults__, f"a default of {f.__name__}")
         for path in reads.paths:
             needed = path.purpose is None or self._is_consulted(path.purpose)
             if not needed and path.purpose:
@@ -150,9 +170,8 @@ class Watch:
     def _start(self, f: FunctionType, path: Path, needed: bool) -> None:
         """Follow one path of a function's code. What is not `needed` is only noted, to undo it."""
         name, steps = str(path.steps[0]), path.steps[1:]
-        users = origins.of_file(f.__code__.co_filename) is not Origin.MODEL
         if needed:
-            self.names.update(path.steps[path.scope == "local" :] if users else ())
+            self.names.update(path.steps[path.scope == "local" :])
             for group in path.groups():
                 self._consulted[group[0]].add(group)
                 waiting = self._waiting.pop(group[0], [])
@@ -162,15 +181,11 @@ class Watch:
                     else:
                         self._waiting[group[0]].append(pair)
         if path.scope == "local":
-            for i, step in enumerate(steps):
-                if isinstance(step, str):
-                    return self._add_loose(steps[i:], needed, path.optional and users)
+            self._add_loose(steps, needed, path.optional)
         elif path.scope == "module":
             module = sys.modules.get(name, MISSING)
             self._follow(module, name, steps, needed, [])
             self._reach(module, name)
-        elif path.scope == "global" and not users:
-            self._follow(f.__globals__.get(name), name, steps, needed, [])
         else:
             slot: Attribute | Item
             if path.scope == "global":
@@ -184,23 +199,29 @@ class Watch:
             self._follow(slot.old, name, steps, needed, [slot], path.optional)
 
     def _add_loose(self, steps: tuple[Step, ...], needed: bool, optional: bool) -> None:
-        if (steps, needed, optional) not in self._loose:
+        """Try every object with steps that start from we know not what."""
+        steps = tuple(dropwhile(lambda step: not isinstance(step, str), steps))
+        if steps and (steps, needed, optional) not in self._loose:
             self._loose[steps, needed, optional] = None
             for x, names in self._objects:
                 self._try(x, names, steps, needed, optional)
 
     def _object(self, x: object) -> None:
         """Try an object with each path that starts at a local, and with Python's own methods."""
-        classes = [kind for kind in _classes(x) if origins.of_class(kind) in _OURS]
-        if isinstance(x, (ModuleType, type)) and _origin(x) not in _OURS:
+        classes = [kind for kind in classes_of(x) if origins.of_class(kind) in OURS]
+        if isinstance(x, (ModuleType, type)) and origin_of(x) not in OURS:
             return
-        names = {*getattr(x, "__dict__", ()), *(name for kind in classes for name in vars(kind))}
+        names = {*fields_of(x), *(name for kind in classes for name in vars(kind))}
         self._objects.append((x, names))
         for loose in self._loose:
             self._try(x, names, *loose)
         for kind in classes:
+            if origins.of_class(kind) is Origin.MODEL:
+                for name in () if isinstance(x, type) else sorted(names & used_by(kind)):
+                    self._try(x, names, (name,), True, False)
+                continue
             for name, method in vars(kind).items():
-                special = name.startswith("__") and isinstance(method, (FunctionType, *_WRAPPED))
+                special = name.startswith("__") and isinstance(method, (FunctionType, *DESCRIPTORS))
                 if special and (isinstance(x, type) or name not in _NOT_AT_A_CALL):
                     self._reach(method, name)
                     self.names.add(name)
@@ -209,7 +230,7 @@ class Watch:
         self, x: object, names: set[str], steps: tuple[Step, ...], needed: bool, optional: bool
     ) -> None:
         may_gain = optional and len(steps) == 1 and not isinstance(x, (FunctionType, type))
-        if steps[0] in names or (may_gain and hasattr(x, "__dict__")):
+        if steps[0] in names or (may_gain and type(x).__dictoffset__):
             label = getattr(x, "__name__", "") if isinstance(x, (ModuleType, type)) else ""
             self._work.append(
                 (self._follow, x, label or type(x).__name__, steps, needed, [], optional)
@@ -217,9 +238,9 @@ class Watch:
 
     def _open_objects(self) -> None:
         for x, names in self._objects:
-            if _origin(x) is not Origin.MODEL and not isinstance(x, (FunctionType, ModuleType)):
+            if origin_of(x) is not Origin.MODEL and not isinstance(x, (FunctionType, ModuleType)):
                 for name in names:
-                    if not name.startswith("__") and not callable(_look_up(x, name)[1]):
+                    if not name.startswith("__") and not callable(look_up(x, name)[1]):
                         self._add_loose((name,), True, False)
 
     def _follow(
@@ -238,18 +259,20 @@ class Watch:
             if type(x) in _CONTAINERS and step in _WRITES:
                 self._add(id(x), functools.partial(Contents, name, x), False)
                 return
+            if isinstance(x, io.IOBase) and str(step).startswith("read"):
+                self._add(id(x), functools.partial(Stream, name))
             if isinstance(step, tuple):
-                if not isinstance(x, (dict, list)) or not _is_foreign(x):
+                if not isinstance(x, (dict, list)) or not is_foreign(x):
                     break
                 name += f"[{step[0]!r}]"
                 slot = self._add((id(x), step), functools.partial(Item, name, x, step[0]), False)
-            elif isinstance(x, (ModuleType, type)) and _origin(x) not in _OURS:
+            elif isinstance(x, (ModuleType, type)) and origin_of(x) not in OURS:
                 x = vars(x).get(step)
                 continue
             else:
-                owner, found = _look_up(x, step)
+                owner, found = look_up(x, step)
                 if isinstance(owner, type) and hasattr(type(found), "__get__"):
-                    if origins.of_class(owner) in _OURS:  # a method or a property
+                    if origins.of_class(owner) in OURS:  # a method or a property
                         self._method(x, owner, step)
                         needed = True
                     break
@@ -259,6 +282,13 @@ class Watch:
                 make = functools.partial(Attribute, name, x, step, owner)
                 slot = self._add((id(x), step), make, False)
             x, trail = slot.old, [*trail, slot]
+        else:
+            i = len(steps)
+        self._add_loose(
+            steps[i:] if look_up(x, "__getattr__")[1] is not MISSING else steps[i + 1 :],
+            needed,
+            optional,
+        )
         if needed or callable(x) or isinstance(x, GENERATORS):
             for place in trail:
                 place.consulted = True
@@ -268,15 +298,15 @@ class Watch:
             self._add(id(x), lambda: kind(name, x), False)
 
     def _method(self, x: object, owner: type, name: str) -> None:
-        for kind in _classes(x):  # `super()` may go on to any of them
-            if name in vars(kind) and origins.of_class(kind) in _OURS:
+        for kind in classes_of(x):  # `super()` may go on to any of them
+            if name in vars(kind) and origins.of_class(kind) in OURS:
                 self._reach(vars(kind)[name], name)
         if origins.of_class(owner) is Origin.USER and isinstance(vars(owner)[name], FunctionType):
             self._add((id(x), name), lambda: Attribute(f"{owner.__name__}.{name}", x, name))
 
     def _foreign(self, x: object, name: str) -> None:
         """An object whose code is not searched: its own arrays, and whatever it wraps."""
-        fields = getattr(x, "__dict__", {}) if _origin(x) is Origin.INSTALLED else {}
+        fields = fields_of(x) if origin_of(x) is Origin.INSTALLED else {}
         if not isinstance(x, (ModuleType, type)):
             for key, field in fields.items():
                 if type(field) is np.ndarray:
@@ -287,54 +317,11 @@ class Watch:
                     self._add((id(holder), key), functools.partial(Attribute, name, holder, key))
                 for block, _ in blocks:
                     self._reach(block.values, name)
-        self._glance(x, name, 0)
+        self._glance(x, name)
 
-    def _glance(self, x: object, name: str, depth: int) -> None:
-        """Look inside what is installed for the user's own functions, objects and generators."""
-        if isinstance(x, (*ATOMS, Node, ModuleType, type, np.ndarray)) or id(x) in self._glanced:
-            return
-        self._glanced[id(x)] = x
-        if isinstance(x, np.errstate):  # as a decorator
-            self.names.update(part for part in gc.get_referents(x) if isinstance(part, str))
-        parts: list[object]
-        if isinstance(x, FunctionType):
-            parts = [*(x.__closure__ or ()), x.__defaults__, vars(x)]
-        elif str(type(x).__module__).startswith(__package__):  # compiled, with all its programs
-            parts = [getattr(x, "__wrapped__", None)]
-        else:
-            depth += hasattr(x, "__dict__") and not callable(x) and not isinstance(x, _WRAPPED)
-            parts = gc.get_referents(x) if depth <= 2 else []
-        for part in parts if len(parts) <= 256 else ():
-            if isinstance(part, (*GENERATORS, functools.partial)) or _origin(part) in _OURS:
+    def _glance(self, x: object, name: str) -> None:
+        for part in hidden_in(x, self._glanced):
+            if isinstance(part, np.errstate):  # as a decorator
+                self.names.update(word for word in gc.get_referents(part) if isinstance(word, str))
+            else:
                 self._reach(part, name)
-            elif part is not vars(builtins):
-                self._work.append((self._glance, part, name, depth))
-
-
-def _origin(x: object) -> Origin:
-    if isinstance(x, FunctionType):
-        return origins.of_file(x.__code__.co_filename)
-    if isinstance(x, ModuleType):
-        return origins.of_module(x)
-    return origins.of_class(x if isinstance(x, type) else type(x))
-
-
-def _is_foreign(x: object) -> bool:
-    return _origin(x) not in _OURS
-
-
-def _classes(x: object) -> tuple[type, ...]:
-    return x.__mro__ if isinstance(x, type) else type(x).__mro__
-
-
-def _look_up(x: object, name: str) -> tuple[Any, object]:
-    """The object or class that has an attribute, and what it has, without running any code."""
-    owner = next((kind for kind in _classes(x) if name in vars(kind)), None)
-    found = vars(owner)[name] if owner is not None else MISSING
-    if not isinstance(x, type) and not hasattr(type(found), "__set__"):
-        fields = getattr(x, "__dict__", {}) if type(x).__dictoffset__ else {}
-        if name in fields:
-            return x, fields[name]
-    if not isinstance(x, type) and type(found) is MemberDescriptorType:
-        return x, getattr(x, name, MISSING)
-    return x if owner is None else owner, found

@@ -147,6 +147,7 @@ def test_type_tests_answer_as_for_plain_numbers(part):
         (lambda x: math.exp(x) if isinstance(x, float) else x, False),
         (lambda x: x if isinstance(x, ag.Value) else 2 * x, False),
         (lambda x: x if hasattr(x, "shape") else 2 * x, False),
+        (lambda x: 2 * x if (x > 0) is True else x, False),
         (lambda x: 2 * x if type(x) is float else x, False),
     ],
 )
@@ -262,6 +263,29 @@ def test_a_handler_fires_when_it_would_uncompiled(f, good, bad, bad_first):
         assert wrap is not ag.compile or runs_compiled(fast, good)
 
     assert not tell(story)
+
+
+def test_a_handler_that_relies_on_the_callers_errstate():
+    def f(x):
+        try:
+            return np.sum(np.log(x))
+        except FloatingPointError:
+            return 0.0
+
+    fast = ag.compile(f)
+    fast(X)
+    with strict():
+        assert fast(-X) == 0
+
+
+def test_recorded_warnings():
+    def f(x):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            y = np.sum(np.log(x))
+        return 0.0 if caught else y
+
+    assert not tell(lambda wrap: map(wrap(f), [X, -X, X]))
 
 
 def test_a_handler_around_a_primitive():

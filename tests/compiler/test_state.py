@@ -3,6 +3,7 @@
 import collections
 import copy
 import functools
+import io
 import itertools
 import logging
 import os
@@ -117,6 +118,24 @@ def iterator():
 def generator_in_an_attribute():
     loader = types.SimpleNamespace(rows=(k * k for k in itertools.count()))
     return lambda x: x * next(loader.rows)
+
+
+@stateful
+def bound_next():
+    draw = (k % 3 for k in itertools.count()).__next__
+    return lambda x: x * draw()
+
+
+@stateful
+def lines_of_a_file():
+    file = io.StringIO("\n".join("123456"))
+    return lambda x: x * float(file.readline())
+
+
+@stateful
+def generator_made_on_first_use():
+    rng = functools.cache(lambda: np.random.default_rng(0))
+    return lambda x: x * rng().normal()
 
 
 @stateful
@@ -347,6 +366,18 @@ def scratch_buffer():
 
 
 @harmless
+def fields_of_a_helper():
+    def note(run):
+        run.calls += 1
+        run.log += ["call"]
+        run.factor = np.full(2, 2.0)
+        return run.factor
+
+    run = types.SimpleNamespace(calls=0, log=[])
+    return lambda x: note(run) * x
+
+
+@harmless
 def seeded_generators_made_inside():
     spare = [np.random.default_rng(0)]
 
@@ -370,4 +401,6 @@ def test_bookkeeping_still_compiles(make):
     fast = ag.compile(f)
     assert [fast(X * k).tolist() for k in (1, 2)] == [[2, 4], [4, 8]]
     f(X)
+    if make is fields_of_a_helper:  # that plain run has replaced an array that it reads
+        fast(X)
     assert runs_compiled(fast, X)

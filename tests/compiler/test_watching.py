@@ -1,9 +1,11 @@
 """Whatever `f` reads may change between calls. Each story must go as it does uncompiled."""
 
 import collections
+import contextvars
 import dataclasses
 import enum
 import functools
+import threading
 import types
 
 import numpy as np
@@ -156,6 +158,33 @@ READERS = {
         lambda: Forwarding(Plain()),
         lambda s: lambda x: s.k * x,
         lambda s: set_k(s._inner),
+    ),
+    "behind a property": (
+        lambda: collections.namedtuple("Held", "inner")(Plain()),
+        lambda s: lambda x: s.inner.k * x,
+        lambda s: set_k(s.inner),
+    ),
+    "thread's own": (threading.local, lambda s: lambda x: getattr(s, "k", 1) * x, set_k),
+    "context variable": (
+        lambda: contextvars.ContextVar("k", default=1.0),
+        lambda s: lambda x: s.get() * x if s.get(None) else x,
+        lambda s: s.set(5.0),
+    ),
+    "bound get": (
+        dict,
+        lambda s: functools.partial(lambda get, x: get("k", 1) * x, s.get),
+        item("k"),
+    ),
+    "law": (Plain, lambda s: nn.Model(lambda x, w: s.k * w[0] * x, [1.0]), set_k),
+    "network's activation": (
+        Plain,
+        lambda s: nn.MLP([1, 2, 1], activation=lambda a: np.tanh(s.k * a), seed=0),
+        set_k,
+    ),
+    "network's layer": (
+        lambda: nn.MLP([1, 2, 1], seed=0),
+        lambda s: s,
+        lambda s: setattr(s.layers[0], "W", ag.Tensor(np.ones((2, 1)))),
     ),
     "replaced method": (
         lambda: type("Own", (Plain,), {})(),
