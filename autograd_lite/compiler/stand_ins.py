@@ -30,6 +30,7 @@ _OPERATORS = {
     *("add", "subtract", "multiply", "divide", "power", "floor_divide", "remainder", "negative"),
     *("positive", "absolute", "identity", "less", "less_equal", "greater", "greater_equal"),
     *("equal", "not_equal", "bitwise_and", "bitwise_or", "bitwise_xor", "python_round"),
+    "stop_gradient",
 }
 _COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
 _ROUNDED = Primitive("to_float32", lambda x: float(np.float32(x)), query=True)
@@ -115,11 +116,22 @@ def _like_python(ufunc: np.ufunc) -> tuple[Callable[..., Node], Callable[..., No
     """Operators under which True + True is 2, as for the plain results of comparing Values."""
 
     def call(*operands: object) -> Node:
+        if ufunc is np.add and _is_numpys_or(*operands):
+            return FUNCTIONS[np.logical_or](*operands)
         if all(type(data_of(x)) is bool for x in operands):
             operands = (FUNCTIONS[np.add](operands[0], 0), *operands[1:])
         return FUNCTIONS[ufunc](*operands)
 
     return call, lambda self, other: call(other, self)
+
+
+def _is_numpys_or(a: Any, b: Any) -> bool:
+    """Whether `a + b` adds NumPy's booleans. That is inferred, so a plain run confirms it."""
+    kinds = {plain_type(a), plain_type(b)}
+    if np.bool_ not in kinds or not kinds <= {np.bool_, bool} or not (trace := _trace()):
+        return False
+    trace.doubtful |= not (np.ndim(a) or np.ndim(b)) and bool(a & b)
+    return True
 
 
 class Discrete(Value):

@@ -45,6 +45,7 @@ class Trace:
         self.will_be_differentiated, self.handlers = will_be_differentiated, handlers
         self.disguised = disguised  # whether stand-ins may pass type tests as plain numbers
         self.misled = self.hashed = self.skipped_masks = False  # what has happened so far
+        self.doubtful = False  # whether a plain run must confirm it
         self.began = tick()
         self.guards: list[Any] = []
         self.must_run: list[Node] = []

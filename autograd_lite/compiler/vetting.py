@@ -108,7 +108,9 @@ class Vetting:
                 "its program gave other numbers than its trace did. Unless a primitive of yours "
                 "differs between calls, that is a fault of autograd_lite's: please report it"
             )
-        if not unsettled and (self.check or not disguised or _is_doubtful(watch)):
+        if not unsettled and (
+            self.check or not disguised or traced.trace.doubtful or _is_doubtful(watch)
+        ):
             watch.undo(everything=not self.check)
             _compare_with_plain_run(self.f, arguments, traced, self.check)
         places = [x for x in after.places.values() if x.consulted and x.polled]

@@ -179,6 +179,12 @@ def test_float32_scalars_compare_in_float32():
     follows(lambda x: (x > 0.1, x < limit, limit > x), [np.float32(0.1), 0.1, np.float32(1)])
 
 
+def test_numpys_booleans_add_as_an_or_and_pythons_as_a_count():
+    inputs = [np.array(x) for x in ([1.0, -1.0], [1.0, 1.0], [-1.0, -1.0])]
+    follows(lambda x: ((x[0] > 0) + (x[1] > 0) + 0.0, sum(v > 0 for v in x)), inputs)
+    follows(lambda x: (x[0] > 0) + (x[1] > 0) + 0.0, [x.tolist() for x in inputs])
+
+
 def or_else(f, errors=Exception):
     def handled(x):
         try:
