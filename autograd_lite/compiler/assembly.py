@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from .instructions import WIDE, Block, Code, Op
+from .instructions import WIDE, ZERO, Block, Code, Op
 from .interpreter import LONG_DOT
 from .matrices import Matrix, find_matrices
 from .native import Word, native
@@ -21,6 +21,7 @@ from .scheduling import Schedule
 from .templates import Library
 
 _SEVERAL = 6  # calls of a function such as exp, from which NumPy's loop is the quicker
+_LANES, _BLAS_PAYS = 12, 4096
 
 
 class Assembler:
@@ -29,19 +30,24 @@ class Assembler:
     def __init__(self, code: Code, schedule: Schedule, library: Library) -> None:
         self.code, self.schedule, self.library = code, schedule, library
         self.ufuncs = {op: ufunc for ufunc, op in library.opcodes.items()}
-        self.registers = Registers(len(code.constants))
+        self.registers = Registers(code.constants)
         self.register = np.arange(len(code.op), dtype=np.uint32)  # of each instruction
         self.streams: list[list[np.ndarray]] = []
         self.calls: list[int] = []
         self.called: dict[int, tuple[str, int]] = {}  # what each of the calls does, how often
         self.entries: list[int] = []
         self.exits: list[int] = []
+        self.matrices: dict[bytes, int | None] = {}
         self.now = 0  # the run being written
 
         order, starts, _ = schedule
-        ops, counts = code.op[order[starts[:-1]]], np.diff(starts)
+        heads, counts = order[starts[:-1]], np.diff(starts)
+        ops = code.op[heads]
         self.operand_ends = np.concatenate([[0], np.cumsum(code.width[order])])[starts]
-        special = (ops < 0) | (ops > max(Op)) | (counts >= np.where(ops > Op.SQRT, _SEVERAL, WIDE))
+        # A run that only happens to be wide stays narrow, so that a loop around it can be rolled.
+        together = (code.leader[heads] >= 0) | (code.width[heads] >= LONG_DOT // 2)
+        least = np.where(ops > Op.SQRT, _SEVERAL, np.where(together, WIDE, 4 * WIDE))
+        special = (ops < 0) | (ops > max(Op)) | (counts >= least)
         done = 0
         for self.now in np.flatnonzero(special).tolist():
             self._narrow(done, self.now)
@@ -70,7 +76,10 @@ class Assembler:
             self.exits.append(self.registers.fresh(operands.size))
             self._plain(Op.COPY, operands.T, self.exits[-1])
         elif op < 0:
-            self._block(self.library.blocks[op], operands[0], self._place_parts(head, True))
+            block, to = self.library.blocks[op], self._place_parts(head, borrowed=True)
+            sources = code.pool[code.first[head] :][: code.width[head]]
+            if not (block.ufunc is np.matmul and self._matrix_times_vector(block, sources, to)):
+                self._block(block, operands[0], to)
         elif op == Op.DOT:
             self._dots(members, operands)
         else:
@@ -107,8 +116,10 @@ class Assembler:
 
     def _gathered(self, registers: np.ndarray) -> int:
         """The first of consecutive registers that hold these numbers during this run."""
-        if (np.diff(registers.ravel()) == 1).all():
+        if is_consecutive(registers):
             return int(registers.flat[0])
+        if registers.max() < len(self.code.constants):
+            return self.registers.preset(self.code.constants[registers.ravel()])
         to = self.registers.borrow(registers.size, self.now, self.now)
         self._plain(Op.COPY, registers.reshape(-1, 1), to)
         return to
@@ -173,6 +184,27 @@ class Assembler:
             so_far = np.arange(to, to + len(dots))
             self._plain(Op.DOT, np.column_stack([so_far, dots[:, -2 * matrix.tail :]]), to)
 
+    def _matrix_times_vector(self, block: Block, sources: np.ndarray, to: int) -> bool:
+        """Do it without BLAS, if the matrix need not be gathered each time. Says whether it did."""
+        (stack, rows, terms), (_, _, columns) = block.operands
+        if stack > 1 or min(rows, columns) > 1 or not _LANES <= rows * columns <= _BLAS_PAYS / terms:
+            return False
+        left, right = np.split(sources, [rows * terms])
+        vector, matrix = (left, right) if rows == 1 else (right, left.reshape(rows, terms).T.ravel())
+        key, registers = matrix.tobytes(), self.register[matrix].astype(int)
+        if is_consecutive(registers) or registers.max() < len(self.code.constants):
+            first = self._gathered(registers)
+        elif key not in self.matrices:
+            self.matrices[key] = None
+            return False
+        elif (first := self.matrices[key] or 0) == 0:
+            first = self.matrices[key] = self.registers.fresh(len(matrix))
+            self._plain(Op.COPY, registers[:, None], first)
+        factors = [terms, self._gathered(self.register[vector].astype(int)), first]
+        self._plain(Op.COPY, np.full((rows * columns, 1), ZERO), to)
+        self.streams[-1].append(np.array([Op.MATRIX, 1, rows * columns, to, *factors]))
+        return True
+
     def _block(self, block: Block, registers: np.ndarray, to: int) -> None:
         arrays, strides = [], []
         edges = np.cumsum([0, *map(np.prod, block.operands)])
@@ -190,6 +222,11 @@ class Assembler:
         core = dict(zip(names, lengths, strict=True))
         ordered = [x[0] for x in strides] + [stride for x in strides for stride in x[1:]]
         self._call(block.ufunc, arrays, [block.operands[0][0], *core.values()], ordered)
+
+
+def is_consecutive(registers: np.ndarray) -> bool:
+    flat = registers.ravel()
+    return bool((flat[1:] - flat[:-1] == 1).all())
 
 
 def _dense_strides(shape: tuple[int, ...]) -> list[int]:

@@ -4,7 +4,7 @@
 |---|---|
 | NumPy source | At first, for a tiny program, since loading Numba takes most of a second |
 | Stages on the machine | At once if it is loaded, or the program is large; else after a while |
-| The same, with loops rolled | Once the program has run for about as long as rolling takes |
+| The same, with loops rolled | Once the program has run often, since rolling takes up to a second |
 
 A program changes form only if the new one gives the old one's results.
 """
@@ -87,7 +87,7 @@ class Executable:
         def run_until_hot(inputs: Numbers) -> Numbers | None:
             nonlocal calls
             results, calls = source.run(inputs), calls + 1
-            if results is not None and calls * words >= HOT:
+            if results is not None and calls * words >= HOT and self.run is run_until_hot:
                 self.run = source.run
                 if (rolled := machine.rolled()).loops:
                     quicker = self._write(phases, rolled)

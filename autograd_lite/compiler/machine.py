@@ -50,16 +50,10 @@ class Machine:
         ]
         self.stages = list(map(Stage, streams, assembler.entries, assembler.exits))
         self.calls = np.array(assembler.calls, np.int64)
-        self.constants, self.size = code.constants, assembler.registers.size + POINTERS
+        self.new_registers = functools.partial(assembler.registers.new_file, POINTERS)
         self.called = assembler.called
         self.loops: list[RolledLoop] = []
         self.run = load()
-
-    def new_registers(self) -> np.ndarray:
-        """Registers for one call at a time. No stage writes to the constants."""
-        registers = np.zeros(self.size)
-        registers[: len(self.constants)] = self.constants
-        return registers
 
     def rolled(self) -> Machine:
         """The same machine, with a native loop for each long stretch that repeats."""

@@ -24,6 +24,7 @@ Operand: TypeAlias = "Table | np.ndarray | float"
 
 _BLAS_PRODUCT = 200  # multiplications in one matrix product, from which BLAS repays its call
 _BLAS_SUM = 64  # terms
+_LONGEST_CHAIN = 1000  # of a running sum or product; NumPy is quicker at a longer one
 
 # NumPy's functions on tables. Each is called with the arguments that NumPy's own was given.
 FUNCTIONS: dict[object, Callable[..., object]] = {}
@@ -195,8 +196,15 @@ def reduce(
         total = _matmul(x.moved(np.full(len(terms), ONE)), terms.reshape(len(terms), -1))
     elif ufunc is np.add:
         total = sum([terms[k] for k in range(len(terms))], x.moved(np.array(ZERO)))
+    elif ufunc is np.multiply:  # in order, since a partial product may overflow
+        total = _accumulate(ufunc, terms, 0)[-1]
+    elif ufunc in (np.maximum, np.minimum, np.logical_and, np.logical_or):
+        while (half := len(terms) // 2) > 0:  # the order does not matter, so halves are paired
+            paired = ufunc(terms[:half], terms[half : 2 * half])
+            terms = x.moved(np.concatenate([paired.symbols, terms.symbols[2 * half :]]))
+        total = terms[0]
     else:
-        total = functools.reduce(ufunc, [terms[k] for k in range(len(terms))])
+        raise Unsupported
     total = total if initial is None else ufunc(initial, total)
     return total.reshape(
         [1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i in kept]
@@ -204,7 +212,7 @@ def reduce(
 
 
 def _accumulate(ufunc: np.ufunc, x: Table, axis: int) -> Table:
-    if x.dtype != FLOAT:
+    if x.dtype != FLOAT or x.shape[axis] > _LONGEST_CHAIN:
         raise Unsupported
     terms = np.moveaxis(x.symbols, axis, 0).copy()
     for k in range(1, len(terms)):
