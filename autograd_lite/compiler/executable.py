@@ -14,19 +14,22 @@ from __future__ import annotations
 import copy
 import functools
 import importlib
+import math
 import warnings
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from .agreement import agree
+from .lowering import Lowering
+from .phases import SMALL, Phase, plan
 from .source import Numbers, Run, Source, machine_source, numpy_source
 from .tape import Tape
 
 if TYPE_CHECKING:
     from .machine import Machine
-    from .phases import Phase
 
 LARGE = 1200  # steps; tracing so many already costs a good share of loading the machine
 PATIENCE = 100_000  # steps that tiny programs run, all together, before it is loaded for them
@@ -34,6 +37,22 @@ HOT = 20_000_000  # words of its streams that a program runs before its loops ar
 LONG = 5000  # words; a shorter stream has no loop that is worth rolling
 _WORTH_A_WARNING = 200  # steps
 _WORTH_KEEPING = 100_000  # elements of the first inputs
+_SLOW_TO_COMPILE, _CALLS_TO_REPAY = 300_000, 50  # elements of small arrays; calls
+
+_PINNED: ContextVar[bool | None] = ContextVar("autograd_lite_on_machine", default=None)
+Result = TypeVar("Result")
+
+
+def call_pinned(on_machine: bool, compiled: Callable[..., Result], *args: object) -> Result:
+    """Call a compiled function whose tiny programs keep to one form, whatever has run before.
+
+    The forms round differently, and a seeded fit must give the same weights every time.
+    """
+    token = _PINNED.set(on_machine)
+    try:
+        return compiled(*args)
+    finally:
+        _PINNED.reset(token)
 
 
 class Executable:
@@ -48,9 +67,15 @@ class Executable:
         self._uses = tape.use_counts([*results, *tape.guards])
         self._slots = [i for i, n in enumerate(self._uses) if n and tape.steps[i].primitive]
         self._source: Source | None = None
-        if len(self._slots) < LARGE and Executable._steps_run < PATIENCE:
+        self._calls_to_wait = 0
+        now = len(self._slots) >= LARGE or _PINNED.get()
+        if now is None:
+            sizes = [math.prod(tape.steps[slot].shape) for slot in self._slots]
+            elements = sum(size for size in sizes if size <= SMALL)
+            self._calls_to_wait = _CALLS_TO_REPAY * (elements > _SLOW_TO_COMPILE)
+        if now is None and (self._calls_to_wait or Executable._steps_run < PATIENCE):
             self.run = self._run_while_waiting
-        elif built := self._build():
+        elif now is not False and (built := self._build()):
             self._use_machine(self._write(*built), *built)
         else:
             self.run = self._in_numpy.run
@@ -66,13 +91,14 @@ class Executable:
     def _run_while_waiting(self, inputs: Numbers) -> Numbers | None:
         results = self._in_numpy.run(inputs)
         Executable._steps_run += len(self._slots)
+        self._calls_to_wait -= 1
         if results is None:
             return None
         # Later inputs may be near a minimum, where a gradient is all rounding error.
         if self._first_inputs is None:
             small = sum(map(np.size, inputs)) <= _WORTH_KEEPING
             self._first_inputs = [copy.copy(x) for x in inputs if small]
-        if Executable._steps_run >= PATIENCE:
+        if Executable._steps_run >= PATIENCE and self._calls_to_wait <= 0:
             self.run, probe = self._in_numpy.run, self._first_inputs or inputs
             if built := self._build():
                 source = self._write(*built)
@@ -98,9 +124,6 @@ class Executable:
         self._source, self.run = source, run_until_hot if words >= LONG else source.run
 
     def _build(self) -> tuple[list[Phase], Machine] | None:
-        from .lowering import Lowering
-        from .phases import plan
-
         lowering = Lowering(self._tape)
         phases = plan(lowering, self._uses, self._results)
         steps = sum(len(phase.slots) for phase in phases if phase.templates is not None)

@@ -46,12 +46,12 @@ class Machine:
         assembler = Assembler(code, schedule(code, fuse(code)), lowering.library)
         streams = [
             np.concatenate([[], *parts], dtype=np.uint32, casting="unsafe")
-            for parts in assembler.streams
+            for parts in assembler.streams.stages
         ]
         self.stages = list(map(Stage, streams, assembler.entries, assembler.exits))
-        self.calls = np.array(assembler.calls, np.int64)
+        self.calls = np.array(assembler.streams.calls, np.int64)
         self.new_registers = functools.partial(assembler.registers.new_file, POINTERS)
-        self.called = assembler.called
+        self.called = assembler.streams.called
         self.loops: list[RolledLoop] = []
         self.run = load()
 

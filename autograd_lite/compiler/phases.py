@@ -15,7 +15,7 @@ from .lowering import Lowering
 from .tape import Step, Tape
 from .trace import GUARD
 
-SMALL = 10_000  # elements; past this, a NumPy call's overhead no longer matters
+SMALL = 30_000  # elements; past this, a NumPy call's overhead no longer matters
 MOST_ELEMENTS = 3_000_000  # in all the machine's arrays; compiling takes about 100 bytes for each
 # Rough costs, in NumPy calls.
 STAGE_COST, _SCALAR_COST, _ELEMENT_COST = 2.0, 0.15, 0.0004

@@ -161,6 +161,8 @@ class Builder:
         """The operand that a step merely passes on, if there is one."""
         assert step.primitive is not None
         candidates = step.operands[:1] if step.primitive.name in _NO_CHANGE else ()
+        if step.params.get("dtype", step.dtype) != step.dtype:
+            return None  # a scalar is held as a float64, though it was rounded to a float32
         if step.primitive.name == "multiply":
             pairs = (step.operands, step.operands[::-1])
             candidates = tuple(other for one, other in pairs if self._is_number(one, 1))

@@ -24,6 +24,7 @@ Operand: TypeAlias = "Table | np.ndarray | float"
 
 _BLAS_PRODUCT = 200  # multiplications in one matrix product, from which BLAS repays its call
 _BLAS_SUM = 64  # terms
+_IN_ANY_ORDER = {np.maximum, np.minimum, np.logical_and, np.logical_or}
 _LONGEST_CHAIN = 1000  # of a running sum or product; NumPy is quicker at a longer one
 
 # NumPy's functions on tables. Each is called with the arguments that NumPy's own was given.
@@ -190,6 +191,7 @@ def reduce(
         x = _truth(x)
     elif x.dtype != FLOAT:
         raise Unsupported
+    apply: Callable[..., Table] = ufunc
     kept = [i for i in range(x.ndim) if i not in axes]
     terms = x.moved(x.symbols.transpose(*axes, *kept)).reshape(-1, *[x.shape[i] for i in kept])
     if ufunc is np.add and len(terms) >= _BLAS_SUM:
@@ -198,14 +200,14 @@ def reduce(
         total = sum([terms[k] for k in range(len(terms))], x.moved(np.array(ZERO)))
     elif ufunc is np.multiply:  # in order, since a partial product may overflow
         total = _accumulate(ufunc, terms, 0)[-1]
-    elif ufunc in (np.maximum, np.minimum, np.logical_and, np.logical_or):
-        while (half := len(terms) // 2) > 0:  # the order does not matter, so halves are paired
-            paired = ufunc(terms[:half], terms[half : 2 * half])
+    elif ufunc in _IN_ANY_ORDER:
+        while (half := len(terms) // 2) > 0:
+            paired = apply(terms[:half], terms[half : 2 * half])
             terms = x.moved(np.concatenate([paired.symbols, terms.symbols[2 * half :]]))
         total = terms[0]
     else:
         raise Unsupported
-    total = total if initial is None else ufunc(initial, total)
+    total = total if initial is None else apply(initial, total)
     return total.reshape(
         [1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i in kept]
     )

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..core.node import Array
 from ..core.registry import PRIMITIVES
-from . import activations, cumulative, elementwise  # noqa: F401 (they declare the operations)
+from . import activations, cumulative, elementwise  # noqa: F401 (with their imports, they declare these)
 from .linalg.determinants import MAX_CANCELLATION
 
 Axes = tuple[int, ...]
@@ -81,6 +81,12 @@ def _direction(x: Array, length: Array, axis: Axes) -> Outcome:
 @_formula_of("repaired_products")
 def _repaired_products(others: Array, x: Array) -> Outcome:
     return others, _in_range(abs(others))
+
+
+@_formula_of("hypot_slope")
+def _hypot_slope(x: Array, y: Array) -> Outcome:
+    squares, origin = x * x + y * y, (x == 0) & (y == 0)
+    return x / np.sqrt(np.where(origin, 1.0, squares)), _in_range(squares) | origin
 
 
 @_formula_of("sign_and_log")

@@ -153,5 +153,6 @@ def check(seed):
 
 if __name__ == "__main__":
     first, count = map(int, sys.argv[1:])
-    stages = [check(seed).count("scalar machine") for seed in range(first, first + count)]
-    print(f"{count} programs agree. By their number of stages: {np.bincount(stages)}")
+    for start in range(first, first + count, 250):
+        stages = [check(seed).count("scalar machine") for seed in range(start, start + 250)]
+        print(f"Seeds below {start + 250} agree. By stages: {np.bincount(stages)}", flush=True)

@@ -91,5 +91,6 @@ def check(seed, turns=36):
 
 if __name__ == "__main__":
     first, count = map(int, sys.argv[1:])
-    rolled = sum(map(check, range(first, first + count)))
-    print(f"{count} programs agree, and {rolled} of them were rolled")
+    for start in range(first, first + count, 250):
+        rolled = sum(map(check, range(start, start + 250)))
+        print(f"Seeds below {start + 250} agree. Of the last 250, rolled: {rolled}", flush=True)

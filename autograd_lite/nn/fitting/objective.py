@@ -10,6 +10,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from ...compiler import compile
+from ...compiler.executable import call_pinned
 from ...core.modes import no_grad
 from ...core.node import data_of
 from ...core.operands import as_operand
@@ -24,6 +25,7 @@ from ..models import Model
 from ..networks import Network
 
 EPSILON = float(np.finfo(float).eps)
+_LONG_FIT = 2000  # gradients, after which the machine repays its loading
 Penalty = Callable[[Array], Array]
 
 
@@ -55,12 +57,13 @@ class Objective:
         # A user's own function may not be pure, and so is never compiled.
         layers = model.layers if isinstance(model, Network) else ()
         self._is_ours = bool(layers) and not any(layer._is_custom for layer in layers)
-        self._error_and_gradient: Callable[..., tuple[float, np.ndarray]] | None = None
+        self._programs: dict[bool, Callable[..., tuple[float, np.ndarray]]] = {}  # copies share it
+        self._evaluations = 0
 
     def under(self, decay: np.ndarray, data: Examples) -> Objective:
         """The same objective with another decay and noise, which need no new compilation."""
         other = copy.copy(self)
-        other.decay, other.data, other._error_and_gradient = decay, data, self._program()
+        other.decay, other.data = decay, data
         for stale in ("baseline", "target_norm"):
             vars(other).pop(stale, None)
         return other
@@ -193,11 +196,14 @@ class Objective:
         return float(np.linalg.norm(self.data.weighted(sizes if sigma is None else t / sigma)))
 
     def _program(self) -> Callable[..., tuple[float, np.ndarray]]:
-        if self._error_and_gradient is None:
+        self._evaluations += 1
+        on_machine = self._evaluations > _LONG_FIT
+        if on_machine not in self._programs:
             function = value_and_grad(partial(_error_of_parts, self.model))
-            ours = self._is_ours and not self.likelihood.is_custom
-            self._error_and_gradient = compile(function) if ours else function
-        return self._error_and_gradient
+            if self._is_ours and not self.likelihood.is_custom:
+                function = partial(call_pinned, on_machine, compile(function))
+            self._programs[on_machine] = function
+        return self._programs[on_machine]
 
     def _penalty(self, w: Array) -> Array:
         assert self.penalty is not None

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -89,6 +90,7 @@ def usable_start(objective: Objective, w: np.ndarray) -> np.ndarray:
 @single_threaded_scipy()
 def run_start(plan: Plan, w: np.ndarray, rng: np.random.Generator) -> Outcome:
     """Fit from `w`. An exception comes back with the best weights so far, to be raised later."""
+    plan = replace(plan, objective=copy.copy(plan.objective))  # so that it counts its own calls
     tracker = Tracker(plan.objective, plan.held_out, plan.max_steps, plan.patience)
     method, converged, reason, message, failure = plan.schedule.method, False, "", "", None
     try:
