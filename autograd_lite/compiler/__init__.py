@@ -1,6 +1,7 @@
 """Compiling is replaying the graph.
 
-cache (when to trace) -> tracing -> tape and simplify -> source, with machine for scalar work.
+cache (when to trace) -> tracing -> tape and simplify -> executable, which runs NumPy source, with
+the machine for scalars and small arrays. docs/architecture.md lists the files in order.
 """
 
 from .cache import compile

@@ -91,7 +91,7 @@ class _Flat:
         self.symbols = np.concatenate([x for t in templates for x in (*t.operands, t.result)])
         self.sizes = np.array(
             [
-                (sum(n for _, n, _ in t.groups), sum(map(len, t.operands)), len(t.result))
+                (sum(n for _, n, _ in t.groups), t.size - len(t.result), len(t.result))
                 for t in templates
             ]
         )

@@ -80,8 +80,8 @@ class Lowering:
         moved = np.asarray(primitive.forward(*operands, **step.params))
         if moved.dtype != FLOAT:
             raise Unsupported
-        symbols = moved.astype(np.int64)
-        constant = symbols == moved
+        constant = moved == np.floor(moved)
+        symbols = np.where(constant, 0, moved).astype(np.int64)
         if constant.any():
             symbols[constant] = self.library.literal(moved[constant])
         return symbols

@@ -16,7 +16,9 @@ from .tape import Step, Tape
 from .trace import GUARD
 
 SMALL = 30_000  # elements; past this, a NumPy call's overhead no longer matters
-MOST_ELEMENTS = 3_000_000  # in all the machine's arrays; compiling takes about 100 bytes for each
+# Symbols in a program's array steps, which take some 50 bytes each while it compiles. Past this,
+# further steps stay NumPy's; but the tiniest, which gain most, have three times the room.
+ROOM, _TINY = 8_000_000, 2000
 # Rough costs, in NumPy calls.
 STAGE_COST, _SCALAR_COST, _ELEMENT_COST = 2.0, 0.15, 0.0004
 
@@ -92,19 +94,24 @@ def _lowered(lowering: Lowering, uses: list[int], sizes: list[int]) -> dict[int,
     for slot in tape.constants:
         if lowering.is_setting(slot):
             kind_of[slot] = -1 - slot
-    known: dict[object, int | None] = {}
-    templates, room = {}, MOST_ELEMENTS
+    known: dict[object, tuple[int | None, int]] = {}
+    templates, taken = {}, 0
     for slot, step in enumerate(tape.steps):
-        primitive, operands, params, shape, _ = step
-        if primitive is None or not uses[slot] or (shape and room < 0):
+        primitive, operands, params, _, _ = step
+        if primitive is None or not uses[slot]:
             continue
         key = (primitive, id(params), *[kind_of[i] for i in operands])
         if key not in known:
-            known[key] = lowering.lower(step) if _is_small(step, uses, sizes) else None
-        if (template := known[key]) is not None:
-            templates[slot] = template
-            if shape:
-                room -= sizes[slot]
+            number = lowering.lower(step) if _is_small(step, uses, sizes) else None
+            known[key] = number, 0 if number is None else lowering.templates[number].size
+        number, size = known[key]
+        if number is None:
+            continue
+        if size > 4:  # more than a scalar's
+            if taken + size > (ROOM if size > _TINY else 3 * ROOM):
+                continue
+            taken += size
+        templates[slot] = number
     return templates
 
 

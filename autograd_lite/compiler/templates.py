@@ -29,6 +29,11 @@ class Template(NamedTuple):
     operands: list[np.ndarray]
     result: np.ndarray
 
+    @property
+    def size(self) -> int:
+        """How many symbols it holds."""
+        return sum(map(len, self.operands)) + len(self.result)
+
 
 def symbols_of(source: int, shape: tuple[int, ...], first: int = 0) -> np.ndarray:
     """The symbols of consecutive numbers of a source."""

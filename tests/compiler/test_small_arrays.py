@@ -1,7 +1,9 @@
 """Small arrays on the machine: the same results, errors and promises as eager code has."""
 
+import functools
 import subprocess
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -183,3 +185,58 @@ def test_every_operation_on_the_machine(name):
             compiled = ag.compile(f)
             compiled(*args)
             assert_same(compiled(*other.args), f(*other.args), title, 1e-9)
+
+
+def test_steps_past_the_room_stay_numpys(monkeypatch):
+    monkeypatch.setattr(phases, "ROOM", 20_000)
+    f = ag.grad(lambda A: np.sum(functools.reduce(lambda B, _: np.tanh(A @ B), range(20), A)))
+    compiled, A = ag.compile(f), RNG.normal(size=(30, 4, 4))
+    text = compiled.explain(A)
+    assert "scalar machine" in text and not is_one_native_call(text)
+    assert_allclose(compiled(A / 2), f(A / 2), atol=1e-12)
+
+
+def test_integer_constants_among_moved_floats():
+    def f(x):
+        return np.concatenate([x, np.array([3, 2**63 - 1, -(2**40)])])[::-1] * x[0]
+
+    assert_array_equal(ag.compile(f)(np.array([2.0, 0.5])), f(np.array([2.0, 0.5])))
+
+
+def test_a_scalar_can_be_rounded_to_float32():
+    assert ag.compile(lambda x: np.astype(x, np.float32) * 1)(np.float64(0.1)) == np.float32(0.1)
+
+
+@pytest.mark.parametrize("between", [np.positive, np.sort], ids=["one stage", "many stages"])
+def test_compiling_is_linear_where_scalar_and_array_steps_alternate(between):
+    def work_per_turn(turns):
+        def f(v):
+            for i in range(turns):
+                s = np.sum(v)
+                for j in range(20):
+                    s = s * (1 - 1e-9 * (20 * i + j))
+                v = between(np.tanh(v * s))
+            return v
+
+        # Time is too noisy for a test. Work that grows faster shows in calls, or in allocation.
+        calls = allocated = 0
+
+        def count(*event):
+            nonlocal calls, allocated
+            now, peak = tracemalloc.get_traced_memory()
+            calls, allocated, last[0] = calls + 1, allocated + max(0, peak - last[0]), now
+            tracemalloc.reset_peak()
+
+        last, compiled = [0], ag.compile(f)
+        tracemalloc.start()
+        sys.setprofile(count)
+        try:
+            with running_as("machine"):
+                compiled(np.array([0.1, 0.2, 0.3]))
+        finally:
+            sys.setprofile(None)
+            tracemalloc.stop()
+        return np.array([calls, allocated]) / turns
+
+    ag.compile(lambda v: between(np.tanh(v * np.sum(v))))(np.ones(3))  # loads the machine
+    assert all(work_per_turn(50) < 1.2 * work_per_turn(5))
