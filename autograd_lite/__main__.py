@@ -9,6 +9,7 @@ import numpy as np
 
 import autograd_lite as ag
 from autograd_lite import nn
+from autograd_lite.core.collector import BUILT
 from autograd_lite.testing import finite_difference
 from autograd_lite.viz.picture import INSTALL, can_render
 
@@ -68,6 +69,10 @@ def main() -> int:
     """Run the tour, and return its exit status."""
     X = np.linspace(-1, 1, 30)
     t = np.sin(np.pi * X) + np.random.default_rng(0).normal(0, 0.1, len(X))
+    how = (
+        "compiled" if BUILT else "plain Python (`pip install .` with a C compiler makes it faster)"
+    )
+    print(f"autograd_lite {ag.__version__}. Its core is {how}.")
     y = differentiate()
     passed = check(train(X, t), X, t)
     draw(y)

@@ -39,7 +39,7 @@ def gradients(
         cotangents = Cotangents(seeds, batch)
         if len(seeds) == 1 and not record and seen is None:
             ((root, seed),) = seeds.items()
-            if root._a is not None and isinstance(seed, float):
+            if isinstance(seed, float):
                 cotangents.sums = scalar_sweep(root, float(seed), graph.since)[0]
         sweep(graph, cotangents, record, seen)
         found = list(map(cotangents.take, inputs))
@@ -50,39 +50,34 @@ def gradients(
 
 
 @implements(Node.backward)
+@np.errstate(all="ignore")
 def backward(root: Node, gradient: object = None, **unknown: object) -> None:
     """What `Node.backward` does. If the sweep fails, every `.grad` stays as it was."""
     root = latest(root)
     seed = starting_cotangent(root, gradient, unknown)
-    quickly = root._a is not None and not current().checking
-    ends, passed, sums = scalar_sweep(root, seed) if quickly else ({root: seed}, [], [])
-    leaves, inner = _sweep_on(ends)
-    if quickly and not all_finite(leaves.values()):  # the masks must be carried from the root
-        (leaves, inner), passed = _sweep_on({root: seed}), []
+    ends, passed, sums = scalar_sweep(root, seed)
+    graph = Graph(ends)
+    inner: dict[Node, Any] = dict.fromkeys(graph.order)
+    cotangents = Cotangents(ends)
+    if inner and not current().checking:
+        sweep(graph, cotangents, False, inner)
+    found = list(map(cotangents.take, graph.boundary))
+    if current().checking or not all_finite(found):  # masks must be carried from the root
+        graph, passed = Graph([root]), []
+        inner = dict.fromkeys(graph.order)
+        found = gradients(graph, {root: seed}, graph.boundary, seen=inner)
     with GRAD_LOCK:
-        for node in inner:
-            node._grad = None
+        for node, g in inner.items():
+            node._grad = g
+        if passed and inner:  # both sweeps may have passed a Value
+            sums = [g + (inner.get(node) or 0.0) for node, g in zip(passed, sums, strict=True)]
         for node, g in zip(passed, sums, strict=False):
             node._grad = g
-        for node, g in (inner | leaves).items():  # a Value that both sweeps passed gets both sums
+        for leaf, g in zip(graph.boundary, found, strict=True):
             if g is not None:
-                add_to_grad(node, g)
+                add_to_grad(leaf, g)
 
 
-def _sweep_on(seeds: dict[Node, Any]) -> tuple[dict[Node, Any], dict[Node, Any]]:
-    """The cotangents of the leaves below `seeds`, and those of the nodes on the way."""
-    graph = Graph(seeds)
-    if not (graph.order or current().checking):
-        return seeds, {}
-    inner: dict[Node, Any] = dict.fromkeys(graph.order)
-    found = gradients(graph, seeds, graph.boundary, seen=inner)
-    return dict(zip(graph.boundary, found, strict=True)), inner
-
-
-def add_to_grad(node: Any, g: Any) -> None:
+def add_to_grad(node: Node, g: Array | float) -> None:
     """Add a cotangent of the node's shape into its `.grad`."""
-    total = g if node._grad is None else node._grad + g
-    if node.shape:
-        node._grad, node._grad_exposed = total, False
-    else:
-        node._grad = float(total)
+    node._grad = g if node._grad is None else node._grad + g

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .backward import add_to_grad
+from .collector import reveal
 from .messages import user_line
 from .modes import current
 from .node import Call, Node, shape_of, tick
@@ -37,6 +38,7 @@ def _adopt(node: Value, children: Iterable[Value], name: str = "") -> None:
     name = name or node.op or "custom"
     if current().trace is not None:
         raise _first_order_only(name)
+    reveal(node, children)
     node.op, node._serial = name, tick()
     node._a = node._b = node._da = node._db = None
     params = {"node": None, "closure": None}
@@ -53,6 +55,7 @@ def _set_closure(node: Value, closure: Callable[[], None]) -> None:
         _adopt(node, node.parents, node.op)  # type: ignore[arg-type]
     assert node._call is not None
     node._call.params.update(node=node, closure=closure)
+    reveal(node, closure)
 
 
 def _get_closure(node: Value) -> Callable[[], None]:
@@ -126,6 +129,6 @@ def _shares(name: str, g: Any, out: Any, *inputs: Any, node: Any, closure: Any) 
                 x._grad = grad
 
 
-Value._prev = property(lambda node: set(node.parents), _adopt)  # type: ignore[assignment]
+Value._prev = property(lambda node: set(node.parents), _adopt)  # type: ignore[assignment, misc]
 Value._op = property(_symbol, _rename)  # type: ignore[assignment]
 Value._backward = property(_get_closure, _set_closure)  # type: ignore[assignment]

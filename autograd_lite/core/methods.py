@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import numbers
 import operator
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from typing import Any, Generic, Protocol, Self, TypeVar, overload
 
 import numpy as np
 
 from .hints import Operand
-from .messages import lost_gradient, warn
+from .messages import warn
 from .modes import current
-from .node import Leaf, Node, data_of, latest
+from .node import Leaf, Node
 from .operands import NotReal, holds_nodes
-from .protocols import WRITABLE_ARRAYS, Protocols, apply
+from .protocols import Protocols, apply
 from .registry import FUNCTIONS, display_name
 
 Same = TypeVar("Same", bound=Node)
@@ -248,74 +248,3 @@ class Methods(Protocols, Generic[Scalar]):
     def real(self) -> Self:
         """The real part, which is all of it."""
         return apply(np.real, (self,), {})
-
-
-class ArrayMethods(Methods[Scalar]):
-    """What only a node with axes can do."""
-
-    __slots__ = ()
-
-    @property
-    def op(self) -> str | None:  # type: ignore[override]
-        """The name of the operation that gave these numbers; None on a leaf."""
-        call = latest(self)._call
-        return call and call.primitive.name
-
-    dtype: np.dtype = property(operator.attrgetter("_numbers.dtype"))  # type: ignore[assignment]
-    ndim: int = property(operator.attrgetter("_numbers.ndim"))  # type: ignore[assignment]
-    size: int = property(operator.attrgetter("_numbers.size"))  # type: ignore[assignment]
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __iter__(self) -> Iterator[Any]:
-        return map(self.__getitem__, range(self.shape[0]))
-
-    def __getitem__(self, key: object) -> Any:
-        return FUNCTIONS[operator.getitem](self, key)
-
-    def __setitem__(self, key: object, value: Operand) -> None:
-        FUNCTIONS[operator.setitem](self, key, value)
-
-    def fill(self, value: Operand) -> None:
-        """Write one number into every element."""
-        if np.size(value) != 1:  # type: ignore[arg-type]
-            raise ValueError(f".fill needs one number, but got shape {np.shape(value)}.")  # type: ignore[arg-type]
-        self[...] = value
-
-    def sort(self, *args: object, **options: object) -> None:
-        """Sort in place."""
-        self[...] = apply(np.sort, (self, *args), options)
-
-    def __array__(self, dtype: object = None, copy: object = None) -> np.ndarray[Any, Any]:
-        node = latest(self)
-        if node.dtype.kind != "f" and (trace := current().trace) is not None:
-            trace.guard(node, node._numbers)  # traced indices, used on a plain array
-            return np.array(node._numbers, dtype)  # type: ignore[call-overload]
-        raise lost_gradient(
-            "Turning a Tensor into a plain array",
-            "Pass the Tensor itself to NumPy, or join several with np.stack([...]). For `array[i] "
-            f"= t`, {WRITABLE_ARRAYS}. For a data frame, write frame.to_numpy() @ t. t.data leaves "
-            "the graph.",
-        )
-
-    def __repr__(self) -> str:
-        numbers = np.array2string(data_of(self), separator=", ", prefix="Tensor(")
-        dtype = "" if self.dtype == float else f", dtype={self.dtype}"
-        label = f", label={self.label!r}" if self.label else ""
-        return f"Tensor({numbers}{dtype}{label})"
-
-
-class Float64:
-    """A Value's dtype: float64, but `np.mean([v1, v2])` casts its result by calling `.type`."""
-
-    dtype = np.dtype(float)  # how NumPy recognises a stand-in
-    kind = "f"
-
-    def type(self, x: Node | float) -> Node | np.float64:
-        return x if isinstance(x, Node) else np.float64(x)
-
-    def __getattr__(self, name: str) -> object:
-        return getattr(self.dtype, name)
-
-    __eq__, __hash__, __repr__ = dtype.__eq__, dtype.__hash__, dtype.__str__

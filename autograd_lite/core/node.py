@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import copy
 import enum
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 
@@ -39,36 +38,28 @@ class Call:
 class Node:
     """What Value and Tensor share."""
 
-    __slots__ = ("__weakref__", "_call", "_grad", "_label", "_leaf", "_numbers", "_serial", "scope")
-
-    _numbers: Any  # a float or an ndarray
-    _grad: Any  # the same, or None for zero
-    _call: Call | None  # None on a leaf, and on a short Value
-    _serial: int
-    _leaf: Leaf  # set on leaves only
-    _label: str
-    scope: tuple[str, ...]
-
-    # Value and Tensor supply these.
-    op: str | None
-    label: str
-    shape: Shape
-    ndim: int
-    size: int
-    dtype: np.dtype
-    data: Any
-    grad: Any
-    _a: Any  # a short Value's operands, and its slopes by them
-    _b: Any
-    _da: Any
-    _db: Any
-    _exposed: bool  # whether the user holds `_numbers`, and may write to it
-    _link: Any  # on a view or a written Tensor, the way to its current version
+    __slots__ = (
+        *("_numbers", "_grad", "_call", "_serial", "_leaf", "_label", "scope", "__weakref__"),
+        *("op", "_a", "_b", "_da", "_db", "_sum", "_assigned"),  # a short Value's: see value.py
+    )
 
     def _become_leaf(self, numbers: object, kind: Leaf, label: str = "") -> None:
-        self._numbers, self._leaf, self._label = numbers, kind, label
-        self._call = self._grad = None
+        self._numbers: Any = numbers  # a float or an ndarray
+        self._grad: Any = None  # the same, or None for zero
+        self._call: Call | None = None  # None on a leaf, and on a short Value
+        self._leaf, self._label = kind, label
         self._serial, self.scope = tick(), current().scope
+        if TYPE_CHECKING:  # Value and Tensor supply these
+            self._link: Any  # on a view or a written Tensor, the way to its current version
+            self._exposed: bool  # whether the user holds `_numbers`, and may write to it
+            self.op: str | None
+            self.label: str
+            self.shape: Shape
+            self.dtype: np.dtype
+            self.ndim = self.size = self._assigned = cast(int, ...)
+            self.data = self.grad = self._a = self._b = self._da = self._db = self._sum = cast(
+                Any, ...
+            )
 
     @property
     def _operands(self) -> tuple[Any, ...]:
@@ -106,12 +97,3 @@ def data_of(x: object) -> Any:
 def shape_of(x: object) -> Shape:
     """The shape of a node, an array or a number. Several times faster than np.shape."""
     return getattr(x, "shape", ())
-
-
-def _restored_leaf(kind: type[Node], numbers: object, grad: object, label: str) -> Node:
-    """Rebuild a pickled or copied leaf. Pickles refer to this function by name."""
-    leaf = Node.__new__(kind)
-    leaf._become_leaf(copy.copy(numbers), Leaf.GIVEN, label)
-    if grad is not None:
-        leaf.grad = grad
-    return leaf

@@ -87,8 +87,7 @@ def new_node(numbers: Any, call: Call | None = None, leaf: Leaf = Leaf.CONSTANT)
     node: Any
     if type(numbers) is np.ndarray and numbers.ndim:
         node = _new(Tensor)
-        node.shape, node._link = numbers.shape, None
-        node._exposed = node._grad_exposed = False
+        node.shape, node._link, node._exposed = numbers.shape, None, False
     else:
         node = _new(Value)
         numbers = float(numbers) if isinstance(numbers, float) else np.asarray(numbers).item()

@@ -9,9 +9,10 @@ from typing import Any, NoReturn, Self, TypeVar
 
 import numpy as np
 
+from .collector import reveal
 from .messages import ATTRIBUTES, lost_gradient, refusal, unknown_options, user_line, warn
 from .modes import current, unrepeatable
-from .node import Leaf, Node, _restored_leaf, data_of, latest, shape_of, tick
+from .node import Leaf, Node, data_of, latest, shape_of, tick
 from .operands import as_floats, as_number
 from .registry import FUNCTIONS, dispatch, display_name, unsupported
 
@@ -89,6 +90,8 @@ class Protocols(Node):
     @label.setter
     def label(self, label: str) -> None:
         self._label = label
+        if type(label) is not str:
+            reveal(self, label)
 
     @property
     def parents(self) -> tuple[Any, ...]:
@@ -157,7 +160,7 @@ class Protocols(Node):
 
     def __repr__(self) -> str:
         label = f", label={self.label!r}" if self.label else ""
-        return f"Value(data={self._numbers}, grad={self._grad or 0.0}{label})"
+        return f"Value(data={self._numbers}, grad={float(self._grad or 0.0)}{label})"
 
     def _is_given(self) -> bool:
         """Whether this is a leaf that a user made."""
@@ -186,6 +189,20 @@ class Protocols(Node):
 
     def __dir__(self) -> list[str]:
         return [x for x in super().__dir__() if x not in ATTRIBUTES or hasattr(self, x)]
+
+
+def _restored_leaf(kind: type[Node], numbers: object, grad: object, label: str) -> Node:
+    """Rebuild a pickled or copied leaf."""
+    leaf = Node.__new__(kind)
+    leaf._become_leaf(copy.copy(numbers), Leaf.GIVEN, label)
+    if grad is not None:
+        leaf.grad = grad
+    return leaf
+
+
+# Pickles of every release, built or not, find it under this name.
+_restored_leaf.__module__ = Node.__module__
+sys.modules[Node.__module__]._restored_leaf = _restored_leaf  # type: ignore[attr-defined]
 
 
 class _Missing:

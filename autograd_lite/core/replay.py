@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from .kinds import LAST_ASSIGNMENT
 from .node import Call, Node
 from .primitive import Primitive, alias
 from .registry import PRIMITIVES
-from .value import LAST_ASSIGNMENT
 
 # A short Value, seen as an operation on its own slopes. They outlast a change of `.data`.
 _STORED = Primitive("stored", float, (lambda g, out, da, db: g * da, lambda g, out, da, db: g * db))
@@ -55,7 +55,7 @@ def as_it_ran(node: Node, record: bool, slopes_suffice: bool = False) -> Call:
     call = call_of(node)
     if record:
         inputs, out = list(map(_unchanged, call.operands, call.inputs)), _unchanged(node, call.out)
-    elif node.shape:
+    elif node.shape or not (type(call.out) is float or float in map(type, call.inputs)):
         return call
     else:  # Python's floats raise where NumPy's give infinity or NaN
         *inputs, out = (np.float64(x) if type(x) is float else x for x in (*call.inputs, call.out))

@@ -21,8 +21,10 @@ def scalar_sweep(
 
     Gives the cotangents of the nodes at which it stopped; the Values that it passed; and theirs.
     """
+    if root._a is None:
+        return {root: seed}, [], []
     zero = float("0")  # a new object, so that clearing a sum also marks its node as seen
-    order, ends, elements, sums = [], [], [], []
+    order, ends, sums = [], [], []
     with GRAD_LOCK:
         stack: list[Any] = [root]
         while stack:  # Graph would do this walk, but its set makes the pass half as slow again
@@ -30,32 +32,34 @@ def scalar_sweep(
             if node._sum is zero:
                 continue
             node._sum = zero
-            if node._a is None or node._serial < since:
+            if (node._da is None and node._db is None) or node._serial < since:
                 ends.append(node)
-            elif node.op == "index":
-                elements.append(node)
-            else:
-                order.append(node)
-                if node._da is not None and node._a._sum is not zero:
-                    stack.append(node._a)
-                if node._db is not None and node._b._sum is not zero:
-                    stack.append(node._b)
+                continue
+            order.append(node)
+            if node._da is not None:
+                stack.append(node._a)
+            if node._db is not None:
+                stack.append(node._b)
         order.sort(key=serial_of, reverse=True)
-        root._sum = seed  # type: ignore[attr-defined]
+        root._sum = seed
         for node in order:
             sums.append(g := node._sum)
-            if node._da is not None:
-                node._a._sum += node._da * g
-            if node._db is not None:
-                node._b._sum += node._db * g
-        found = {node: node._sum for node in ends}
-        read = defaultdict(list)
-        for node in elements:
-            read[node._a].append(node)
-            sums.append(node._sum)
-        for tensor, nodes in read.items():
-            found[tensor] = total = np.zeros(tensor.shape, tensor.dtype)
-            np.add.at(
-                total, tuple(zip(*[x._b for x in nodes], strict=True)), [x._sum for x in nodes]
-            )
-    return found, order + elements, sums
+            if (slope := node._da) is not None:
+                operand = node._a
+                operand._sum += slope * g
+            if (slope := node._db) is not None:
+                operand = node._b
+                operand._sum += slope * g
+        found, elements = {}, defaultdict(list)
+        for node in ends:
+            if node._a is None or node._serial < since:
+                found[node] = node._sum
+            else:  # it is `tensor[key]`
+                elements[node._a].append((*node._b, node._sum))
+                order.append(node)
+                sums.append(node._sum)
+    for tensor, entries in elements.items():
+        *key, values = zip(*entries, strict=True)
+        found[tensor] = np.zeros(tensor.shape, tensor.dtype)
+        np.add.at(found[tensor], tuple(key), values)
+    return found, order, sums

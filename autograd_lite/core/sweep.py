@@ -7,6 +7,7 @@ own to each of its operands, and an operand's cotangent is the sum of the shares
 from __future__ import annotations
 
 from collections.abc import Callable, Container
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,15 +19,15 @@ from .replay import as_it_ran
 
 def shares(call: Call, g: Array, wanted: Container[Node]) -> list[tuple[int, Node, Any]]:
     """One step of the chain rule: (position, operand, its share of `g`) for each wanted operand."""
-    primitive, found = call.primitive, []
-    joint = primitive.joint and primitive.joint(g, call.out, *call.inputs, **call.params)
+    primitive, arguments, found = call.primitive, (g, call.out, *call.inputs), []
+    joint = primitive.joint and primitive.joint(*arguments, **call.params)
     for i, operand in enumerate(call.operands):
         if isinstance(operand, Node) and operand in wanted:
             if joint:
                 share = joint[i]
             else:
                 rule = primitive.rules[i]
-                share = rule and rule(g, call.out, *call.inputs, **call.params)
+                share = rule and rule(*arguments, **call.params)
             if share is not None:
                 found.append((i, operand, share))
     return found
@@ -42,7 +43,8 @@ def sweep(
             continue
         if seen is not None:
             seen[node] = g
-        for _, operand, share in shares(as_it_ran(node, record, True), g, graph.wanted):
+        call = node._call if node.shape and not record else as_it_ran(node, record, True)
+        for _, operand, share in shares(call, g, graph.wanted):  # type: ignore[arg-type]
             cotangents.add(operand, share)
 
 
@@ -86,10 +88,12 @@ class Cotangents:
 
 def unbroadcast(share: Array, shape: Shape, leading: int) -> Array:
     """Sum over the axes along which an operand of this shape was stretched."""
-    have = shape_of(share)
-    if added := tuple(range(leading - len(have), -len(shape))):
-        share = np.add.reduce(share, added)
-    if have[len(have) - len(shape) :] == shape:
-        return share
-    stretched = tuple(i for i in range(-len(shape), 0) if have[i] != shape[i])
-    return np.add.reduce(share, stretched, keepdims=True)
+    added, stretched = _broadcast_axes(shape_of(share), shape, leading)
+    share = np.add.reduce(share, added) if added else share
+    return np.add.reduce(share, stretched, keepdims=True) if stretched else share
+
+
+@lru_cache(maxsize=256)
+def _broadcast_axes(have: Shape, shape: Shape, leading: int) -> tuple[Shape, Shape]:
+    added = tuple(range(leading - len(have), -len(shape)))
+    return added, tuple(i for i in range(-len(shape), 0) if have[i] != shape[i])

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from typing import Any, Never
 
-import numpy as np
-
-from .methods import ArrayMethods
-from .modes import current, unrepeatable
-from .node import Leaf, Node, latest
-from .operands import as_floats, conformed
+from .kinds import ArrayMethods
+from .modes import current
+from .node import Leaf, Node
+from .operands import as_floats
 from .protocols import check_leaf_arguments, traced_input
-from .value import Value, short
+from .value import Value, new_short
 
 
 class Tensor(ArrayMethods[Value]):
@@ -27,8 +25,7 @@ class Tensor(ArrayMethods[Value]):
            [6., 8.]])
     """
 
-    # Graphs share `_numbers` and `_grad` freely, so each is copied before the user first sees it.
-    __slots__ = ("_exposed", "_grad_exposed", "_link", "shape")
+    __slots__ = ("_exposed", "_link", "_shown", "shape")
     _a = _b = _da = _db = None
 
     def __new__(cls, data: object, label: str = "", **no: Never) -> Tensor:
@@ -45,41 +42,7 @@ class Tensor(ArrayMethods[Value]):
 
     def _become_leaf(self, numbers: Any, kind: Leaf, label: str = "") -> None:
         Node._become_leaf(self, numbers, kind, label)
-        self.shape, self._link = numbers.shape, None
-        self._exposed = self._grad_exposed = False
-
-    @property
-    def data(self) -> np.ndarray:
-        """The numbers, as an ndarray. Can be assigned or changed in place."""
-        unrepeatable("Reading .data")
-        node = latest(self)
-        if not node._exposed:
-            node._numbers, node._exposed = node._numbers.copy("K"), True
-        return node._numbers
-
-    @data.setter
-    def data(self, array: object) -> None:
-        unrepeatable("Assigning .data")
-        node = latest(self)
-        if array is not node._numbers:  # `W.data -= step` assigns the array that it just read
-            node._numbers, node._exposed = conformed(array, node, ".data"), False
-
-    @property
-    def grad(self) -> np.ndarray:
-        """The gradient that `backward` left here. Can be assigned, or changed; None clears it."""
-        unrepeatable("Reading .grad")
-        node = latest(self)
-        if node._grad is None or not node._grad_exposed:
-            fresh = np.zeros(node.shape, node.dtype) if node._grad is None else node._grad.copy("K")
-            node._grad, node._grad_exposed = fresh, True
-        return node._grad
-
-    @grad.setter
-    def grad(self, array: object) -> None:
-        unrepeatable("Assigning .grad")
-        node = latest(self)
-        if array is not node._grad:
-            node._grad = None if array is None else conformed(array, node, ".grad")
+        self.shape, self._link, self._exposed = numbers.shape, None, False
 
     def __getitem__(self, key: object) -> Any:
         whole, link = key if type(key) is tuple else (key,), self._link
@@ -92,5 +55,5 @@ class Tensor(ArrayMethods[Value]):
                 if type(part) is not int:
                     break
             else:  # one element is a short Value, so that a loop over elements is scalar code
-                return short("index", self._numbers.item(whole), self, 1.0, whole, None)
+                return new_short("index", self._numbers.item(whole), self, None, whole, None)
         return super().__getitem__(key)

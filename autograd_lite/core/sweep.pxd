@@ -1,0 +1,3 @@
+from .node cimport Node
+
+cpdef list shares(call, g, wanted)
