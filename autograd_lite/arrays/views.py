@@ -44,7 +44,7 @@ def _linked(
 
 
 @implements(operator.getitem)
-def _getitem(x: Tensor, key: object) -> Any:
+def _getitem(x: Tensor, key: object) -> object:
     plain, traced, basic = [], [], True
     for part in key if isinstance(key, tuple) else (key,):
         if isinstance(part, Node) and not part.shape and part.dtype.kind in "iu":
@@ -77,7 +77,7 @@ def _viewing(function: Function, position: int = 0) -> Function:
     compute = FUNCTIONS[function]
 
     @functools.wraps(compute)
-    def call(*args: Any, **options: Any) -> Any:
+    def call(*args: Any, **options: object) -> object:
         if not args:
             args = (options.pop(next(iter(inspect.signature(compute).parameters))),)
         x = args[position]
@@ -89,7 +89,7 @@ def _viewing(function: Function, position: int = 0) -> Function:
             *args[:position], parent.outline, *fixed(args[position + 1 :]), **settings
         )
 
-        def link(node: Any, outline: Any) -> Any:
+        def link(node: Tensor | None, outline: np.ndarray) -> Tensor:
             if node is not None and (node._link is not None or node._serial <= x._serial):
                 node = identity(node)
             return _linked(node, parent, outline)
@@ -105,7 +105,7 @@ def _viewing(function: Function, position: int = 0) -> Function:
     return call
 
 
-def _unshared(result: Any, x: object) -> Any:
+def _unshared(result: object, x: object) -> object:
     shared = isinstance(result, Tensor) and (result is x or result._link is not None)
     return identity(result) if shared else result
 
@@ -119,7 +119,7 @@ def _of_each(function: Function) -> Function:
 def _einsum(view: Function, compute: Function) -> Function:
     """Only an einsum of one operand, with nothing to sum, is a view."""
 
-    def einsum(*operands: Any, **options: Any) -> Any:
+    def einsum(*operands: object, **options: object) -> object:
         if len(operands) == 2 and isinstance(operands[0], str) and not options:
             return view(*operands)
         start = tick()

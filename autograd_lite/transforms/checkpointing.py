@@ -11,7 +11,7 @@ import numpy as np
 from ..core.constancy import Composite
 from ..core.graph import Graph
 from ..core.modes import current
-from ..core.node import Call, Node, data_of, latest, tick
+from ..core.node import Array, Call, Node, data_of, latest, tick
 from ..core.operands import as_operand, held, holds_nodes
 from ..core.primitive import new_node
 from ..core.registry import FUNCTIONS
@@ -21,27 +21,27 @@ from .recording import fresh_input, pull
 from .running import Function, Transformed, require_function, transforming
 from .trees import Structure, flatten, pack, unflatten, unpack
 
-Rebuild = Callable[..., tuple[Any, list[Any], Graph]]
+Rebuild = Callable[..., tuple[Node, list[Node], Graph]]
 
 
 def composite(name: str, rebuild: Rebuild, shortcut: Function | None = None) -> Composite:
     """The operation whose inside `rebuild` records. `shortcut` is its rule for plain numbers."""
 
-    def joint(g: Any, out: Any, *operands: Any, **params: Any) -> list[Any]:
+    def joint(g: Array, out: Array, *operands: Array, **params: object) -> list[Array | None]:
         batch, record = batch_of(g, out), isinstance(out, Node)
         if shortcut and not (record or batch or isinstance(g, Node)):
             return shortcut(g, *operands, **params)
         result, inputs, graph = rebuild(*operands)
         return pull(graph, {result: g}, inputs, record, batch=batch)
 
-    def forward(*operands: Any) -> Any:
+    def forward(*operands: Array) -> Array:
         return rebuild(*operands)[0]._numbers
 
     # Something inside may select, so a NaN in the gradient is worth a second, masked sweep.
     return Composite(name, forward, joint=joint, selects="by value", rebuild=rebuild)
 
 
-def split(packed: Any, like: Sequence[Any]) -> list[Any]:
+def split(packed: Array, like: Sequence[Node | Array]) -> list[Array]:
     """Unpack a composite's result into nodes with the shapes and dtypes of `like`."""
     parts = zip(unpack(packed, [x.shape for x in like]), like, strict=True)
     return [part if part.dtype == x.dtype else part.astype(x.dtype) for part, x in parts]
@@ -60,7 +60,7 @@ def checkpoint(f: Function) -> Function:
     return Transformed(_checkpointed, f)
 
 
-def leaves_and_nodes(tree: Any) -> tuple[list[Any], Structure, list[Any]]:
+def leaves_and_nodes(tree: object) -> tuple[list[Any], Structure, list[Node]]:
     """A tree's leaves, with arrays of Values stacked; its structure; and the nodes among them."""
     leaves, structure = flatten(tree)
     leaves = [as_operand(x) if type(x) is np.ndarray and holds_nodes(x) else x for x in leaves]
@@ -68,12 +68,12 @@ def leaves_and_nodes(tree: Any) -> tuple[list[Any], Structure, list[Any]]:
     return leaves, structure, [x for x in leaves if isinstance(x, Node)]
 
 
-def _with_nodes(structure: Structure, leaves: list[Any], nodes: list[Any]) -> Any:
+def _with_nodes(structure: Structure, leaves: Sequence[object], nodes: Sequence[object]) -> Any:
     supply = iter(nodes)
     return unflatten(structure, [next(supply) if isinstance(x, Node) else x for x in leaves])
 
 
-def _checkpointed(f: Function, /, *args: object, **options: object) -> Any:
+def _checkpointed(f: Function, /, *args: object, **options: object) -> object:
     if not current().recording or current().trace is not None:
         return f(*args, **options)
     leaves, structure, given = leaves_and_nodes((args, options))
@@ -81,7 +81,7 @@ def _checkpointed(f: Function, /, *args: object, **options: object) -> Any:
     leaves = [x if isinstance(x, Node) else held(x) for x in leaves]
     as_it_was = frozen(f)
 
-    def run(f: Function, inputs: list[Node]) -> tuple[list[Any], Structure, list[Node]]:
+    def run(f: Function, inputs: list[Node]) -> tuple[list[object], Structure, list[Node]]:
         """What `f` returns, and what it wrote into each argument."""
         args, options = _with_nodes(structure, leaves, inputs)
         return leaves_and_nodes((f(*args, **options), [x if x._link else None for x in inputs]))
@@ -104,7 +104,7 @@ def _checkpointed(f: Function, /, *args: object, **options: object) -> Any:
     for release in transform.releases if current().transform is None else ():
         release()
 
-    def rebuild(*operands: Any) -> tuple[Node, list[Node], Graph]:
+    def rebuild(*operands: object) -> tuple[Node, list[Node], Graph]:
         with transforming(differentiating=True) as transform:
             inputs, start = [fresh_input(x) for x in operands[: len(given)]], tick()
             again = pack(run(as_it_was, inputs)[2])
