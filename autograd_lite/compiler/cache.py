@@ -55,7 +55,7 @@ class Compiled:
         self._programs: dict[Hashable, tuple[Kept, ...]] = {}
         self._latest: Entry = no_entry  # tried first, since most calls are like the one before
         self._lock = threading.RLock()
-        self._calls = 0
+        self._calls = self._traces = 0
         self._traced_at: dict[str, deque[int]] = {c: deque(maxlen=n) for c, n in _PATIENCE.items()}
         self._unsettled: set[Hashable] = set()  # signatures whose last trace changed some state
         self._gave_up: str | None = None
@@ -76,8 +76,8 @@ class Compiled:
 
     def _run(self, arguments: Arguments, tried: Entry) -> tuple[Program | None, object]:
         """The program for a call, and its result; or None and MISS if `f` must run uncompiled."""
-        known = self._programs.get(arguments.signature, ())
-        for entry, program, _ in known:
+        traces = self._traces
+        for entry, program, _ in self._programs.get(arguments.signature, ()):
             if entry is not tried:
                 result = entry(arguments.args, arguments.options, current())
                 if result is not MISS:
@@ -86,8 +86,8 @@ class Compiled:
         with self._lock:
             if self._gave_up:
                 return None, MISS
-            if self._programs.get(arguments.signature, ()) is not known:
-                return self._run(arguments, tried)  # another thread has just traced
+            if self._traces != traces:
+                return self._run(arguments, no_entry)  # another thread has just traced
             try:
                 with _collector_paused():
                     return self._trace(arguments)
@@ -95,6 +95,8 @@ class Compiled:
                 self._count("failure", str(failed))
             except Unfit as unfit:
                 self._give_up(str(unfit))
+            finally:
+                self._traces += 1
             return None, MISS
 
     def _trace(self, arguments: Arguments) -> tuple[Program, object]:

@@ -182,13 +182,9 @@ def _subscript_after(code: list[dis.Instruction], i: int) -> int:
 
 def _names_attribute(function: Path, code: list[dis.Instruction], i: int) -> bool:
     """Whether the constant at `i` is the whole name in `getattr(x, "name")` or its kin."""
-    following = code[i + 1 : i + 3]
-    return (
-        function.steps in (("getattr",), ("hasattr",))
-        and isinstance(code[i].argval, str)
-        and not any(x.opname.startswith(("BINARY", "FORMAT", "LOAD_METHOD")) for x in following[1:])
-        and following[0].opname.startswith(("PRECALL", "CALL", "LOAD_CONST", "LOAD_SMALL_INT"))
-    )
+    following = next(x for x in code[i + 1 :] if x.opname not in _CONSTANTS)  # past a default
+    named = function.steps in (("getattr",), ("hasattr",)) and isinstance(code[i].argval, str)
+    return named and following.opname in ("PRECALL", "CALL")
 
 
 def _stores(code: list[dis.Instruction]) -> Iterator[tuple[int, int]]:

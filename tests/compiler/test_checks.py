@@ -29,7 +29,7 @@ def miscompile(monkeypatch):
 @pytest.mark.parametrize("factor", [1 + 1e-7, np.nan, -1.0])
 def test_a_program_that_differs_from_its_trace_is_not_used(miscompile, factor):
     miscompile(factor)
-    fast = ag.compile(ag.value_and_grad(lambda x: np.sum(x**3)))
+    fast = ag.compile(lambda x: (np.sum(x**3), 3 * x**2))
     with pytest.warns(RuntimeWarning, match="other numbers than its trace") as caught:
         results = [fast(X), fast(2 * X)]
     assert [value for value, _ in results] == [36, 288] and len(caught) == 1

@@ -2,6 +2,7 @@
 
 import math
 import types
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -83,3 +84,13 @@ def test_a_table_that_changes_is_seen():
     fast = ag.compile(lambda i: table[i])
     first, table[2] = fast(np.int64(1)), 9.0
     assert (first, fast(np.int64(2))) == (1, 9)
+
+
+@pytest.mark.filterwarnings("error")
+def test_threads_that_trace_and_gather_at_once():
+    fast = ag.compile(ag.grad(picked))
+    batches = [np.random.default_rng(i).integers(0, 20, 2 + i % 4) for i in range(80)]
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda rows: fast(W, rows), batches))
+    assert_same(found, [ag.grad(picked)(W, rows) for rows in batches])
+    assert type(DATA) is np.ndarray
