@@ -1,52 +1,20 @@
-"""Gradients of a graph: choosing the sweep, and storing its results in `.grad`."""
+"""`backward()`: the scalar sweep as far as it goes, the general one below, and then `.grad`."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from .gradients import gradients
 from .graph import Graph
 from .modes import current
-from .node import Array, Node, Shape, latest
+from .node import Array, Node, latest
 from .protocols import starting_cotangent
 from .registry import implements
 from .scalar_sweep import GRAD_LOCK, scalar_sweep
-from .selection import all_finite, hidden_by, masked_gradients
+from .selection import all_finite
 from .sweep import Cotangents, sweep
-
-
-@np.errstate(all="ignore")  # unselected elements may do anything
-def gradients(
-    graph: Graph,
-    seeds: dict[Node, Any],
-    inputs: Sequence[Node],
-    *,
-    record: bool = False,
-    again: bool = False,
-    batch: Shape = (),
-    live: dict[Node, Array] | None = None,
-    seen: dict[Node, Array] | None = None,
-) -> list[Any]:
-    """Pull the cotangents `seeds` back to each input; None where nothing arrives.
-
-    With `record` the rules see nodes, so the results are on the graph. `again` says that they will
-    be differentiated in turn. `live` says which elements of the seeds count.
-    """
-    found = None
-    if not (current().checking or live or (again and "by index" in hidden_by(graph))):
-        cotangents = Cotangents(seeds, batch)
-        if len(seeds) == 1 and not record and seen is None:
-            ((root, seed),) = seeds.items()
-            if isinstance(seed, float):
-                cotangents.sums = scalar_sweep(root, float(seed), graph.since)[0]
-        sweep(graph, cotangents, record, seen)
-        found = list(map(cotangents.take, inputs))
-        if all_finite(found):
-            return found
-    # A NaN may come from an element that is unselected, as in np.where, or constant, as in w * 0.
-    return masked_gradients(graph, seeds, inputs, record, batch, live, seen, found)
 
 
 @implements(Node.backward)

@@ -40,7 +40,7 @@ class Node:
 
     __slots__ = (
         *("_numbers", "_grad", "_call", "_serial", "_leaf", "_label", "scope", "__weakref__"),
-        *("op", "_a", "_b", "_da", "_db", "_sum", "_assigned"),  # a short Value's: see value.py
+        *("op", "_a", "_b", "_da", "_db", "_sum", "_mark", "_assigned"),  # a Value's
     )
 
     def _become_leaf(self, numbers: object, kind: Leaf, label: str = "") -> None:
@@ -57,9 +57,8 @@ class Node:
             self.shape: Shape
             self.dtype: np.dtype
             self.ndim = self.size = self._assigned = cast(int, ...)
-            self.data = self.grad = self._a = self._b = self._da = self._db = self._sum = cast(
-                Any, ...
-            )
+            self.data = self.grad = self._sum = self._mark = cast(Any, ...)
+            self._a = self._b = self._da = self._db = cast(Any, ...)
 
     @property
     def _operands(self) -> tuple[Any, ...]:

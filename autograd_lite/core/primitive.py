@@ -92,7 +92,7 @@ def new_node(numbers: Any, call: Call | None = None, leaf: Leaf = Leaf.CONSTANT)
         node = _new(Value)
         numbers = float(numbers) if isinstance(numbers, float) else np.asarray(numbers).item()
         node.op = call and call.primitive.name
-        node._a = node._b = node._da = node._db = node._sum = None
+        node._a = node._b = node._da = node._db = node._mark = None
     mode = current()
     node._numbers, node._call, node._leaf = numbers, call, leaf
     node._grad, node._serial, node.scope = None, tick(), mode.scope

@@ -14,24 +14,21 @@ from .node import Node
 GRAD_LOCK = threading.RLock()  # threads may share nodes
 
 
-def scalar_sweep(
-    root: Node, seed: float, since: int = 0
-) -> tuple[dict[Node, Any], list[Node], list[float]]:
-    """Go back from `root` as far as short Values lead.
+def scalar_sweep(root: Node, seed: Any, since: int = 0) -> tuple[Any, list[Node], list[float]]:
+    """Go back from `root` as far as short Values lead, summing each one's shares in `_sum`.
 
-    Gives the cotangents of the nodes at which it stopped; the Values that it passed; and theirs.
+    Gives the cotangent of each node at which it stopped; the Values that it passed; and theirs.
     """
     if root._a is None:
         return {root: seed}, [], []
-    zero = float("0")  # a new object, so that clearing a sum also marks its node as seen
-    order, ends, sums = [], [], []
+    stack, mark, order, ends, sums = [root], object(), [], [], []
+    found, elements = {}, defaultdict(list)
     with GRAD_LOCK:
-        stack: list[Any] = [root]
         while stack:  # Graph would do this walk, but its set makes the pass half as slow again
             node = stack.pop()
-            if node._sum is zero:
+            if node._mark is mark:
                 continue
-            node._sum = zero
+            node._mark, node._sum = mark, 0.0
             if (node._da is None and node._db is None) or node._serial < since:
                 ends.append(node)
                 continue
@@ -43,14 +40,14 @@ def scalar_sweep(
         order.sort(key=serial_of, reverse=True)
         root._sum = seed
         for node in order:
-            sums.append(g := node._sum)
-            if (slope := node._da) is not None:
-                operand = node._a
+            g = node._sum
+            sums.append(g)
+            if node._da is not None:
+                operand, slope = node._a, node._da
                 operand._sum += slope * g
-            if (slope := node._db) is not None:
-                operand = node._b
+            if node._db is not None:
+                operand, slope = node._b, node._db
                 operand._sum += slope * g
-        found, elements = {}, defaultdict(list)
         for node in ends:
             if node._a is None or node._serial < since:
                 found[node] = node._sum

@@ -88,7 +88,8 @@ def all_finite(cotangents: Iterable[Array | None]) -> bool:
     for g in cotangents:
         x = g if type(g) is float or type(g) is np.ndarray else data_of(g)
         if type(x) is np.ndarray:
-            if np.count_nonzero(np.isfinite(x)) != x.size:
+            flat = x.ravel("K")  # one quick pass; the slower one rules out an overflow
+            if not (math.isfinite(np.vdot(flat, flat)) or np.isfinite(x).all()):
                 return False
         elif x is not None and not math.isfinite(x):
             return False

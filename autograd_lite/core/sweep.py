@@ -6,15 +6,15 @@ own to each of its operands, and an operand's cotangent is the sum of the shares
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container
-from functools import lru_cache
-from typing import Any, NamedTuple
+from collections.abc import Container
+from typing import Any
 
 import numpy as np
 
 from .graph import Graph
-from .node import Array, Call, Node, Shape, shape_of
+from .node import Array, Call, Node, Shape
 from .replay import as_it_ran
+from .reshaping import Patch, unbroadcast
 
 
 def shares(call: Call, g: Array, wanted: Container[Node]) -> list[tuple[int, Node, Any]]:
@@ -48,16 +48,6 @@ def sweep(
             cotangents.add(operand, share)
 
 
-class Patch(NamedTuple):
-    """A share that is zero outside one index. `assemble` sums many in one pass, not one each."""
-
-    values: Array
-    key: tuple[object, ...]
-    arrays: tuple[Array, ...]
-    leading: int
-    assemble: Callable[[list[Patch], Shape, Node], Array]
-
-
 class Cotangents:
     """The sum, for each node, of the shares that it has got so far."""
 
@@ -84,16 +74,3 @@ class Cotangents:
             self.add(node, patches[0].assemble(patches, self.batch, node))
         total = self.sums.pop(node, None)
         return np.float64(total) if type(total) is float else total  # which never raises on 1 / 0
-
-
-def unbroadcast(share: Array, shape: Shape, leading: int) -> Array:
-    """Sum over the axes along which an operand of this shape was stretched."""
-    added, stretched = _broadcast_axes(shape_of(share), shape, leading)
-    share = np.add.reduce(share, added) if added else share
-    return np.add.reduce(share, stretched, keepdims=True) if stretched else share
-
-
-@lru_cache(maxsize=256)
-def _broadcast_axes(have: Shape, shape: Shape, leading: int) -> tuple[Shape, Shape]:
-    added = tuple(range(leading - len(have), -len(shape)))
-    return added, tuple(i for i in range(-len(shape), 0) if have[i] != shape[i])

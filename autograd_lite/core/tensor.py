@@ -46,11 +46,8 @@ class Tensor(ArrayMethods[Value]):
 
     def __getitem__(self, key: object) -> Any:
         whole, link = key if type(key) is tuple else (key,), self._link
-        if (
-            len(whole) == len(self.shape)
-            and (not link or link.is_unwritten())
-            and current().ordinary
-        ):
+        unwritten = link is None or link.is_unwritten()
+        if len(whole) == len(self.shape) and unwritten and current().ordinary:
             for part in whole:
                 if type(part) is not int:
                     break

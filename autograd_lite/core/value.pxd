@@ -1,6 +1,13 @@
 cimport cython
 
+from . cimport collector
 from .node cimport Node
 
 @cython.locals(out=Node)
 cpdef new_short(op, number, a, da, b, db)
+
+@cython.locals(kind=type, out=Node)
+cpdef _plus(Node a, b)
+
+@cython.locals(kind=type, out=Node)
+cpdef _times(Node a, b)

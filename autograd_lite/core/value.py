@@ -13,7 +13,8 @@ from typing import Any, Never
 
 import numpy as np
 
-from .collector import BUILT, hide
+from . import collector
+from .collector import BUILT
 from .kinds import SHORT_UFUNCS, ScalarMethods
 from .methods import Methods, Operand, general, swapped
 from .modes import current
@@ -30,10 +31,10 @@ def new_short(op: str, number: float, a: object, da: object, b: object, db: obje
     out._numbers, out.op, out.scope = number, op, mode.scope
     out._a, out._da, out._serial = a, da, tick()
     out._b, out._db = b, db
-    out._call = out._grad = out._sum = None
+    out._call = out._grad = out._mark = None
     if not mode.ordinary:
         return in_special_mode(out)
-    return hide(out, a, b) if BUILT else out
+    return collector.hide(out, a, b) if BUILT else out
 
 
 def _unary(key: Any, rule: Callable[[float], tuple[float, float]]) -> Callable[[Value], Value]:
@@ -79,6 +80,31 @@ _divide = _binary(np.divide, lambda x, y: (x / y, 1.0 / y, -(x / y) / y))
 _power = _binary(np.power, lambda x, y: (math.pow(x, y), y and y * math.pow(x, y - 1.0), None))
 
 
+# Sums and products of two Values are most of any scalar program, so they make no further call.
+def _plus(a: Value, b: Any) -> Value:
+    kind, mode = type(b), current()
+    if kind is not Value or not mode.ordinary:
+        return _add(a, b)
+    out = kind.__new__(kind)
+    out._numbers, out.op, out.scope = a._numbers + b._numbers, "add", mode.scope
+    out._a, out._b, out._serial = a, b, tick()
+    out._da = out._db = 1.0
+    out._call = out._grad = out._mark = None
+    return collector.hide(out, a, b) if BUILT else out
+
+
+def _times(a: Value, b: Any) -> Value:
+    kind, mode = type(b), current()
+    if kind is not Value or not mode.ordinary:
+        return _multiply(a, b)
+    out, x, y = kind.__new__(kind), a._numbers, b._numbers
+    out._numbers, out.op, out.scope = x * y, "multiply", mode.scope
+    out._a, out._b, out._serial = a, b, tick()
+    out._da, out._db = y, x
+    out._call = out._grad = out._mark = None
+    return collector.hide(out, a, b) if BUILT else out
+
+
 class Value(ScalarMethods["Value"]):
     """A real number to differentiate with respect to, or one computed from such numbers.
 
@@ -110,31 +136,11 @@ class Value(ScalarMethods["Value"]):
 
     def _become_leaf(self, numbers: object, kind: Leaf, label: str = "") -> None:
         Node._become_leaf(self, numbers, kind, label)
-        self.op = self._a = self._b = self._da = self._db = self._sum = None
+        self.op = self._a = self._b = self._da = self._db = self._mark = None
         if BUILT and type(self) is Value:
-            hide(self, label, None)
+            collector.hide(self, label, None)
 
-    # Sums and products of two Values are most of any scalar program, so they make no further call.
-    def __add__(self, other: Operand) -> Value:
-        if type(other) is not Value or not (mode := current()).ordinary:
-            return _add(self, other)
-        out = _new(Value)
-        out._numbers, out.op = self._numbers + other._numbers, "add"
-        out._a, out._b, out._da = self, other, 1.0
-        out._db, out._serial, out.scope = 1.0, tick(), mode.scope
-        out._call = out._grad = out._sum = None
-        return hide(out, self, other) if BUILT else out
-
-    def __mul__(self, other: Operand) -> Value:
-        if type(other) is not Value or not (mode := current()).ordinary:
-            return _multiply(self, other)
-        out, x, y = _new(Value), self._numbers, other._numbers
-        out._numbers, out.op = x * y, "multiply"
-        out._a, out._b, out._da = self, other, y
-        out._db, out._serial, out.scope = x, tick(), mode.scope
-        out._call = out._grad = out._sum = None
-        return hide(out, self, other) if BUILT else out
-
+    __add__, __mul__ = _plus, _times
     __sub__, __truediv__, __pow__ = _subtract, _divide, _power
     __radd__, __rsub__, __rmul__ = swapped(_add), swapped(_subtract), swapped(_multiply)
     __rtruediv__, __rpow__ = swapped(_divide), swapped(_power)

@@ -34,8 +34,10 @@ def with_arrays(key: Key, arrays: Iterator[Array], leading: int) -> Key:
 
 def _rolled(x: Array, axes: int) -> Array:
     """`x` with its first `axes` axes moved to the end; a negative count moves them back."""
+    if not axes:
+        return x
     order = list(range(ndim_of(x)))
-    return x.transpose(order[axes:] + order[:axes]) if axes else x
+    return x.transpose(order[axes:] + order[:axes])
 
 
 def _index(x: Array, *arrays: Array, key: Key, leading: int) -> Array:
@@ -53,6 +55,16 @@ def _index_rule(
 index = movement("index", _index, joint=_index_rule, selects="by index", algebra="moves")
 
 
+def _add_at(out: Array, key: Any, values: Array) -> None:
+    """np.add.at, which is ten times quicker on single elements than on rows, as of an embedding."""
+    if len(key) == 1 and out.ndim == 2 and type(values) is type(key[0]) is np.ndarray:
+        rows, width = key[0], out.shape[1]
+        if rows.dtype == np.intp and values.shape == (*rows.shape, width):
+            key = (rows[..., None] * width + np.arange(width)).ravel()
+            out, values = out.reshape(-1), values.ravel()
+    np.add.at(out, key, values)
+
+
 def _embed(
     *operands: Array, keys: tuple[tuple[Key, int], ...], shape: Shape, dtype: DTypeLike
 ) -> Array:
@@ -61,7 +73,7 @@ def _embed(
     arrays = iter(operands[len(keys) :])
     for values, (key, leading) in zip(operands, keys, strict=False):
         if ARRAY in key:  # `+=` would count a repeated index once
-            np.add.at(
+            _add_at(
                 _rolled(out, leading), with_arrays(key, arrays, leading), _rolled(values, leading)
             )
         else:

@@ -38,10 +38,13 @@ def _vector_times(g: Array, matrix: Array) -> Array:
 
 
 def _times(a: Array, b: Array) -> Array:
-    """a @ b. For a column times a row, NumPy's matmul misses BLAS and is several times slower."""
-    plain = type(a) is type(b) is np.ndarray
-    if plain and a.shape[-1:] == b.shape[:-1] == (1,) and a.size > 1 and b.size > 1:
-        return a.dot(b) if a.ndim == 2 else a.reshape(-1, 1).dot(b).reshape(*a.shape[:-1], -1)
+    """a @ b. `dot` is the quicker call, and for a column times a row only it reaches BLAS."""
+    # `dot` would scale by a lone number, and BLAS skips a zero scale, and the NaNs with it.
+    if type(a) is type(b) is np.ndarray and a.size > 1 and b.size > 1:
+        if a.ndim == 2 == b.ndim and (a.size < 10_000 or len(b) == 1) and a.shape[1] == len(b):
+            return a.dot(b)
+        if a.shape[-1:] == b.shape[:-1] == (1,):
+            return a.reshape(-1, 1).dot(b).reshape(*a.shape[:-1], -1)
     return np.matmul(a, b)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.backward import gradients
+from ..core.gradients import gradients
 from ..core.graph import Graph
 from ..core.modes import changed, current
 from ..core.node import Array, Leaf, Node, data_of, latest, shape_of, tick

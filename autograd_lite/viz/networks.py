@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import nn
-from ..core.backward import gradients
+from ..core.gradients import gradients
 from ..core.graph import Graph
 from ..core.modes import changed
 from ..nn import scalar
