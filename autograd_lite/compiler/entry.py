@@ -22,6 +22,10 @@ Entry = Callable[[tuple[object, ...], dict[str, object], Mode], object]
 _LONG = 16  # floats in a list, from which on they are checked together
 
 
+class Stale(RuntimeError):
+    """A step met numbers that its trace does not hold for, which counts as a failed guard."""
+
+
 def no_entry(args: tuple[object, ...], options: dict[str, object], mode: Mode) -> object:
     """Takes no call."""
     return MISS

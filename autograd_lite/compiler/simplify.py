@@ -79,7 +79,7 @@ class Builder:
 
     def constant(self, data: Any) -> int:
         """The position of a constant."""
-        key = _frozen(data)
+        key = frozen(data)
         slot = self.known.get(key)
         if slot is None:
             dtype = np.asarray(data).dtype
@@ -106,7 +106,7 @@ class Builder:
         self, primitive: Primitive, operands: tuple[int, ...], params: Any, shape: Any, dtype: Any
     ) -> int:
         """The position of an operation's result."""
-        params = self.params.setdefault(_frozen(params), params) if params else _NO_PARAMS
+        params = self.params.setdefault(frozen(params), params) if params else _NO_PARAMS
         step = Step(primitive, operands, params, shape, dtype)
         if PRIMITIVES.get(primitive.name) is primitive:
             if primitive.name in _ARITHMETIC:
@@ -177,13 +177,13 @@ class Builder:
         return not self.steps[slot].shape and bool(self.tape.constants.get(slot) == number)
 
 
-def _frozen(x: Any) -> Any:
+def frozen(x: Any) -> Any:
     """A hashable key that is equal only for interchangeable constants or parameters."""
     kind = type(x)
     if kind is tuple or kind is list:
-        return kind, *[item if type(item) is int else _frozen(item) for item in x]
+        return kind, *[item if type(item) is int else frozen(item) for item in x]
     if kind is dict:
-        return kind, *x, *[item if type(item) is int else _frozen(item) for item in x.values()]
+        return kind, *x, *[item if type(item) is int else frozen(item) for item in x.values()]
     if isinstance(x, (float, np.floating)):
         return kind, x or str(x)  # -0.0 is not 0.0
     if kind in (int, bool, str) or x is None or isinstance(x, (np.generic, np.dtype)):

@@ -15,7 +15,7 @@ from ..transforms.checkpointing import leaves_and_nodes
 from .agreement import agree, rounding_slack
 from .arguments import Arguments
 from .entropy import entropy_requests
-from .entry import Entry, entry_for, no_entry
+from .entry import Entry, Stale, entry_for, no_entry
 from .gathers import gatherable
 from .handlers import Handlers, strictness
 from .places import Place, Probe, Slot
@@ -116,7 +116,7 @@ class Vetting:
         places = [x for x in after.places.values() if x.consulted and x.polled]
         if watch.names & _NUMERICAL_ERRORS and not watch.names & {"errstate", "simplefilter"}:
             places.append(Probe("np.errstate", strictness))  # its handler relies on the caller's
-        retried = (Exception,) if watch.catches else ()
+        retried = (Exception,) if watch.catches else (Stale,)
         entry = entry_for(program, arguments, places, retried) if checked else no_entry
         result = program.deliver(results, arguments.inputs, numbers)
         return Vetted(Kept(entry, program, places), result, unsettled)

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.node import Array, data_of
+from ..core.modes import current
+from ..core.node import Array, Node, data_of
 from ..core.operands import as_operand, holds_nodes
 from ..ops.gathering import gather, positions_in
 from ..ops.linalg.matrices import as_floating
@@ -32,7 +33,7 @@ def numbers_in(x: Any) -> Any:
     """`x` with plain numbers in place of its nodes, for SciPy to check."""
     if isinstance(x, (list, tuple)):
         return type(x)(map(numbers_in, x))
-    return np.array(data_of(as_operand(x)))[()] if holds_nodes(x) else x
+    return np.array(data_of(as_operand(x)))[()] if isinstance(x, Node) or holds_nodes(x) else x
 
 
 def fixed_integers(x: Array) -> np.ndarray:
@@ -47,3 +48,10 @@ def rearranged(function: Callable[..., np.ndarray], *arrays: object) -> Array:
     positions = function(*map(positions_in, operands, starts))
     elements = np.concatenate([np.zeros(1, bool), *map(np.ravel, operands)])
     return gather(elements, np.asarray(positions, np.intp))
+
+
+def settings_of(name: str, options: dict[str, Any]) -> dict[str, Any]:
+    """A solver's tolerances and the like, as plain numbers. A solution has no slope by them."""
+    if (trace := current().trace) is not None and holds_nodes(list(options.values())):
+        trace.give_up(f"an option of {name} varies. Pass a constant")
+    return {key: numbers_in(x) for key, x in options.items()}

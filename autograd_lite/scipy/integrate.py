@@ -1,6 +1,13 @@
-"""`scipy.integrate`."""
+"""`scipy.integrate`: ODEs, quadrature, and the integrals of samples.
+
+>>> from autograd_lite.scipy.integrate import odeint, quad
+>>> round(ag.grad(lambda k: odeint(lambda y, t: -k * y, 1.0, [0.0, 2.0])[-1, 0])(0.0), 6)
+-2.0
+>>> round(ag.grad(lambda b: quad(lambda x: b * x, 0.0, b)[0])(2.0), 6)
+6.0
+"""
 
 from ..mirroring import mirror
-from ._samples import cumulative_trapezoid, simpson, trapezoid  # noqa: F401
+from . import _odes, _quadrature, _samples  # noqa: F401 (each replaces some of SciPy's functions)
 
 mirror(__name__)

@@ -3,6 +3,7 @@
 import numpy as np
 import scipy.special
 
+from autograd_lite.ops.special.incomplete import beta_tails, gamma_tails
 from tests.ops.record import POSITIVE, UNIT, Record
 from tests.scipy.records import mirrored
 
@@ -11,6 +12,13 @@ SHAPE, CHANCE = (0.5, 4.0), (0.1, 0.9)
 
 def special(names, **options):
     return [Record(f"scipy.special.{name}", **options) for name in names.split()]
+
+
+def tail_operations(family):
+    def above(operation, **params):
+        return lambda *point: operation(1, *point, **params)
+
+    return above(family.log_tail), above(family.hazard), above(family.moment, orders=family.units[0])
 
 
 def of_order_two(name):
@@ -43,6 +51,11 @@ RECORDS = [
     *special("gammainc gammaincc", domain=SHAPE),
     *special("gammaincinv", domain=[SHAPE, CHANCE]),
     *special("betainc betaincc betaincinv", domain=[SHAPE, SHAPE, CHANCE]),
+    *(
+        Record([], *[()] * count, call=call, domain=(1.5, 3), float32=False)
+        for count, family in ((2, gamma_tails), (3, beta_tails))
+        for call in tail_operations(family)
+    ),
     *special("voigt_profile", domain=[(-3, 3), POSITIVE, POSITIVE]),
     mirrored("special.logsumexp", (2, 3), variants=[{}, {"axis": 1, "keepdims": True}]),
     mirrored(

@@ -1,0 +1,193 @@
+"""A solver's callback as a pure function of its own variables and of the nodes that it captures.
+
+It is traced once for each way through its branches. A solver can then call it quickly, later, and
+at other values of the captured nodes, and it can be differentiated by them.
+"""
+
+from __future__ import annotations
+
+import types
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from ..compiler.entry import Stale
+from ..core.graph import Graph
+from ..core.modes import changed
+from ..core.node import Array, Leaf, Node, data_of, latest, tick
+from ..core.operands import as_operand, held
+from ..core.primitive import Primitive, new_node
+from ..ops.shapes import astype
+from ..transforms.running import transforming
+from ._paths import Numbers, Path, PathTracer
+
+Function = Callable[..., object]
+
+
+class Captures:
+    """The nodes that a solve's callbacks have used so far. More may join while it is `open`."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self.numbers: Numbers = []
+        self.callbacks: list[Callback] = []
+        self.open = True
+
+    def close(self) -> None:
+        """End the first solve. The user's code now moves on, and may rebind its variables."""
+        self.open = False
+        for callback in self.callbacks:
+            callback.function = as_it_is_now(callback.function)
+
+
+class Callback:
+    """Takes the variables of `function`, then the numbers of `captures`.
+
+    With `timed`, it may need its first variable as a plain number: a time, or an integral's point.
+    With a `source`, the function is ours, made from that callback, and captures nothing.
+    """
+
+    def __init__(self, function: Function, captures: Captures | None = None, *, timed: bool = False, source: Callback | None = None) -> None:
+        self.function, self.captures, self.timed, self.source = function, captures, timed, source
+        self.paths: list[Path] = []
+        self.fleeting = False  # whether some path held at one point only, and so was not kept
+        self._path: Path | None = None
+        self._position = 0
+        self._plain_time = False
+        self._witness: tuple[Numbers, Array] | None = None  # a call to repeat, as a check
+        if captures is not None:
+            captures.callbacks.append(self)
+
+    def __call__(self, *inputs: Array) -> Array:
+        found = self._path and self._path.run(list(inputs))
+        return found[0] if found else self._search(list(inputs))
+
+    def on_nodes(self, *inputs: Array) -> Array:
+        """The same, recorded."""
+        path, values = self.steps_at(*inputs)
+        return values[path.result]
+
+    def steps_at(self, *inputs: Array) -> tuple[Path, dict[int, Array]]:
+        """The path that these numbers or nodes take, and the result of each of its steps."""
+        self(*map(data_of, inputs))
+        for _ in range(2):
+            if (path := self._path) and (values := path.values(list(inputs))):
+                return path, values
+            self._trace(list(map(data_of, inputs)))  # beside a branch, a program rounded otherwise
+        raise _stale()
+
+    def _search(self, inputs: Numbers) -> Array:
+        for i in _outwards(self._position, len(self.paths)):
+            if self.paths[i] is not self._path and (found := self.paths[i].run(inputs)):
+                self._path, self._position = self.paths[i], i
+                return found[0]
+        return self._trace(inputs)
+
+    def _trace(self, inputs: Numbers) -> Array:
+        count = len(inputs) - (len(self.captures.nodes) if self.captures else 0)
+        variables = inputs[:count]
+        if self.captures and not self.captures.open:
+            self._check_unchanged(self.captures, inputs[count:])
+        try:
+            result = self._record(variables)
+        except (TypeError, IndexError, KeyError):
+            if self._plain_time or not self.timed:
+                raise
+            self._plain_time = True  # as `math.sin(t)` or a plain interp1d needs it
+            result = self._record(variables)
+        if self.captures and self.captures.open:
+            self._witness = [np.array(x)[()] for x in variables], np.array(result)
+        return result
+
+    def _check_unchanged(self, captures: Captures, numbers: Numbers) -> None:
+        """A path that the first solve missed can be traced only while all is as it was then."""
+        same = all(map(equal, numbers, map(data_of, captures.nodes)))
+        witness, self._witness = self._witness, None
+        if not same or (witness and not equal(self._record(witness[0]), witness[1])):
+            self._witness = witness
+            raise _stale()
+
+    def _record(self, variables: Numbers) -> Array:
+        tracer, start = PathTracer(), tick()
+        with changed(trace=tracer, recording=True, checking=False, differentiating=False), transforming():
+            inputs = [new_node(np.array(x), None, Leaf.ARGUMENT) for x in variables]
+            # The function gets arrays that it may write into, and these stay as they were.
+            given = [np.copy(x) if x.shape else x for x in inputs]
+            if self._plain_time:
+                given[0] = float(variables[0])
+            result = _as_result(self.function(*given))
+            if self._plain_time:
+                result = result + _slope_unknown(inputs[0])
+            roots = [x for x in (result, *tracer.guards) if isinstance(x, Node)]
+            inputs += self._capture([x for x in Graph(roots, start).boundary if x._serial < start])
+            for node in inputs if tracer.gave_up else inputs[: self._plain_time]:
+                tracer.guard(node, held(node))
+        self._path = Path(Graph([*roots, *tracer.guards], start), inputs, result)
+        if tracer.gave_up or self._plain_time or (self.source and self.source.fleeting):
+            self.fleeting = True
+        else:
+            self._position = len(self.paths)
+            self.paths.append(self._path)
+        return np.array(data_of(result))[()]
+
+    def _capture(self, used: Sequence[Node]) -> list[Node]:
+        if self.captures is None:
+            return []
+        known = set(self.captures.nodes)
+        new = sorted((x for x in used if x not in known), key=lambda x: x._serial)
+        if new and not self.captures.open:
+            raise _stale()
+        self.captures.nodes += new
+        self.captures.numbers += map(held, new)
+        return self.captures.nodes
+
+
+def equal(x: object, y: object) -> bool:
+    """Whether two numbers or arrays are the same, NaNs too."""
+    return x is y or np.array_equal(np.asarray(x), np.asarray(y), equal_nan=True)
+
+
+def _stale() -> Stale:
+    return Stale(
+        "A solver needs its callback again for a derivative, but what that reads has changed "
+        "since the solve. Differentiate before changing it, or pass it in `args`."
+    )
+
+
+def _outwards(middle: int, count: int) -> Iterator[int]:
+    """Positions by their distance from `middle`: pieces in time are met in order."""
+    for distance in range(count):
+        yield from (i for i in {middle + distance, middle - distance} if 0 <= i < count)
+
+
+def _as_result(result: object) -> Array:
+    if result is None:
+        raise TypeError("A solver's callback must return numbers, but it returned None.")
+    array = latest(as_operand(result.toarray() if hasattr(result, "toarray") else result))
+    return array if getattr(array, "dtype", None) == float else astype(array, float)  # noqa: E721
+
+
+def _refuse_slope(g: Array, out: Array, t: Array) -> None:
+    raise TypeError(
+        "This derivative needs the callback's slope by its time or point, which it turns into a "
+        "plain number. Import math and SciPy from autograd_lite, and leave out float(t)."
+    )
+
+
+_slope_unknown = Primitive("plain_time", lambda t: 0.0, (_refuse_slope,))
+
+
+def as_it_is_now(function: Function, depth: int = 3) -> Function:
+    """A copy of a function, and of those that it closes over, that later rebinding cannot reach."""
+    if not (depth and isinstance(function, types.FunctionType)):
+        return function
+    try:
+        contents = [cell.cell_contents for cell in function.__closure__ or ()]
+    except ValueError:  # a variable that is not yet assigned
+        return function
+    cells = tuple(types.CellType(as_it_is_now(x, depth - 1)) for x in contents)
+    copy = types.FunctionType(
+        function.__code__, function.__globals__, function.__name__, function.__defaults__, cells
+    )
+    copy.__kwdefaults__, copy.__dict__ = function.__kwdefaults__, function.__dict__
+    return copy

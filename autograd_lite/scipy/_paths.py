@@ -1,0 +1,115 @@
+"""One run of a solver's callback as a tape, which holds wherever its branches go the same way."""
+
+from __future__ import annotations
+
+import operator
+import threading
+from collections.abc import Callable, Hashable, Iterable, Sequence
+
+import numpy as np
+
+from ..compiler.executable import Executable
+from ..compiler.simplify import frozen, record
+from ..compiler.stand_ins import Discrete, set_class
+from ..compiler.trace import GUARD
+from ..core.graph import Graph
+from ..core.modes import current
+from ..core.node import Array, Call, Node, data_of
+from ..core.primitive import Primitive, new_node
+from ..core.value import Value
+
+Numbers = list[Array]
+_RUNS_BEFORE_COMPILING = 50  # a short solve is over sooner than that would be repaid
+_PROGRAMS_KEPT = 64
+# A callback is a new closure at each call of the user's function, but its tape is the same.
+_programs: dict[Hashable, Executable] = {}
+_programs_lock = threading.Lock()
+
+
+class _Number(Value):
+    """A traced float. `int(t)` picks a piece of the callback, as an `if` would."""
+
+    __slots__ = ()
+
+    def __int__(self) -> int:
+        if not isinstance(current().trace, PathTracer):
+            return super().__int__()
+        return operator.index(np.trunc(self).astype(int))
+
+
+class PathTracer:
+    """The core's Tracer for a callback. If it gives up, the path holds at one point only."""
+
+    will_be_differentiated = skipped_masks = False
+
+    def __init__(self) -> None:
+        self.guards: list[Node] = []
+        self.gave_up = False
+
+    def run(self, primitive: Primitive, inputs: Sequence[object], params: dict[str, object]) -> object:
+        return primitive.forward(*inputs, **params)
+
+    def made(self, node: Node) -> None:
+        if not node.shape:
+            set_class(node, _Number if type(node._numbers) is float else Discrete)
+
+    def guard(self, node: Node, expected: object) -> None:
+        call = Call(GUARD, (node, expected), (node._numbers, expected), {}, True)
+        self.guards.append(new_node(True, call))
+
+    def show(self, node: Node) -> None:
+        """A callback may print its arguments."""
+
+    def hand_back(self, node: Node, sources: Iterable[Node]) -> Node:
+        return node
+
+    def give_up(self, reason: str) -> None:
+        self.gave_up = True
+
+    def refuse(self, what: str) -> None:
+        self.gave_up = True
+
+
+class Path:
+    """`run(inputs)` gives a list of the one result, or None where the callback goes another way."""
+
+    def __init__(self, graph: Graph, inputs: Sequence[Node], result: object) -> None:
+        self.tape, (self.result,) = record(graph, inputs, [result], keep_stops=True)
+        uses = self.tape.use_counts([self.result, *self.tape.guards])
+        self.steps = [(i, x) for i, x in enumerate(self.tape.steps) if uses[i] and x.primitive]
+        self.run: Callable[[Numbers], Numbers | None] = self._interpret
+        self._runs = 0
+
+    def values(self, inputs: Numbers) -> dict[int, Array] | None:
+        """Every step's result, for numbers or nodes. A running trace is given the guards."""
+        values = self.tape.constants | dict(enumerate(inputs[: self.tape.input_count]))
+        trace = current().trace
+        with np.errstate(all="ignore"):
+            for slot, (primitive, operands, params, _, _) in self.steps:
+                assert primitive is not None
+                given = [values[i] for i in operands]
+                if primitive is not GUARD:
+                    values[slot] = primitive(*given, **params)
+                elif not GUARD.forward(*map(data_of, given)):
+                    return None
+                elif trace is not None and isinstance(given[0], Node):
+                    trace.guard(*given)
+        return values
+
+    def _interpret(self, inputs: Numbers) -> Numbers | None:
+        self._runs += 1
+        if self._runs == _RUNS_BEFORE_COMPILING:
+            program, count = self._program(), self.tape.input_count
+            self.run = lambda inputs: program.run(inputs[:count])
+        values = self.values(inputs)
+        return None if values is None else [np.array(values[self.result])[()]]
+
+    def _program(self) -> Executable:
+        steps = [(x.primitive, x.operands, frozen(x.params), x.shape, x.dtype) for x in self.tape.steps]
+        key = (self.result, frozen(self.tape.constants), *steps)
+        with _programs_lock:
+            program = _programs.pop(key, None) or Executable(self.tape, [self.result])
+            _programs[key] = program
+            if len(_programs) > _PROGRAMS_KEPT:
+                del _programs[next(iter(_programs))]
+        return program
