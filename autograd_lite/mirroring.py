@@ -90,7 +90,9 @@ def _with_options_checked(
     except (TypeError, ValueError):
         return version
     theirs, ours = signature.parameters, inspect.signature(version).parameters
-    if any(p.kind in (p.POSITIONAL_ONLY, p.VAR_POSITIONAL) for p in theirs.values()):
+    if any(
+        p.kind in (p.POSITIONAL_ONLY, p.VAR_POSITIONAL) for p in (*theirs.values(), *ours.values())
+    ):
         return version
     takes_any = any(p.kind is p.VAR_KEYWORD for p in ours.values())
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import types
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +29,7 @@ class Captures:
     """The nodes that a solve's callbacks have used so far. More may join while it is `open`."""
 
     def __init__(self) -> None:
-        self.nodes: list[Node] = []
+        self.nodes: list[Any] = []
         self.numbers: Numbers = []
         self.callbacks: list[Callback] = []
         self.open = True
@@ -47,7 +48,14 @@ class Callback:
     With a `source`, the function is ours, made from that callback, and captures nothing.
     """
 
-    def __init__(self, function: Function, captures: Captures | None = None, *, timed: bool = False, source: Callback | None = None) -> None:
+    def __init__(
+        self,
+        function: Function,
+        captures: Captures | None = None,
+        *,
+        timed: bool = False,
+        source: Callback | None = None,
+    ) -> None:
         self.function, self.captures, self.timed, self.source = function, captures, timed, source
         self.paths: list[Path] = []
         self.fleeting = False  # whether some path held at one point only, and so was not kept
@@ -109,7 +117,10 @@ class Callback:
 
     def _record(self, variables: Numbers) -> Array:
         tracer, start = PathTracer(), tick()
-        with changed(trace=tracer, recording=True, checking=False, differentiating=False), transforming():
+        with (
+            changed(trace=tracer, recording=True, checking=False, differentiating=False),
+            transforming(),
+        ):
             inputs = [new_node(np.array(x), None, Leaf.ARGUMENT) for x in variables]
             # The function gets arrays that it may write into, and these stay as they were.
             given = [np.copy(x) if x.shape else x for x in inputs]

@@ -21,7 +21,9 @@ from ._jumps import Switches
 from ._paths import Numbers
 from ._solvers import Outcome, Solve, Wanted, by_operand, failure, magnitudes, shifted
 
-MAX_BAND = 50_000_000  # elements of the sensitivity equations' banded Jacobian, or of their solution
+MAX_BAND = (
+    50_000_000  # elements of the sensitivity equations' banded Jacobian, or of their solution
+)
 DEFAULT_TOLERANCE = 1.49012e-8  # odeint's
 _MOST_STEPS = 100_000  # between two output times
 
@@ -59,7 +61,9 @@ class Flow(Solve):
         found: list[Array | None] = [None] * len(operands)
         if any(np.size(x) for x, chosen in zip(operands, inner, strict=True) if chosen):
             count, size = out.shape
-            slopes = self.derived(inner, Sensitivities)(*operands)[:, size:].reshape(count, -1, size)
+            slopes = self.derived(inner, Sensitivities)(*operands)[:, size:].reshape(
+                count, -1, size
+            )
             flat = g.reshape(*batch_of(g, out), -1)
             found = by_operand(flat @ slopes.mT.reshape(count * size, -1), operands, inner)
         if wanted[2]:
@@ -71,7 +75,9 @@ class Flow(Solve):
 class System(Flow):
     """The user's ODE, solved as they asked."""
 
-    def __init__(self, name: str, rates: Callback, integrator: Integrator, settings: Settings) -> None:
+    def __init__(
+        self, name: str, rates: Callback, integrator: Integrator, settings: Settings
+    ) -> None:
         super().__init__(name, rates)
         self.integrator, self.settings = integrator, settings
         self.slopes = Callback(jacobian(rates.on_nodes, 1), source=rates)
@@ -119,12 +125,16 @@ class Sensitivities(Flow):
         slopes, state = jacobian(moved)(np.zeros(self._columns)).T, self.parent.start(*operands)
         if wanted[1]:  # to start later is to be behind by the speed
             column = np.arange(self._columns) == wanted[0] * operands[0].size
-            slopes = slopes - np.outer(column, self.parent.rates.on_nodes(operands[1], state, *operands[2:]))
+            slopes = slopes - np.outer(
+                column, self.parent.rates.on_nodes(operands[1], state, *operands[2:])
+            )
         return np.concatenate([state, slopes.ravel()])
 
     def _rates(self, t: Array, state: Array, *captured: Array) -> Array:
         rows, wanted = state.reshape(1 + self._columns, -1), self.wanted[3:]
-        own = self._columns - sum(x.size for x, chosen in zip(captured, wanted, strict=True) if chosen)
+        own = self._columns - sum(
+            x.size for x, chosen in zip(captured, wanted, strict=True) if chosen
+        )
 
         def moved(steps: Array) -> Array:
             y = rows[0] + steps @ rows[1:]
@@ -140,7 +150,10 @@ class Sensitivities(Flow):
 
     def run(self, own: Numbers, captured: Numbers) -> Outcome:
         (y0, t0, times), settings = own, self.system.settings
-        solution, scales = self.system.outcome(own + captured).solution, self._scales(own + captured)
+        solution, scales = (
+            self.system.outcome(own + captured).solution,
+            self._scales(own + captured),
+        )
         self._columns = len(magnitudes(own + captured, self.wanted))
         band = settings.band or (y0.size - 1, y0.size - 1)
         _check_size(self.name, y0.size, len(scales), max(2 * sum(band) + 1, len(times)))

@@ -12,13 +12,24 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..compiler.entry import Stale
+from ..core.hints import Operation
 from ..core.node import Array
 from ._callbacks import Callback
 from ._paths import Numbers, Path
 
 # Steps with float results that are level in places, and how to tell the places apart.
-_LEVELS = ("floor", "ceil", "rint", "trunc", "round", "python_round", "sign", "floor_divide", "tie_share")
-_PIECES = {
+_LEVELS = (
+    "floor",
+    "ceil",
+    "rint",
+    "trunc",
+    "round",
+    "python_round",
+    "sign",
+    "floor_divide",
+    "tie_share",
+)
+_PIECES: dict[str, Operation] = {
     "remainder": np.floor_divide,
     "fmod": lambda x, y: np.trunc(x / y),
     "fraction": np.trunc,
@@ -81,7 +92,9 @@ class Switches:
                 if np.any(gap < np.inf) and any(self._moves(x, captured, gap) for x in (before, a)):
                     raise _refusal(what, float(a[0]))
 
-    def _flip(self, a: Numbers, b: Numbers, state: bytes, captured: Numbers) -> tuple[Numbers, Numbers]:
+    def _flip(
+        self, a: Numbers, b: Numbers, state: bytes, captured: Numbers
+    ) -> tuple[Numbers, Numbers]:
         """Neighbouring points between `a` and `b`, of which only the first has this state."""
         for _ in range(52):
             middle = [x + (y - x) / 2 for x, y in zip(a, b, strict=True)]
@@ -95,7 +108,9 @@ class Switches:
         for sign in (1, -1):
             nudged = list(inputs)
             for i in self.moving:
-                weights = 2 + np.sin(7.0 * i + np.arange(np.size(inputs[i]))).reshape(np.shape(inputs[i]))
+                weights = 2 + np.sin(7.0 * i + np.arange(np.size(inputs[i]))).reshape(
+                    np.shape(inputs[i])
+                )
                 size = np.where(inputs[i] == 0, 1e-12, 1e-8 * abs(inputs[i]))
                 nudged[i] = inputs[i] + sign * weights * size
             try:
@@ -108,7 +123,7 @@ class Switches:
 
 def _refusal(variable: str, place: float) -> ValueError:
     return ValueError(
-        f"The callback, or at a higher order its slope, jumps at {variable} = {place:.6g}, and that "
-        "place moves with the state or a parameter. A derivative across it would be wrong. Split "
-        "the solve there into two calls, whose shared limit may be a node; or make the jump smooth."
+        f"The callback, or at a higher order its slope, jumps at {variable} = {place:.6g}, which "
+        "moves with the state or a parameter. A derivative across that would be wrong. Split the "
+        "solve there into two calls, whose shared limit may be a node; or make the jump smooth."
     )

@@ -6,6 +6,7 @@ import functools
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import scipy.integrate
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ..core.modes import current
-from ..core.node import Array, data_of
+from ..core.node import Array
 from ..core.operands import holds_nodes
 from ..mirroring import Function
 from ..transforms.trees import tree_map
@@ -38,7 +39,9 @@ def _right_side(function: Function, captures: Captures) -> Callback:
             found = [np.squeeze(x) if np.ndim(x) else x for x in found]
         found = np.ravel(doubles(found))
         if found.size != size:
-            raise ValueError(f"The right side must return {size} numbers, but returned {found.size}.")
+            raise ValueError(
+                f"The right side must return {size} numbers, but returned {found.size}."
+            )
         return found
 
     return Callback(rates, captures, timed=True)
@@ -60,7 +63,9 @@ def odeint(
     **options: Any,
 ) -> object:
     if not isinstance(args, tuple):
-        raise TypeError(f"odeint's args must be a tuple, but got {type(args).__name__}. Write (x,).")
+        raise TypeError(
+            f"odeint's args must be a tuple, but got {type(args).__name__}. Write (x,)."
+        )
 
     def time_first(f: Function) -> Function:
         return lambda t, y: f(t, y, *args) if tfirst else f(y, t, *args)
@@ -78,7 +83,9 @@ def odeint(
             raise failure("odeint", report["message"])
         return Outcome(found, report if full_output else None)
 
-    rtol, atol = (DEFAULT_TOLERANCE if options.get(x) is None else options[x] for x in ("rtol", "atol"))
+    rtol, atol = (
+        DEFAULT_TOLERANCE if options.get(x) is None else options[x] for x in ("rtol", "atol")
+    )
     critical = () if options.get("tcrit") is None else tuple(np.ravel(options["tcrit"]))
     band = _band(options.get("ml"), options.get("mu"))
     settings = Settings(rtol, atol, options.get("hmax", 0.0), critical, band)
@@ -116,9 +123,11 @@ def solve_ivp(
         end,
         {"method": method, **settings_of("solve_ivp", options)},
     )
+    t: object
+    y: object
     if t_eval is not None:
-        t = _vector(t_eval, "t_eval")
-        y, report = problem.at(t)
+        t = times = _vector(t_eval, "t_eval")
+        y, report = problem.at(times)
     elif current().trace is None:
         t, y, report = problem.at_its_steps()
     else:
@@ -153,25 +162,34 @@ class _InitialValueProblem:
         if callable(jac) or holds_nodes(jac):
             given = Callback(jac if callable(jac) else lambda t, y: jac, captures, timed=True)
 
-        def integrate(rates: Field, y0: Array, t0: Array, times: Array, captured: Numbers) -> Outcome:
+        def integrate(
+            rates: Field, y0: Array, t0: Array, times: Array, captured: Numbers
+        ) -> Outcome:
             slopes = (lambda t, y: given(t, y, *captured)) if given else jac
             # The end of the span comes last, and t_eval may have it too.
             points = None if t is None else times[: -1 if times[-2] == times[-1] else None]
             found = scipy.integrate.solve_ivp(
-                rates, (t0, times[-1]), y0, t_eval=points, **options, **({} if jac is None else {"jac": slopes})
+                rates,
+                (t0, times[-1]),
+                y0,
+                t_eval=points,
+                **options,
+                **({} if jac is None else {"jac": slopes}),
             )
             if not found.success:
                 raise failure("solve_ivp", found.message)
             self._steps, rows = found.pop("t"), found.pop("y").T
             return Outcome(np.concatenate([rows[: len(times) - 1], rows[-1:]]), dict(found))
 
-        step, band = options.get("max_step", np.inf), _band(options.get("lband"), options.get("uband"))
+        step, band = (
+            options.get("max_step", np.inf),
+            _band(options.get("lband"), options.get("uband")),
+        )
         tolerances = options.get("rtol", 1e-3), options.get("atol", 1e-6)
         settings = Settings(*tolerances, step if step < np.inf else 0.0, (), band)
         system = System("solve_ivp", _right_side(self.fun, captures), integrate, settings)
         times = np.hstack([self.end] if t is None else [t, self.end])
         rows, report = system.first(captures, self.y0, self.t0, times)
-        assert isinstance(report, dict)
         return (rows if t is None else rows[:-1]).T, report
 
     def at_its_steps(self) -> tuple[Array, Array, dict[str, object]]:
@@ -192,14 +210,16 @@ class _InitialValueProblem:
 class _Steps(NDArrayOperatorsMixin):
     """`t` or `y` in a trace, with no t_eval. A program knows the last point, but not how many."""
 
-    def __init__(self, problem: _InitialValueProblem, part: int, last: Array, rows: object = ...) -> None:
+    def __init__(
+        self, problem: _InitialValueProblem, part: int, last: Array, rows: int | EllipsisType = ...
+    ) -> None:
         self._problem, self._part, self._last, self._rows = problem, part, last, rows
 
     @functools.cached_property
     def _whole(self) -> Any:
         if (trace := current().trace) is not None:
             trace.give_up("it reads the steps that solve_ivp chose, which vary. Pass t_eval")
-        return self._problem.at_its_steps()[self._part][self._rows]  # type: ignore[index]
+        return self._problem.at_its_steps()[:2][self._part][self._rows]
 
     def __getitem__(self, key: Any) -> object:
         parts = key if isinstance(key, tuple) else (key,)
@@ -219,10 +239,14 @@ class _Steps(NDArrayOperatorsMixin):
     def __getattr__(self, name: str) -> object:
         return getattr(self._whole, name)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, how: str, *args: object, **options: object) -> object:
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, how: str, *args: object, **options: object
+    ) -> object:
         return getattr(ufunc, how)(*tree_map(_in_full, args), **options)
 
-    def __array_function__(self, function: Function, types: object, args: object, options: Any) -> object:
+    def __array_function__(
+        self, function: Function, types: object, args: object, options: Any
+    ) -> object:
         return function(*tree_map(_in_full, args), **tree_map(_in_full, options))
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +21,7 @@ from ..core.primitive import Primitive, new_node
 from ..core.value import Value
 
 Numbers = list[Array]
-_RUNS_BEFORE_COMPILING = 50  # a short solve is over sooner than that would be repaid
+_RUNS_BEFORE_COMPILING = 20  # a short solve is over sooner than that would be repaid
 _PROGRAMS_KEPT = 64
 # A callback is a new closure at each call of the user's function, but its tape is the same.
 _programs: dict[Hashable, Executable] = {}
@@ -31,9 +33,9 @@ class _Number(Value):
 
     __slots__ = ()
 
-    def __int__(self) -> int:
+    def __int__(self: Any) -> int:
         if not isinstance(current().trace, PathTracer):
-            return super().__int__()
+            return Value.__int__(self)
         return operator.index(np.trunc(self).astype(int))
 
 
@@ -46,7 +48,9 @@ class PathTracer:
         self.guards: list[Node] = []
         self.gave_up = False
 
-    def run(self, primitive: Primitive, inputs: Sequence[object], params: dict[str, object]) -> object:
+    def run(
+        self, primitive: Primitive, inputs: Sequence[object], params: dict[str, object]
+    ) -> object:
         return primitive.forward(*inputs, **params)
 
     def made(self, node: Node) -> None:
@@ -98,18 +102,22 @@ class Path:
 
     def _interpret(self, inputs: Numbers) -> Numbers | None:
         self._runs += 1
-        if self._runs == _RUNS_BEFORE_COMPILING:
+        if self._runs == _RUNS_BEFORE_COMPILING or (self._runs == 2 and self._key in _programs):
             program, count = self._program(), self.tape.input_count
             self.run = lambda inputs: program.run(inputs[:count])
+            return self.run(inputs)
         values = self.values(inputs)
         return None if values is None else [np.array(values[self.result])[()]]
 
+    @functools.cached_property
+    def _key(self) -> Hashable:
+        steps = [x._replace(params=frozen(x.params)) for x in self.tape.steps]
+        return self.result, frozen(self.tape.constants), *steps
+
     def _program(self) -> Executable:
-        steps = [(x.primitive, x.operands, frozen(x.params), x.shape, x.dtype) for x in self.tape.steps]
-        key = (self.result, frozen(self.tape.constants), *steps)
         with _programs_lock:
-            program = _programs.pop(key, None) or Executable(self.tape, [self.result])
-            _programs[key] = program
+            program = _programs.pop(self._key, None) or Executable(self.tape, [self.result])
+            _programs[self._key] = program
             if len(_programs) > _PROGRAMS_KEPT:
                 del _programs[next(iter(_programs))]
         return program

@@ -1,4 +1,4 @@
-"""`quad`. The derivative of an integral is the integral of a derivative, and terms for its limits."""
+"""`quad`. An integral's derivative is the integral of a derivative, and terms for its limits."""
 
 from __future__ import annotations
 
@@ -20,7 +20,17 @@ from ._arguments import doubles, settings_of
 from ._callbacks import Callback, Captures
 from ._jumps import Switches
 from ._paths import Numbers
-from ._solvers import Outcome, Solve, Wanted, as_arguments, by_operand, failure, magnitudes, shifted, solver
+from ._solvers import (
+    Outcome,
+    Solve,
+    Wanted,
+    as_arguments,
+    by_operand,
+    failure,
+    magnitudes,
+    shifted,
+    solver,
+)
 
 _TOLERANCE = 1.49e-8  # SciPy's default
 
@@ -33,7 +43,7 @@ class _Integral(Solve):
         self.integrand, self.options = integrand, options
 
     def integrate(self, f: Function, own: Numbers, name: str, **changes: float) -> tuple[Any, ...]:
-        """What SciPy gives with `full_output`. Rounding may defeat a tolerance tighter than its own."""
+        """SciPy's `full_output`. It is no failure if rounding defeats a very tight tolerance."""
         options = self.options | changes | ({"points": own[2]} if own[2].size else {})
         found = scipy.integrate.quad(f, own[0], own[1], full_output=1, **options)
         value, error = found[:2]
@@ -70,7 +80,9 @@ class _Slopes(_Integral):
     def __init__(self, parent: _Integral, wanted: Wanted) -> None:
         def slopes(x: Array, *captured: Array) -> Array:
             count = sum(y.size for y, chosen in zip(captured, wanted, strict=True) if chosen)
-            moved = jacobian(lambda steps: parent.integrand.on_nodes(x, *shifted(captured, wanted, steps)))
+            moved = jacobian(
+                lambda steps: parent.integrand.on_nodes(x, *shifted(captured, wanted, steps))
+            )
             return moved(np.zeros(count)).ravel()
 
         super().__init__(Callback(slopes, source=parent.integrand), parent.options)
@@ -81,14 +93,17 @@ class _Slopes(_Integral):
 
         def element(i: int, x: float) -> Array:
             if x not in seen:
-                seen[x] = self.integrand(x, *captured)
+                seen[x] = self.integrand(np.array(x)[()], *captured)
             return seen[x][i]
 
         # A slope may be 0 through cancellation, so its tolerance comes from the integral itself.
         size = abs(np.ravel(self.parent.outcome(own + captured).solution))
         epsabs, epsrel = (self.options.get(x, _TOLERANCE) for x in ("epsabs", "epsrel"))
         allowed = np.maximum(np.minimum(epsabs, _TOLERANCE * size), max(epsrel, 1e-12) * size)
-        allowed = np.outer(np.where(size > 1e-6 * epsabs, allowed, max(epsabs, 1e-300)), 1 / magnitudes(captured, self.wanted))
+        allowed = np.outer(
+            np.where(size > 1e-6 * epsabs, allowed, max(epsabs, 1e-300)),
+            1 / magnitudes(captured, self.wanted),
+        )
         limit, name = max(self.options.get("limit", 0), 200), "The derivative of quad"
         try:
             found = [
@@ -104,8 +119,12 @@ class _Slopes(_Integral):
         switches = Switches(self.parent.integrand, moving)
         if points and switches.exist():
             low, high = sorted(map(float, own[:2]))
-            ends = [x + 1e-9 * (y - x) for x, y in ((low, points[0]), (high, points[-1])) if np.isfinite(x)]
-            switches.refuse_jumps([[np.float64(x)] for x in sorted(points + ends)], captured, "x")
+            ends = [
+                x + 1e-9 * (y - x)
+                for x, y in ((low, points[0]), (high, points[-1]))
+                if np.isfinite(x)
+            ]
+            switches.refuse_jumps([[x] for x in np.sort(points + ends)], captured, "x")
 
 
 @solver("scipy.integrate.quad")
@@ -124,8 +143,9 @@ def quad(
     captures = Captures()
     integrand = Callback(lambda x: _number(func(x, *as_arguments(args))), captures, timed=True)
     integral = _Integral(integrand, settings_of("quad", options))
-    value, report = integral.first(captures, _number(a), _number(b), doubles(() if points is None else points))
-    assert isinstance(report, list)
+    value, report = integral.first(
+        captures, _number(a), _number(b), doubles(() if points is None else points)
+    )
     if len(report) > 2 and not full_output:
         warnings.warn(report[2], scipy.integrate.IntegrationWarning, stacklevel=5)
     return value, *(report if full_output else report[:1])
@@ -134,13 +154,21 @@ def quad(
 def _number(x: object) -> Array:
     array = doubles(x)
     if array.size != 1:
-        raise ValueError(f"quad needs single numbers as its limits and values, not shape {array.shape}.")
+        raise ValueError(
+            f"quad needs single numbers as its limits and values, not shape {array.shape}."
+        )
     return array.reshape(()) if array.ndim else array
 
 
 @solver("scipy.integrate.dblquad")
 def dblquad(
-    func: Function, a: Array, b: Array, gfun: Any, hfun: Any, args: Sequence[object] = (), **options: float
+    func: Function,
+    a: Array,
+    b: Array,
+    gfun: Any,
+    hfun: Any,
+    args: Sequence[object] = (),
+    **options: float,
 ) -> tuple[object, ...]:
     def inner(x: Array) -> object:
         low, high = (f(x) if callable(f) else f for f in (gfun, hfun))

@@ -31,7 +31,7 @@ class Attempt(NamedTuple):
 class Root(Solve):
     """Where `residual` is 0. Its own operands start the search, and the root has no slope by them.
 
-    `search(starts, captured)` calls SciPy. `tolerance` is the error in the root that the user allows.
+    `search(starts, captured)` calls SciPy. The user allows the root an error of `tolerance`.
     """
 
     def __init__(
@@ -55,7 +55,10 @@ class Root(Solve):
                 f"{np.size(left)} and {root.size}."
             )
         # A finder may stop at a pole, a jump or a minimum, or give up when it has arrived.
-        began = max(np.max(abs(self.residual(x.reshape(root.shape)[()], *captured))) for x in map(np.asarray, own))
+        began = max(
+            np.max(abs(self.residual(x.reshape(root.shape)[()], *captured)))
+            for x in map(np.asarray, own)
+        )
         if complaint is None and np.max(abs(left)) <= 1e-9 * began < np.inf:
             return Outcome(root, report)
         with np.errstate(all="ignore"):
@@ -93,7 +96,11 @@ class Root(Solve):
         if chosen:
             batch = batch_of(g, out)
             weights = -self._divided(np.reshape(g, (*batch, -1)), out, captured, transposed=True)
-            run = Recording(lambda *x: np.ravel(self.residual.on_nodes(out, *x)), captured, {}, chosen)
-            for i, share in zip(chosen, run.pull({run.outputs[0]: weights}, batch=batch), strict=True):
+            run = Recording(
+                lambda *x: np.ravel(self.residual.on_nodes(out, *x)), captured, {}, chosen
+            )
+            for i, share in zip(
+                chosen, run.pull({run.outputs[0]: weights}, batch=batch), strict=True
+            ):
                 found[self.own + i] = share
         return found

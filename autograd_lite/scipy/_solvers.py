@@ -93,7 +93,7 @@ class Outcome(NamedTuple):
     """A solution, and whatever else SciPy said about it."""
 
     solution: Array
-    report: object = None
+    report: Any = None
 
 
 # The outcome that `Solve.__call__` has found already, while its node is being made.
@@ -101,7 +101,7 @@ _found: ContextVar[Outcome | None] = ContextVar("autograd_lite_found", default=N
 
 
 class Solve(ABC):
-    """A solve as an operation. Its operands are its own, then the nodes that its callbacks capture."""
+    """A solve as an operation. Its operands are its `own`, then those that callbacks capture."""
 
     def __init__(self, name: str, own: int) -> None:
         self.name, self.own = name, own
@@ -199,7 +199,9 @@ def by_operand(columns: Array, operands: Sequence[Array], wanted: Wanted) -> lis
     start = 0
     for x, chosen in zip(operands, wanted, strict=True):
         end = start + chosen * np.size(x)
-        parts.append(columns[..., start:end].reshape(columns.shape[:-1] + np.shape(x)) if chosen else None)
+        parts.append(
+            columns[..., start:end].reshape(columns.shape[:-1] + np.shape(x)) if chosen else None
+        )
         start = end
     return parts
 

@@ -50,11 +50,15 @@ def _find(
 
     residual = traced(f, 0 if joined else None)
     helpers = {key: traced(f, 1 + i) for i, key in enumerate(joined)}
-    helpers |= {k: traced(x, None) for k, x in zip([*functions][1:], others, strict=True) if callable(x)}
+    helpers |= {
+        k: traced(x, None) for k, x in zip([*functions][1:], others, strict=True) if callable(x)
+    }
 
     def run(own: Numbers, captured: Numbers) -> Attempt:
         def bound(callback: Callback) -> Function:
-            return lambda x: callback(np.reshape(np.asarray(x, float), np.shape(own[0]))[()], *captured)
+            return lambda x: callback(
+                np.reshape(np.asarray(x, float), np.shape(own[0]))[()], *captured
+            )
 
         given = {key: bound(callback) for key, callback in helpers.items()}
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
@@ -82,8 +86,17 @@ def _bracketing(name: str) -> None:
         return _scalar_attempt(getattr(scipy.optimize, name)(*args, **how)[1])
 
     @solver(f"scipy.optimize.{name}")
-    def find(f: Function, a: Array, b: Array, args: object = (), full_output: bool = False, **options: object) -> object:
-        outcome = _find(name, search, map(np.squeeze, map(doubles, (a, b))), args, {"f": f}, options)
+    def find(
+        f: Function,
+        a: Array,
+        b: Array,
+        args: object = (),
+        full_output: bool = False,
+        **options: object,
+    ) -> object:
+        outcome = _find(
+            name, search, map(np.squeeze, map(doubles, (a, b))), args, {"f": f}, options
+        )
         return (outcome.solution, _root_results(outcome)) if full_output else outcome.solution
 
 
@@ -111,14 +124,20 @@ def newton(
         if np.size(x0) == 1:
             return _scalar_attempt(found[1])
         kinds.append(type(found))
-        return Attempt(found[0], list(found[1:]), None if found[1].all() else "some did not converge")
+        return Attempt(
+            found[0], list(found[1:]), None if found[1].all() else "some did not converge"
+        )
 
     functions = {"f": func, "fprime": fprime, "fprime2": fprime2}
     starts = [x0] if x1 is None or x0.size > 1 else [x0, x1]
     outcome = _find("newton", search, starts, tuple(args), functions, options)
     if not full_output:
         return outcome.solution
-    return kinds[0](outcome.solution, *outcome.report) if kinds else (outcome.solution, _root_results(outcome))
+    return (
+        kinds[0](outcome.solution, *outcome.report)
+        if kinds
+        else (outcome.solution, _root_results(outcome))
+    )
 
 
 @solver("scipy.optimize.root_scalar")

@@ -18,7 +18,11 @@ def tail_operations(family):
     def above(operation, **params):
         return lambda *point: operation(1, *point, **params)
 
-    return above(family.log_tail), above(family.hazard), above(family.moment, orders=family.units[0])
+    return (
+        above(family.log_tail),
+        above(family.hazard),
+        above(family.moment, orders=family.units[0]),
+    )
 
 
 def of_order_two(name):

@@ -1,0 +1,58 @@
+"""`scipy.sparse.linalg`: direct solves, by the right side and by the matrix's entries."""
+
+from __future__ import annotations
+
+import numpy as np
+import scipy.sparse.linalg
+
+from ...core.node import Array
+from ...core.primitive import Primitive, declare
+from ...mirroring import Function, mirror, replaces
+from .._arguments import floats
+from ._entries import Entries, is_sparse, varies
+
+
+def _solve(data: Array, row: Array, col: Array, b: Array, **options: object) -> Array:
+    size = b.shape[-2]
+    sides = np.moveaxis(b, -2, 0)  # one factorisation serves them all
+    matrix = scipy.sparse.csc_array((data, (row, col)), (size, size))
+    found = scipy.sparse.linalg.spsolve(matrix, sides.reshape(size, -1), **options)
+    return np.moveaxis(found.reshape(sides.shape), 0, -2)
+
+
+def _solve_rule(
+    g: Array, out: Array, data: Array, row: Array, col: Array, b: Array, **options: object
+) -> list[Array | None]:
+    by_b = _solution(data, col, row, g, **options)
+    summed = (*range(-out.ndim, -2), -1)
+    return [-np.sum(np.take(by_b, row, -2) * np.take(out, col, -2), summed), None, None, by_b]
+
+
+_solution: Primitive = declare("spsolve", _solve, joint=_solve_rule)
+
+
+@replaces("scipy.sparse.linalg.spsolve", always=True)
+def spsolve(A: object, b: object, **options: object) -> object:
+    if not varies([A, b]):
+        return scipy.sparse.linalg.spsolve(A, b, **options)
+    a, side = Entries.of(A), Entries.of(b).toarray() if is_sparse(b) else floats(b)
+    if side.ndim not in (1, 2) or a.shape != (len(side), len(side)):
+        raise ValueError(
+            f"spsolve needs a square matrix, and a right side with as many rows, but got shapes "
+            f"{a.shape} and {side.shape}."
+        )
+    x = _solution(a.data, a.row, a.col, side.reshape(len(side), -1), **options)
+    return x[:, 0] if x.shape[1] == 1 else x
+
+
+@replaces("scipy.sparse.linalg.factorized", always=True)
+def factorized(A: Entries) -> Function:
+    plain, matrix = None if varies(A) else scipy.sparse.linalg.factorized(A), A.copy()
+
+    def solve(b: Array) -> object:
+        return plain(b) if plain and not varies(b) else np.reshape(spsolve(matrix, b), np.shape(b))
+
+    return solve
+
+
+mirror(__name__)
