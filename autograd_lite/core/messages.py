@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import difflib
+import itertools
 import os
 import sys
 import warnings
-from collections.abc import Iterable
-from types import FrameType
+from collections.abc import Iterable, Sequence
+from types import FrameType, FunctionType
 from typing import TypeVar
 
 from .modes import current
@@ -62,7 +63,7 @@ ATTRIBUTES = {
 }
 
 
-def _in_library(frame: FrameType) -> bool:
+def in_library(frame: FrameType) -> bool:
     package = str(frame.f_globals.get("__name__")).partition(".")[0]
     return package in _LIBRARIES or frame.f_code.co_filename.startswith(_OURS)
 
@@ -70,7 +71,7 @@ def _in_library(frame: FrameType) -> bool:
 def _library_frames(frame: FrameType) -> tuple[list[FrameType], FrameType]:
     """The running frames of this library, NumPy and SciPy, innermost first; and their caller."""
     frames = []
-    while frame.f_back is not None and _in_library(frame):
+    while frame.f_back is not None and in_library(frame):
         frames.append(frame)
         frame = frame.f_back
     return frames, frame
@@ -116,7 +117,7 @@ def swallowed(refusals: Iterable[Exception]) -> str | None:
     """A warning about the first of these that a user's code caught. NumPy's probing is harmless."""
     for error in refusals:
         catch = error.__traceback__
-        if catch is not None and not _in_library(catch.tb_frame):
+        if catch is not None and not in_library(catch.tb_frame):
             return (
                 f"An error at {catch.tb_frame.f_code.co_filename}:{catch.tb_lineno} was caught, so "
                 f"the function may have gone another way than on plain numbers. It was: {error}"
@@ -124,21 +125,50 @@ def swallowed(refusals: Iterable[Exception]) -> str | None:
     return None
 
 
+def _module_of(frame: FrameType) -> list[str]:
+    return str(frame.f_globals.get("__name__")).split(".")
+
+
+def _scipy_call(frame: FrameType) -> str | None:
+    """The name by which a user knows a running function of SciPy's, such as 'stats.norm.cdf'."""
+    module, name = _module_of(frame), frame.f_code.co_name
+    if module[0] != "scipy":
+        return None
+    if "<locals>" in frame.f_code.co_qualname:  # a decorator's wrapper knows what it wraps
+        wrapped = map(frame.f_locals.get, frame.f_code.co_freevars)
+        if (f := next((x for x in wrapped if isinstance(x, FunctionType)), None)) is None:
+            return None
+        module, name = f.__module__.split("."), f.__name__
+    elif (owner := frame.f_locals.get("self")) is not None:
+        title = getattr(getattr(owner, "dist", owner), "name", None) or type(owner).__name__
+        name = title.removesuffix("_gen") + ("" if name in ("__init__", "__call__") else f".{name}")
+    path = list(itertools.takewhile(lambda part: part[0] != "_", module[1:]))
+    return ".".join([*path, name]) if path and module[0] == "scipy" else None
+
+
+def refused_by_scipy(frames: Sequence[FrameType], line: str) -> TypeError | None:
+    """The error for a node passed to SciPy, if the user called it. Their callee comes first."""
+    call = next(filter(None, map(_scipy_call, frames)), None)
+    if call is None:
+        return None
+    remedy = "It has no derivative here. Give it one with ag.primitive, or pass x.data."
+    if _module_of(frames[0])[0] == "scipy":  # and not our stand-in for it
+        remedy = (
+            f"Change the import to `from autograd_lite.scipy import {call.partition('.')[0]}`. If "
+            "that does not differentiate it either, give it a derivative with ag.primitive."
+        )
+    return TypeError(
+        f"SciPy's {call} at {line} needs plain numbers, and passing it a node would lose its "
+        f"gradient. {remedy}"
+    )
+
+
 def lost_gradient(what: str, remedy: str) -> TypeError:
     """The refusal to leave the graph. If SciPy or np.ma asked, it names the user's call to them."""
-    outermost = _library_frames(sys._getframe())[0][-1]
-    module = [
-        part for part in str(outermost.f_globals.get("__name__")).split(".") if part[0] != "_"
-    ]
-    call = outermost.f_code.co_name
-    if module[0] == "scipy":
-        part = module[1] if len(module) > 1 and module[1] != "scipy" else "<module>"
-        what = f"SciPy's {call} at {user_line()} needs plain numbers, and passing it a node"
-        remedy = (
-            f"Change the import to `from autograd_lite.scipy import {part}`, or give the function "
-            "a derivative with ag.primitive."
-        )
-    elif module[:2] == ["numpy", "ma"]:
+    frames = _library_frames(sys._getframe())[0][::-1]
+    if error := refused_by_scipy(frames, user_line()):
+        return refusal(error)
+    if _module_of(frames[0])[:2] == ["numpy", "ma"]:
         what = f"A masked array at {user_line()} holds plain numbers, and giving it a node"
         remedy = "Use array.filled(value), and select with np.where."
     return refusal(TypeError(f"{what} would lose its gradient. {remedy}"))

@@ -6,6 +6,7 @@ at other values of the captured nodes, and it can be differentiated by them.
 
 from __future__ import annotations
 
+import contextlib
 import types
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -23,6 +24,7 @@ from ..transforms.running import transforming
 from ._paths import Numbers, Path, PathTracer
 
 Function = Callable[..., object]
+NEEDS_PLAIN_NUMBERS = (TypeError, ValueError, AttributeError, LookupError)  # or may, if it raises
 
 
 class Captures:
@@ -67,8 +69,15 @@ class Callback:
             captures.callbacks.append(self)
 
     def __call__(self, *inputs: Array) -> Array:
-        found = self._path and self._path.run(list(inputs))
-        return found[0] if found else self._search(list(inputs))
+        return self.at(list(inputs))
+
+    def at(self, inputs: Numbers) -> Array:
+        """The result for a list of plain inputs."""
+        try:
+            found = self._path and self._path.run(inputs)
+        except Stale:  # from a solver inside it
+            found = None
+        return found[0] if found else self._search(inputs)
 
     def on_nodes(self, *inputs: Array) -> Array:
         """The same, recorded."""
@@ -86,9 +95,13 @@ class Callback:
 
     def _search(self, inputs: Numbers) -> Array:
         for i in _outwards(self._position, len(self.paths)):
-            if self.paths[i] is not self._path and (found := self.paths[i].run(inputs)):
-                self._path, self._position = self.paths[i], i
-                return found[0]
+            with contextlib.suppress(Stale):
+                if self.paths[i] is not self._path and (found := self.paths[i].run(inputs)):
+                    self._path, self._position = self.paths[i], i
+                    return found[0]
+        if self.source and self.source.fleeting:  # so a tape would serve only once
+            self.fleeting = True
+            return _as_result(self.function(*inputs))
         return self._trace(inputs)
 
     def _trace(self, inputs: Numbers) -> Array:
@@ -98,7 +111,7 @@ class Callback:
             self._check_unchanged(self.captures, inputs[count:])
         try:
             result = self._record(variables)
-        except (TypeError, IndexError, KeyError):
+        except NEEDS_PLAIN_NUMBERS:
             if self._plain_time or not self.timed:
                 raise
             self._plain_time = True  # as `math.sin(t)` or a plain interp1d needs it

@@ -83,9 +83,9 @@ class System(Flow):
         self.slopes = Callback(jacobian(rates.on_nodes, 1), source=rates)
 
     def run(self, own: Numbers, captured: Numbers) -> Outcome:
-        rates = self.rates
-        y0, t0, times = own
-        outcome = self.integrator(lambda t, y: rates(t, y, *captured), y0, t0, times, captured)
+        rates, (y0, t0, times) = self.rates.at, own
+        rates([t0, y0, *captured])  # a span of no length would never show what it captures
+        outcome = self.integrator(lambda t, y: rates([t, y, *captured]), y0, t0, times, captured)
         if not np.isfinite(outcome.solution).all():
             raise failure(self.name, "the solution is not finite")
         return outcome
@@ -133,7 +133,7 @@ class Sensitivities(Flow):
     def _rates(self, t: Array, state: Array, *captured: Array) -> Array:
         rows, wanted = state.reshape(1 + self._columns, -1), self.wanted[3:]
         own = self._columns - sum(
-            x.size for x, chosen in zip(captured, wanted, strict=True) if chosen
+            np.size(x) for x, chosen in zip(captured, wanted, strict=True) if chosen
         )
 
         def moved(steps: Array) -> Array:
@@ -163,7 +163,7 @@ class Sensitivities(Flow):
         # A slope may be 0 through cancellation, and then its rounding errors must not count.
         floor = np.maximum(atol, 1e-3 * rtol * np.max(abs(solution), 0, initial=1e-100))
         tolerances = rtol, np.concatenate([atol, np.ravel(floor / scales[1:, None])])
-        rates, slopes, start = self.rates, self.system.slopes, self._start(y0, t0, *captured)
+        rates, slopes, start = self.rates.at, self.system.slopes, self._start(y0, t0, *captured)
 
         def solve(field: Field, critical: list[float]) -> np.ndarray:
             def blocks(t: Array, state: Array) -> Array:
@@ -173,11 +173,11 @@ class Sensitivities(Flow):
             return _lsoda(self.name, field, blocks, band, start, *span, tolerances)
 
         critical: list[float] = []
-        found = solve(lambda t, state: rates(t, state, *captured), critical)
+        found = solve(lambda t, state: rates([t, state, *captured]), critical)
         error = abs(found[:, : y0.size] - solution)
         if np.any(error > 1e-3 * np.max(abs(solution), 0) + 100 * np.asarray(settings.atol)):
             critical = self.system.visited(own, captured)  # one of the two stepped over a pulse
-            found = solve(lambda t, state: rates(t, state, *captured), critical)
+            found = solve(lambda t, state: rates([t, state, *captured]), critical)
         self._refuse_jumps(lambda field: solve(field, critical), captured)
         return Outcome(found)
 

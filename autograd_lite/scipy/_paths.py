@@ -110,7 +110,7 @@ class Path:
         return None if values is None else [np.array(values[self.result])[()]]
 
     @functools.cached_property
-    def _key(self) -> Hashable:
+    def _key(self) -> tuple[object, ...]:
         steps = [x._replace(params=frozen(x.params)) for x in self.tape.steps]
         return self.result, frozen(self.tape.constants), *steps
 

@@ -55,6 +55,9 @@ class _Integral(Solve):
         return found
 
     def run(self, own: Numbers, captured: Numbers) -> Outcome:
+        if own[0] == own[1] and np.isfinite(own[0]):  # SciPy would never show what it captures
+            with np.errstate(all="ignore"):
+                self.integrand(own[0], *captured)
         value, *report = self.integrate(lambda x: self.integrand(x, *captured), own, "quad")
         return Outcome(value, report)
 
@@ -79,7 +82,7 @@ class _Slopes(_Integral):
 
     def __init__(self, parent: _Integral, wanted: Wanted) -> None:
         def slopes(x: Array, *captured: Array) -> Array:
-            count = sum(y.size for y, chosen in zip(captured, wanted, strict=True) if chosen)
+            count = sum(np.size(y) for y, chosen in zip(captured, wanted, strict=True) if chosen)
             moved = jacobian(
                 lambda steps: parent.integrand.on_nodes(x, *shifted(captured, wanted, steps))
             )

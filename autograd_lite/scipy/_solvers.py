@@ -18,7 +18,7 @@ from ..core.operands import held, holds_nodes
 from ..core.primitive import Primitive
 from ..mirroring import Function, dressed, replaces, sees_node, stand_in_for
 from ..transforms.trees import flatten, unflatten
-from ._callbacks import Captures, equal
+from ._callbacks import NEEDS_PLAIN_NUMBERS, Captures, equal
 from ._paths import Numbers
 
 Wanted = tuple[bool, ...]
@@ -46,7 +46,7 @@ def solver(name: str) -> Callable[[Function], Function]:
                 return on_nodes(*args, **options)
             try:
                 return on_nodes(*args, **options)
-            except TypeError:  # a callback or an option that takes no nodes may also meet none
+            except NEEDS_PLAIN_NUMBERS:  # a callback or option that takes no node may meet none
                 with contextlib.suppress(_NodeSeen):
                     return plain(*args, **options)
                 raise

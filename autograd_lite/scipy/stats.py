@@ -37,10 +37,10 @@ class _Distribution(Proxy):
         return found
 
     def _call(self, method: str, /, *args: object, **options: object) -> object:
-        if not sees_node(args, options):
-            return getattr(self._original, method)(*args, **options)
         if method == "freeze":
             return self(*args, **options)
+        if not sees_node(args, options):
+            return getattr(self._original, method)(*args, **options)
         if method not in self._methods:
             raise unsupported(f"{self._name}.{method}")
         return self._methods[method](*args, **options)

@@ -3,125 +3,243 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ..core.node import Node, shape_of
+from ..core.node import Array, Shape, shape_of
 from ..core.operands import as_floats, as_operand, holds_nodes
 from ..core.primitive import Primitive, Rule
 from ..core.tensor import Tensor
 from ..ops.declaring import batch_of
+from .jacobians import MAX_ELEMENTS, check_dense_size
+from .recording import Recording
+
+Argument = TypeVar("Argument")
+Fixed = dict[int, object]  # the constants that are no arrays, by position
+Options = dict[str, object]
 
 
 def primitive(
-    forward: Callable[..., Any],
+    forward: Callable[..., object],
     *rules: Rule | None,
+    jvp: Rule | None = None,
     name: str | None = None,
     elementwise: bool = False,
 ) -> Callable[..., Any]:
     """Make `forward`, a function of plain numbers, differentiable.
 
     Give one `rule(g, out, *args)` per argument, returning `g` times the derivative by it, or None
-    for an argument that is a constant. Keyword arguments go to all of them. Rules written with
-    NumPy's functions also give higher orders and compile. `elementwise=True` promises that each
-    result depends only on the arguments at its own position: Jacobians then need no loop over
-    rows, and `np.where` can discard its NaNs.
+    for an argument that is a constant. Or give `jvp(tangents, out, *args)`, which returns the
+    change in the result for a tuple of changes in the arguments. Keyword arguments go to all of
+    them. Rules written with NumPy's functions also give higher orders and compile.
+    `elementwise=True` promises that each result depends only on the arguments at its own position:
+    Jacobians then need no loop over rows, and `np.where` can discard its NaNs.
 
     >>> cube = ag.primitive(lambda x: x**3, lambda g, out, x: g * 3 * x**2, name="cube")
     >>> ag.grad(ag.grad(cube))(2.0)
     12.0
+    >>> area = ag.primitive(np.multiply, jvp=lambda d, out, x, y: d[0] * y + x * d[1])
+    >>> ag.grad(area, (0, 1))(2.0, 5.0)
+    (5.0, 2.0)
     """
-    if not callable(forward) or not rules or not all(r is None or callable(r) for r in rules):
+    functions = [forward, *(f for f in (*rules, jvp) if f is not None)]
+    if not (rules or jvp) or not all(map(callable, functions)):
         raise TypeError(
             "ag.primitive needs a function, then one rule(g, out, *args) or None per argument: "
-            "ag.primitive(np.exp, lambda g, out, x: g * out)."
+            "ag.primitive(np.exp, lambda g, out, x: g * out). Or pass jvp(tangents, out, *args)."
         )
     title = str(name or getattr(forward, "__name__", "primitive"))
-    operation = Primitive(
-        title,
-        partial(_run, title, forward),
-        tuple(partial(_share, title, rule, i, elementwise) for i, rule in enumerate(rules)),
-        structure="elementwise" if elementwise else "coupled",
-    )
+    definition = _Definition(title, forward, rules, jvp, elementwise)
+    operation = functools.cache(definition.operation)
 
-    def call(*args: Any, **options: Any) -> Any:
-        if len(args) != len(rules) or holds_nodes(list(options.values())):
+    def call(*args: object, **options: object) -> object:
+        if (rules and len(args) != len(rules)) or holds_nodes(list(options.values())):
+            count = f"has {len(rules)} rules, so it takes {len(rules)}" if rules else "takes its"
             raise TypeError(
-                f"{title} has {len(rules)} rules, so it takes {len(rules)} arguments by position "
-                f"and no node by keyword, but got {len(args)} and the keywords {list(options)}."
+                f"{title} {count} arguments by position and no node by keyword, but got "
+                f"{len(args)} and the keywords {list(options)}."
             )
         # A constant that is no array (an axis, a string) reaches the functions as it came.
-        fixed = {
-            i: copy.copy(arg)
-            for i, arg in enumerate(args)
-            if rules[i] is None and not isinstance(arg, np.ndarray) and not holds_nodes(arg)
-        }
+        fixed = {i: copy.copy(x) for i, x in enumerate(args) if definition.is_setting(i, x)}
         operands = [0 if i in fixed else arg for i, arg in enumerate(args)]
-        return operation(*operands, fixed=fixed, options=_private(options))
+        return operation(len(args))(*operands, fixed=fixed, options=_private(options))
 
     call.__name__, call.__doc__ = title, forward.__doc__
     return call
 
 
-def _private(x: Any) -> Any:
+@dataclass(frozen=True, eq=False)
+class _Definition:
+    """A user's functions, and the checks around them."""
+
+    name: str
+    forward: Callable[..., object]
+    rules: tuple[Rule | None, ...]
+    jvp: Rule | None
+    elementwise: bool
+
+    def operation(self, count: int) -> Primitive:
+        """The operation on this many arguments."""
+        rules = tuple(functools.partial(self._share, i) for i in range(count))
+        return Primitive(
+            self.name, self._run, rules, structure="elementwise" if self.elementwise else "coupled"
+        )
+
+    def is_setting(self, i: int, x: object) -> bool:
+        """Whether argument `i` is a constant that should not become an array."""
+        constant = (
+            self.rules[i] is None
+            if self.rules
+            else not isinstance(x, (float, list)) and not hasattr(x, "__array__")
+        )
+        return constant and not isinstance(x, np.ndarray) and not holds_nodes(x)
+
+    def _run(self, *operands: Array, fixed: Fixed, options: Options) -> Array:
+        out = self.forward(*_arguments(operands, fixed), **_private(options))
+        if isinstance(out, tuple) or holds_nodes(out):
+            raise TypeError(
+                f"{self.name} must return one plain number or array, but returned "
+                f"{type(out).__name__}. Stack several results into one array, and pass any node "
+                "that it uses as an argument."
+            )
+        return as_floats(out, f"The result of {self.name}")[()]
+
+    def _share(
+        self, i: int, g: Array, out: Array, *operands: Array, fixed: Fixed, options: Options
+    ) -> Array:
+        """Argument `i`'s share of `g`: by its rule, or else by the jvp."""
+        if not self.rules:
+            return self._by_jvp(i, g, out, operands, fixed, options)
+        if (rule := self.rules[i]) is None:
+            raise TypeError(
+                f"Argument {i} of {self.name} is marked constant (its rule is None), but got a "
+                "node that needs a gradient. Give it a rule, or pass plain numbers, such as x.data."
+            )
+        batch, whose = batch_of(g, out), f"argument {i} of {self.name}"
+        if batch and not self.elementwise:
+            return np.stack(
+                [self._share(i, row, out, *operands, fixed=fixed, options=options) for row in g]
+            )
+        try:
+            share = _checked(
+                f"The rule for {whose}", rule, _private(g), out, operands, fixed, options
+            )
+        except TypeError as error:
+            if not holds_nodes([g, out, *operands]):
+                raise
+            if self.jvp:
+                return self._by_jvp(i, g, out, operands, fixed, options)
+            raise TypeError(
+                f"The rule for {whose} failed on nodes, which higher orders, jvp and compile pass "
+                f"to it. Write it with NumPy's functions. The cause: {error}"
+            ) from error
+        return _conformed(share, batch, shape_of(operands[i]), shape_of(out), whose)
+
+    def _pushed(
+        self,
+        i: int,
+        tangent: Array,
+        out: Array,
+        operands: Sequence[Array],
+        fixed: Fixed,
+        options: Options,
+    ) -> Array:
+        """The jvp, when only argument `i` changes."""
+        assert self.jvp is not None
+        tangents: list[object] = [np.zeros(shape_of(x))[()] for x in operands]
+        tangents[i] = tangent
+        for j, x in fixed.items():
+            tangents[j] = 0.0 if isinstance(x, int) else None
+        what = f"The jvp of {self.name}"
+        change = _checked(what, self.jvp, tuple(tangents), out, operands, fixed, options)
+        if shape_of(change) != shape_of(out):
+            raise ValueError(
+                f"{what} must return the result's shape {shape_of(out)}, but returned "
+                f"{shape_of(change)}. Reshape or broadcast it."
+            )
+        return change
+
+    def _by_jvp(
+        self,
+        i: int,
+        g: Array,
+        out: Array,
+        operands: Sequence[Array],
+        fixed: Fixed,
+        options: Options,
+    ) -> Array:
+        """The jvp is linear in its tangent, so differentiating it by that runs it backward."""
+        shape = shape_of(operands[i])
+        try:
+            run = Recording(
+                lambda v: self._pushed(i, v, out, operands, fixed, options), [np.ones(shape)], {}, 0
+            )
+        except TypeError:  # it takes only plain numbers
+            rules = (self._refuse_higher_order,) * (1 + len(operands))
+            slopes = Primitive(self.name, self._slopes, rules)(
+                out, *operands, i=i, fixed=fixed, options=options
+            )
+            return g * slopes if self.elementwise else np.tensordot(g, slopes, np.ndim(out))
+        return run.pull({run.outputs[0]: g}, batch=batch_of(g, out))[0]
+
+    def _slopes(
+        self, out: Array, *operands: Array, i: int, fixed: Fixed, options: Options
+    ) -> Array:
+        """By argument `i`, from a call of the jvp for each of its elements."""
+        shape, size = shape_of(operands[i]), np.size(operands[i])
+        if self.elementwise:
+            return self._pushed(i, np.ones(shape)[()], out, operands, fixed, options)
+        check_dense_size(f"The Jacobian of {self.name}", np.size(out), size, MAX_ELEMENTS)
+        slopes = np.empty((*shape_of(out), size))
+        for j in range(size):
+            unit = np.eye(1, size, j).reshape(shape)[()]
+            slopes[..., j] = self._pushed(i, unit, out, operands, fixed, options)
+        return slopes.reshape(shape_of(out) + shape)
+
+    def _refuse_higher_order(self, *args: object, **params: object) -> None:
+        raise TypeError(
+            f"The jvp of {self.name} failed on nodes, which higher orders pass to it. Write it "
+            "with NumPy's functions."
+        )
+
+
+def _private(x: Argument) -> Argument:
     """Users' functions get copies, because they may write to their arguments."""
     if isinstance(x, dict):
-        return {key: _private(item) for key, item in x.items()}
-    return x.copy() if isinstance(x, (np.ndarray, list, Tensor)) else x
+        return {key: _private(item) for key, item in x.items()}  # type: ignore[return-value]
+    return x.copy() if isinstance(x, (np.ndarray, list, Tensor)) else x  # type: ignore[return-value]
 
 
-def _arguments(operands: tuple[Any, ...], fixed: dict[int, Any]) -> list[Any]:
+def _arguments(operands: Sequence[Array], fixed: Fixed) -> list[object]:
     return [_private(fixed.get(i, x)) for i, x in enumerate(operands)]
 
 
-def _run(name: str, forward: Any, *operands: Any, fixed: Any, options: Any) -> Any:
-    out = forward(*_arguments(operands, fixed), **_private(options))
-    if isinstance(out, tuple) or holds_nodes(out):
-        raise TypeError(
-            f"{name} must return one plain number or array, but returned {type(out).__name__}. "
-            "Stack several results into one array, and pass any node that it uses as an argument."
-        )
-    return as_floats(out, f"The result of {name}")[()]
-
-
-def _share(
-    name: str, rule: Any, i: int, elementwise: bool, g: Any, out: Any, *operands: Any, **params: Any
-) -> Any:
-    """Call a user's rule for argument `i`, a row at a time if need be, and check its result."""
-    if rule is None:
-        raise TypeError(
-            f"Argument {i} of {name} is marked constant (its rule is None), but got a node that "
-            "needs a gradient. Give it a rule, or pass plain numbers, such as x.data."
-        )
-    batch = batch_of(g, out)
-    if batch and not elementwise:
-        return np.stack([_share(name, rule, i, False, row, out, *operands, **params) for row in g])
-
-    recording = any(isinstance(x, Node) for x in (g, out, *operands))
-    arguments = _arguments(operands, params["fixed"])
+def _checked(
+    what: str,
+    rule: Rule,
+    first: object,
+    out: object,
+    operands: Sequence[Array],
+    fixed: Fixed,
+    options: Options,
+) -> Array:
+    """What a user's rule or jvp returns, as a float node or array."""
+    recording = holds_nodes([first, out, *operands])
     out = np.float64(out) if type(out) is float else _private(out)
-    try:
-        share = rule(_private(g), out, *arguments, **_private(params["options"]))
-    except TypeError as error:
-        if not recording:
-            raise
+    result = rule(first, out, *_arguments(operands, fixed), **_private(options))
+    if result is None or (holds_nodes(result) and not recording):
         raise TypeError(
-            f"The rule for argument {i} of {name} failed on nodes, which higher orders, jvp and "
-            f"compile pass to it. Write it with NumPy's functions. The cause: {error}"
-        ) from error
-    if share is None or (holds_nodes(share) and not recording):
-        raise TypeError(
-            f"The rule for argument {i} of {name} must return numbers, but returned {share!r}. "
+            f"{what} must return numbers, but returned {result!r}. "
             "Check its return statement, and pass any node that it uses as an argument."
         )
-    share = as_operand(share) if holds_nodes(share) else as_floats(share, f"A rule of {name}")[()]
-    return _conformed(share, batch, shape_of(operands[i]), shape_of(out), f"argument {i} of {name}")
+    return as_operand(result) if holds_nodes(result) else as_floats(result, f"{what}'s result")[()]
 
 
-def _conformed(share: Any, batch: Any, operand: Any, out: Any, whose: str) -> Any:
+def _conformed(share: Array, batch: Shape, operand: Shape, out: Shape, whose: str) -> Array:
     shape = shape_of(share)
     stretches = len(out) >= len(operand) and all(
         n in (1, m) for n, m in zip(operand[::-1], out[::-1], strict=False)

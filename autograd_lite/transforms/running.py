@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import functools
 import sys
+import traceback
 from collections.abc import Callable
 from types import MethodType
 from typing import Any
 
-from ..core.messages import swallowed, warn
+from ..core.messages import in_library, refused_by_scipy, swallowed, warn
 from ..core.modes import MODE, Mode, Transform, current
 from ..core.node import Node, tick
+from ..core.operands import holds_nodes
 
 Function = Callable[..., Any]
 
@@ -43,12 +45,13 @@ class transforming:
         self.token = MODE.set(mode)
         return self.transform
 
-    def __exit__(self, error_type: type | None, *error: object) -> None:
+    def __exit__(self, error_type: type | None, error: BaseException | None, *_: object) -> None:
         MODE.reset(self.token)
         transform, outer = self.transform, self.outer
         if outer is not None:
             outer.oldest_memory = min(outer.oldest_memory, transform.oldest_memory)
             outer.releases += transform.releases
+        clearer = error and _hidden_by_scipy(error, transform.refusals)
         if transform.refusals:
             message = swallowed(transform.refusals)
             transform.refusals.clear()  # their tracebacks hold every frame of the run
@@ -56,6 +59,24 @@ class transforming:
                 trace.give_up(message[0].lower() + message[1:].rstrip("."))
             elif message and error_type is None:
                 warn(message)
+        if clearer:
+            raise clearer from None
+
+
+def _hidden_by_scipy(error: BaseException, refusals: list[Exception]) -> Exception | None:
+    """SciPy may put an error of its own in place of ours, or stumble over a Value by itself."""
+    calls = [*traceback.walk_tb(error.__traceback__)]
+    inside = [str(frame.f_globals.get("__name__")).startswith("scipy.") for frame, _ in calls]
+    if error in refusals or True not in inside or not isinstance(error, Exception):
+        return None
+    if refusals and str(refusals[-1]).startswith("SciPy's"):
+        return refusals[-1]
+    first = inside.index(True)
+    (caller, line), frames = calls[first - 1], [frame for frame, _ in calls[first:]]
+    stumbled = isinstance(error, TypeError) and all(map(in_library, frames))
+    if stumbled and not in_library(caller) and holds_nodes([*frames[0].f_locals.values()]):
+        return refused_by_scipy(frames, f"{caller.f_code.co_filename}:{line}")
+    return None
 
 
 class Wrapper:

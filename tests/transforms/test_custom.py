@@ -84,3 +84,41 @@ def test_one_rule_per_argument():
         softplus(1.0, 2.0)
     with pytest.raises(TypeError, match="one rule"):
         ag.primitive(np.sin)
+
+
+def test_a_jvp_alone_gives_every_mode_and_order():
+    def change(tangents, out, a, b, power, *, scale):
+        da, db, _ = tangents
+        return scale * (da @ b**power + a @ (power * b ** (power - 1) * db))
+
+    f = ag.primitive(lambda a, b, power, *, scale: scale * a @ b**power, jvp=change)
+    a, b = np.array([[1.0, 2.0], [0.5, -1.0]]), np.array([0.3, 0.7])
+    ag.testing.check_grads(lambda a, b: f(a, b, 3, scale=2.0), a, b, order=2)
+    slopes = ag.compile(ag.jacobian(lambda b: f(a, b, 3, scale=2.0)))
+    for point in (b, b + 1):
+        np.testing.assert_allclose(slopes(point), 6 * a * point**2)
+
+
+@pytest.mark.parametrize("elementwise", [False, True])
+def test_a_jvp_that_needs_plain_numbers_gives_first_derivatives(elementwise):
+    f = ag.primitive(
+        np.sin, jvp=lambda d, out, x: np.asarray(d[0]) * np.cos(x), elementwise=elementwise
+    )
+    x = np.array([0.2, 0.9])
+    np.testing.assert_allclose(ag.compile(ag.jacobian(f))(x), np.diag(np.cos(x)))
+    np.testing.assert_allclose(ag.jvp(f, (x,), (x,))[1], x * np.cos(x))
+    with pytest.raises(TypeError, match="jvp of sin failed on nodes"):
+        ag.hessian(lambda x: np.sum(f(x)))(x)
+
+
+def test_a_jvp_stands_in_for_a_rule_that_needs_plain_numbers():
+    f = ag.primitive(
+        np.sin, lambda g, out, x: float(g) * np.cos(x), jvp=lambda d, out, x: d[0] * np.cos(x)
+    )
+    assert ag.jvp(f, (0.5,), (2.0,))[1] == pytest.approx(2 * np.cos(0.5))
+
+
+def test_a_jvp_of_the_wrong_shape_is_refused():
+    f = ag.primitive(np.sum, jvp=lambda d, out, x: d[0])
+    with pytest.raises(ValueError, match=r"jvp of sum must return the result's shape \(\)"):
+        ag.grad(f)(np.ones(3))
