@@ -35,10 +35,12 @@ class Primitive:
     rules: tuple[Rule | None, ...] = ()
     _: KW_ONLY
     joint: Callable[..., Any] | None = None  # in place of `rules`: one that returns every share
+    selective: bool = False  # `joint` is costly, and is also told which shares are `wanted`
     query: bool = False  # has no derivative, and gives a plain result: comparisons, argmax
     linear: bool = False  # its rules read only shapes, and operands that have no rule
     algebra: Literal["", "moves", "sums", "bilinear"] = ""  # what `forward` does to elements
     formula: Callable[..., Any] | None = None  # `forward` with no branch: see ops/formulas.py
+    acts_on: int | Literal["axis"] | None = None  # its last axes, or `axis`; the others never mix
     # Which operand elements each result element depends on; selection.py reads these three.
     structure: Literal["elementwise", "moves", "bilinear", "coupled"] = "coupled"
     selects: Literal["", "by index", "by value"] = ""

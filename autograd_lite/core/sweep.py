@@ -20,7 +20,10 @@ from .reshaping import Patch, unbroadcast
 def shares(call: Call, g: Array, wanted: Container[Node]) -> list[tuple[int, Node, Any]]:
     """One step of the chain rule: (position, operand, its share of `g`) for each wanted operand."""
     primitive, arguments, found = call.primitive, (g, call.out, *call.inputs), []
-    joint = primitive.joint and primitive.joint(*arguments, **call.params)
+    params = call.params
+    if primitive.selective:
+        params = params | {"wanted": [isinstance(x, Node) and x in wanted for x in call.operands]}
+    joint = primitive.joint and primitive.joint(*arguments, **params)
     for i, operand in enumerate(call.operands):
         if isinstance(operand, Node) and operand in wanted:
             if joint:

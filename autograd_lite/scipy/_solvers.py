@@ -164,8 +164,11 @@ class Solve(ABC):
     def _forward(self, *numbers: Array) -> Array:
         return np.array((_found.get() or self._solve(numbers)).solution)[()]
 
-    def _rule(self, g: Array, out: Array, *operands: Array, wanted: Wanted) -> list[Array | None]:
-        return self.shares(g, out, list(operands[: self.own]), list(operands[self.own :]), wanted)
+    def _rule(
+        self, g: Array, out: Array, *operands: Array, wanted: list[bool]
+    ) -> list[Array | None]:
+        own, captured = list(operands[: self.own]), list(operands[self.own :])
+        return self.shares(g, out, own, captured, tuple(wanted))
 
     def _traced_report(self, report: object, operands: Sequence[Array]) -> object:
         """Counts and error estimates differ from run to run, so in a program each is a step."""
