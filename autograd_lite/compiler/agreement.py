@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core.graph import Graph
 from ..core.node import Node, data_of
@@ -17,20 +18,20 @@ _REPLAYS = 3
 _MARGIN = 100  # times the spread of the replays
 
 
-def agree(found: Sequence[Any], expected: Sequence[Any], slack: Sequence[float] = ()) -> bool:
+def agree(found: Sequence[Any], expected: Sequence[ArrayLike], slack: Sequence[float] = ()) -> bool:
     """Whether each pair of numbers or arrays is equal to rounding, or to within its `slack`."""
     if len(found) != len(expected):
         return False
     with np.errstate(all="ignore"):
         for i, (a, b) in enumerate(zip(found, expected, strict=True)):
-            if type(a) is type(b) is float and (a == b or abs(a - b) <= 1e-10 * abs(b) < np.inf):
+            if type(a) is float and type(b) is float and abs(a - b) <= 1e-10 * abs(b) < np.inf:
                 continue
             if np.shape(a) != np.shape(b) or not _close(a, b, slack[i] if slack else 0.0):
                 return False
     return True
 
 
-def _close(a: Any, b: Any, slack: float) -> bool:
+def _close(a: ArrayLike, b: ArrayLike, slack: float) -> bool:
     a, b = np.asarray(a), np.asarray(b)
     same = (a == b) | ((a != a) & (b != b))
     if same.all() or slack == np.inf:
@@ -47,7 +48,7 @@ def rounding_slack(graph: Graph, results: Sequence[object]) -> list[float]:
     The graph is replayed with every operand off by a few units in its last place. That is slow,
     so it is only for results that did not `agree` without it.
     """
-    types: set[np.dtype[Any]] = {np.dtype(x.dtype) for x in (*graph.order, *graph.boundary)} | {
+    types: set[np.dtype] = {np.dtype(x.dtype) for x in (*graph.order, *graph.boundary)} | {
         np.dtype(float)
     }
     unit = 4 * max(np.finfo(dtype).eps for dtype in types if dtype.kind == "f")
@@ -61,21 +62,21 @@ def rounding_slack(graph: Graph, results: Sequence[object]) -> list[float]:
     return slack
 
 
-def _distance(a: Any, b: Any) -> float:
+def _distance(a: ArrayLike, b: ArrayLike) -> float:
     a, b = np.asarray(a, float), np.asarray(b, float)
     gaps = np.where((a == b) | ((a != a) & (b != b)), 0.0, abs(a - b))
     return float(np.nan_to_num(gaps, nan=np.inf, posinf=np.inf).max(initial=0.0))
 
 
-def _replay(graph: Graph, unit: float, rng: np.random.Generator) -> dict[Node, object]:
-    def shaken(x: Any) -> object:
+def _replay(graph: Graph, unit: float, rng: np.random.Generator) -> dict[Node, ArrayLike]:
+    def shaken(x: object) -> object:
         if isinstance(x, float):
             return x * (1 + unit * (2 * rng.random() - 1))
         if isinstance(x, np.ndarray) and x.dtype.kind == "f":
             return (x * (1 + unit * rng.uniform(-1, 1, x.shape))).astype(x.dtype)
         return x
 
-    values: dict[Node, object] = {}
+    values: dict[Node, ArrayLike] = {}
     for node in reversed(graph.order):
         call = node._call
         operands = node._operands

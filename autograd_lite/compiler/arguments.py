@@ -51,7 +51,7 @@ class Arguments:
         self.inputs = [data for _, data in self._sorted if data is not SETTING]
         self.signature = (recording, self.structure, *[kind for kind, _ in self._sorted])
 
-    def _leaves(self, settings: bool) -> list[Any]:
+    def _leaves(self, settings: bool) -> list[object]:
         pairs = zip(self.leaves, self._sorted, strict=True)
         return [x for x, (_, data) in pairs if (data is SETTING) == settings]
 

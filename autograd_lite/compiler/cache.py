@@ -49,7 +49,7 @@ def _collector_paused() -> Iterator[None]:
 class Compiled:
     """A function that traces on first use, and afterwards runs the traced program."""
 
-    def __init__(self, f: Callable[..., Any], check: bool = False) -> None:
+    def __init__(self, f: Callable[..., object], check: bool = False) -> None:
         functools.update_wrapper(self, f, updated=())
         self._f, self._check = f, check
         self._programs: dict[Hashable, tuple[Kept, ...]] = {}
@@ -60,7 +60,7 @@ class Compiled:
         self._unsettled: set[Hashable] = set()  # signatures whose last trace changed some state
         self._gave_up: str | None = None
 
-    def __call__(self, /, *args: Any, **options: Any) -> Any:
+    def __call__(self, /, *args: object, **options: object) -> Any:
         self._calls += 1
         latest, mode = self._latest, current()
         result = latest(args, options, mode)
@@ -68,7 +68,7 @@ class Compiled:
             result = self._run(Arguments(args, options, mode.recording), latest)[1]
         return run_uncompiled(self._f, args, options) if result is MISS else result
 
-    def explain(self, /, *args: Any, **options: Any) -> str:
+    def explain(self, /, *args: object, **options: object) -> str:
         """The program that runs for these arguments, as text."""
         program, _ = self._run(Arguments(args, options, current().recording), no_entry)
         reason = self._gave_up or "this call cannot be traced"
@@ -169,7 +169,7 @@ def _line_of_difference(new: Program, old: Program) -> str:
     return str((new.decisions or old.decisions or [(user_line(), None)])[-1][0])
 
 
-def compile(f: Callable[..., Any], *, check: bool = False) -> Compiled:
+def compile(f: Callable[..., object], *, check: bool = False) -> Compiled:
     """A fast version of `f`: it gives what `f` gives, to rounding, or raises.
 
     `f` is traced once for each structure, shape and dtype of its arguments, and again when an `if`

@@ -23,7 +23,7 @@ class Gatherable(np.ndarray):
         array = self.view(np.ndarray)
         return getitem(array, key) if has_nodes(key) else array[key]
 
-    def take(self, indices: Any, *args: Any, **options: Any) -> Any:  # type: ignore[override]
+    def take(self, indices: np.ndarray, *args: Any, **options: Any) -> np.ndarray:  # type: ignore[override]
         array = self.view(np.ndarray)
         axis = args[0] if args else options.get("axis")
         if not has_nodes(indices) or len(args) > 1 or options.get("mode", "raise") != "raise":
@@ -32,7 +32,9 @@ class Gatherable(np.ndarray):
             return getitem(array.ravel(), indices)
         return getitem(array, (slice(None),) * (axis % array.ndim) + (indices,))
 
-    def __array_wrap__(self, array: Any, context: object = None, scalar: bool = False) -> Any:
+    def __array_wrap__(
+        self, array: np.ndarray, context: object = None, scalar: bool = False
+    ) -> Any:
         return array[()] if scalar else np.asarray(array)
 
 

@@ -140,7 +140,7 @@ def attribute_of(x: object, key: str) -> object:
         return MISSING
 
 
-def _assign(holder: Any, key: str, x: object) -> None:
+def _assign(holder: object, key: str, x: object) -> None:
     kind: Any = type if isinstance(holder, type) else object
     with contextlib.suppress(AttributeError, TypeError):  # it is absent, or cannot change
         if x is MISSING:
@@ -195,7 +195,7 @@ class Contents(Place):
         else:
             self.test = self._long_test(size, sample(old))
 
-    def _long_test(self, size: str, items: list[Any]) -> Test:
+    def _long_test(self, size: str, items: list[object]) -> Test:
         part = "{0}" if items is self.old else f"{{0}}[::{len(self.old) // _SAMPLE}]"
         if type(self.holder) is list and is_plain(items):
             self.by_value = True

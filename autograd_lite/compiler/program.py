@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from ..core.backward import add_to_grad
 from ..core.graph import Graph
 from ..core.modes import changed, current
-from ..core.node import Call, Leaf, Node, latest, tick
+from ..core.node import Array, Call, Leaf, Node, latest, tick
 from ..core.operands import held
 from ..core.primitive import new_node
 from ..core.scalar_sweep import GRAD_LOCK
@@ -49,7 +49,7 @@ class Program:
             self.primitive = composite("compiled", self._rebuild, self._first_order)
             self.pullback = compile(self._pullback)
 
-    def numbers(self, inputs: list[Any]) -> list[Any]:
+    def numbers(self, inputs: list[object]) -> list[object]:
         """What the code runs on, for these inputs of a call."""
         if not self.varying:
             return inputs
@@ -59,7 +59,7 @@ class Program:
         numbers[:0] = map(held, inputs)
         return numbers
 
-    def deliver(self, results: list[Any], inputs: list[Any], numbers: list[Any]) -> Any:
+    def deliver(self, results: list[Any], inputs: list[object], numbers: list[object]) -> object:
         """What `f` would return, given the code's results."""
         if self.on_graph:
             self.attach(results, inputs, numbers)
@@ -68,7 +68,7 @@ class Program:
         supply = iter(results)
         return unflatten(self.structure, [next(supply) if x is RESULT else x for x in self.leaves])
 
-    def attach(self, results: list[Any], inputs: list[Any], numbers: list[Any]) -> None:
+    def attach(self, results: list[Any], inputs: list[object], numbers: list[object]) -> None:
         """Replace the results that nodes went into by nodes."""
         if not self.recording:
             for i in self.on_graph:
@@ -89,25 +89,27 @@ class Program:
         for i, node in zip(self.on_graph, split(packed, nodes), strict=True):
             results[i] = node
 
-    def _replay(self, operands: Any, varying: Any) -> Any:
+    def _replay(self, operands: Sequence[Array], varying: Iterable[Array]) -> Array:
         inputs = list(operands)
         for i, x in zip(self.varying, varying, strict=True):
             inputs[i] = x
         return pack(self.tape.replay(inputs, [self.slots[i] for i in self.on_graph]))
 
-    def _rebuild(self, *operands: Any) -> tuple[Any, list[Any], Graph]:
+    def _rebuild(self, *operands: Array) -> tuple[Any, list[Any], Graph]:
         with changed(recording=True):
             varying = {i: fresh_input(operands[i]) for i in self.varying}
             start = tick()
-            result = self._replay(operands, varying.values())
+            result: Any = self._replay(operands, varying.values())
         inputs = [varying.get(i) for i in range(len(operands))]
         return result, inputs, Graph([result], start).restrict(varying.values())
 
-    def _pullback(self, g: Any, operands: Any) -> Any:
+    def _pullback(self, g: Array, operands: Sequence[Array]) -> object:
         varying = [operands[i] for i in self.varying]
         return vjp(lambda *nodes: self._replay(operands, nodes), *varying)[1](g)
 
-    def _first_order(self, g: Any, *operands: Any, gradient: Any = None) -> list[Any]:
+    def _first_order(
+        self, g: Array, *operands: Array, gradient: list[Array] | None = None
+    ) -> list[Array | None]:
         if gradient is None:
             # A Python integer would join the signature, where a NumPy one is an input.
             inputs = [np.asarray(x) if isinstance(x, int) else x for x in operands]

@@ -63,7 +63,7 @@ def without_draws(
     generators = [x for x in named if isinstance(x, GENERATORS)]
     generators = [x for x in generators if not isinstance(x, random.SystemRandom)]
 
-    def state() -> Any:
+    def state() -> object:
         return global_state(), pickle.dumps(generators)
 
     before = state()
@@ -83,7 +83,7 @@ class _Drawn(BaseException):
     """Stops a run at its first draw; `except Exception` in the user's code lets it pass."""
 
 
-def _line_of_draw(run: Callable[[], Any], state: Callable[[], Any]) -> str | None:
+def _line_of_draw(run: Callable[[], object], state: Callable[[], object]) -> str | None:
     """Run again, a line at a time, until the state changes. None if another thread changed it."""
     draw_names = {*np.random.__all__, *random.__all__, *dir(np.random.Generator)}
     draw_names -= set(dir(type))
@@ -94,7 +94,7 @@ def _line_of_draw(run: Callable[[], Any], state: Callable[[], Any]) -> str | Non
         ours = of_file(frame.f_code.co_filename) is Origin.ENGINE
         return not (ours or draw_names.isdisjoint(frame.f_code.co_names))
 
-    def step(frame: FrameType, event: str, argument: Any) -> Any:
+    def step(frame: FrameType, event: str, argument: object) -> Any:
         nonlocal seen, line, suspect
         if frame.f_code.co_filename == random.__file__:
             return None  # the line that called it is the one to name

@@ -39,7 +39,7 @@ class _Loan:
         self.originals: dict[int, tuple[object, object]] = {}  # with each copy, by the copy's id
         self.containers: list[tuple[Any, Any, list[object]]] = []
 
-    def lend(self, x: Any) -> object:
+    def lend(self, x: object) -> object:
         lent: Any
         if type(x) is np.ndarray or (isinstance(x, Tensor) and not x._is_given()):
             lent = x.copy("K") if type(x) is np.ndarray else np.copy(x)

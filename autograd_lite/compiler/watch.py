@@ -69,7 +69,7 @@ class Watch:
         self._home = getattr(f, "__globals__", None)  # the user's, even if it is installed
         self._work: deque[tuple[Any, ...]] = deque()
         self._glanced: dict[int, object] = {}
-        self._objects: list[tuple[Any, set[str]]] = []  # with the names of their attributes
+        self._objects: list[tuple[object, set[str]]] = []  # with the names of their attributes
         self._loose: dict[tuple[tuple[Step, ...], bool, bool], None] = {}
         self._consulted: dict[Step, set[tuple[Step, ...]]] = defaultdict(set)
         self._waiting: dict[Step, list[tuple[FunctionType, Path]]] = defaultdict(list)
@@ -106,7 +106,7 @@ class Watch:
             self.reached[id(x)] = x
             self._work.append((self._explore, x, name))
 
-    def _explore(self, x: Any, name: str) -> None:
+    def _explore(self, x: object, name: str) -> None:
         """Watch all of an object that may be used in any way."""
         parts: Iterable[object] = ()
         if isinstance(x, FunctionType):
@@ -245,7 +245,7 @@ class Watch:
 
     def _follow(
         self,
-        x: Any,
+        x: object,
         name: str,
         steps: tuple[Step, ...],
         needed: bool,
