@@ -6,7 +6,7 @@ In a program every scalar is a Python number, as it is inside a Value, so float3
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,8 +14,13 @@ from ..core.registry import PRIMITIVES
 from .tape import Step
 from .trace import GUARD
 
-if TYPE_CHECKING:
-    from .source import _Writer
+
+class Namer(Protocol):
+    """How an expression refers to objects outside it."""
+
+    def literal(self, x: object) -> str: ...
+    def bind(self, x: object, hint: str) -> str: ...
+
 
 _OPERATORS = {"add": "{} + {}", "subtract": "{} - {}", "multiply": "{} * {}", "negative": "-{}"}
 _COMPARISONS = {
@@ -42,7 +47,7 @@ def owns_its_result(step: Step) -> bool:
     return name in _ALLOCATING or bool(name and isinstance(PRIMITIVES[name].forward, np.ufunc))
 
 
-def spell(step: Step, operands: list[str], sources: list[Step], writer: _Writer) -> str:
+def spell(step: Step, operands: list[str], sources: list[Step], writer: Namer) -> str:
     """The expression for `step`, given its operands' texts and steps."""
     name, primitive = _built_in_name(step), step.primitive
     assert primitive is not None
@@ -66,7 +71,7 @@ def spell(step: Step, operands: list[str], sources: list[Step], writer: _Writer)
 
 
 def _array_method(
-    name: str, step: Step, operands: list[str], sources: list[Step], writer: _Writer
+    name: str, step: Step, operands: list[str], sources: list[Step], writer: Namer
 ) -> str | None:
     x, params = operands[0], step.params
     if name == "reshape":
