@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
+import itertools
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from functools import partial
 from typing import NamedTuple
@@ -18,7 +20,17 @@ from .data import Array, as_deviations, is_differentiating
 from .errors import examples
 from .models import Model, require_model
 from .networks import Network
-from .sweeps import Pass, acts_separately, is_separable, unit_seeds
+from .sweeps import (
+    CompiledJacobian,
+    Pass,
+    acts_separately,
+    compiled_jacobian,
+    is_separable,
+    unit_seeds,
+)
+
+_SMALL_JACOBIAN = 500_000  # elements; in a smaller one, recording the sweeps takes much of the time
+_CALLS_PER_TRACE = 20
 
 
 class Signals(NamedTuple):
@@ -63,7 +75,18 @@ def weight_jacobian(model: Model, X: ArrayLike, *, max_elements: int = MAX_ELEME
     X = model._inputs(X)
     rows = len(X) * model._output_width(X)
     check_dense_size("The weight Jacobian", rows, model.size, max_elements)
+    ours = isinstance(model, Network) and not any(layer._is_custom for layer in model.layers)
+    if ours and rows * model.size <= _SMALL_JACOBIAN:
+        calls, compiled = _recent(model, X.shape, id(model.input_scaling))
+        if next(calls) >= _CALLS_PER_TRACE:
+            return compiled(X, model.weights).T
     return jacobian_at(model, X, model.weights, model._likelihood.outputs).T
+
+
+@functools.lru_cache(maxsize=4)
+def _recent(net: Network, *conditions: object) -> tuple[Iterator[int], CompiledJacobian]:
+    """A count of the calls with this network and conditions, and the program for many."""
+    return itertools.count(), compiled_jacobian(net)
 
 
 def jacobian_at(

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from ..compiler import compile
 from ..core.graph import Graph
 from ..core.modes import changed
 from ..core.node import Node, data_of
@@ -22,6 +23,7 @@ from .layers import Layer
 from .models import Model
 from .networks import Network
 
+CompiledJacobian = Callable[[np.ndarray, np.ndarray], np.ndarray]
 _BLOCK_ELEMENTS = 500_000  # of the largest cotangent in a sweep
 
 
@@ -121,6 +123,27 @@ class Pass:
         for units, deltas in self.by_unit(self.result):
             self.by_weights(deltas, out[:, units])
         return out
+
+
+def compiled_jacobian(net: Network) -> CompiledJacobian:
+    """`Pass.jacobian` of the outputs, as a function of X and w whose two sweeps are compiled."""
+
+    @compile
+    def factors(X: Array, w: Array) -> list[tuple[Array, Array]]:
+        run = Pass(net, X, w, net._likelihood.outputs)
+        seeds = unit_seeds(range(run.result.shape[1]), run.result.shape)
+        deltas = run.pull(run.result, seeds, record=True)
+        return [(stage.inputs, delta) for stage, delta in zip(run.stages, deltas, strict=True)]
+
+    def jacobian(X: np.ndarray, w: np.ndarray) -> np.ndarray:
+        pairs = [(data_of(inputs), data_of(delta)) for inputs, delta in factors(X, w)]
+        out = np.empty((len(w), *pairs[-1][1].shape[:2]))
+        for layer, (inputs, delta) in zip(net.layers, pairs, strict=True):
+            if layer.W is not None:
+                _fill_layer(layer, inputs, delta, out)
+        return out
+
+    return jacobian
 
 
 def _fill_layer(layer: Layer, inputs: np.ndarray, delta: np.ndarray, out: np.ndarray) -> None:
