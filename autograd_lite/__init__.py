@@ -23,6 +23,7 @@ from .transforms.jacobians import hessian, jacobian
 
 if _typing.TYPE_CHECKING:
     from . import bayes, nn, testing, viz
+    from .batching import vmap
     from .compiler import compile
     from .viz import draw
 
@@ -55,9 +56,10 @@ __all__ = [
     "value_and_grad",
     "viz",
     "vjp",
+    "vmap",
 ]
 
-_HOMES = {"compile": "compiler", "draw": "viz"}
+_HOMES = {"compile": "compiler", "draw": "viz", "vmap": "batching"}
 
 
 if not _typing.TYPE_CHECKING:  # or a misspelt name would pass the type checker

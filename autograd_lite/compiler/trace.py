@@ -140,7 +140,7 @@ class Trace:
         if current().differentiating or not all(isinstance(x, StandIn) for x in sources):
             return node
         node = identity(node)
-        self.disguise(node, Array if node.shape else number_class(float))
+        self.disguise(node, Array if node.shape else number_class(type(node._numbers)))
         return node
 
     def refuse(self, what: str) -> None:

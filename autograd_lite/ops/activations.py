@@ -82,6 +82,7 @@ _slice_sum = movement(
     lambda x, axis: _over_slices(np.add, x, axis),
     lambda g, out, x, axis: broadcast(g, shape=batch_of(g, out) + shape_of(x)),
     algebra="sums",
+    acts_on="axis",
 )
 
 
@@ -144,9 +145,13 @@ def _logsumexp_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) 
 
 
 _WHOLE_SLICE = (lambda live, out, x, axis, **options: np.any(live, axis=axis, keepdims=True),)
-_softmax = declare("softmax", _softmax_forward, _softmax_rule, reach=_WHOLE_SLICE)
-_log_softmax = declare("log_softmax", _log_softmax_forward, _log_softmax_rule, reach=_WHOLE_SLICE)
-_logsumexp = declare("logsumexp", _logsumexp_forward, _logsumexp_rule, reach=(spread,))
+_softmax = declare("softmax", _softmax_forward, _softmax_rule, reach=_WHOLE_SLICE, acts_on="axis")
+_log_softmax = declare(
+    "log_softmax", _log_softmax_forward, _log_softmax_rule, reach=_WHOLE_SLICE, acts_on="axis"
+)
+_logsumexp = declare(
+    "logsumexp", _logsumexp_forward, _logsumexp_rule, reach=(spread,), acts_on="axis"
+)
 
 
 @overload

@@ -36,6 +36,7 @@ running_sum: Primitive = movement(
     _running_sum,
     lambda g, out, x, backwards=False: running_sum(g, backwards=not backwards),
     algebra="sums",
+    acts_on=1,
 )
 
 
@@ -61,6 +62,7 @@ running_product = declare(
     lambda x: np.cumprod(x, -1),
     lambda g, out, x: _product_before(x) * _carried_back(g, x[..., 1:]),
     structure="bilinear",
+    acts_on=1,
 )
 
 
@@ -78,7 +80,7 @@ def _repair(others: Array, x: Array) -> Array:
     return np.ldexp(near_one, shifts.sum(-1, keepdims=True) - shifts)
 
 
-_repaired = movement("repaired_products", _repair, lambda g, out, others, x: g, None)
+_repaired = movement("repaired_products", _repair, lambda g, out, others, x: g, None, acts_on=0)
 
 
 def _product_rule(g: Array, out: Array, x: Array) -> Array:
@@ -90,6 +92,7 @@ _product = declare(
     lambda x: np.multiply.reduce(x, -1),
     _product_rule,
     reach=(lambda live, out, x: spread(live, out, x, (-1,), False),),
+    acts_on=1,
 )
 
 
@@ -170,6 +173,7 @@ def _running_extreme(name: str, pairwise: np.ufunc) -> Primitive:
         _running_extreme_rule,
         selects="by value",
         reach=(_running_extreme_reach,),
+        acts_on=1,
     )
 
 

@@ -33,12 +33,13 @@ def _concatenate_rule(g: Array, out: Array, *parts: Array, axis: int) -> list[Ar
     return [index(g, key=(slice(*span),), leading=ndim_of(g) + axis) for span in pairwise(edges)]
 
 
-stacked = movement("stack", _stack, joint=_stack_rule, algebra="moves")
+stacked = movement("stack", _stack, joint=_stack_rule, algebra="moves", acts_on="axis")
 concatenated = movement(
     "concatenate",
     lambda *parts, axis: np.concatenate(parts, axis),
     joint=_concatenate_rule,
     algebra="moves",
+    acts_on="axis",
 )
 
 

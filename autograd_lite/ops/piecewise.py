@@ -53,6 +53,7 @@ choose: Primitive = movement(
     lambda g, out, condition, x, y: choose(condition, g, 0.0),
     lambda g, out, condition, x, y: choose(condition, 0.0, g),
     selects="by index",
+    acts_on=0,
 )
 
 

@@ -28,12 +28,17 @@ for _function in (
 
 
 # In a trace: the same numbers, as uncompiled code would have got them off the graph.
-plain = declare("plain", lambda x: x, query=True)
+plain = declare("plain", lambda x: x, query=True, acts_on=0)
 
 
-def _query(function: Callable[..., object], operands: str, options: str = "") -> None:
+def _query(
+    function: Callable[..., object],
+    operands: str,
+    options: str = "",
+    acts_on: int | str | None = None,
+) -> None:
     """Declare a NumPy function, given the names of its array arguments and of those that follow."""
-    query = declare(function.__name__, function, query=True)
+    query = declare(function.__name__, function, query=True, acts_on=acts_on)
     arrays = operands.split()
     names = arrays + options.split()
 
@@ -47,11 +52,11 @@ def _query(function: Callable[..., object], operands: str, options: str = "") ->
 
 
 for _search in (np.argmax, np.argmin, np.nanargmax, np.nanargmin):
-    _query(_search, "a", "axis out")
+    _query(_search, "a", "axis out", "axis")
 for _test in (np.isposinf, np.isneginf, np.isreal, np.iscomplex):
-    _query(_test, "x", "out")
-_query(np.count_nonzero, "a", "axis")
-_query(np.argsort, "a", "axis kind order")
+    _query(_test, "x", "out", 0)
+_query(np.count_nonzero, "a", "axis", "axis")
+_query(np.argsort, "a", "axis kind order", "axis")
 _query(np.argpartition, "a kth", "axis kind order")
 _query(np.lexsort, "keys", "axis")
 _query(np.digitize, "x bins", "right")
@@ -59,9 +64,9 @@ _query(np.isin, "element test_elements", "assume_unique invert")
 _query(np.array_equal, "a1 a2", "equal_nan")
 _query(np.array_equiv, "a1 a2")
 
-_any = declare("any", np.any, query=True)
-_all = declare("all", np.all, query=True)
-_isclose = declare("isclose", np.isclose, query=True)
+_any = declare("any", np.any, query=True, acts_on="axis")
+_all = declare("all", np.all, query=True, acts_on="axis")
+_isclose = declare("isclose", np.isclose, query=True, acts_on=0)
 _searchsorted = declare("searchsorted", np.searchsorted, query=True)
 _argwhere = declare("argwhere", np.argwhere, query=True)
 

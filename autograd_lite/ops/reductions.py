@@ -63,6 +63,7 @@ total = movement(
     lambda x, axis, keepdims: np.add.reduce(x, axis, keepdims=keepdims),
     _sum_rule,
     algebra="sums",
+    acts_on="axis",
 )
 
 
@@ -124,6 +125,7 @@ def _extreme(name: str, pairwise: np.ufunc, loser: float) -> Operation:
         _extreme_rule,
         selects="by value",
         reach=(_extreme_reach,),
+        acts_on="axis",
     )
 
     def reduce(

@@ -53,7 +53,7 @@ def divmod_(x: Array, y: Array) -> tuple[Array, Array]:
 
 
 _fraction = elementwise("fraction", lambda x: np.modf(x)[0], lambda g, out, x: g, linear=True)
-_exponent = declare("exponent", lambda x: np.frexp(x)[1], query=True)
+_exponent = declare("exponent", lambda x: np.frexp(x)[1], query=True, acts_on=0)
 ldexp: Primitive = ufunc(np.ldexp, lambda g, out, x, n: ldexp(g, n), None, linear=True)
 
 

@@ -114,6 +114,7 @@ convolved = declare(
     lambda g, out, a, v, **span: _convolve_rule(g, out, v, a, **span),
     structure="bilinear",
     algebra="bilinear",
+    acts_on=1,
 )
 
 

@@ -23,6 +23,7 @@ from .shapes import astype, reshaped
 
 def _tie_mean(values: Array, keys: Array) -> Array:
     """Average `values` over each run of equal `keys` along the last axis."""
+    values, keys = np.broadcast_arrays(values, keys)
     opens_run = np.ones(keys.shape, bool)
     opens_run[..., 1:] = keys[..., 1:] != keys[..., :-1]
     if opens_run.all():
@@ -34,10 +35,10 @@ def _tie_mean(values: Array, keys: Array) -> Array:
 
 
 tie_mean: Primitive = movement(
-    "tie_mean", _tie_mean, lambda g, out, values, keys: tie_mean(g, keys), None
+    "tie_mean", _tie_mean, lambda g, out, values, keys: tie_mean(g, keys), None, acts_on=1
 )
 # Values that are their own keys equal their means already, and summing them would only round.
-_tied = movement("tied", lambda values, keys: values.copy(), *tie_mean.rules)
+_tied = movement("tied", lambda values, keys: values.copy(), *tie_mean.rules, acts_on=1)
 
 
 def _picked(rows: Array, columns: Array) -> Array:

@@ -79,7 +79,9 @@ def angle(z: Array, deg: bool = False) -> Array:
 
 
 # It adds whole periods, which are constant between the jumps.
-_unwrap = elementwise("unwrap", np.unwrap, lambda g, out, p, **options: g, linear=True)
+_unwrap = elementwise(
+    "unwrap", np.unwrap, lambda g, out, p, **options: g, linear=True, acts_on="axis"
+)
 
 
 @implements(np.unwrap)

@@ -96,7 +96,11 @@ def _live_matrices(live: Array, out: Array, *operands: Array) -> Array:
 
 
 _det = declare(
-    "det", np.linalg.det, lambda g, out, a: as_1x1(g) * cofactors(a), reach=(_live_matrices,)
+    "det",
+    np.linalg.det,
+    lambda g, out, a: as_1x1(g) * cofactors(a),
+    reach=(_live_matrices,),
+    acts_on=2,
 )
 _sign_and_log = declare("sign_and_log", lambda a: np.array(np.linalg.slogdet(a)), query=True)
 _log_det = declare(

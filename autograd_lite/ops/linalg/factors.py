@@ -35,6 +35,7 @@ _q_and_r = declare(
     "q_and_r",
     lambda a, mode: np.concatenate([(f := np.linalg.qr(a, mode)).Q, f.R.mT], -2),
     query=True,
+    acts_on=2,
 )
 
 
@@ -46,7 +47,7 @@ def _column_orders(r: np.ndarray, rows: int) -> np.ndarray:
     return np.minimum.accumulate(orders, -1)[..., None, :]
 
 
-_qr_orders = declare("qr_orders", _column_orders, query=True)
+_qr_orders = declare("qr_orders", _column_orders, query=True, acts_on=2)
 
 
 def _q_rule(g: Array, out: Array, a: Array, q: Array, orders: Array) -> Array:

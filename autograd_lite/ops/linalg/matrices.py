@@ -47,4 +47,4 @@ def _live_matrices(live: Array, out: Array, *operands: Array, **params: object) 
 
 def per_matrix(name: str, forward: Rule, *rules: Rule | None, **traits: Any) -> Primitive:
     """Declare an operation from matrices to matrices, in which a stack's entries never mix."""
-    return declare(name, forward, *rules, reach=(_live_matrices,) * 32, **traits)
+    return declare(name, forward, *rules, reach=(_live_matrices,) * 32, acts_on=2, **traits)

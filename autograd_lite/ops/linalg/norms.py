@@ -65,13 +65,14 @@ def _live_vectors(live: Array, out: Array, x: Array, axis: Axes, keepdims: bool)
     return spread(live, out, x, axis, keepdims)
 
 
-length = declare("norm", _length, _length_rule, reach=(_live_vectors,))
+length = declare("norm", _length, _length_rule, reach=(_live_vectors,), acts_on="axis")
 direction = declare(
     "direction",
     _direction,
     _direction_rule,
     None,
     reach=(lambda live, out, x, length, axis: np.any(live, axis=axis, keepdims=True),),
+    acts_on="axis",
 )
 
 

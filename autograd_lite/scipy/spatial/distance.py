@@ -54,6 +54,7 @@ _length: Primitive = declare(
     lambda d: np.sqrt(np.sum(d * d, -1, keepdims=True)),
     lambda g, out, d: _along(g, d),
     reach=(_live_offsets,),
+    acts_on=1,
 )
 _along: Primitive = declare(
     "along_offset",
@@ -61,6 +62,7 @@ _along: Primitive = declare(
     lambda g, out, weight, d: _towards(g, d),
     lambda g, out, weight, d: _turning(g, weight, d),
     reach=(_live_offsets,) * 2,
+    acts_on=1,
 )
 _towards: Primitive = declare(
     "towards_offset",
@@ -68,6 +70,7 @@ _towards: Primitive = declare(
     lambda g, out, motion, d: _along(g, d),
     lambda g, out, motion, d: _turning(motion, g, d),
     reach=(_live_offsets,) * 2,
+    acts_on=1,
 )
 
 

@@ -1,0 +1,73 @@
+"""Many sweeps at once, from which dense and sparse Jacobians are both made."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..core.graph import Graph
+from ..core.modes import changed, current
+from ..core.node import Array, Node
+from ..core.primitive import new_node
+from ..core.replay import as_it_ran
+from ..core.selection import all_finite
+from ..core.sweep import Cotangents, shares
+from .derivatives import transposed
+from .recording import Recording, pull, zeros_if_none
+from .trees import pack
+
+_BLOCK_ELEMENTS = 120_000  # of the largest cotangent in a sweep, so that it stays in the cache
+
+
+def packed_outputs(run: Recording) -> Node:
+    """The outputs as one node, added to the recording's graph."""
+    if len(run.outputs) == 1:
+        return run.outputs[0]
+    with changed(recording=True):
+        out = pack(run.outputs) if run.outputs else run.inputs[0].ravel()[:0]
+    newest = max(x._serial for x in (*run.outputs, *run.inputs)) + 1
+    run.graph.order[:0] = Graph([out], newest).order
+    run.graph.restrict(run.inputs)
+    return out
+
+
+def pushforward(run: Recording, out: Node) -> tuple[Graph, Node, Node]:
+    """A graph whose Jacobian is the transpose of the recording's; its output; and its input."""
+    (cotangent,), found, start = transposed(run, [out])
+    with changed(recording=True):
+        gradient = pack([zeros_if_none(g, x) for g, x in zip(found, run.inputs, strict=True)])
+    if not isinstance(gradient, Node):
+        gradient = new_node(gradient)
+    return Graph([gradient], start).restrict([cotangent]), gradient, cotangent
+
+
+def rows_per_block(graph: Graph, out: Node, inputs: Sequence[Node]) -> int:
+    """How many sweeps to make at once."""
+    largest = max(1, out.size, *(node.size for node in (*graph.order, *inputs)))
+    return max(1, _BLOCK_ELEMENTS // largest)
+
+
+def sweep_block(
+    graph: Graph, out: Node, inputs: Sequence[Node], record: bool, block: np.ndarray
+) -> list[Array]:
+    """Pull back each row of `block`, in which ones pick elements of `out` and the rest are 0."""
+    batch = block.shape[:1]
+    if not current().checking:
+        found = pull(graph, _seeds(graph, out, block, record), inputs, record, batch=batch)
+        if all_finite(found):
+            return [zeros_if_none(g, x, batch) for g, x in zip(found, inputs, strict=True)]
+    # A row selects outputs, so another output's infinite slope must not reach it.
+    rows = [pull(graph, {out: row}, inputs, record, live={out: row != 0}) for row in block]
+    return [np.stack([zeros_if_none(row[i], x) for row in rows]) for i, x in enumerate(inputs)]
+
+
+def _seeds(graph: Graph, out: Node, block: np.ndarray, record: bool) -> dict[Node, Array]:
+    """Where `out` only joins parts, as a flat gradient does, seed those that the block picks."""
+    if record or out.op not in ("embed", "concatenate") or out not in graph.wanted:
+        return {out: block}
+    seeds = Cotangents({}, block.shape[:1])
+    for _, part, share in shares(as_it_ran(out, record), block, graph.wanted):
+        if share.any():
+            seeds.add(part, share)
+    return seeds.sums

@@ -1,0 +1,102 @@
+"""The numbers of a sparse Jacobian: one sweep for each colour, a block of colours at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ...core.graph import Graph
+from ...core.modes import current
+from ...core.node import Array, Node
+from ...core.primitive import new_node
+from ...ops.gathering import gather
+from ..blocks import packed_outputs, pushforward, rows_per_block, sweep_block
+from ..recording import Recording
+from .colouring import colours_of, in_dense_columns
+from .matrices import Layout, TracedMatrix, refuse_differentiation
+from .patterns import TooMany, pattern_of
+
+_WIDENED = 1_000_000  # entries that a compiled pattern may grow to, so as to hold for any indices
+
+
+def sparse_matrix(run: Recording, max_elements: int) -> csr_array:
+    """The derivatives of all the outputs by all the inputs, each flattened and joined."""
+    if run.node_went_in:
+        refuse_differentiation()
+    out = packed_outputs(run)
+    shape = out.size, sum(x.size for x in run.inputs)
+    try:
+        rows, columns = _pattern(run, out, max_elements)
+    except TooMany as error:
+        raise ValueError(
+            f"This {shape[0]:,} x {shape[1]:,} sparse matrix needs room for {error.args[0]:,} "
+            f"nonzeros, past the limit of {max_elements:,}. A sum, mean or maximum that every "
+            "result uses makes it dense, and so does an operation with no known pattern. Use "
+            "ag.hvp, ag.vjp or ag.jvp, which form no matrix, or raise max_elements."
+        ) from None
+    dtype = np.result_type(*{x.dtype for x in run.inputs} or [float])
+    entries = _entries(run, out, rows, columns) if len(rows) else np.zeros(0)
+    layout, entries = Layout(rows, columns, shape), entries.astype(dtype, copy=False)
+    if current().trace is None:
+        return layout.filled(entries)
+    return TracedMatrix.around(entries if isinstance(entries, Node) else new_node(entries), layout)
+
+
+def _pattern(run: Recording, out: Node, limit: int) -> tuple[np.ndarray, np.ndarray]:
+    if current().trace is not None:
+        # Indices that follow the inputs, such as a sort's, would fail a guard at most calls.
+        loose = Graph([out], run.graph.since).restrict(run.inputs, lambda _: True).wanted
+        try:
+            return pattern_of(run.graph, out, run.inputs, min(limit, _WIDENED), loose)
+        except TooMany:
+            pass
+    return pattern_of(run.graph, out, run.inputs, limit)
+
+
+def _entries(run: Recording, out: Node, rows: np.ndarray, columns: np.ndarray) -> Array:
+    forward = in_dense_columns(rows, columns)
+    parts: list[tuple[np.ndarray, Array]] = []
+    if forward.any():
+        try:
+            graph, gradient, cotangent = pushforward(run, out)
+            parts = _swept(graph, gradient, [cotangent], columns, rows, np.flatnonzero(forward))
+        except (TypeError, RuntimeError):  # a user's rule takes no nodes, which these sweeps need
+            forward[:] = False
+    parts += _swept(run.graph, out, run.inputs, rows, columns, np.flatnonzero(~forward))
+    if len(parts) == 1:
+        return parts[0][1]
+    places, numbers = map(np.concatenate, zip(*parts, strict=True))
+    order = np.empty_like(places)
+    order[places] = np.arange(len(places))
+    return numbers[order]
+
+
+def _swept(
+    graph: Graph,
+    out: Node,
+    inputs: Sequence[Node],
+    lines: np.ndarray,
+    crossing: np.ndarray,
+    chosen: np.ndarray,
+) -> list[tuple[np.ndarray, Array]]:
+    """The `chosen` entries, as (places, numbers) for each block. `lines` are elements of `out`."""
+    if not len(chosen):
+        return []
+    lines, crossing = lines[chosen], crossing[chosen]
+    colours, step = colours_of(lines, crossing), rows_per_block(graph, out, inputs)
+    blocks = (colours // step).astype(np.min_scalar_type(colours.max()))  # so that it sorts quickly
+    order = np.argsort(blocks, kind="stable")
+    parts = []
+    for own in np.split(order, np.flatnonzero(np.diff(blocks[order])) + 1):
+        sweeps = colours[own] % step
+        count = int(sweeps.max()) + 1
+        seeds = np.zeros((count, out.size), out.dtype)
+        seeds[sweeps, lines[own]] = 1
+        record = current().trace is not None
+        found = sweep_block(graph, out, inputs, record, seeds.reshape(count, *out.shape))
+        flat = [g.reshape(count, x.size) for g, x in zip(found, inputs, strict=True)]
+        joined = flat[0] if len(flat) == 1 else np.concatenate(flat, -1)
+        parts.append((chosen[own], gather(joined, sweeps * joined.shape[1] + crossing[own])))
+    return parts

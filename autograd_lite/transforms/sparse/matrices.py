@@ -1,0 +1,69 @@
+"""SciPy's matrix around the entries; or, while `compile` traces, around the node for them."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ...core.messages import refusal
+from ...core.modes import current, unrepeatable
+from ...core.node import Node, data_of
+from ..running import Wrapper
+
+
+def refuse_differentiation() -> None:
+    """Raise where a transform would take a sparse matrix for a constant."""
+    if (mode := current()).differentiating and mode.recording:
+        message = (
+            "A sparse Jacobian or Hessian holds plain numbers, so it cannot be differentiated "
+            "again. Leave sparse=True out, use ag.jvp or ag.hvp, or compute it under ag.no_grad()."
+        )
+        raise refusal(TypeError(message))
+
+
+class Layout:
+    """Where a matrix has its entries."""
+
+    def __init__(self, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> None:
+        kind = np.int32 if max(len(rows), *shape) < 2**31 else np.int64  # as SciPy's solvers want
+        starts = np.zeros(shape[0] + 1, kind)
+        np.cumsum(np.bincount(rows, minlength=shape[0]), out=starts[1:])
+        parts = np.broadcast_to(0.0, len(rows)), columns.astype(kind), starts
+        self._checked = csr_array(parts, shape)
+
+    def filled(self, entries: np.ndarray | Node) -> csr_array:
+        """The matrix with these entries. Its indices are its own, since SciPy may change them."""
+        matrix = object.__new__(csr_array)  # many times quicker than checking the layout again
+        vars(matrix).update(vars(self._checked))
+        matrix.indices, matrix.indptr = matrix.indices.copy(), matrix.indptr.copy()
+        if isinstance(entries, Node):
+            refuse_differentiation()
+            entries = np.array(data_of(entries))
+        matrix.data = entries
+        return matrix
+
+    def entries_of(self, matrix: csr_array) -> np.ndarray:
+        """What another matrix holds at these places."""
+        return np.ravel(matrix[self._checked.tocoo().coords])
+
+
+class TracedMatrix(csr_array, Wrapper):
+    """A compiled function may return it. SciPy would compute with the trace's numbers alone."""
+
+    @classmethod
+    def around(cls, node: Node, layout: Layout) -> TracedMatrix:
+        """The matrix whose entries are the numbers in `node`."""
+        matrix = layout.filled(data_of(node))
+        matrix.__class__ = cls
+        matrix.node, matrix.wrap, matrix.unwrap = node, layout.filled, layout.entries_of
+        return matrix
+
+    @property
+    def data(self) -> np.ndarray:
+        unrepeatable("Computing with a sparse Jacobian")
+        return self.__dict__["data"]
+
+    @data.setter
+    def data(self, entries: np.ndarray) -> None:
+        unrepeatable("Computing with a sparse Jacobian")
+        self.__dict__["data"] = entries
