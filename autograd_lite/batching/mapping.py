@@ -95,7 +95,8 @@ def _watch(f: Function, rows: Rows) -> Watch | None:
             return None
         if isinstance(x, FunctionType) and of_file(x.__code__.co_filename) is Origin.USER:
             reads = reads_of(x.__code__)
-            if reads.reports or any(_OUTSIDE.intersection(path.steps) for path in reads.paths):
+            names = {name for path in reads.paths for name in path.steps[path.scope == "local" :]}
+            if reads.reports or names & _OUTSIDE:
                 return None
     return watch
 
