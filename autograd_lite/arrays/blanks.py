@@ -30,11 +30,11 @@ class Blank(Tensor):
     __slots__ = ()
 
     def __array_ufunc__(
-        self, ufunc: np.ufunc, how: str, *operands: object, **options: object
+        self, ufunc: np.ufunc, method: str, *inputs: object, **options: object
     ) -> object:
-        if holds_nodes([*operands, *options.values()]):
-            return super().__array_ufunc__(ufunc, how, *operands, **options)
-        return on_plain_arrays(getattr(ufunc, how), operands, options)
+        if holds_nodes([*inputs, *options.values()]):
+            return super().__array_ufunc__(ufunc, method, *inputs, **options)
+        return on_plain_arrays(getattr(ufunc, method), inputs, options)
 
     def __array_function__(
         self,
@@ -47,7 +47,7 @@ class Blank(Tensor):
             return super().__array_function__(function, types, args, options)
         return on_plain_arrays(function, args, options)
 
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:  # type: ignore[override]
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         if holds_nodes(self):
             return super().__array__(dtype, copy)
         return np.array(self._numbers, dtype, copy=copy)

@@ -201,11 +201,11 @@ class Number(StandIn):
     __ge__, __eq__ = map(_comparing, ("__ge__", "__eq__"))  # type: ignore[assignment]
 
     def __array_ufunc__(
-        self: Any, ufunc: np.ufunc, how: str, *operands: Any, **options: Any
+        self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any
     ) -> Any:
-        if ufunc in _COMPARISONS and how == "__call__":
-            operands = _as_compared(*operands)
-        return self.honest.__array_ufunc__(self, ufunc, how, *operands, **options)
+        if ufunc in _COMPARISONS and method == "__call__":
+            inputs = _as_compared(*inputs)
+        return self.honest.__array_ufunc__(self, ufunc, method, *inputs, **options)
 
 
 def _number_class(plain: type, seeming: type | None = None) -> type:

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from .hints import Operand
 from .messages import lost_gradient
 from .methods import Methods, Scalar
 from .modes import current, unrepeatable
-from .node import Node, data_of, latest, tick
+from .node import Array, Node, data_of, latest, tick
 from .operands import as_number, conformed
 from .protocols import WRITABLE_ARRAYS, apply
 from .registry import FUNCTIONS
+
+Item = TypeVar("Item", bound=np.generic)  # see element.py
 
 LAST_ASSIGNMENT = [0]  # of any Value's .data: while this is old, no node's operands need checking
 SHORT_UFUNCS: dict[object, Callable[..., Node]] = {}  # those that value.py has a short path for
@@ -46,10 +49,10 @@ class ScalarMethods(Methods[Scalar]):
     _prev: Iterable[Scalar]
     _backward: Callable[[], None]
 
-    def __array_ufunc__(self, ufunc: np.ufunc, how: str, *operands: Any, **options: object) -> Any:
-        if ufunc in SHORT_UFUNCS and how == "__call__" and not options:
-            return SHORT_UFUNCS[ufunc](*operands)
-        return super().__array_ufunc__(ufunc, how, *operands, **options)
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: object) -> Any:
+        if ufunc in SHORT_UFUNCS and method == "__call__" and not options:
+            return SHORT_UFUNCS[ufunc](*inputs)
+        return super().__array_ufunc__(ufunc, method, *inputs, **options)
 
     @property
     def data(self) -> float:
@@ -75,7 +78,7 @@ class ScalarMethods(Methods[Scalar]):
         self._grad = None if number is None else as_number(number, ".grad")
 
 
-class ArrayMethods(Methods[Scalar]):
+class ArrayMethods(Methods[Scalar], Generic[Scalar, Item]):
     """A Tensor's arrays. Graphs share them freely, so each is copied before the user sees it."""
 
     __slots__ = ()
@@ -137,21 +140,21 @@ class ArrayMethods(Methods[Scalar]):
     def __setitem__(self, key: object, value: Operand) -> None:
         FUNCTIONS[operator.setitem](self, key, value)
 
-    def fill(self, value: Operand) -> None:
+    def fill(self, value: Array | float) -> None:
         """Write one number into every element."""
-        if np.size(value) != 1:  # type: ignore[arg-type]
-            raise ValueError(f".fill needs one number, but got shape {np.shape(value)}.")  # type: ignore[arg-type]
+        if np.size(value) != 1:
+            raise ValueError(f".fill needs one number, but got shape {np.shape(value)}.")
         self[...] = value
 
     def sort(self, *args: object, **options: object) -> None:
         """Sort in place."""
         self[...] = apply(np.sort, (self, *args), options)
 
-    def __array__(self, dtype: object = None, copy: object = None) -> np.ndarray[Any, Any]:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Item]:
         node = latest(self)
         if node.dtype.kind != "f" and (trace := current().trace) is not None:
             trace.guard(node, node._numbers)  # traced indices, used on a plain array
-            return np.array(node._numbers, dtype)  # type: ignore[call-overload]
+            return np.array(node._numbers, dtype)
         raise lost_gradient(
             "Turning a Tensor into a plain array",
             "Pass the Tensor itself to NumPy, or join several with np.stack([...]). For `array[i] "

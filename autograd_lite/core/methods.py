@@ -18,8 +18,15 @@ from .protocols import Protocols, apply
 from .registry import FUNCTIONS, display_name
 
 Same = TypeVar("Same", bound=Node)
+WithAxes = TypeVar("WithAxes", bound="_HasAxes")
+Result = TypeVar("Result", covariant=True)
 Scalar = TypeVar("Scalar", covariant=True)  # the class of a result with no axes
 _NO_PARTNER = (str, bytes, numbers.Number, np.generic, np.ndarray, list, tuple, type(None))
+
+
+class _HasAxes(Protocol):
+    def __len__(self) -> int: ...
+    def backward(self) -> None: ...
 
 
 class Method(Protocol[Same]):  # type: ignore[misc]
@@ -36,11 +43,39 @@ class _Unbound(Protocol):
     def __call__(self, node: Same, *args: object, **options: object) -> Same: ...
 
 
-class _Reduction(Protocol[Scalar, Same]):  # type: ignore[misc]
+class _Reduction(Protocol[Scalar, Result]):
     @overload
     def __call__(self) -> Scalar: ...
     @overload
-    def __call__(self, *args: object, **options: object) -> Same: ...
+    def __call__(self, *args: object, **options: object) -> Result: ...
+
+
+class _ScalarOperator(Protocol[Result]):
+    """An operator bound to a node with no axes, whose result takes after the other operand."""
+
+    @overload
+    def __call__(self, other: WithAxes, /) -> WithAxes: ...
+    @overload
+    def __call__(self, other: Node | float | np.generic, /) -> Result: ...
+    @overload
+    def __call__(self, other: Operand, /) -> Any: ...
+
+
+class Operator(Protocol):
+    """The type of `+` and its like: a Value with a Tensor or an array gives no Value."""
+
+    @overload
+    def __get__(self, node: None, kind: type) -> Self: ...
+    @overload
+    def __get__(self, node: WithAxes, kind: type) -> Callable[[Operand], WithAxes]: ...
+    @overload
+    def __get__(self, node: Same, kind: type) -> _ScalarOperator[Same]: ...
+    def __call__(self, node: Operand, other: Operand, /) -> Any: ...
+
+
+def as_operator(function: Any) -> Operator:
+    """`function` itself, with the type of an operator."""
+    return function
 
 
 def _dispatching(key: Hashable) -> Any:
@@ -79,34 +114,34 @@ def general(key: Hashable, *operands: object) -> Any:
         return or_deferred(error, next(x for x in operands if not isinstance(x, Node)))
 
 
-def swapped(operation: Callable[[Operand, Operand], Same]) -> Callable[[Same, Operand], Same]:
+def swapped(operation: Operator) -> Operator:
     """The reflection of an operator."""
-    return lambda self, other: operation(other, self)
+    return as_operator(lambda self, other: operation(other, self))
 
 
-def _operator(ufunc: np.ufunc) -> Callable[[Same, Operand], Same]:
-    def call(self: Same, other: Operand) -> Same:
+def _operator(ufunc: np.ufunc) -> Operator:
+    def call(self: Node, other: Operand) -> object:
         try:
             return FUNCTIONS[ufunc](self, other)
         except NotReal as error:
             return or_deferred(error, other)
 
-    return call
+    return as_operator(call)
 
 
-def _reflected(ufunc: np.ufunc) -> Callable[[Same, Operand], Same]:
-    def call(self: Same, other: Operand) -> Same:
+def _reflected(ufunc: np.ufunc) -> Operator:
+    def call(self: Node, other: Operand) -> object:
         try:
             return FUNCTIONS[ufunc](other, self)
         except NotReal as error:
             return or_deferred(error, other)
 
-    return call
+    return as_operator(call)
 
 
 def _comparison(ufunc: np.ufunc) -> Callable[[Node, Operand], Any]:
     """An operator that gives Python's bool for two scalars, as floats do."""
-    elementwise: Callable[[Node, Operand], object] = _operator(ufunc)
+    elementwise = _operator(ufunc)
 
     def compare(self: Node, other: Operand) -> object:
         outcome = elementwise(self, other)
@@ -115,17 +150,17 @@ def _comparison(ufunc: np.ufunc) -> Callable[[Node, Operand], Any]:
     return compare
 
 
-_equal = _comparison(np.equal)
+_equal: Callable[..., object] = _comparison(np.equal)
 
 
-def _augmented(combine: Callable[..., object], sign: str) -> Callable[[Same, Operand], Same]:
-    def call(self: Same, other: Operand) -> Same:
+def _augmented(combine: Callable[..., object], sign: str) -> Operator:
+    def call(self: Node, other: Operand) -> object:
         if self._call is None and self._a is None:
             check_update(self, sign, other)
         # NotImplemented makes Python compute `self <sign> other`, and bind the name to that.
         return FUNCTIONS[operator.iadd](self, combine, other) if self.shape else NotImplemented
 
-    return call
+    return as_operator(call)
 
 
 def check_update(leaf: Node, sign: str, other: object) -> None:
@@ -151,7 +186,7 @@ class Methods(Protocols, Generic[Scalar]):
     __slots__ = ()
     __hash__ = object.__hash__
 
-    def __eq__(self, other: Any) -> Any:
+    def __eq__(self, other: object) -> Any:
         return NotImplemented if other is None or isinstance(other, str) else _equal(self, other)
 
     def __ne__(self, other: object) -> Any:
@@ -173,8 +208,8 @@ class Methods(Protocols, Generic[Scalar]):
     __and__, __rand__ = _operator(np.bitwise_and), _reflected(np.bitwise_and)
     __or__, __ror__ = _operator(np.bitwise_or), _reflected(np.bitwise_or)
     __xor__, __rxor__ = _operator(np.bitwise_xor), _reflected(np.bitwise_xor)
-    __divmod__: Callable[..., tuple[Self, Self]] = _operator(np.divmod)  # type: ignore[assignment]
-    __rdivmod__: Callable[..., tuple[Self, Self]] = _reflected(np.divmod)  # type: ignore[assignment]
+    __divmod__: Callable[..., tuple[Self, Self]] = _operator(np.divmod)
+    __rdivmod__: Callable[..., tuple[Self, Self]] = _reflected(np.divmod)
     __iadd__, __isub__ = _augmented(operator.add, "+"), _augmented(operator.sub, "-")
     __imul__, __itruediv__ = _augmented(operator.mul, "*"), _augmented(operator.truediv, "/")
     __ifloordiv__, __imod__ = _augmented(operator.floordiv, "//"), _augmented(operator.mod, "%")

@@ -83,7 +83,7 @@ class Protocols(Node):
     __hash__ = object.__hash__
 
     @property
-    def label(self) -> str:  # type: ignore[override]
+    def label(self) -> str:
         """A name for pictures. Can be assigned."""
         return getattr(self, "_label", None) or ""
 
@@ -112,12 +112,12 @@ class Protocols(Node):
         latest(self)._grad = None
 
     def __array_ufunc__(
-        self, ufunc: np.ufunc, how: str, *operands: object, **options: object
+        self, ufunc: np.ufunc, method: str, *inputs: object, **options: object
     ) -> Any:
-        if how != "__call__":
-            return apply(_key_of(ufunc, how), operands, options)
+        if method != "__call__":
+            return apply(_key_of(ufunc, method), inputs, options)
         if not options and (function := FUNCTIONS.get(ufunc)) is not None:
-            return function(*operands)
+            return function(*inputs)
         if ufunc.signature is None and options.keys() - (
             {"out", "where"} if "out" in options else ()
         ):
@@ -126,7 +126,7 @@ class Protocols(Node):
                 "Use np.where to select, and .astype to change the precision."
             )
             raise refusal(TypeError(message))
-        return apply(_key_of(ufunc, how), operands, options)
+        return apply(_key_of(ufunc, method), inputs, options)
 
     def __array_function__(
         self,

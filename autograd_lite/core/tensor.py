@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Never
 
+from .element import Element
 from .kinds import ArrayMethods
 from .modes import current
 from .node import Leaf, Node
@@ -12,7 +13,7 @@ from .protocols import check_leaf_arguments, traced_input
 from .value import Value, new_short
 
 
-class Tensor(ArrayMethods[Value]):
+class Tensor(ArrayMethods[Value, Element]):
     """An array to differentiate with respect to, or one computed from such arrays.
 
     The data is copied. float32 stays float32, and other real types become float64. Data with no

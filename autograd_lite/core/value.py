@@ -16,7 +16,7 @@ import numpy as np
 from . import collector
 from .collector import BUILT
 from .kinds import SHORT_UFUNCS, ScalarMethods
-from .methods import Methods, Operand, general, swapped
+from .methods import Methods, Operator, as_operator, general, swapped
 from .modes import current
 from .node import Leaf, Node, tick
 from .protocols import in_special_mode, read_number
@@ -51,7 +51,7 @@ def _unary(key: Any, rule: Callable[[float], tuple[float, float]]) -> Callable[[
     return call
 
 
-def _binary(key: Any, rule: Callable[..., Any]) -> Callable[[Operand, Operand], Value]:
+def _binary(key: Any, rule: Callable[..., Any]) -> Operator:
     """An operator, from a function that gives its value and both of its slopes."""
 
     def call(a: Any, b: Any) -> Value:
@@ -70,7 +70,7 @@ def _binary(key: Any, rule: Callable[..., Any]) -> Callable[[Operand, Operand], 
         return new_short(op, number, a if a_varies else x, da if a_varies else None, b, db)
 
     op, SHORT_UFUNCS[key] = key.__name__, call
-    return call
+    return as_operator(call)
 
 
 _add = _binary(np.add, lambda x, y: (x + y, 1.0, 1.0))
@@ -132,7 +132,7 @@ class Value(ScalarMethods["Value"]):
             read_number(self, data, no)
         if _children:
             self.op = _op
-            self._prev = _children  # type: ignore[misc]
+            self._prev = _children
 
     def _become_leaf(self, numbers: object, kind: Leaf, label: str = "") -> None:
         Node._become_leaf(self, numbers, kind, label)
@@ -140,7 +140,7 @@ class Value(ScalarMethods["Value"]):
         if BUILT and type(self) is Value:
             collector.hide(self, label, None)
 
-    __add__, __mul__ = _plus, _times
+    __add__, __mul__ = as_operator(_plus), as_operator(_times)
     __sub__, __truediv__, __pow__ = _subtract, _divide, _power
     __radd__, __rsub__, __rmul__ = swapped(_add), swapped(_subtract), swapped(_multiply)
     __rtruediv__, __rpow__ = swapped(_divide), swapped(_power)
