@@ -1,15 +1,16 @@
-"""A 64-32-10 network on scikit-learn's handwritten digits, with a quarter of them held out."""
+"""A 64-32-10 network on scikit-learn's handwritten digits: its accuracy, and its time."""
 
 import time
 
 import numpy as np
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
+from sklearn.neural_network import MLPClassifier
 
 import autograd_lite as ag
 from autograd_lite import nn
 
-from .harness import Row, duration, show
+from .harness import Row, duration, show, times_of
 
 
 def with_compiled_steps(net, X, t):
@@ -24,6 +25,38 @@ def with_fit(net, X, t):
     nn.fit(net, X, t, weight_decay=0.1, progress=False)
 
 
+def beside_scikit_learn(images, labels) -> list[Row]:
+    """Half of the digits. The peer has the same objective, but for not decaying the biases."""
+    X, X_test, t, t_test = train_test_split(images / 16, labels, test_size=0.5, random_state=0)
+    peer = MLPClassifier((32,), activation="tanh", solver="lbfgs", alpha=0.1, random_state=0)
+
+    def ours(**options):
+        net = nn.MLP([64, 32, 10], output="softmax", seed=0)
+        return net, nn.fit(net, X, t, weight_decay=0.1, progress=False, **options)
+
+    seconds, peer_seconds = times_of(ours, lambda: peer.fit(X, t))
+    (net, result), further = ours(), ours(tolerance=1e-4)[1]
+    right = np.mean(net.predict(X_test).argmax(axis=1) == t_test)
+    peer_right, ratio = peer.score(X_test, t_test), seconds / peer_seconds
+    least = further.history.objective.min()
+    excess = result.history.objective.min() / least - 1
+    return [
+        Row(
+            "Half of the digits, `nn.fit`: time",
+            f"{ratio:.2f} of scikit-learn's L-BFGS ({duration(seconds)} against "
+            f"{duration(peer_seconds)}); it stops {excess:.1%} above the minimum",
+            "at most 2",
+            ratio <= 2,
+        ),
+        Row(
+            "Half of the digits, `nn.fit`: accuracy",
+            f"{right:.1%} (scikit-learn {peer_right:.1%})",
+            "within a point",
+            right >= peer_right - 0.01,
+        ),
+    ]
+
+
 def run() -> list[Row]:
     images, labels = load_digits(return_X_y=True)
     X, X_test, t, t_test = train_test_split(images / 16, labels, random_state=0)
@@ -35,7 +68,7 @@ def run() -> list[Row]:
         right = np.mean(net.predict(X_test).argmax(axis=1) == t_test)
         result = f"{right:.1%} of held-out images, in {duration(seconds)}"
         rows.append(Row(f"Digits, 64-32-10, {name}", result, "96%", right >= 0.96))
-    return rows
+    return rows + beside_scikit_learn(images, labels)
 
 
 if __name__ == "__main__":

@@ -64,8 +64,8 @@ def run(reference: Path) -> list[Row]:
         Row(
             "NIST: 6 digits in the parameters and 4 in their standard errors",
             f"{total - len(missed)} of {total} (curve_fit {total - len(peer_missed)}){which}",
-            "52",
-            total - len(missed) >= 52,
+            "53",
+            total - len(missed) >= 53,
         ),
         Row(
             "NIST: fits called converged with fewer than 4 right digits",

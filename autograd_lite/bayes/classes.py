@@ -9,7 +9,7 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..nn.data import as_finite, flat_if_single
+from ..nn.data import Array, as_finite, flat_if_single
 from ..nn.labels import numbered
 from ..nn.likelihoods import CrossEntropy
 from ..ops.activations import sigmoid
@@ -40,8 +40,8 @@ class ClassPrediction:
     def probability(self) -> np.ndarray:
         """Averaged over the posterior: by (5.190) for a logistic output, and else numerically."""
         if self.spread.ndim == 3:
-            return softmax_average(self.logits, self.spread)
-        return flat_if_single(sigmoid(moderated(self.logits, self.spread)))
+            return _summarised(self.logits, self.spread, _average)
+        return flat_if_single(sigmoid(_moderated(self.logits, self.spread)))
 
     @property
     def mean(self) -> np.ndarray:
@@ -76,20 +76,38 @@ class ClassPrediction:
             raise ValueError(f"There are {count} predictions, but t has {len(targets)} rows.")
         likelihood = CrossEntropy("softmax" if joint else "sigmoid")
         targets = likelihood.targets(targets.reshape(count, -1), width)
-        if joint:
-            return np.sum(targets * np.log(np.maximum(self.probability, 1e-300)), axis=1)
-        a = moderated(self.logits, self.spread)
-        return -flat_if_single(targets * np.logaddexp(0, -a) + (1 - targets) * np.logaddexp(0, a))
+        return flat_if_single(log_probabilities(self.logits, self.spread, targets))
 
 
-def moderated(logits: np.ndarray, deviations: np.ndarray) -> np.ndarray:
+def log_probabilities(
+    logits: np.ndarray, spread: np.ndarray, t: np.ndarray, points: int = _POINTS
+) -> np.ndarray:
+    """The logarithm of each target's averaged probability: (N, 1) for a softmax, or else (N, K)."""
+    if spread.ndim == 3:
+        p = _summarised(logits, spread, _average, points)
+        return np.sum(t * np.log(np.maximum(p, 1e-300)), axis=1, keepdims=True)
+    a = _moderated(logits, spread)
+    return -(t * np.logaddexp(0, -a) + (1 - t) * np.logaddexp(0, a))
+
+
+def centred(logits: Array) -> Array:
+    """Logits about their mean, which is all that a softmax feels."""
+    return logits - np.mean(logits, axis=1, keepdims=True)
+
+
+def square_roots(covariances: np.ndarray) -> np.ndarray:
+    """The symmetric square root of each matrix, which alone varies smoothly with it."""
+    variances, axes = np.linalg.eigh(covariances)
+    return axes * np.sqrt(np.abs(variances))[:, None] @ axes.mT
+
+
+def _moderated(logits: np.ndarray, deviations: np.ndarray) -> np.ndarray:
     """The logit of the average of a logistic function (4.154, 5.190)."""
     return logits / np.sqrt(1 + np.pi * deviations**2 / 8)
 
 
-def softmax_average(logits: np.ndarray, roots: np.ndarray, points: int = _POINTS) -> np.ndarray:
-    """The mean of a softmax of Gaussian logits."""
-    return _summarised(logits, roots, lambda p: p.mean(axis=2), points)
+def _average(probabilities: np.ndarray) -> np.ndarray:
+    return probabilities.mean(axis=2)
 
 
 def _summarised(

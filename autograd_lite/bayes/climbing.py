@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .priors import Groups
+from .priors import Groups, weight_groups
 from .problem import Problem
 from .rounds import Round
 
@@ -20,11 +20,28 @@ _PATIENCE = 4  # rounds without a gain in the evidence
 _ALPHA_RANGE = 1e10  # either way from its start, which keeps an unused group's finite
 _LEAST_NOISE = 1e-8  # as a share of the targets' spread
 _NUDGE = 0.02  # in ln(alpha): long for a finite difference, so that it averages over a ReLU's jumps
+_BY_CHANCE = 1.5  # the gain in log evidence that each input's own alpha must exceed
 _NO_DAMPING = 1e-32
 
 
 def climb(first: Problem, w: np.ndarray, groups: Groups) -> Iterator[Round]:
-    """Rounds of rising evidence, and then the best one's mode."""
+    """Rounds of rising evidence, and then the best one's mode.
+
+    An alpha for each input can always raise a network's evidence a little, by fitting the noise.
+    So the inputs share one, unless their own raise it by more than chance would.
+    """
+    if not groups.inputs or first.base.is_law or first.base.is_linear:
+        yield from _climb(first, w, groups)
+        return
+    for shared in _climb(first, w, weight_groups(first.base.model, "layer")):
+        yield shared
+    apart = False
+    for found in _climb(first, w, groups):
+        if apart := apart or found.log_evidence > shared.log_evidence + _BY_CHANCE * groups.inputs:
+            yield found
+
+
+def _climb(first: Problem, w: np.ndarray, groups: Groups) -> Iterator[Round]:
     exact, best = is_quadratic(first), None
     for sharpness, steps, limit in [(100.0, 1, _ALPHA_RANGE)] if exact else _STARTS:
         start = Round(first, w, _NO_DAMPING if exact else 10.0)

@@ -18,6 +18,7 @@ from ..nn.networks import Network
 from ..nn.spelling import spelled
 from ..transforms.jacobians import MAX_ELEMENTS
 from .approximation import approximate
+from .calibration import calibrated, tempered
 from .climbing import climb, is_settled, textbook, widened
 from .diagnostics import COLLAPSE, announce
 from .laws import broad_alpha, checked_against, expected_score, unshrunk
@@ -117,9 +118,10 @@ def _search(first: Problem, w: np.ndarray, groups: Groups, updates: str) -> Iter
         start = Round(first, w).under(first.alpha, None if first.beta is None else 10 * first.beta)
         yield from textbook(first if plain is None else plain.problem, plain or start, groups)
         return
-    for found in climb(first, w, groups):
+    classifies = base.model.loss == "cross_entropy"
+    for found in (calibrated if classifies else climb)(first, w, groups):
         yield found if plain is None else plain
-    yield widened(checked_against(plain, found))
+    yield (tempered if classifies else widened)(checked_against(plain, found))
 
 
 def _beats_a_constant(found: Round) -> bool:

@@ -25,7 +25,7 @@ from ..nn.storage import (
 )
 from ..nn.sweeps import is_separable
 from ..transforms.jacobians import jacobian
-from .classes import ClassPrediction
+from .classes import ClassPrediction, centred, square_roots
 from .counts import CountPrediction
 from .factors import leaves_determined_space
 from .prediction import Prediction
@@ -157,10 +157,9 @@ class Posterior:
     def _joint_spread(self, X: np.ndarray) -> np.ndarray:
         """A square root (N, K, K) of the covariance of each row's logits, about their mean."""
         parts = []
-        for g in self._slopes(X, lambda a: a - np.mean(a, axis=1, keepdims=True)):
+        for g in self._slopes(X, centred):
             half = (g.reshape(-1, g.shape[2]) @ self._root).reshape(*g.shape[:2], -1)
-            variances, axes = np.linalg.eigh(half @ half.mT)
-            parts.append(axes * np.sqrt(np.abs(variances))[:, None] @ axes.mT)
+            parts.append(square_roots(half @ half.mT))
             loose = leaves_determined_space(g, self._flat, self._scale).any(axis=1)
             parts[-1][loose] = _UNBOUNDED * np.eye(g.shape[1])
         return np.concatenate(parts)

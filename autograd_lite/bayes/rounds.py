@@ -9,7 +9,8 @@ from itertools import islice
 
 import numpy as np
 
-from ..nn.fitting.descent import Point, QuasiNewton, line_searches
+from ..nn.fitting.descent import Point, QuasiNewton, line_searches, with_line_searches
+from ..nn.fitting.history import Stop, Tracker
 from ..nn.fitting.levenberg import damped_steps
 from ..nn.fitting.linearisation import LawSteps, Linearisation, Local
 from .problem import Problem
@@ -49,23 +50,31 @@ class Round:
         Gauss-Newton is quick where residuals are small and slow where they are large. There
         L-BFGS, with that matrix as its frame, learns what it leaves out. So the two take turns.
         """
-        here = self
+        here, quick = self, self.objective.is_least_squares or self.objective.is_law
         for _ in range(_MOST_CYCLES):
-            start, here = here.objective.value(here.w), here.stepped(10)
+            start, here = here.objective.value(here.w), here.stepped(10 if quick else 1)
             if not here.objective.is_bounded:
                 with suppress(np.linalg.LinAlgError):
                     if here.standard_errors_away() < within:
                         break
-                    here = here.searched(30)
+                    here = here.searched(30 if quick else 100)
             if start - here.objective.value(here.w) < within**2 / 25:  # a kink keeps its slope
                 break
         return here
 
     def searched(self, steps: int) -> Round:
-        """After up to so many steps of L-BFGS."""
+        """After up to so many steps of L-BFGS, with the whole curvature as its frame."""
         start = Point(self.w, *self.objective.value_and_gradient(self.w))
         path = line_searches(self.objective, start, self.curvature, QuasiNewton(30))
         return Round(self.problem, [start, *islice(path, steps)][-1].w, self.damping)
+
+    def descended(self, steps: int) -> Round:
+        """After up to so many steps of L-BFGS in a network's own frame, which forms no matrix."""
+        tracker = Tracker(self.objective, None, steps, 1)
+        with suppress(Stop):
+            tracker.record(self.w, self.objective.value(self.w))
+            with_line_searches(tracker, self.w, 1e-3, "lbfgs")
+        return Round(self.problem, tracker.latest, self.damping)
 
     @property
     def curvature(self) -> Linearisation:
@@ -112,6 +121,13 @@ class Round:
         inverse, half = self._halves
         each = 1 - np.sum(inverse**2, axis=0) if self.curvature.dual else np.sum(half**2, axis=0)
         return each.reshape(-1, len(self.objective.data.t))
+
+    def covariances(self, slopes: np.ndarray) -> np.ndarray:
+        """For each example, the covariance (K, K) of the values with these slopes (W, K, N)."""
+        (inverse, half), local = self._halves, self.curvature
+        g = np.ascontiguousarray(slopes.T) * local.unit
+        part = (g.reshape(-1, len(slopes)) @ (half if local.dual else inverse).T).reshape(*g.shape[:2], -1)
+        return g @ g.mT - part @ part.mT if local.dual else part @ part.mT
 
     def gain(self) -> np.ndarray:
         """`B A^-1`, in the prior's units."""
