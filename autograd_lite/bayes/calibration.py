@@ -20,10 +20,10 @@ from .priors import Groups
 from .problem import Problem
 from .rounds import Round
 
-_TEMPERATURES = (1.0, 0.3, 0.1, 0.03, 0.01, 1e-3, 1e-4)
+_TEMPERATURES = (1.0, 0.3, 0.1, 0.03, 0.01, 1e-3)
 _STIFFNESSES = (1.0, 0.2, 0.04)  # of the first layer's prior, at each start
 _MOST_SWEEPS = 4
-_LEAST_GAIN = 0.1  # in the summed log loss: a smaller one would only buy confidence that N cannot back
+_LEAST_GAIN = 0.1  # in the summed log loss: less would only buy confidence that N cannot back
 _POINTS = 128  # for a softmax's average, which here is only compared
 
 
@@ -99,7 +99,20 @@ def _reestimated(here: Round, groups: Groups) -> Round:
 
 def _judged(start: Round, steps: int) -> Candidate:
     mode = start.at_mode() if start.objective.is_law else start.descended(steps)
-    return Candidate(mode, _left_out(mode)[1])
+    return Candidate(mode, _left_out(mode)[1] + _saturation(mode))
+
+
+def _saturation(mode: Round) -> float:
+    """A charge on a prior that lets the first hidden units saturate.
+
+    Their slopes then vanish, and the linearised model takes every example to have had no say.
+    """
+    net = mode.objective.model
+    if not isinstance(net, Network) or len(net._weighted) == 1:
+        return 0.0
+    layer = net._weighted[0]
+    variance = np.sum(1 / mode.problem.alpha[layer.span]) / len(layer.W)
+    return 0.5 * max(float(np.log(variance / 5)), 0.0)
 
 
 def _left_out(mode: Round) -> tuple[float, float]:
