@@ -88,7 +88,7 @@ class BayesianMLPRegressor(RegressorMixin, _BayesianMLP):
     def predict(
         self, X: ArrayLike, return_std: bool = False
     ) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
-        """The mean of a new target; with `return_std`, its standard deviation too, noise and all."""
+        """The mean of a new target; with `return_std`, its standard deviation, noise included."""
         inputs = self._checked(X)
         if not return_std:
             return self.posterior_.model.predict(inputs)

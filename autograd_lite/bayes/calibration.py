@@ -51,7 +51,9 @@ def calibrated(first: Problem, w: np.ndarray, groups: Groups) -> Iterator[Round]
     scalings = [np.where(early, 1.0, 10.0), np.where(early, 4.0, 1.0)][: 1 + early.any()]
     for _ in range(_MOST_SWEEPS):
         before = best
-        if best.loss < np.inf and (found := _judged(_reestimated(best.mode, groups), 40)).beats(best):
+        if best.loss < np.inf and (found := _judged(_reestimated(best.mode, groups), 40)).beats(
+            best
+        ):
             yield (best := found).mode
         for factors in scalings:
             for alpha in (best.mode.problem.alpha / factors, best.mode.problem.alpha * factors):
@@ -134,6 +136,8 @@ def _left_out(mode: Round) -> tuple[float, float]:
         return 1.0, np.inf
     a = a + np.einsum("njk,nk->nj", covariance, y - t)
     spread = square_roots(covariance) if joint else np.abs(np.einsum("nkk->nk", covariance)) ** 0.5
-    losses = np.array([-log_probabilities(a, spread * x**0.5, t, _POINTS).sum() for x in _TEMPERATURES])
+    losses = np.array(
+        [-log_probabilities(a, spread * x**0.5, t, _POINTS).sum() for x in _TEMPERATURES]
+    )
     good = losses <= losses.min() + np.clip(0.03 * losses.min(), _LEAST_GAIN, 1.0)
     return _TEMPERATURES[good.argmax()], float(losses.min()) if good.any() else np.inf

@@ -63,7 +63,9 @@ class ClassPrediction:
     def interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
         """The ends of the central interval in which each probability lies with this probability."""
         tails = [tail_of(level), 1 - tail_of(level)]
-        ends = _summarised(self.logits, self.spread, lambda p: np.quantile(p, tails, axis=2).T.mT)
+        ends = _summarised(
+            self.logits, self.spread, lambda p: np.moveaxis(np.quantile(p, tails, axis=2), 0, 2)
+        )
         return flat_if_single(ends[:, :, 0]), flat_if_single(ends[:, :, 1])
 
     def log_prob(self, t: ArrayLike) -> np.ndarray:

@@ -46,7 +46,10 @@ def troubles(
             f"standard errors from one, so the error bars may be wrong. Find it with {remedy}. If "
             "that was done, try other starting weights."
         )
-    if (loose := np.flatnonzero(factors.weak | _saturated(objective, factors))).size:
+    # Weights that are tied together, as a line's against timestamps are, may yet be well known.
+    known = abs(objective.model.weights) > 3 * np.linalg.norm(factors.root, axis=1)
+    weak = factors.weak if factors.flat.size or not known[factors.weak].all() else False
+    if (loose := np.flatnonzero(weak | _saturated(objective, factors))).size:
         labels = objective.model._labels
         names = ", ".join(labels[i] for i in loose[:8]) + ", ..." * (loose.size > 8)
         yield (

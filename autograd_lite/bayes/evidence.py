@@ -131,7 +131,5 @@ def _beats_a_constant(found: Round) -> bool:
         return True
     with np.errstate(divide="ignore"):
         constant = -len(t) / 2 * np.log(2 * np.pi * np.e * t.var(axis=0)).sum()
-    score = (
-        max(found.log_evidence, expected_score(found) - 1) if base.is_law else found.log_evidence
-    )
+    score = max(found.log_evidence, expected_score(found)) if base.is_law else found.log_evidence
     return bool(score > constant + 1 or np.isinf([constant, score]).any())

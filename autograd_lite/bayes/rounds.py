@@ -36,7 +36,10 @@ class Round:
         """After up to so many steps of Levenberg-Marquardt."""
         objective = self.objective
         model_at = LawSteps if objective.is_bounded else Linearisation
-        here, damping, taken = self._local or model_at(objective, self.w), self.damping, 0
+        here: Local = (
+            self._local if isinstance(self._local, model_at) else model_at(objective, self.w)
+        )
+        damping, taken = self.damping, 0
         path = damped_steps(here, damping, lambda _, trial: model_at(objective, trial.w))
         for found in islice(path, steps):
             (here, damping), taken = found, taken + 1
@@ -126,7 +129,9 @@ class Round:
         """For each example, the covariance (K, K) of the values with these slopes (W, K, N)."""
         (inverse, half), local = self._halves, self.curvature
         g = np.ascontiguousarray(slopes.T) * local.unit
-        part = (g.reshape(-1, len(slopes)) @ (half if local.dual else inverse).T).reshape(*g.shape[:2], -1)
+        part = (g.reshape(-1, len(slopes)) @ (half if local.dual else inverse).T).reshape(
+            *g.shape[:2], -1
+        )
         return g @ g.mT - part @ part.mT if local.dual else part @ part.mT
 
     def gain(self) -> np.ndarray:

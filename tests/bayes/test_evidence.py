@@ -1,9 +1,11 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
-from sklearn.datasets import make_friedman1
+from sklearn.datasets import load_diabetes, make_friedman1
 
 from autograd_lite import bayes, nn
 
@@ -126,3 +128,49 @@ def test_a_linear_input_outranks_noise():
     t = np.sin(3 * X[:, 0]) + X[:, 1] + rng.normal(0, 0.1, 150)
     shares = list(bayes.fit(nn.MLP([5, 6, 1], seed=0), X, t, prior="ard").relevance.items())
     assert [name for name, share in shares if share > 0.1] == ["x[0]", "x[1]"]
+
+
+def test_inputs_share_an_alpha_where_their_own_would_only_fit_noise():
+    X, t = load_diabetes(return_X_y=True)
+    ard, usual = (
+        bayes.fit(nn.MLP([10, 3, 1], seed=2), X[:300], t[:300], prior=p) for p in ("ard", "layer")
+    )
+    errors = [np.std(post.predict(X[300:]).mean - t[300:]) for post in (ard, usual)]
+    assert errors[0] < 1.01 * errors[1] and next(iter(ard.relevance)) in ("x[2]", "x[8]")
+
+
+@pytest.mark.parametrize("output", ["identity", "sigmoid"])
+def test_the_textbooks_equations_hold_at_its_answer(wave, output):
+    x, t = wave if output == "identity" else (wave[0], wave[1] + np.sin(99 * wave[0]) > 0)
+    net = nn.MLP([1, 3, 1], output=output, seed=0)
+    post = bayes.fit(net, x, t, updates="textbook")
+    w, beta = net.weights, post.beta or 1.0
+    eigenvalues = beta * np.linalg.eigvalsh(nn.error_hessian(net, x, t, curvature="gauss_newton"))
+    gamma = np.sum(eigenvalues / (post.alpha + eigenvalues))  # 5.179
+    assert_allclose([post.gamma, post.alpha], [gamma, gamma / (w @ w)], rtol=1e-3)  # 5.178
+    if output == "identity":
+        assert_allclose(1 / beta, np.sum((net.predict(x) - t) ** 2) / (40 - gamma), 1e-3)  # 5.180
+    assert_allclose(nn.fit(net, x, t, weight_decay=post.alpha / beta).weights, w, atol=5e-3)
+
+
+@pytest.mark.parametrize("share", [0.3, 1.0])
+@pytest.mark.parametrize("kind", ["law", "network"])
+def test_an_interruption_keeps_the_best_weights_so_far(kind, share):
+    x, calls, limit = np.linspace(0, 5, 30), itertools.count(), None
+    t = 10 * np.exp(-0.7 * x) + np.random.default_rng(0).normal(0, 0.2, 30)
+
+    def counted(y):
+        if next(calls) == limit:
+            raise KeyboardInterrupt
+        return y
+
+    def model():
+        if kind == "law":
+            return nn.Model(lambda x, w: counted(w[0] * np.exp(-w[1] * x)), [1.0, 1.0])
+        return nn.MLP([1, 2, 1], activation=lambda a: counted(np.tanh(a)), seed=0)
+
+    bayes.fit(model(), x, t)
+    limit, calls, interrupted = int(share * (next(calls) - 1)), itertools.count(), model()
+    with pytest.raises(KeyboardInterrupt):
+        bayes.fit(interrupted, x, t)
+    assert np.sqrt(np.mean((interrupted.predict(x) - t) ** 2)) < 0.3

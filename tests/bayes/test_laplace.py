@@ -151,3 +151,19 @@ def test_bad_questions_to_a_prediction_are_refused():
         p.interval(95)
     with pytest.raises(ValueError, match="one target for each prediction"):
         p.log_prob(T)
+
+
+def test_a_known_sigma_gives_its_errors_even_on_exact_data():
+    x, line = np.arange(5.0), nn.Model(lambda x, w: w[0] + w[1] * x, [0.0, 0.0])
+    nn.fit(line, x, 1.1 + 2.3 * x, sigma=0.5)
+    post = bayes.laplace(line, x, 1.1 + 2.3 * x, alpha=0, beta=1, sigma=0.5)
+    assert_allclose(post.stderr**2, [0.25 * 0.6, 0.25 / 10])
+
+
+def test_a_sample_weight_repeats_its_row():
+    times, model = np.arange(25) % 3, linear(np.zeros(3))
+    nn.fit(model, X, T, sample_weight=times)
+    post = bayes.laplace(model, X, T, 1e-3, sample_weight=times)
+    expected = bayes.laplace(model, X.repeat(times, axis=0), T.repeat(times), 1e-3)
+    assert_allclose(post.predict(NEW).interval(), expected.predict(NEW).interval())
+    assert_allclose(post.log_evidence, expected.log_evidence)

@@ -32,7 +32,8 @@ class QuasiNewton:
 
     flatness = (-0.9, math.inf)  # the slopes at which a line search may end, over its first one
 
-    def __init__(self, memory: int) -> None:
+    def __init__(self, memory: int, *, rescale: bool = True) -> None:
+        self.rescale = rescale  # whether the frame takes its size from the latest step
         self.pairs: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=memory)
 
     def learn(self, before: Point, after: Point) -> None:
@@ -47,7 +48,7 @@ class QuasiNewton:
             amounts.append(step @ q / curvature)
             q -= amounts[-1] * change
         _, change, curvature = self.pairs[-1]
-        q = frame.solve(q) * (curvature / (change @ frame.solve(change)))
+        q = frame.solve(q) * (curvature / (change @ frame.solve(change)) if self.rescale else 1.0)
         for step, change, curvature in self.pairs:
             q += (amounts.pop() - change @ q / curvature) * step
         return q
@@ -143,6 +144,9 @@ def with_line_searches(
     """Run "lbfgs" or "cg" until it arrives, or gains nothing even when started afresh."""
     objective = tracker.objective
     method = Conjugate() if name == "cg" else QuasiNewton(20 if objective.is_small else 10)
+    if name != "cg" and objective.is_exact and objective.has_kinks:
+        # A kink looks infinitely curved, which would shrink the steps along it as well as across.
+        method = QuasiNewton(300, rescale=False)
     # With nothing else to hold them, plain steps keep a network's weights small, which is what
     # early stopping relies on. A law's first steps are cautious, since it may be far from linear.
     unchecked = not np.any(objective.decay) or tracker.held_out is not None
