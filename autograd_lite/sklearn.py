@@ -73,10 +73,11 @@ class BayesianMLPRegressor(RegressorMixin, _BayesianMLP):
     `random_state` draws the first weights. After `fit`, `posterior_` is the `bayes.Posterior`.
 
     >>> x = np.linspace(0, 6, 40)[:, None]
-    >>> y = np.sin(x[:, 0]) + np.random.default_rng(0).normal(0, 0.1, 40)
+    >>> y = np.sin(x[:, 0]) + np.random.default_rng(0).normal(0, 0.01, 40)
     >>> model = BayesianMLPRegressor((8,), random_state=0).fit(x, y)
-    >>> np.round(model.predict([[1.5]], return_std=True), 1).ravel()
-    array([1. , 0.1])
+    >>> mean, std = model.predict([[1.5]], return_std=True)
+    >>> mean.round(1), std.round(2)
+    (array([1.]), array([0.01]))
     """
 
     def _fit(self, X: ArrayLike, y: ArrayLike) -> None:

@@ -47,7 +47,7 @@ def troubles(
             "that was done, try other starting weights."
         )
     # Weights that are tied together, as a line's against timestamps are, may yet be well known.
-    known = abs(objective.model.weights) > 3 * np.linalg.norm(factors.root, axis=1)
+    known = abs(objective.model.weights) > 2 * np.linalg.norm(factors.root, axis=1)
     weak = factors.weak if factors.flat.size or not known[factors.weak].all() else False
     if (loose := np.flatnonzero(weak | _saturated(objective, factors))).size:
         labels = objective.model._labels

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .frames import Diagonal, Frame
+from .frames import Diagonal, Frame, Spectrum
 from .history import Stop, Tracker
 from .objective import Objective
 from .survey import Survey
@@ -138,13 +138,23 @@ def _between(low: tuple[float, float, float], high: tuple[float, float, float]) 
     return low[0] + width * min(max(share, 0.1), 0.9)
 
 
+def _shaken(survey: Survey, seed: int) -> Point:
+    """A point just beside a kink, on which the slope may point nowhere down although a way does."""
+    assert isinstance(survey.frame, Spectrum)
+    axes, objective = survey.frame.unit_steps(), survey.objective
+    step = axes @ np.random.default_rng(seed).normal(size=axes.shape[1])
+    w = objective.inside(survey.w + 1e-4 * math.sqrt(abs(survey.value)) * step)
+    return Point(w, *objective.value_and_gradient(w))
+
+
 def with_line_searches(
     tracker: Tracker, w: np.ndarray, tolerance: float, name: str, *, may_settle: bool = False
 ) -> None:
     """Run "lbfgs" or "cg" until it arrives, or gains nothing even when started afresh."""
     objective = tracker.objective
     method = Conjugate() if name == "cg" else QuasiNewton(20 if objective.is_small else 10)
-    if name != "cg" and objective.is_exact and objective.has_kinks:
+    wedged = math.inf  # the objective where kinks last stopped it
+    if slides := name != "cg" and objective.is_exact and objective.has_kinks:
         # A kink looks infinitely curved, which would shrink the steps along it as well as across.
         method = QuasiNewton(300, rescale=False)
     # With nothing else to hold them, plain steps keep a network's weights small, which is what
@@ -154,7 +164,7 @@ def with_line_searches(
     survey, began = Survey(objective, w), tracker.steps
     while survey.distance > tolerance:
         if not survey.is_finite:
-            raise Stop("no gradient")
+            raise Stop("no gradient" if wedged == math.inf else "stalled")
         start = here = Point(survey.w, survey.value, survey.gradient)
         frame = survey.frame
         if cautious:
@@ -174,7 +184,9 @@ def with_line_searches(
         if stalled:
             gained = start.value - here.value > survey.rounding
             if fresh and not (cautious or gained):
-                return
+                if not (slides and here.value < wedged - tolerance * abs(here.value)):
+                    return
+                wedged, here = here.value, _shaken(survey, tracker.steps)
             method.pairs.clear()
         cautious = cautious and not stalled and not (objective.is_law and tracker.steps >= 30)
         survey = survey if here is start else Survey(objective, here.w)
