@@ -62,7 +62,10 @@ class Machine:
         for stage in self.stages:
             parts, done = [], 0
             for loop in sorted(find_loops(stage.stream), key=lambda loop: loop.span.start):
-                new.loops.append(RolledLoop(loop))
+                try:
+                    new.loops.append(RolledLoop(loop))
+                except RuntimeError:  # LLVM's language changes, and the stream is right as it is
+                    continue
                 new.called[len(calls)] = f"turns of a loop of {len(loop.body)}", len(loop.operands)
                 call = np.array([Op.CALL, 1, 0, len(calls)], np.uint32)
                 parts += [stage.stream[done : loop.span.start], call]

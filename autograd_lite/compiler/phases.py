@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .lowering import Lowering
+from .tables import FLOAT
 from .tape import Step, Tape
 from .trace import GUARD
 
@@ -35,22 +36,14 @@ class Phase(NamedTuple):
 def plan(lowering: Lowering, uses: list[int], results: Sequence[int]) -> list[Phase]:
     """The phases of the steps that are used."""
     tape = lowering.tape
-    sizes = [math.prod(step.shape) for step in tape.steps]
-    templates = _lowered(lowering, uses, sizes)
-    phase_of, last_guard = [0] * len(sizes), 0
-    members: dict[int, list[int]] = defaultdict(list)
-    for slot, (primitive, operands, *_) in enumerate(tape.steps):
-        if primitive is None or not uses[slot]:
-            continue
-        phase = max([phase_of[i] for i in operands])
-        if slot in templates:
-            phase |= 1
-        else:  # it might raise on a path that a guard rules out, so it waits for the guards
-            phase = (max(phase, last_guard) + 1) & ~1
-        if primitive is GUARD:
-            last_guard = max(last_guard, phase)
-        phase_of[slot] = phase
-        members[phase].append(slot)
+    sizes = [math.prod(step.shape) if step.shape else 1 for step in tape.steps]
+    live = [slot for slot, step in enumerate(tape.steps) if uses[slot] and step.primitive]
+    templates = _lowered(lowering, live, uses, sizes)
+    members = {1: live} if 0 < len(templates) == len(live) else _by_phase(tape, live, templates)
+    phase_of = [0] * len(sizes)
+    for phase, slots in members.items():
+        for slot in slots:
+            phase_of[slot] = phase
 
     # From the last phase back, so that it is known what Python will read of each stage.
     read_by_python, stages = set(results), {}
@@ -78,6 +71,24 @@ def plan(lowering: Lowering, uses: list[int], results: Sequence[int]) -> list[Ph
     return phases
 
 
+def _by_phase(tape: Tape, live: list[int], templates: dict[int, int]) -> dict[int, list[int]]:
+    """Each step in the earliest phase that can run it."""
+    phase_of, last_guard = [0] * len(tape.steps), 0
+    members: dict[int, list[int]] = defaultdict(list)
+    for slot in live:
+        primitive, operands, _, _, _ = tape.steps[slot]
+        phase = max([phase_of[i] for i in operands])
+        if slot in templates:
+            phase |= 1
+        else:  # it might raise on a path that a guard rules out, so it waits for the guards
+            phase = (max(phase, last_guard) + 1) & ~1
+        if primitive is GUARD:
+            last_guard = max(last_guard, phase)
+        phase_of[slot] = phase
+        members[phase].append(slot)
+    return members
+
+
 def _repays(tape: Tape, slots: list[int], crossing: list[int], sizes: list[int]) -> bool:
     """Whether a stage saves more than it costs to move its numbers in and out."""
     steps = tape.steps
@@ -86,25 +97,27 @@ def _repays(tape: Tape, slots: list[int], crossing: list[int], sizes: list[int])
     return saved >= STAGE_COST * (1 + moved / 2)
 
 
-def _lowered(lowering: Lowering, uses: list[int], sizes: list[int]) -> dict[int, int]:
+def _lowered(
+    lowering: Lowering, live: list[int], uses: list[int], sizes: list[int]
+) -> dict[int, int]:
     """The template of each step that the machine could run."""
-    tape = lowering.tape
-    kinds: dict[object, int] = {}
-    kind_of = [kinds.setdefault(step[3:], len(kinds)) for step in tape.steps]
-    for slot in tape.constants:
-        if lowering.is_setting(slot):
-            kind_of[slot] = -1 - slot
+    steps = lowering.tape.steps
+    kinds: dict[object, int] = {((), FLOAT): 0}
+    kind_of = [
+        kinds.setdefault((shape, dtype), len(kinds)) if shape or dtype is not FLOAT else 0
+        for _, _, _, shape, dtype in steps
+    ]
+    for slot in filter(lowering.is_setting, lowering.tape.constants):
+        kind_of[slot] = -1 - slot
     known: dict[object, tuple[int | None, int]] = {}
-    templates, taken = {}, 0
-    for slot, step in enumerate(tape.steps):
-        primitive, operands, params, _, _ = step
-        if primitive is None or not uses[slot]:
-            continue
-        key = (primitive, id(params), *[kind_of[i] for i in operands])
-        if key not in known:
+    templates, taken, kind = {}, 0, kind_of.__getitem__
+    for slot in live:
+        primitive, operands, params, _, _ = step = steps[slot]
+        key = (primitive, id(params), kind(slot), *map(kind, operands))
+        if (found := known.get(key)) is None:
             number = lowering.lower(step) if _is_small(step, uses, sizes) else None
-            known[key] = number, 0 if number is None else lowering.templates[number].size
-        number, size = known[key]
+            found = known[key] = number, 0 if number is None else lowering.templates[number].size
+        number, size = found
         if number is None:
             continue
         if size > 4:  # more than a scalar's

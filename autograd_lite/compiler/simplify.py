@@ -16,23 +16,20 @@ from .tape import Step, Tape
 from .trace import GUARD
 
 FLOAT = np.dtype(float)
-_NO_PARAMS: dict[str, Any] = {}
+_NO_PARAMS: dict[str, object] = {}
 _ARITHMETIC = {"add", "subtract", "multiply", "divide"}
 _NO_CHANGE = {"identity", "positive", "reshape", "broadcast_to", "astype"}  # if the type stays
 
 
 def record(
-    graph: Graph, inputs: Sequence[Node], results: Sequence[Any], keep_stops: bool
+    graph: Graph, inputs: Sequence[Node], results: Sequence[object], keep_stops: bool
 ) -> tuple[Tape, list[int]]:
     """The tape of a graph, and the positions of `results` on it.
 
     `keep_stops` keeps `stop_gradient`, which matters only if the tape will be differentiated.
     """
     builder = Builder(len(inputs))
-    slots = {
-        node: builder.append(None, (), _NO_PARAMS, node.shape, np.dtype(node.dtype))
-        for node in inputs
-    }
+    slots = {node: builder.append(node.shape, np.dtype(node.dtype)) for node in inputs}
     for leaf in graph.boundary:
         if leaf not in slots:
             slots[leaf] = builder.constant(leaf._numbers)
@@ -47,7 +44,7 @@ def record(
             if operands[0] in constants and operands[-1] in constants:
                 slots[node] = constant(node._numbers)
             else:
-                slots[node] = scalar(node.op, operands)
+                slots[node] = scalar(node.op or "", operands)
             continue
         call = call_of(node)
         pairs = zip(call.operands, call.inputs, strict=True)
@@ -69,25 +66,25 @@ class Builder:
     def __init__(self, input_count: int) -> None:
         self.tape = Tape(input_count)
         self.steps = self.tape.steps
-        self.known: dict[Any, int] = {}
-        self.params: dict[object, dict[str, Any]] = {}
+        self.known: dict[object, int] = {}
+        self.params: dict[object, dict[str, object]] = {}
 
-    def append(self, *fields: Any) -> int:
-        """Add a step as it is."""
-        self.steps.append(Step._make(fields))
+    def append(self, shape: tuple[int, ...], dtype: np.dtype) -> int:
+        """Add an input or a constant."""
+        self.steps.append(Step(None, (), _NO_PARAMS, shape, dtype))
         return len(self.steps) - 1
 
-    def constant(self, data: Any) -> int:
+    def constant(self, data: object) -> int:
         """The position of a constant."""
         key = frozen(data)
         slot = self.known.get(key)
         if slot is None:
             dtype = np.asarray(data).dtype
-            slot = self.known[key] = self.append(None, (), _NO_PARAMS, shape_of(data), dtype)
+            slot = self.known[key] = self.append(shape_of(data), dtype)
             self.tape.constants[slot] = data
         return slot
 
-    def scalar(self, name: Any, operands: tuple[int, ...]) -> int:
+    def scalar(self, name: str, operands: tuple[int, ...]) -> int:
         """`add` for an operation from scalars to a float. Most steps of a large tape come here."""
         if name == "multiply":
             for one, other in (operands, operands[::-1]):
@@ -103,7 +100,12 @@ class Builder:
         return slot
 
     def add(
-        self, primitive: Primitive, operands: tuple[int, ...], params: Any, shape: Any, dtype: Any
+        self,
+        primitive: Primitive,
+        operands: tuple[int, ...],
+        params: dict[str, object],
+        shape: tuple[int, ...],
+        dtype: np.dtype,
     ) -> int:
         """The position of an operation's result."""
         params = self.params.setdefault(frozen(params), params) if params else _NO_PARAMS

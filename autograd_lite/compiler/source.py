@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .machine import Machine, Stage
     from .phases import Phase
 
-Numbers = list[Any]  # arrays and Python numbers
+Numbers = list[Any]  # arrays and Python numbers, as the tape says
 Run = Callable[[Numbers], Numbers | None]  # from inputs to results, or to None if a guard fails
 
 
@@ -56,7 +56,7 @@ def machine_source(
 class _Writer:
     def __init__(self, tape: Tape) -> None:
         self.tape, self.steps = tape, tape.steps
-        self.namespace: dict[str, Any] = {}
+        self.namespace: dict[str, object] = {}
         self.notes: dict[str, Callable[[], str]] = {}  # on some of the names
         self.names: dict[int, str] = {}  # of the objects in the namespace, by id
         self.lines: list[str] = []
@@ -85,7 +85,7 @@ class _Writer:
         unpack = f"[{', '.join(f'v{i}' for i in range(count))}] = inputs"
         text = "\n    ".join(["def program(inputs):", unpack, *self.body()]) + "\n"
         exec(compile(text, "<autograd_lite.compile>", "exec"), self.namespace)
-        run = self.namespace.pop("program")
+        run = cast(Run, self.namespace.pop("program"))
         return Source(
             # As in a backward pass, a branch that is not selected may do anything.
             np.errstate(all="ignore")(run) if self.calls_numpy else run,

@@ -6,7 +6,8 @@ In a program every scalar is a Python number, as it is inside a Value, so float3
 from __future__ import annotations
 
 import math
-from typing import Any, Protocol
+from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
@@ -96,8 +97,8 @@ def _array_method(
 _SUM = np.add.reduce
 
 
-def _subscript(key: tuple[Any, ...], leading: int) -> str:
-    def text(part: Any) -> str:
+def _subscript(key: tuple[object, ...], leading: int) -> str:
+    def text(part: object) -> str:
         if type(part) is not slice:
             return "..." if part is Ellipsis else repr(part)
         bounds = [part.start, part.stop, *([] if part.step is None else [part.step])]
@@ -106,11 +107,12 @@ def _subscript(key: tuple[Any, ...], leading: int) -> str:
     return ", ".join([":"] * leading + [text(part) for part in key]) or "()"
 
 
-def _checked(step: Step) -> Any:
+def _checked(step: Step) -> Callable[..., object]:
     """A user's function, held to the shape that the rest of the program was traced for."""
-    primitive: Any = step.primitive
+    primitive = step.primitive
+    assert primitive is not None
 
-    def call(*operands: Any, **params: Any) -> Any:
+    def call(*operands: object, **params: object) -> object:
         out = primitive.forward(*operands, **params)
         if np.shape(out) != step.shape:
             raise ValueError(

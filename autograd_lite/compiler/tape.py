@@ -18,7 +18,7 @@ class Step(NamedTuple):
     operands: tuple[int, ...]
     params: dict[str, Any]
     shape: tuple[int, ...]
-    dtype: np.dtype[Any]
+    dtype: np.dtype
 
 
 class Tape:
@@ -41,7 +41,7 @@ class Tape:
                     uses[operand] += 1
         return uses
 
-    def replay(self, inputs: Sequence[Any], results: Sequence[int]) -> list[Any]:
+    def replay(self, inputs: Sequence[object], results: Sequence[int]) -> list[Any]:
         """Run the steps on nodes, which records them as a graph again. Guards are not checked."""
         values = dict(enumerate(inputs)) | self.constants
         for slot, used in enumerate(self.use_counts(results)):
