@@ -25,6 +25,7 @@ class Block:
     outputs: list[Node]
     is_result: bool
     nan: str  # what to say if the first NaN is here
+    weights: dict[Node, str]  # those of a scalar network, in the whole graph, with their names
     sources: list[Block] = field(default_factory=list)
 
     @property

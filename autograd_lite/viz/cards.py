@@ -72,7 +72,9 @@ def _key_part(part: Any) -> str:
 
 def title(block: Block) -> str:
     """The name that the user gave, or what the block holds."""
-    first, last = block.outputs[0].label, block.outputs[-1].label
+    first, last = (
+        x.label or block.weights.get(x, "") for x in (block.outputs[0], block.outputs[-1])
+    )
     if block.kind == "scope":
         return block.scope[-1]
     if block.kind == "hidden":
@@ -85,13 +87,19 @@ def contents(block: Block) -> str:
     count, shapes = len(block.outputs), {node.shape for node in block.outputs}
     shape = f"shape {block.outputs[0].shape}" if len(shapes) == 1 and () not in shapes else ""
     if block.kind == "hidden":
-        tally = Counter(op_of(node) or "leaf" for node in block.members).most_common()
-        named = [f"{n:,} {op[:16]}" if op != "leaf" else counted(n, op) for op, n in tally[:3]]
+        tally = Counter(
+            op_of(node) or _leaf_kind(block, node) for node in block.members
+        ).most_common()
+        named = [
+            counted(n, op) if op in ("leaf", "weight") else f"{n:,} {op[:16]}"
+            for op, n in tally[:3]
+        ]
         return ", ".join(named + ["…"] * (len(tally) > 3))
     if block.kind == "scope":
         parts = [counted(len(block.members), "node"), counted(count, "output") * (count > 1)]
     elif count > 1:
-        parts = [f"{count:,} times" if op_of(block.members[-1]) else counted(count, "leaf")]
+        last = block.members[-1]
+        parts = [f"{count:,} times" if op_of(last) else counted(count, _leaf_kind(block, last))]
     elif block.kind == "sum":
         products = sum(op_of(node) == "multiply" for node in block.members)
         others = sum(op_of(node) == "add" for node in block.members) + 1 - products
@@ -100,6 +108,10 @@ def contents(block: Block) -> str:
     else:
         parts = []
     return ", ".join(filter(None, [*parts, shape]))
+
+
+def _leaf_kind(block: Block, leaf: Node) -> str:
+    return "weight" if leaf in block.weights else "leaf"
 
 
 def gradient_line(gradient: Any) -> str:

@@ -15,12 +15,13 @@ import numpy as np
 from . import style
 from .picture import Picture
 from .style import INK, MUTED, NEGATIVE, POSITIVE, counted, markup, number
+from .weights import indexed
 
 _COLUMNS = 9  # a deeper network loses its middle layers
 _FEW_LINKS = 24  # up to here the weights are written out
 _BIAS = -1  # the bias unit's place among a column's units
 _BIAS_RADIUS, _ARROWHEAD = 9, 6
-_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+_NOTE = {"class": "note"}  # the page of steps never dims these
 
 Unit = tuple[int, int]  # its column, and its place there
 
@@ -36,6 +37,7 @@ class Column:
     b: Any = None
     mask: Any = None
     names: Sequence[str] | None = None
+    a: Any = None
     z: Any = None
     delta: Any = None
 
@@ -95,6 +97,8 @@ class _Diagram:
             self._link(link, route, scale, label_at)
 
         keys = [(POSITIVE, "positive weight"), (NEGATIVE, "negative weight")]
+        if has_errors:
+            keys += [(style.tint(1, 1), "unit with δ > 0"), (style.tint(-1, 1), "unit with δ < 0")]
         notes = ["Each unit shows its output and its error δ = ∂E/∂a."] * has_errors
         total = sum(_weight_count(column) for column in columns[1:])
         if len(links) < total:
@@ -116,7 +120,13 @@ class _Diagram:
 
     def _text(self, name: str, place: complex, label: str) -> None:
         self.picture.node(
-            name, f"<{label}>", pos=_pos(place), shape="plain", style="", fixedsize="false"
+            name,
+            f"<{label}>",
+            pos=_pos(place),
+            shape="plain",
+            style="",
+            fixedsize="false",
+            _attributes=_NOTE,
         )
 
     def _column(self, c: int, x: float, floor: float, has_bias: bool) -> None:
@@ -133,7 +143,14 @@ class _Diagram:
             self.places[c, _BIAS] = place = complex(x, top + self.pitch - self.radius / 3)
             size = str(2 * _BIAS_RADIUS / 72)
             label = f"<{markup('1', 10, style.PAPER, bold=True)}>"
-            self.picture.node(_name((c, _BIAS)), label, pos=_pos(place), width=size, fillcolor=INK)
+            self.picture.node(
+                unit_name((c, _BIAS)),
+                label,
+                pos=_pos(place),
+                width=size,
+                fillcolor=INK,
+                _attributes=_NOTE,
+            )
             self._text(f"bias{c}", place + 18j, markup("bias", 10, MUTED))
         heading = [markup(counted(column.units, kind), 12, bold=True)]
         heading.append(markup(column.activation, 11, MUTED))
@@ -143,7 +160,7 @@ class _Diagram:
     def _unit(self, c: int, i: int, place: complex, letter: str) -> None:
         column = self.columns[c]
         self.places[c, i] = place
-        name = letter + str(i + 1).translate(_SUBSCRIPTS) * (column.units > 1)
+        name = indexed(letter, *[i + 1] * (column.units > 1))
         lines = [markup(name, 13 if column.z is None else 11, bold=column.z is not None)]
         fill = style.FAINT if letter == "z" else style.PAPER
         if column.z is not None:
@@ -152,8 +169,9 @@ class _Diagram:
             lines.append(markup(f"δ {number(column.delta[i], 2)}", 10.5))
             fill = style.tint(column.delta[i], self.error_scale)
         self.picture.node(
-            _name((c, i)),
+            unit_name((c, i)),
             f"<{style.table(f'<TD>{line}</TD>' for line in lines)}>",
+            id=unit_name((c, i)),
             pos=_pos(place),
             width=f"{2 * self.radius / 72:.3f}",
             fillcolor=fill,
@@ -191,9 +209,11 @@ class _Diagram:
         weight = markup(f" {number(link.weight, 2)} ", 10)  # the gap keeps a minus off the line
         text = f'<TD BGCOLOR="{style.PAPER}">{weight}</TD>'
         self.picture.edge(
-            _name(link.source),
-            _name(link.target),
+            unit_name(link.source),
+            unit_name(link.target),
             None if label_at is None else f"<{style.table([text])}>",
+            id=link_name(link.source, link.target),
+            _attributes={"class": "weight"},
             lp=None if label_at is None else _pos(label_at),
             pos=f"e,{_pos(tip, start, (start + 2 * bend) / 3, (end + 2 * bend) / 3, end)}",
             color=style.blend(hue, 0.4 + 0.6 * strength),
@@ -219,7 +239,18 @@ def _label_places(routes: list[Any]) -> Iterator[complex]:
         yield complex(2 * labels[-1].real, labels[-1].imag)
 
 
-def _name(unit: Unit) -> str:
+def shown_units(column: Column, max_units: int) -> list[int]:
+    """The places of the units that are drawn."""
+    return [i for i in _ends(column.units, max_units) if i is not None]
+
+
+def link_name(source: Unit, target: Unit) -> str:
+    """A link's id in the picture."""
+    return f"{unit_name(source)}-{unit_name(target)}"
+
+
+def unit_name(unit: Unit) -> str:
+    """A unit's id in the picture."""
     return f"u{unit[0]}_{'bias' if unit[1] == _BIAS else unit[1] + 1}"
 
 

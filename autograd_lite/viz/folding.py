@@ -20,6 +20,7 @@ from ..core.node import Node
 from ..core.replay import op_of
 from .blocks import Block, Kind, Path, is_builtin
 from .style import has_nan
+from .weights import weight_names
 
 MAX_NODES = 150
 MAX_OPERANDS = 6  # more operands than this share arrows, and more constants share a card
@@ -60,6 +61,7 @@ class Folding:
         self.shown = np.ones(len(self.nodes), bool)  # False inside a folded sum
         self.kinds: dict[int, Kind] = {}
         self.scopes = self._scopes()
+        self.weights = weight_names(self.nodes)
         self.nan: int | None = None
         self.nan_note = ""
 
@@ -260,6 +262,7 @@ class Folding:
                 self.scopes[head],
                 families.get(str(node.label)),
                 head in self.roots,
+                node in self.weights,
                 head in nan,
                 frozenset(given.get(head, ())),
                 *sorted({heads.get(user, user) for user in users.get(head, ())}),
@@ -310,6 +313,7 @@ class Folding:
                 [self.nodes[i] for i in inside[leaving[inside]].tolist()],
                 head in results,
                 self._nan_note(kind) if head in nan else "",
+                self.weights,
             )
         for source, target in reversed(self._links()):
             blocks[target].sources.append(blocks[source])

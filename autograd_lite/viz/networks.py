@@ -10,6 +10,7 @@ from .. import nn
 from ..core.gradients import gradients
 from ..core.graph import Graph
 from ..core.modes import changed
+from ..core.node import data_of
 from ..nn import scalar
 from ..nn.data import as_count, as_finite
 from . import style
@@ -22,26 +23,36 @@ def draw_network(
     net: Any, *, example: Any = None, weights: bool | None = None, max_units: int = 8
 ) -> Picture:
     """What `draw` does with a network."""
-    as_count("max_units", max_units, 2)
-    if example is not None and not (isinstance(example, (tuple, list)) and len(example) == 2):
-        raise TypeError("example must be a pair (x, t): one input, and its target.")
-    if isinstance(net, (scalar.MLP, scalar.Layer, scalar.Neuron)):
-        columns = _scalar_columns(net, example)
-    elif not isinstance(net, nn.Network):
-        raise TypeError(
-            f"draw needs a network with layers, but got {type(net).__name__}. Any model's "
-            "computation can be drawn from its result: ag.draw(model(X))."
-        )
-    elif all(isinstance(layer, nn.Dense) for layer in net.layers):
-        columns = _dense_columns(net, example)
-    elif example is not None or weights:
+    columns = columns_of(net, example, max_units)
+    if columns is not None:
+        return unit_diagram(columns, weights, max_units)
+    if example is not None or weights:
         raise ValueError(
             "A convolutional network is drawn as layers, with no single units or weights. Leave "
             "out example= and weights=; nn.backprop(net, X, t) gives its errors."
         )
-    else:
-        return _layer_diagram(net)
-    return unit_diagram(columns, weights, max_units)
+    return _layer_diagram(net)
+
+
+def columns_of(net: object, example: object, max_units: int) -> list[Column] | None:
+    """A network's units, with one example's signals if it is given. None if it is convolutional."""
+    as_count("max_units", max_units, 2)
+    if example is not None and not (isinstance(example, (tuple, list)) and len(example) == 2):
+        raise TypeError("example must be a pair (x, t): one input, and its target.")
+    if isinstance(net, (scalar.MLP, scalar.Layer, scalar.Neuron)):
+        return _scalar_columns(net, example)
+    if not isinstance(net, nn.Network):
+        raise TypeError(
+            f"draw and steps need a network with layers, but got {type(net).__name__}. Any model's "
+            "computation can be drawn from its result: ag.draw(model(X))."
+        )
+    dense = all(isinstance(layer, nn.Dense) for layer in net.layers)
+    return _dense_columns(net, example) if dense else None
+
+
+def target_of(example: Any) -> np.ndarray:
+    """The target of an example that `columns_of` has accepted, as a vector."""
+    return np.ravel(as_finite(example[1], "t"))
 
 
 def _activation_name(activation: Any) -> str:
@@ -75,7 +86,7 @@ def _dense_columns(net: Any, example: Any) -> list[Column]:
         t = _one_row(example[1], "t", (net.sizes[-1], 1))
         columns[0].z = x[0]
         for column, signals in zip(columns[1:], nn.backprop(net, x, t), strict=True):
-            column.z, column.delta = signals.z[0], signals.delta[0]
+            column.a, column.z, column.delta = (numbers[0] for numbers in signals)
     return columns
 
 
@@ -94,6 +105,7 @@ def _scalar_columns(net: Any, example: Any) -> list[Column]:
     with changed(recording=True):
         z = columns[0].z.tolist()
         for column, neurons in zip(columns[1:], layers, strict=True):
+            column.a = column.W @ [data_of(unit) for unit in z] + column.b
             z = [neuron(z) for neuron in neurons]
             column.z = np.array([unit._numbers for unit in z])
         error = nn.sum_of_squares(np.stack(z), t)

@@ -32,13 +32,13 @@ def axes_or_new(ax: Axes | None) -> Axes:
     return ax
 
 
-def legend(ax: Axes, entries: list[tuple[Any, str]], **options: Any) -> None:
+def legend(ax: Axes, entries: list[tuple[Any, str]]) -> None:
     """Add (artist, name) pairs to the legend. Names show literally, even with $ or a leading _."""
     for artist, name in entries:
         guard = "\N{ZERO WIDTH SPACE}" if name.startswith("_") else ""
         artist.set_label(guard + name.replace("$", r"\$"))
     if entries:
-        ax.legend(**{"frameon": False, "fontsize": "small"} | options)
+        ax.legend(fontsize="small", framealpha=0.95, edgecolor=LINE)  # a frame sets its dot apart
 
 
 def by_name(runs: Any) -> dict[str, Any]:
@@ -170,13 +170,16 @@ def plot_fit(
     mean, targets = column(prediction.mean if has_bands else prediction), column(targets)
     bands = []
     if has_bands:
-        reach = column(prediction.interval(level)[1]) - mean
-        share = column(prediction.model_std) / np.maximum(column(prediction.std), 1e-300)
-        bands = [("model and noise", reach, 0.16), ("model", reach * share, 0.36)]
+        low, high = map(column, prediction.interval(level))
+        if hasattr(prediction, "std"):  # a class's probability has no noise
+            share = column(prediction.model_std) / np.maximum(column(prediction.std), 1e-300)
+            bands.append(("model and noise", low, high, 0.16))
+            low, high = (mean + (edge - mean) * share for edge in (low, high))
+        bands.append(("model", low, high, 0.36))
     ax = axes_or_new(ax)
     entries: list[tuple[Any, str]] = [(ax.plot(grid, mean, color=BLUE, linewidth=2)[0], "fit")]
-    for name, half, alpha in bands:
-        band = ax.fill_between(grid, mean - half, mean + half, color=BLUE, alpha=alpha, linewidth=0)
+    for name, low, high, alpha in bands:
+        band = ax.fill_between(grid, low, high, color=BLUE, alpha=alpha, linewidth=0)
         entries.append((band, f"{name}, {100 * level:g}%"))
     dots = ax.scatter(
         x.ravel(), targets, s=20, color=ORANGE, edgecolors="white", linewidths=0.5, zorder=3

@@ -1,47 +1,25 @@
-"""The backward pass as a web page that goes through it a step at a time."""
+"""The backward pass through a graph, told a step at a time."""
 
 from __future__ import annotations
 
-import base64
-import html
-import json
-import os
 import reprlib
 from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass, field
-from importlib.resources import files
-from pathlib import Path
-from string import Template
 from typing import Any
 
 import numpy as np
 
 from ..core.node import Node, latest
 from ..core.protocols import seed_for
-from ..core.replay import op_of
+from ..core.replay import call_of, op_of
 from ..core.selection import Masks, all_finite, hidden_by, masked_sweep
 from ..core.sweep import Cotangents, sweep
 from . import cards, style
-from .blocks import Block, constants_of
+from .blocks import Block, constants_of, is_builtin
 from .cards import TIMES
 from .folding import MAX_NODES, Folding
 from .graphs import Arrow, arrows_into, block_gradient, graph_picture, local_derivative
-from .picture import NO_RENDERER, Picture, can_render
-from .style import counted, summary, visible
-
-_MOST_LINES = 12
-
-
-@dataclass
-class Step:
-    """What one step says, and what it changes in the picture."""
-
-    heading: str
-    lines: list[str]
-    active: list[str]  # the names of cards
-    arrows: list[str] = field(default_factory=list)
-    gradients: dict[str, tuple[str, str]] = field(default_factory=dict)  # card: text and fill
+from .page import Step, Steps, factor, few
+from .style import summary, visible
 
 
 class _Ledger(Cotangents):
@@ -92,9 +70,17 @@ def _in_backward_order(blocks: list[Block]) -> list[Block]:
     return order
 
 
-def _factor(numbers: Any) -> str:
-    text = summary(numbers)
-    return f"({text})" if text[0] == "-" or (" " in text and text[0] != "[") else text
+def _is_transpose(block: Block) -> bool:
+    node = block.members[-1]
+    return (
+        block.is_formula
+        and is_builtin(node, "transpose")
+        and call_of(node).params["axes"] == (1, 0)
+    )
+
+
+def _transposed(name: str) -> str:
+    return name.removesuffix("ᵀ") if name.endswith("ᵀ") else f"{name}ᵀ"
 
 
 class _Narrator:
@@ -109,6 +95,9 @@ class _Narrator:
         self.gradients = {b: block_gradient(b, self.ledger.totals.get) for b in self.blocks}
         self.scale = style.largest(self.gradients.values())
         self.names = {block: visible(cards.title(block)) for block in self.blocks}
+        for block in self.blocks:
+            if not self.names[block] and _is_transpose(block) and self.names[block.sources[0]]:
+                self.names[block] = _transposed(self.names[block.sources[0]])
         taken = set(self.names.values())
         spare = (f"v{i}" for i in range(1, 2 * len(self.blocks) + 1) if f"v{i}" not in taken)
         self.names = {block: name or next(spare) for block, name in self.names.items()}
@@ -124,7 +113,7 @@ class _Narrator:
         leaves = [b for b in self.blocks if b.kind == "node" and not op_of(b.members[0])]
         found += [self._step(b) for b in _in_backward_order(self.blocks) if b not in leaves]
         lines = [f"{self._by(self.names[leaf])} = {self._total(leaf)}" for leaf in leaves]
-        last = Step("Done: every leaf has its gradient", _few(lines), [b.name for b in leaves])
+        last = Step("Done: every leaf has its gradient", few(lines), [b.name for b in leaves])
         return [*found, last]
 
     def _by(self, name: str) -> str:
@@ -142,6 +131,8 @@ class _Narrator:
         arrows = arrows_into(block, self.folding)
         step = Step(self._heading(block), [], [block.name], [arrow.name for arrow in arrows])
         received = self._received(block)
+        if self._is_product(block):
+            step.lines.append(f"δ = {self._total(block)} is the gradient of {self.names[block]}")
         for arrow in arrows:
             source = arrow.source
             if not source.is_formula:
@@ -154,7 +145,7 @@ class _Narrator:
             line = self._chain_rule(arrow, share)
             step.lines.append(line if earlier is None else f"{line}, making {summary(total)}")
             self._show(step, source, total)
-        step.lines = _few(step.lines)
+        step.lines = few(step.lines)
         return step
 
     def _received(self, block: Block) -> dict[Node, list[Any]]:
@@ -179,13 +170,39 @@ class _Narrator:
         source, target = self.names[arrow.source], self.names[arrow.target]
         if not arrow.target.is_formula:
             return f"{self._by(source)} += {summary(share)}, summed over every path through here"
-        rule = f"{self._by(source)} += {self._by(target)} · ∂{target}/∂{source}"
+        if self._is_product(arrow.target):
+            return f"{self._by(source)} += {self._product_rule(arrow)} = {summary(share)}"
         slope, g = local_derivative(arrow, self.folding), self.gradients[arrow.target]
+        rule = f"{self._by(source)} += {self._by(target)} · ∂{target}/∂{source}"
+        if arrow.target is self.root:  # by its name, the slope would be the very thing sought
+            rule = f"{self._by(source)} += the slope of {self._formula(self.root)} by {source}"
+            if slope is not None and np.all(g == 1) and np.ndim(g) == 0:
+                return f"{rule} = {summary(share)}"
+            rule += f", times the gradient of {target}" * bool(np.ndim(g) or g != 1)
         if slope is None or g is None:
             return f"{rule} = {summary(share)}"
         if style.has_nan(g * slope) and not style.has_nan(share):
             return f"{rule} = {summary(share)}, as what was not selected counts as 0"
-        return f"{rule} = {_factor(g)} {TIMES} {_factor(slope)} = {summary(share)}"
+        return f"{rule} = {factor(g)} {TIMES} {factor(slope)} = {summary(share)}"
+
+    def _is_product(self, block: Block) -> bool:
+        return block.kind == "node" and block.is_formula and is_builtin(block.members[0], "matmul")
+
+    def _product_rule(self, arrow: Arrow) -> str:
+        """A factor of a matrix product gets δ times the other one, transposed."""
+        call, right = call_of(arrow.target.members[0]), arrow.position == 1
+        own, other = (np.ndim(x) for x in call.inputs[:: -1 if right else 1])
+        name = self._factor_name(call.operands[not right])
+        if own == other == 1:
+            return f"δ {name}"
+        if own == 1:
+            return f"{_transposed(name) if right else name} δ"
+        if other == 1 and right:
+            return f"{name} δᵀ"
+        return f"{_transposed(name)} δ" if right else f"δ {_transposed(name)}"
+
+    def _factor_name(self, operand: object) -> str:
+        return self.names[self.folding.block_of(operand)] if isinstance(operand, Node) else "C"
 
     def _described(self, block: Block) -> str:
         detail = ", ".join(filter(None, [visible(cards.operation(block)), cards.contents(block)]))
@@ -194,7 +211,18 @@ class _Narrator:
     def _heading(self, block: Block) -> str:
         if not block.is_formula:
             return f"Back through {self._described(block)}"
+        result = (
+            f"{self.names[block]} = {self._formula(block)} = {summary(block.outputs[0]._numbers)}"
+        )
+        constants = constants_of(block.members) if self._is_product(block) else []
+        return result + "".join(
+            f", where C is a constant {np.shape(x)} array" for _, x in constants
+        )
+
+    def _formula(self, block: Block) -> str:
         node, op = block.outputs[0], visible(cards.operation(block)).replace("\n", " ")
+        if self._is_product(block):
+            return " @ ".join(map(self._factor_name, node._operands))
         if block.kind == "sum":
             formula = f"sum of {cards.contents(block)}"
         else:
@@ -211,77 +239,14 @@ class _Narrator:
                 formula = operands[0] + op
             else:
                 formula = f"{visible(op_of(node))}({', '.join(operands)})"
-        return f"{self.names[block]} = {formula} = {summary(node._numbers)}"
-
-
-def _few(lines: list[str]) -> list[str]:
-    if len(lines) <= _MOST_LINES:
-        return lines
-    return [*lines[: _MOST_LINES - 1], f"and {counted(len(lines) - _MOST_LINES + 1, 'other')}"]
-
-
-class Steps:
-    """A backward pass to step through. It displays in a notebook; `print` gives it as text."""
-
-    def __init__(self, picture: Picture, steps: list[Step]) -> None:
-        self._picture, self._steps = picture, steps
-
-    def __len__(self) -> int:
-        return len(self._steps)
-
-    def __repr__(self) -> str:
-        return "\n".join(
-            "\n    ".join([f"{count}. {step.heading}", *step.lines])
-            for count, step in enumerate(self._steps, 1)
-        )
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one HTML file that needs no kernel and no network."""
-        Path(path).write_text(self._page(), encoding="utf-8")
-
-    def _list(self) -> str:
-        items = (
-            f"<li><b>{html.escape(step.heading)}</b>"
-            + "".join(f"<div>{html.escape(line)}</div>" for line in step.lines)
-            + "</li>"
-            for step in self._steps
-        )
-        return "<ol>\n" + "\n".join(items) + "\n</ol>"
-
-    def _page(self) -> str:
-        if can_render():
-            svg = self._picture.pipe("svg", encoding="utf-8")
-            figure = svg[svg.index("<svg") :]
-        else:
-            figure = f"<p>{html.escape(NO_RENDERER)}</p>"
-        # Only our own names and numbers go into the script. Users' text is in the list.
-        changes = [[step.active, step.arrows, step.gradients] for step in self._steps]
-        page = Template(files(__package__).joinpath("steps.html").read_text(encoding="utf-8"))
-        return page.substitute(figure=figure, steps=self._list(), changes=json.dumps(changes))
-
-    def _repr_html_(self) -> str:
-        """The page in a frame. Viewers that strip frames show the still version after it."""
-        still = ""
-        if can_render():
-            png = base64.b64encode(self._picture._preview()).decode()
-            still = f'<img alt="The graph and its gradients" src="data:image/png;base64,{png}">'
-        return (
-            f'<iframe class="autograd-lite-steps" title="The backward pass" '
-            f'style="width: 100%; height: 560px; border: 0" srcdoc="{html.escape(self._page())}">'
-            f"</iframe><div>{still}{self._list()}</div>"
-            "<style>iframe.autograd-lite-steps + div { display: none }</style>"
-        )
-
-    def _repr_mimebundle_(
-        self, include: Collection[str] | None = None, exclude: Collection[str] | None = None
-    ) -> dict[str, Any]:
-        bundle = {"text/html": self._repr_html_(), "text/plain": repr(self)}
-        return self._picture._repr_mimebundle_(["image/png"]) | bundle
+        return formula
 
 
 def steps(
-    node: Node,
+    node: object,
     *,
+    example: object = None,
+    max_units: int = 8,
     gradient: Any = None,
     fold_sums: bool | None = None,
     max_nodes: int = MAX_NODES,
@@ -292,6 +257,9 @@ def steps(
     The result displays in a notebook, and `.save(path)` writes it as one HTML file. No `.grad`
     changes. `gradient` is as for `backward`, and the other options are as for `draw`.
 
+    Given a network and `example=(x, t)`, it goes through the network's own diagram instead:
+    forward, and then backward, a layer at a time.
+
     >>> a, b = ag.Value(2.0, label="a"), ag.Value(5.0, label="b")
     >>> y = a - b
     >>> y.label = "y"
@@ -299,16 +267,26 @@ def steps(
     1. Start at y
         ∂y/∂y = 1
     2. y = a ... b = -3
-        ∂y/∂a += ∂y/∂y · ∂y/∂a = 1 ... 1 = 1
-        ∂y/∂b += ∂y/∂y · ∂y/∂b = 1 ... (-1) = -1
+        ∂y/∂a += the slope of a ... b by a = 1
+        ∂y/∂b += the slope of a ... b by b = -1
     3. Done: every leaf has its gradient
         ∂y/∂a = 1
         ∂y/∂b = -1
+    >>> len(ag.viz.steps(ag.nn.MLP([2, 3, 1]), example=([0.5, -1.0], 1.0)))
+    6
     """
+    if hasattr(node, "parameters"):
+        from .layer_steps import layer_steps  # only now, so that a graph's steps do not load nn
+
+        if (gradient, fold_sums, max_nodes, direction) != (None, None, MAX_NODES, None):
+            raise TypeError("For a network, steps takes only the options example and max_units.")
+        return layer_steps(node, example, max_units)
+    if example is not None:
+        raise TypeError("example= is for a network: steps(net, example=(x, t)).")
     if not isinstance(node, Node):
         raise TypeError(
-            f"steps needs one Value or Tensor, but got {type(node).__name__} {reprlib.repr(node)}. "
-            "Pass the result that you would call backward() on."
+            f"steps needs one Value or Tensor, or a network, but got {type(node).__name__} "
+            f"{reprlib.repr(node)}. Pass the result that you would call backward() on."
         )
     narrator = _Narrator(latest(node), seed_for(node, gradient), fold_sums, max_nodes)
     with np.errstate(all="ignore"):

@@ -61,9 +61,9 @@ def table(rows: Iterable[str], padding: int = 0) -> str:
 
 
 def caption(keys: Sequence[tuple[str, str]], notes: Sequence[str]) -> str:
-    """The label under a picture: a row of (colour, meaning) keys, then lines of notes."""
-    key = "".join(markup("█ ", 10, hue) + markup(f"{text}    ", 11, MUTED) for hue, text in keys)
-    lines = [key] if keys else []
+    """The label under a picture: (colour, meaning) keys in pairs, then lines of notes."""
+    entries = [markup("█ ", 10, hue) + markup(f"{text}    ", 11, MUTED) for hue, text in keys]
+    lines = ["".join(entries[i : i + 2]) for i in range(0, len(entries), 2)]
     lines += [markup(note, 10, MUTED) for note in notes]
     rows = ['<TD HEIGHT="8"></TD>', *(f"<TD>{line}</TD>" for line in lines)]
     return f"<{table(rows, padding=1)}>" if lines else ""

@@ -89,7 +89,7 @@ def plot_surface(
     ax.locator_params(nbins=6)
     if max(high - low) <= 3 * min(high - low):
         ax.set_aspect("equal")  # so that the eigenvectors meet at a right angle
-    legend(ax, entries, frameon=True, framealpha=0.9, edgecolor="none")
+    legend(ax, entries)
     return ax
 
 

@@ -1,15 +1,11 @@
 import html
-import json
-import os
 import re
-import shutil
-import subprocess
 
 import numpy as np
 import pytest
 
 import autograd_lite as ag
-from autograd_lite import Tensor, Value, viz
+from autograd_lite import Tensor, Value, nn, viz
 
 
 def told(*args, **options):
@@ -21,8 +17,8 @@ def test_each_step_writes_out_the_chain_rule(product):
         "1. Start at L",
         "∂L/∂L = 1",
         "2. L = d * a = -6",
-        "∂L/∂d += ∂L/∂L · ∂L/∂d = 1 * 2 = 2",
-        "∂L/∂a += ∂L/∂L · ∂L/∂a = 1 * (-3) = -3",
+        "∂L/∂d += the slope of d * a by d = 2",
+        "∂L/∂a += the slope of d * a by a = -3",
         "3. d = a \N{MINUS SIGN} b = -3",
         "∂L/∂a += ∂L/∂d · ∂d/∂a = 2 * 1 = 2, making -1",
         "∂L/∂b += ∂L/∂d · ∂d/∂b = 2 * (-1) = -2",
@@ -66,7 +62,7 @@ def test_a_leaf_a_derivative_and_an_assigned_backward():
         x.grad += 12 * cube.grad
 
     cube._backward = backward
-    assert "= 1 * 12 = 12" in told(cube) and x._grad is None
+    assert "cube(x) by x = 12" in told(cube) and x._grad is None
 
 
 def test_a_folded_graph_still_gives_the_true_gradient():
@@ -94,47 +90,68 @@ def test_a_notebook_gets_a_frame_and_a_still_version(product):
     assert bundle["image/png"].startswith(b"\x89PNG") and "∂L/∂b = -2" in bundle["text/plain"]
 
 
-USER = """<script>
-const states = [], get = (selector) => document.querySelector(selector);
-const press = (key) =>
-  document.body.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
-const texts = (card) => [...card.querySelectorAll("text")].map((text) => text.textContent);
-for (const act of [
-  () => get("#previous").click(),
-  () => get("#next").click(),
-  () => press("ArrowRight"),
-  () => press("ArrowLeft"),
-  () => { get("#slider").value = 3; get("#slider").dispatchEvent(new Event("input")); },
-  () => press("ArrowRight"),
-]) {
-  act();
-  const shown = [...document.querySelectorAll("li")].filter((item) => item.innerText);
-  states.push([shown.map((item) => item.innerText.split(" ")[0]).join(),
-               texts(get(".node.current")).at(-3), texts(get("#n0")).at(-1)]);
-}
-document.body.textContent = JSON.stringify(states);
-</script>"""
+@pytest.mark.parametrize(
+    ("left", "right", "rules"),
+    [
+        ((2, 2), (2,), ["∂A += δ Bᵀ", "∂B += Aᵀ δ"]),
+        ((2, 2), (2, 2), ["∂A += δ Bᵀ", "∂B += Aᵀ δ"]),
+        ((2,), (2, 2), ["∂A += B δ", "∂B += A δᵀ"]),
+        ((2,), (2,), ["∂A += δ B", "∂B += δ A"]),
+    ],
+)
+def test_a_matrix_product_shows_its_rules(left, right, rules):
+    text = told((Tensor(np.ones(left), label="A") @ Tensor(np.ones(right), label="B")).sum())
+    assert all(f"{rule} = " in text for rule in rules)
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_buttons_keys_and_slider_in_a_browser(product, tmp_path):
-    product[0].label = "</script><b>"
-    path = tmp_path / "page.html"
-    viz.steps(product[-1]).save(path)
-    path.write_text(path.read_text(encoding="utf-8") + USER, encoding="utf-8")
-    flags = (
-        "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-        "--disable-component-update --disable-sync --dump-dom"
-    )
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        flags += " --no-sandbox"
-    command = ["chromium", *flags.split(), f"--user-data-dir={tmp_path / 'profile'}", path.as_uri()]
-    dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
-    assert json.loads(html.unescape(re.search(r"<body[^>]*>(.*)</body>", dom, re.S)[1])) == [
-        ["Start", "L", "grad ?"],
-        ["L", "L", "grad -3"],
-        ["d", "d", "grad -1"],
-        ["L", "L", "grad -3"],
-        ["Done:", "</script><b>", "grad -1"],
-        ["Done:", "</script><b>", "grad -1"],
-    ]
+def test_a_scalar_networks_weights_have_their_own_names():
+    model = nn.scalar.MLP(2, [2, 1], activation="tanh")
+    loss = model([Value(0.5), Value(-1.0)]) ** 2
+    loss.backward()
+    text, neuron = told(loss), model.layers[0].neurons[1]
+    assert f"∂w₂₁⁽¹⁾ = {neuron.w[0].grad:.4g}" in text and f"∂b₂⁽¹⁾ = {neuron.b.grad:.4g}" in text
+
+
+def test_a_folded_networks_weights_are_called_weights(seen):
+    model = nn.scalar.MLP(2, [16, 16, 1])
+    loss = sum(model([0.5, x]) for x in (1.0, 2.0)) + sum(w * w for w in model.parameters())
+    text = seen(ag.draw(loss)).text
+    assert "272 weights" in text and "leaves" not in text
+
+
+@pytest.mark.parametrize(
+    ("net", "t"),
+    [
+        (nn.MLP([2, 3, 2], seed=0), [1.0, 0.0]),
+        (nn.MLP([2, 3, 2, 3], output="softmax", seed=0), 2),
+        (nn.MLP([2, 3, 1], skip=True, output="sigmoid", seed=0), 1.0),
+    ],
+)
+def test_a_network_is_stepped_through_with_the_errors_of_backprop(net, t):
+    x = [0.5, -1.0]
+    text = told(net, example=(x, t)).replace("\N{MINUS SIGN}", "-")
+    layers = nn.backprop(net, [x], [t])
+    assert len(viz.steps(net, example=(x, t))) == 2 * len(layers) + 2
+    deltas = re.findall(r"^ +δ\S+ = (?:y - t = )?(.*) = (\S+)$", text, re.MULTILINE)
+    expected = np.concatenate([layer.delta[0] for layer in layers[::-1]])
+    sums = re.findall(r"^ +a\S+ = (.*) = (\S+), so", text, re.MULTILINE)
+    np.testing.assert_allclose([float(found) for _, found in deltas], expected, rtol=6e-3)
+    assert len(sums) == len(deltas)
+    for working, found in [*deltas, *sums]:  # the arithmetic that is written out comes to that
+        assert "…" in working or eval(working) == pytest.approx(float(found), abs=0.01)
+
+
+def test_a_scaled_network_says_so_and_a_scalar_one_works():
+    net = nn.MLP([1, 2, 1], seed=0)
+    nn.standardise(net, [10.0, 20.0, 40.0])
+    assert "scaling that it stored" in told(net, example=(15.0, 1.0))
+    model = nn.scalar.MLP(1, [2, 1], activation="tanh")
+    error = model([0.5]).data - 2
+    assert f"= {error:.3g}\n" in told(model, example=(0.5, 2.0))
+
+
+def test_a_network_needs_an_example_and_a_graph_takes_none():
+    with pytest.raises(TypeError, match=r"example=\(x, t\)"):
+        viz.steps(nn.MLP([1, 1]))
+    with pytest.raises(TypeError, match="for a network"):
+        viz.steps(Value(1.0), example=(1.0, 1.0))
