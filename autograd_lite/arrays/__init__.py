@@ -1,3 +1,8 @@
 """A Tensor's behaviour as an ndarray: views, writes, and arrays made to be written into."""
 
+from importlib import import_module
+
+from ..core.registry import ON_DEMAND
 from . import creation, views, writes  # noqa: F401 (they register themselves)
+
+ON_DEMAND.append(lambda: import_module(".complex", __name__))

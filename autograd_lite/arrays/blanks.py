@@ -16,11 +16,13 @@ from numpy.typing import DTypeLike
 from ..core.messages import refusal
 from ..core.modes import current
 from ..core.node import Leaf, Node
-from ..core.operands import holds_nodes
+from ..core.operands import Pair, holds_nodes
+from ..core.registry import dispatch
 from ..core.tensor import Tensor
 from .memory import Memory, View, view_of
 
 FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+COMPLEXES = (np.dtype(np.complex64), np.dtype(np.complex128))
 _NO_MEMORY = (int, float, complex, str, slice, range, type, np.generic, np.dtype, type(None))
 
 
@@ -122,6 +124,8 @@ def writable(array: object) -> Any:
     """A new array that nobody else holds, able to take nodes if a transform is running."""
     if type(array) is not np.ndarray or not array.ndim or current().transform is None:
         return array
+    if array.dtype in COMPLEXES:
+        return dispatch(Pair, (array.real, array.imag), {})
     return as_blank(array) if array.dtype in FLOATS else array
 
 
@@ -148,8 +152,12 @@ class _PlainCall:
     def wrapped(self, x: object) -> object:
         if isinstance(x, (list, tuple)) and any(type(item) is np.ndarray for item in x):
             return getattr(type(x), "_make", type(x))(map(self.wrapped, x))
-        if type(x) is not np.ndarray or x.dtype not in FLOATS or not x.ndim:
+        if type(x) is not np.ndarray or not x.ndim:
             return x
+        if x.dtype not in FLOATS:  # a complex pair copies, so it cannot stand for a view
+            held = (*self.others, *[blank._numbers for blank in self.blanks])
+            is_new = x.dtype in COMPLEXES and not any(np.may_share_memory(x, y) for y in held)
+            return writable(x) if is_new else x
         for blank in self.blanks:
             if x is blank._numbers:
                 return blank

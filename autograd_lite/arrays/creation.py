@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from ..core.node import Leaf, Node
-from ..core.operands import as_operand, holds_nodes
+from ..core.node import Array, Leaf, Node
+from ..core.operands import Pair, as_operand, holds_nodes
 from ..core.primitive import new_node
 from ..core.protocols import VIEWS
-from ..core.registry import FUNCTIONS, implements
+from ..core.registry import FUNCTIONS, dispatch, implements
 from ..ops.shapes import astype, broadcast_to, fixed, with_shape
 from ..ops.shapes import copy as _copy
 from .blanks import writable
@@ -22,7 +24,9 @@ def _buffer(array: Any) -> Any:
     """A new array as a Tensor in which `+=` writes anywhere. Integers stay plain."""
     if not isinstance(array, Node):
         if array.dtype not in (np.float32, np.float64):
-            return array
+            return (
+                dispatch(Pair, (array.real, array.imag), {}) if array.dtype.kind == "c" else array
+            )
         array = new_node(array)
     array._leaf = Leaf.BUFFER
     return array
@@ -32,9 +36,21 @@ def _like(make: Callable[..., np.ndarray], *args: object, **options: object) -> 
     return _buffer(make(*fixed(args), **{name: fixed(x) for name, x in options.items()}))
 
 
-for _maker in (np.zeros, np.ones, np.eye, np.identity, np.tri, np.arange):
+for _maker in (np.zeros, np.ones, np.eye, np.identity, np.tri):
     FUNCTIONS[_maker] = partial(_like, _maker)
 FUNCTIONS[np.empty] = FUNCTIONS[np.zeros]  # what is left in memory could hold a NaN
+
+
+@implements(np.arange)
+def arange(*bounds: Any, dtype: DTypeLike | None = None, **named: Any) -> Array:
+    given = dict(zip(("start", "stop", "step"), bounds, strict=False)) | named
+    dtype = bounds[3] if len(bounds) > 3 else dtype
+    if not any(holds_nodes(x) and x.dtype.kind == "f" for x in given.values()):
+        return _like(np.arange, *bounds[:3], dtype=dtype, **named)
+    start, stop = (given.get("start", 0), given["stop"]) if "stop" in given else (0, given["start"])
+    step, span = given.get("step", 1), np.divide(stop - start, given.get("step", 1))
+    count = astype(np.ceil(span), int)  # in a trace it is guarded
+    return array(start + step * np.arange(float(operator.index(count))), dtype)
 
 
 @implements(np.full)

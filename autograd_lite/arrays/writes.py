@@ -94,13 +94,18 @@ def _merged(target: Tensor, key: object, part: Array) -> Array:
     return np.where(chosen >= 0, part, target)  # type: ignore[call-overload]
 
 
-@implements(operator.iadd)
-def augmented(target: Tensor, combine: Callable[[Any, Any], Any], other: object) -> Any:
-    """`target += other` and its kin, where NumPy would write in place and users expect it to."""
+def writes_in_place(target: Tensor) -> bool:
+    """Whether `target += x` changes the array, as in NumPy, and makes no new one."""
     view = target._link if type(target._link) is View else None
     root = target if view is None else view.root
     writable = view is None or view.outline.flags.writeable
-    if not (writable and (root._leaf is Leaf.BUFFER or _is_made_here(root))):
+    return writable and (root._leaf is Leaf.BUFFER or _is_made_here(root))
+
+
+@implements(operator.iadd)
+def augmented(target: Tensor, combine: Callable[[Any, Any], Any], other: object) -> Any:
+    """`target += other` and its kin, where NumPy would write in place and users expect it to."""
+    if not writes_in_place(target):
         return NotImplemented
     result = combine(target, other)
     if shape_of(result) != target.shape or not np.can_cast(result.dtype, target.dtype, "same_kind"):

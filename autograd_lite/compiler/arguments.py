@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.node import Node
 from ..core.operands import as_operand
-from ..transforms.trees import flatten, unflatten
+from ..transforms.trees import flatten_parts, unflatten
 
 SETTING = object()  # in place of the input, for an argument that is part of the signature
 
@@ -46,7 +46,7 @@ class Arguments:
 
     def __init__(self, args: tuple[object, ...], options: dict[str, object], recording: bool):
         self.args, self.options, self.recording = args, options, recording
-        self.leaves, self.structure = flatten((*args, options))
+        self.leaves, self.structure = flatten_parts((*args, options))
         self._sorted = [classify(x) for x in self.leaves]
         self.inputs = [data for _, data in self._sorted if data is not SETTING]
         self.signature = (recording, self.structure, *[kind for kind, _ in self._sorted])

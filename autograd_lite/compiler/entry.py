@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..core.modes import Mode
-from ..transforms.trees import flatten, unflatten
+from ..transforms.trees import flatten, flatten_parts, is_complex, unflatten
 from .arguments import SETTING, Arguments, classify
 from .places import Place
 from .program import Program
@@ -68,7 +68,7 @@ def entry_for(
 
 def _converted(x: object, kind: object) -> object:
     """The input for a leaf that is not exactly like the traced one, or MISS."""
-    if isinstance(x, (tuple, list, dict)):
+    if isinstance(x, (tuple, list, dict)) or is_complex(x):
         return MISS
     found, data = classify(x)
     return data if found == kind else MISS
@@ -118,9 +118,9 @@ class _Writer:
             self.items(f"{a}.values()", x.values(), [other_type, f"[*{a}] != {self.name([*x])}"])
         elif type(x) is list or isinstance(x, tuple):
             self.items(a, x, [other_type])
-        elif isinstance(x, (list, dict)):
-            leaves, structure = flatten(x)
-            self.lines.append(f"{a}, structure = {self.name(flatten)}({a})")
+        elif isinstance(x, (list, dict)) or is_complex(x):
+            leaves, structure = flatten_parts(x)
+            self.lines.append(f"{a}, structure = {self.name(flatten_parts)}({a})")
             self.items(a, leaves, [f"structure != {self.name(structure)}"])
         else:
             self.leaf(a, x, other_type)

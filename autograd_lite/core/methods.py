@@ -13,9 +13,9 @@ from .hints import Operand
 from .messages import warn
 from .modes import current
 from .node import Leaf, Node
-from .operands import NotReal, holds_nodes
+from .operands import IsComplex, NotReal, holds_nodes
 from .protocols import Protocols, apply
-from .registry import FUNCTIONS, display_name
+from .registry import FUNCTIONS, dispatch, display_name
 
 Same = TypeVar("Same", bound=Node)
 WithAxes = TypeVar("WithAxes", bound="_HasAxes")
@@ -98,8 +98,11 @@ def _query(key: Hashable) -> Callable[..., Any]:
     return _dispatching(key)
 
 
-def or_deferred(error: NotReal, other: object) -> Any:
-    """What an operator gives for an operand that it cannot read: another class may know us."""
+def or_deferred(error: NotReal, key: Hashable, *operands: object) -> Any:
+    """What an operator gives for an operand that is not real: another class may know us."""
+    if isinstance(error, IsComplex):
+        return dispatch(complex, (key, operands, {}), {})
+    other = next(x for x in operands if not isinstance(x, Node))
     if isinstance(other, _NO_PARTNER) or hasattr(other, "__pandas_priority__"):
         raise error
     return NotImplemented
@@ -111,7 +114,7 @@ def general(key: Hashable, *operands: object) -> Any:
         with np.errstate(all="ignore"):
             return FUNCTIONS[key](*operands)
     except NotReal as error:
-        return or_deferred(error, next(x for x in operands if not isinstance(x, Node)))
+        return or_deferred(error, key, *operands)
 
 
 def swapped(operation: Operator) -> Operator:
@@ -124,7 +127,7 @@ def _operator(ufunc: np.ufunc) -> Operator:
         try:
             return FUNCTIONS[ufunc](self, other)
         except NotReal as error:
-            return or_deferred(error, other)
+            return or_deferred(error, ufunc, self, other)
 
     return as_operator(call)
 
@@ -134,7 +137,7 @@ def _reflected(ufunc: np.ufunc) -> Operator:
         try:
             return FUNCTIONS[ufunc](other, self)
         except NotReal as error:
-            return or_deferred(error, other)
+            return or_deferred(error, ufunc, other, self)
 
     return as_operator(call)
 
@@ -283,3 +286,8 @@ class Methods(Protocols, Generic[Scalar]):
     def real(self) -> Self:
         """The real part, which is all of it."""
         return apply(np.real, (self,), {})
+
+    @property
+    def imag(self) -> Self:
+        """The imaginary part: zeros."""
+        return apply(np.imag, (self,), {})

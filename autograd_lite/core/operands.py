@@ -23,12 +23,32 @@ class NotReal(TypeError):
     """Something that should hold real numbers does not."""
 
 
+class IsComplex(NotReal):
+    """It holds complex ones. Whoever can go on with them catches this, so real code never asks."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.args[0]} must hold real numbers, but got complex ones. Use z.real and z.imag."
+        )
+
+
+class Pair:
+    """A complex number or array, as two real ones. arrays/complex/ gives it its behaviour."""
+
+    __slots__ = ("imag", "real")
+
+    def __init__(self, real: np.ndarray, imag: np.ndarray) -> None:
+        self.real, self.imag = real, imag
+
+
 def holds_nodes(x: object) -> bool:
     """Whether `x` is a node, or a list, tuple or object array with a node somewhere inside."""
     if isinstance(x, (list, tuple)):
         return any(type(item) is not float and holds_nodes(item) for item in x)
     if isinstance(x, np.ndarray):
         return x.dtype == object and any(map(holds_nodes, x.flat))
+    if isinstance(x, Pair):
+        return holds_nodes(x.real) or holds_nodes(x.imag)
     return isinstance(latest(x), Node)
 
 
@@ -38,6 +58,8 @@ def as_operand(x: object) -> Any:
         return x._numbers if x._link is not None and x._link.is_plain() else x
     if type(x) in (float, int, bool):
         return x
+    if isinstance(x, (Pair, complex)):
+        raise IsComplex("An operand")
     if holds_nodes(x):
         if isinstance(x, np.ndarray):
             return FUNCTIONS[np.stack](list(x.flat)).reshape(x.shape) if x.ndim else x.item()
@@ -57,19 +79,18 @@ def _as_real_array(data: object, what: str) -> np.ndarray:
         return array
     if array.dtype == object and all(isinstance(x, numbers.Real | np.bool_) for x in array.flat):
         return array.astype(float)
-    remedy = (
-        "Use separate real and imaginary parts."
-        if array.dtype.kind == "c"
-        else "Convert it to float first, and remove any missing entries."
-    )
+    if array.dtype.kind == "c":
+        raise IsComplex(what)
     raise NotReal(
         f"{what} must hold real numbers, but got {type(data).__name__} {reprlib.repr(data)}. "
-        + remedy
+        "Convert it to float first, and remove any missing entries."
     )
 
 
 def as_floats(data: object, what: str) -> np.ndarray:
     """A float copy of plain data. `what` names it in errors."""
+    if isinstance(data, Pair):
+        raise IsComplex(what)
     if holds_nodes(data):
         message = (
             f"{what} needs plain numbers, but got a node, whose gradient would be lost. Use the "

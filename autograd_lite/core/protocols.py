@@ -13,7 +13,7 @@ from .collector import reveal
 from .messages import ATTRIBUTES, lost_gradient, refusal, unknown_options, user_line, warn
 from .modes import current, unrepeatable
 from .node import Leaf, Node, data_of, latest, shape_of, tick
-from .operands import as_floats, as_number
+from .operands import IsComplex, Pair, as_floats, as_number
 from .registry import FUNCTIONS, dispatch, display_name, unsupported
 
 Same = TypeVar("Same", bound=Node)
@@ -31,7 +31,10 @@ def apply(key: Hashable, args: tuple[object, ...], options: dict[str, Any]) -> A
     if options and (out := options.pop("out", None)) is not None:
         return _into(out, key, args, options)
     start = tick()
-    result = dispatch(key, args, options)
+    try:
+        result = dispatch(key, args, options)
+    except IsComplex:
+        return dispatch(complex, (key, args, options), {})
     if isinstance(result, Node) and result.shape and key not in VIEWS:
         shared = result._link is not None or result._serial < start
         return FUNCTIONS[np.copy](result) if shared else result
@@ -40,6 +43,8 @@ def apply(key: Hashable, args: tuple[object, ...], options: dict[str, Any]) -> A
 
 def _into(out: Any, key: Hashable, args: tuple[object, ...], options: dict[str, Any]) -> object:
     targets = out if isinstance(out, tuple) else (out,)
+    if isinstance(targets[0], Pair):
+        return dispatch(complex, (key, args, options | {"out": out}), {})
     if not all(x is None or (isinstance(x, Node) and x.shape) for x in targets):
         message = (
             f"{display_name(key)} cannot write a node into a plain array (`array += node` or "
@@ -64,7 +69,7 @@ def _into(out: Any, key: Hashable, args: tuple[object, ...], options: dict[str, 
     return filled if len(filled) > 1 else filled[0]
 
 
-def _key_of(ufunc: np.ufunc, how: str) -> Hashable:
+def key_of(ufunc: np.ufunc, how: str) -> Hashable:
     """A user's own ufunc may share its name with NumPy's or SciPy's, so identity decides."""
     name = ufunc.__name__
     if getattr(np, name, None) is ufunc:
@@ -73,6 +78,15 @@ def _key_of(ufunc: np.ufunc, how: str) -> Hashable:
     if getattr(special, name, None) is ufunc:
         return f"scipy.special.{name}" + ("" if how == "__call__" else f".{how}")
     raise unsupported(f"The ufunc {name!r}")
+
+
+def with_precision(operands: tuple[Any, ...], options: dict[str, Any]) -> tuple[object, ...]:
+    """A ufunc's operands in the precision that its `dtype` asks for. Takes that from `options`."""
+    dtype = options.get("dtype")
+    if dtype is not None and np.dtype(dtype).kind not in "fc":
+        return operands
+    options.pop("dtype", None)
+    return operands if dtype is None else tuple(apply(np.astype, (x, dtype), {}) for x in operands)
 
 
 class Protocols(Node):
@@ -115,18 +129,22 @@ class Protocols(Node):
         self, ufunc: np.ufunc, method: str, *inputs: object, **options: object
     ) -> Any:
         if method != "__call__":
-            return apply(_key_of(ufunc, method), inputs, options)
+            return apply(key_of(ufunc, method), inputs, options)
         if not options and (function := FUNCTIONS.get(ufunc)) is not None:
-            return function(*inputs)
+            try:
+                return function(*inputs)
+            except IsComplex:
+                return dispatch(complex, (ufunc, inputs, options), {})
+        inputs = with_precision(inputs, options)
         if ufunc.signature is None and options.keys() - (
             {"out", "where"} if "out" in options else ()
         ):
             message = (
-                f"On nodes, np.{ufunc.__name__} takes only `out`, but got {', '.join(options)}. "
-                "Use np.where to select, and .astype to change the precision."
+                f"On nodes, np.{ufunc.__name__} takes only `out` and a float `dtype`, but got "
+                f"{', '.join(options)}. Use np.where to select, and .astype to round."
             )
             raise refusal(TypeError(message))
-        return apply(_key_of(ufunc, method), inputs, options)
+        return apply(key_of(ufunc, method), inputs, options)
 
     def __array_function__(
         self,

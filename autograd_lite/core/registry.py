@@ -18,6 +18,16 @@ PRIMITIVES: dict[str, Any] = {}
 # methods of ufuncs ("numpy.add.reduce").
 FUNCTIONS: dict[object, Callable[..., Any]] = {}
 
+# Each imports operations that few programs use, which would otherwise slow every start.
+ON_DEMAND: list[Callable[[], object]] = []
+
+
+def load_all() -> dict[object, Callable[..., Any]]:
+    """FUNCTIONS, with the operations that are loaded on demand."""
+    for load in ON_DEMAND:
+        load()
+    return FUNCTIONS
+
 
 def implements(*keys: Hashable) -> Callable[[Function], Function]:
     """Register the decorated function as the version of each key that takes nodes."""
@@ -51,15 +61,9 @@ def unsupported(name: str) -> TypeError:
 
 def dispatch(key: Hashable, args: tuple[object, ...], options: dict[str, object]) -> Any:
     """Call the node version of a NumPy function, or say why there is none."""
-    function = FUNCTIONS.get(key)
+    function = FUNCTIONS.get(key) or load_all().get(key)
     if function is None:
-        name = display_name(key)
-        if ".fft." in name:
-            raise TypeError(
-                f"{name} gives complex numbers, and nodes are real. Multiply by real sine and "
-                "cosine matrices instead, or pass x.data if no gradient is needed."
-            )
-        raise unsupported(name)
+        raise unsupported(display_name(key))
     try:
         return function(*args, **options)
     except TypeError:

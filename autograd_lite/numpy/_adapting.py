@@ -12,10 +12,10 @@ import numpy as np
 
 from ..arrays.blanks import on_plain_arrays
 from ..core.modes import current
-from ..core.node import Node
-from ..core.operands import as_operand, holds_nodes
-from ..core.protocols import apply
-from ..core.registry import FUNCTIONS, display_name, unsupported
+from ..core.node import Node, shape_of
+from ..core.operands import Pair, holds_nodes
+from ..core.protocols import VIEWS, apply
+from ..core.registry import dispatch, display_name, load_all, unsupported
 from ..core.tensor import Tensor
 from ..core.value import Value
 from ..mirroring import dressed, sees_node
@@ -82,12 +82,12 @@ class _Type(StandIn):
     def __call__(self, *args: object, **options: object) -> object:
         if self.axes or not holds_nodes(args):
             return on_plain_arrays(self.__wrapped__, args, options)
-        return np.astype(as_operand(*args), self.dtype, copy=False)
+        return np.astype(as_one(*args), self.dtype, copy=False)
 
     def __instancecheck__(self, x: object) -> bool:
-        if not isinstance(x, Node):
+        if not isinstance(x, (Node, Pair)):
             return isinstance(x, self.__wrapped__)
-        return bool(x.shape) if self.axes else not x.shape and x.dtype == self.dtype
+        return bool(shape_of(x)) if self.axes else not shape_of(x) and x.dtype == self.dtype  # type: ignore[union-attr]
 
     def __subclasscheck__(self, kind: type) -> bool:
         return issubclass(kind, self.__wrapped__)
@@ -105,7 +105,8 @@ class _Type(StandIn):
 
 
 _TYPES: dict[type, _Type] = {
-    x: _Type(f"numpy.{x.__name__}", x) for x in (np.ndarray, np.float32, np.float64)
+    x: _Type(f"numpy.{x.__name__}", x)
+    for x in (np.ndarray, np.float32, np.float64, np.complex64, np.complex128)
 }
 
 
@@ -126,6 +127,8 @@ def _call(name: str, original: Function, /, *args: object, **options: object) ->
     """Call one of NumPy's functions, with nodes wherever it takes numbers."""
     if current().transform is not None:
         args = tuple([x.__wrapped__ if type(x) is _Type else x for x in args])
+    if args and isinstance(args[0], Pair) and original in VIEWS:  # these do not all dispatch
+        return dispatch(complex, (original, args, options), {})
     if not sees_node(args, options):
         if current().transform is None:
             return original(*args, **options)
@@ -136,7 +139,7 @@ def _call(name: str, original: Function, /, *args: object, **options: object) ->
         args, options = tuple(map(as_one, args)), {key: as_one(x) for key, x in options.items()}
     if isinstance(getattr(original, "__self__", original), np.ufunc):
         return original(*args, **options)
-    if not isinstance(original, _DISPATCHER) and original not in FUNCTIONS:
+    if not isinstance(original, _DISPATCHER) and original not in load_all():
         raise unsupported(display_name(name))
     options.pop("like", None)
     return apply(original, args, options)

@@ -1,5 +1,8 @@
 """The operations, one file per family. Importing a file registers its operations."""
 
+from importlib import import_module
+
+from ..core.registry import ON_DEMAND
 from . import (  # noqa: F401
     activations,
     arithmetic,
@@ -26,3 +29,5 @@ from . import (  # noqa: F401
     trigonometric,
     ufunc_methods,
 )
+
+ON_DEMAND.append(lambda: import_module(".seldom", __name__))

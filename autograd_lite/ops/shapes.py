@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 
 from ..core.hints import Axis, Integers, Operand
 from ..core.node import Array, Node, data_of, shape_of
-from ..core.operands import as_operand, holds_nodes
+from ..core.operands import IsComplex, as_operand, holds_nodes
 from ..core.primitive import Primitive, declare, identity
 from ..core.registry import implements
 from .declaring import batch_of, movement, ndim_of
@@ -219,4 +219,6 @@ def astype(x: object, dtype: DTypeLike, *, copy: bool = True) -> Array:
         return _to_float(x, dtype=dtype)
     if dtype.kind in "iub":
         return _to_discrete(x, dtype=dtype)
+    if dtype.kind == "c":
+        raise IsComplex("The dtype")
     raise TypeError(f"A node holds float32 or float64, so it cannot become {dtype}.")

@@ -15,7 +15,7 @@ from ..core.primitive import new_node
 from ..core.sweep import Cotangents
 from .recording import Argnums, Recording, pull, zeros_if_none
 from .running import Function, Transformed, require_function
-from .trees import Structure, leaves_like, tree_map, unflatten
+from .trees import Structure, has_parts, leaves_like, tree_map, unflatten
 
 
 def value_and_grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
@@ -35,7 +35,7 @@ def _value_and_gradient(
 ) -> tuple[Any, object]:
     run = Recording(f, args, options, argnums, has_aux)
     if run.output_structure is not None or run.outputs[0].size != 1:
-        structure = run.output_structure
+        structure = _real_structure(run, "A gradient")
         got = f"a {structure[0].__name__}" if structure else f"shape {run.outputs[0].shape}"
         raise ValueError(
             f"A gradient needs a function that returns one number, but it returned {got}. "
@@ -48,6 +48,16 @@ def _value_and_gradient(
         return run.deliver(out), gradient
     aux = tree_map(lambda x: _deliver_aux(run, x), run.aux)
     return (run.deliver(out), aux), gradient
+
+
+def _real_structure(run: Recording, what: str) -> Structure:
+    """The structure of the result, unless its gradient would need a convention."""
+    if has_parts(run.output_structure):
+        raise TypeError(
+            f"{what} needs a function that returns real numbers, but it returned complex ones. "
+            "Return z.real, z.imag or abs(z) ** 2, or use ag.jacobian or ag.jvp."
+        )
+    return run.output_structure
 
 
 def _deliver_aux(run: Recording, x: object) -> object:
@@ -118,6 +128,7 @@ def vjp(f: Function, *args: object) -> tuple[Any, Function]:
     """
     require_function(f, "vjp")
     run = Recording(f, args, {}, range(len(args)))
+    _real_structure(run, "ag.vjp")
     return run.deliver_outputs(), lambda cotangent: _pull_back(run, cotangent, "The cotangent")
 
 

@@ -12,13 +12,13 @@ from ..core.gradients import gradients
 from ..core.graph import Graph
 from ..core.modes import changed, current
 from ..core.node import Array, Leaf, Node, data_of, latest, shape_of, tick
-from ..core.operands import as_floats, as_operand, held
+from ..core.operands import IsComplex, as_floats, as_operand, held
 from ..core.primitive import alias, identity, new_node
 from ..core.selection import hidden_by
 from ..ops.queries import plain
 from ..ops.shapes import astype
 from .running import transforming
-from .trees import flatten, tree_map, unflatten
+from .trees import flatten, flatten_parts, has_parts, tree_map, unflatten
 
 Argnums = int | Sequence[int]
 _FLOAT = np.dtype(float)
@@ -64,6 +64,8 @@ class Recording:
         several = type(argnums) is not int and isinstance(argnums, Sequence)
         chosen = tuple(args[i] for i in positions)
         leaves, self.input_structure = flatten(chosen if several else chosen[0])
+        if has_parts(self.input_structure):
+            raise IsComplex("An argument to differentiate by")
         self.aux: Any
         with transforming(differentiating=True) as transform:
             self.inputs = [fresh_input(leaf) for leaf in leaves]
@@ -72,7 +74,7 @@ class Recording:
             replaced = dict(zip(positions, rebuilt if several else [rebuilt], strict=True))
             result = f(*[replaced.get(i, arg) for i, arg in enumerate(args)], **options)
             result, self.aux = _split_aux(result) if has_aux else (result, None)
-            outputs, self.output_structure = flatten(result)
+            outputs, self.output_structure = flatten_parts(result)
             self.outputs = [_as_output(output) for output in outputs]
             if has_aux:
                 self.aux = tree_map(latest, self.aux)

@@ -9,11 +9,53 @@ from typing import Any
 
 import numpy as np
 
-from ..core.node import shape_of
+from ..core.node import Node, shape_of
+from ..core.operands import Pair
+from ..core.registry import dispatch
 
 # None for a leaf; otherwise (type, a dict's keys, the children's structures). Hashable.
 Structure = Any
-_BRANCHES = (tuple, list, dict)
+_BRANCHES = (tuple, list, dict, Pair)
+
+
+class Parts(tuple[object, object]):
+    """The branch that a complex number is: its real and imaginary parts."""
+
+    def __new__(cls, items: Sequence[object]) -> Any:
+        """Two trees of parts as one tree of complex numbers. Placeholders stay a branch."""
+        (reals, structure), (imaginaries, _) = map(flatten, items)
+        return unflatten(structure, map(_joined, reals, imaginaries))
+
+
+def _joined(real: Any, imag: Any) -> object:
+    if not all(isinstance(x, (Node, float, np.ndarray, np.floating)) for x in (real, imag)):
+        return tuple.__new__(Parts, (real, imag))
+    if isinstance(real, Node) or isinstance(imag, Node):
+        return dispatch(Pair, (real, imag), {"shared": True})
+    z = np.array(real, np.result_type(real, 1j))
+    z.imag = imag
+    return z if z.ndim else complex(z)
+
+
+def is_complex(leaf: object) -> bool:
+    """Whether a leaf is a complex number or array that `flatten_parts` takes apart."""
+    return isinstance(leaf, (Pair, complex, np.complexfloating)) or (
+        type(leaf) is np.ndarray and leaf.dtype.kind == "c"
+    )
+
+
+def flatten_parts(tree: object) -> tuple[list[Any], Structure]:
+    """`flatten`, which also takes apart the complex numbers that hold no node."""
+    leaves, structure = flatten(tree)
+    if not any(map(is_complex, leaves)):
+        return leaves, structure
+    split = [Pair(x.real, x.imag) if is_complex(x) else x for x in leaves]
+    return flatten(unflatten(structure, split))
+
+
+def has_parts(structure: Structure) -> bool:
+    """Whether a tree has a complex number in it."""
+    return structure is not None and (structure[0] is Parts or any(map(has_parts, structure[2])))
 
 
 def flatten(tree: Any) -> tuple[list[Any], Structure]:
@@ -23,6 +65,9 @@ def flatten(tree: Any) -> tuple[list[Any], Structure]:
 
 
 def _take_apart(branch: Any, leaves: list[Any]) -> Structure:
+    if isinstance(branch, Pair):
+        leaves += branch.real, branch.imag
+        return Parts, None, (None, None)
     keys, children = (
         (tuple(branch), branch.values()) if isinstance(branch, dict) else (None, branch)
     )

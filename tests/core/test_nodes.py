@@ -123,8 +123,8 @@ def _write_into(v, t):
         (lambda v, t: np.asarray(t), r"t\.data"),
         (lambda v, t: np.array([t, t]), r"np\.stack"),
         (lambda v, t: np.array([v], dtype=float), r"np\.stack"),
-        (lambda v, t: np.fft.fft(t), "complex"),
-        (lambda v, t: np.i0(t), r"ag\.primitive"),
+        (lambda v, t: complex(1j * v), r"z\.real"),
+        (lambda v, t: np.setdiff1d(t, t), r"ag\.primitive"),
         (lambda v, t: np.exp(t, where=True), r"np\.where"),
         (lambda v, t: Value(v), r"\.data"),
         (lambda v, t: Tensor([v, v]), r"np\.stack"),
@@ -141,7 +141,9 @@ def test_nothing_drops_a_gradient_silently(leave, remedy):
 @pytest.mark.parametrize("bad", ["1.5", 1j, None, np.array(["a"]), np.array([1j])])
 def test_only_real_numbers_are_accepted(bad):
     a, t = Value(1.0), Tensor([1.0])
-    attempts = [Value, Tensor, lambda x: a + x, lambda x: t * x, lambda x: a**x]
+    attempts = [Value, Tensor]
+    if not np.iscomplexobj(bad):  # what is computed from nodes may be complex
+        attempts += [lambda x: a + x, lambda x: t * x, lambda x: a**x]
     names = ["data"] if bad is None else ["data", "grad"]  # None clears a gradient
     attempts += [lambda x, n=n, s=s: setattr(n, s, x) for n in (a, t) for s in names]
     for attempt in attempts:

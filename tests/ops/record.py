@@ -36,7 +36,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from autograd_lite.core.registry import display_name
+from autograd_lite.core.registry import display_name, load_all
 
 POSITIVE = (0.2, 3.0)
 UNIT = (-0.9, 0.9)
@@ -116,6 +116,7 @@ def _bound(function, options):
 
 def all_records():
     """Every record, by a name such as 'arithmetic/np.add'. Repeated names are numbered."""
+    load_all()
     found = {}
     for path in sorted(Path(__file__).with_name("records").glob("*.py")):
         for record in runpy.run_path(str(path))["RECORDS"]:

@@ -40,9 +40,8 @@ def test_softmax_over_many_short_rows():
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
-        (np.fft.rfft, TypeError, "complex"),
-        (lambda x: np.exp(1j * x), TypeError, "real numbers"),
-        (lambda x: np.sum(x, dtype=complex), TypeError, "complex"),
+        (lambda x: np.fft.rfft(1j * x), TypeError, "real numbers"),
+        (lambda x: np.median(1j * x), TypeError, "complex numbers, np.median"),
         (special.spence, TypeError, "scipy.special.spence is not supported"),
         (lambda x: np.exp(x, where=x > 1), TypeError, "np.where"),
         (lambda x: np.cumsum(x, out=np.empty(3)), TypeError, "out="),

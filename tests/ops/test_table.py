@@ -16,7 +16,8 @@ any order, in Jacobians and compiled. Aliases (`np.abs`, `scipy.special.digamma`
 form of indexing and the matching methods work too. [Sharp edges](sharp-edges.md) has the
 conventions at kinks. `math`, and all of SciPy but its ufuncs, need [another import](scipy.md).
 
-Any other function raises on a node, as do complex numbers and FFTs. Give it a derivative with
+[Complex numbers](scipy.md#complex-numbers) may arise on the way. Any other function raises on a
+node. Give it a derivative with
 [`ag.primitive`](guide.md#your-own-operations).
 
 This table is generated from the registry of operations.
@@ -29,15 +30,17 @@ FAMILIES = {
     "Arithmetic and rounding": "arithmetic rounding",
     "Exponential and trigonometric": "elementwise trigonometric activations",
     "Piecewise": "piecewise",
-    "Reductions and statistics": "reductions statistics sorting",
+    "Reductions and statistics": "reductions statistics sorting complex",
     "Running sums and differences": "cumulative differences",
     "Ufunc methods": "ufunc_methods",
     "Shapes": "shapes joining padding",
-    "Picking elements": "indexing gathering",
+    "Picking elements": "indexing gathering choosing",
     "Making arrays with `like=`, and writing into them": "writes",
     "Products": "products einsum",
-    "Sequences and polynomials": "sequences",
+    "Sequences and polynomials": "sequences polynomials",
     "`np.linalg`": "linalg",
+    "`np.fft`": "",
+    "`np.emath`": "",
     "Queries, which give plain results": "queries",
     "`math`": "",
     **{f"`scipy.{name}`": "" for name in [*SCIPY.split(), "sparse.linalg"]},
@@ -49,7 +52,8 @@ def names_by_family():
     found = defaultdict(set)
     for title, record in all_records().items():
         for name in (display_name(key) for key in record.covers if key in FUNCTIONS):
-            home = re.match(r"(np\.linalg|scipy\..*(?=\.)|math|np)\.(.*)", name)
+            name = re.sub(r"lib\._?scimath(_impl)?", "emath", name)
+            home = re.match(r"(np\.linalg|np\.fft|np\.emath|scipy\..*(?=\.)|math|np)\.(.*)", name)
             if home:
                 family = family_of[title.split("/")[0]] if home[1] == "np" else f"`{home[1]}`"
                 found[family].add(home[2])

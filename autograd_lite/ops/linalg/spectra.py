@@ -75,7 +75,7 @@ eigh_pairs = declare("eigh_pairs", _eigh_pairs, query=True)
 svd_pairs = declare("svd_pairs", _svd_pairs, query=True)
 separation = declare("separation", _separation, query=True)
 agreement = declare("agreement", _agreement, query=True)
-_unless_kinked = elementwise(
+unless_kinked = elementwise(
     "unless_kinked",
     lambda w, singular: w,
     lambda g, out, w, singular: g * agreement(g, w, singular=singular),
@@ -87,7 +87,7 @@ def _spectrum(a: Array, pairs: Array, rows: int | None) -> tuple[Array, Array]:
     w = values(a, pairs, rows=rows)
     w = reshaped(w, shape=(*w.shape[:-2], w.shape[-1]))
     orders = separation(w, from_zero=rows is not None)
-    return _unless_kinked(smooth_to(w, orders + 1), singular=rows is not None), orders
+    return unless_kinked(smooth_to(w, orders + 1), singular=rows is not None), orders
 
 
 def _symmetric_problem(a: Array, triangle: str, function: str) -> tuple[Array, Array]:

@@ -1,0 +1,334 @@
+"""A complex node is two real ones. Each function of it is looked up in the table COMPLEX."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ...core.hints import Operand
+from ...core.messages import lost_gradient, refusal, unknown_options
+from ...core.node import Array, Node, Shape, data_of, latest, shape_of
+from ...core.operands import Pair, as_operand, holds_nodes
+from ...core.protocols import WRITABLE_ARRAYS, key_of, with_precision
+from ...core.registry import display_name, implements, unsupported
+from ...ops.shapes import astype, broadcast, copy
+from ..blanks import as_blank, on_plain_arrays, writable
+from ..memory import View
+from ..writes import writes_in_place
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+# As FUNCTIONS, for calls with a complex argument. Arguments may be real, complex, nodes or plain.
+COMPLEX: dict[object, Callable[..., Any]] = {}
+# The keys that give views or write, and so need the parts themselves even while those are plain.
+SHARING: set[object] = set()
+
+
+def on_complex(*keys: Hashable) -> Callable[[Function], Function]:
+    """Register the decorated function as the version of each key that takes complex numbers."""
+
+    def register(function: Function) -> Function:
+        COMPLEX.update(dict.fromkeys(keys, function))
+        return function
+
+    return register
+
+
+def is_complex(x: object) -> bool:
+    """Whether a node, an array, a number or a list of them has an imaginary part."""
+    if isinstance(x, (list, tuple)):
+        return any(map(is_complex, x))
+    if type(x) is np.ndarray and x.dtype == object:
+        return any(map(is_complex, x.flat))
+    return isinstance(x, complex) or getattr(getattr(x, "dtype", None), "kind", "") == "c"
+
+
+def parts(z: object) -> tuple[Array, Array]:
+    """The real and imaginary parts, for reading. A real operand's second is the number 0."""
+    if isinstance(z, Pair):
+        return latest(z.real), latest(z.imag)
+    if not is_complex(z):
+        return latest(as_operand(z)), 0.0  # type: ignore[return-value]
+    if holds_nodes(z):
+        z = np.stack(list(z.flat)).reshape(z.shape) if isinstance(z, np.ndarray) else z
+        return parts(COMPLEX[np.asarray](z))
+    plain: Any = z if type(z) is complex else np.asarray(z, complex if _boxed(z) else None)[()]
+    return plain.real, plain.imag
+
+
+def _boxed(z: object) -> bool:
+    return getattr(z, "dtype", None) == object  # noqa: E721
+
+
+def full_parts(z: object) -> tuple[Array, Array]:
+    """`parts`, both in the shape of `z`."""
+    x, y = parts(z)
+    return x, y if shape_of(y) == shape_of(x) else np.zeros(x.shape, np.result_type(x.dtype, 1.0))
+
+
+def operand(z: object) -> Array:
+    """`as_operand`, which also lets complex numbers through."""
+    return z if isinstance(z, Pair) else paired(*parts(z)) if is_complex(z) else as_operand(z)  # type: ignore[return-value]
+
+
+def _joined(x: Array, y: Array) -> Array:
+    dtype = np.result_type(x, y, 1j)
+    z = np.empty_like(x, dtype, shape=np.broadcast_shapes(shape_of(x), shape_of(y)))
+    z.real, z.imag = x, y
+    return z if z.ndim else z[()]
+
+
+def paired(x: Array | Node | float, y: Array | Node | float) -> Any:
+    """The complex number of two parts that nobody else holds. It is plain if both are."""
+    if not (isinstance(x, Node) or isinstance(y, Node)):
+        return _joined(x, y)  # type: ignore[arg-type]
+    shape = shape_of(x)
+    if shape != shape_of(y):
+        shape = np.broadcast_shapes(shape, shape_of(y))
+    if not shape:
+        return Complex(_as_scalar(x), _as_scalar(y))
+    dtype = np.result_type(*[part.dtype for part in (x, y) if shape_of(part)], 1.0)  # type: ignore[union-attr]
+    real, imag = _as_array(x, shape, dtype), _as_array(y, shape, dtype)
+    # Whether a reshape is a view depends on the layout, and the two parts must agree on that.
+    if len(shape) > 1 and type(real._link) is not View and _layout(real) != _layout(imag):
+        real, imag = (_as_array(copy(latest(part), "C"), shape, dtype) for part in (real, imag))
+    return ComplexArray(real, imag)
+
+
+def _as_scalar(x: Any) -> Array:
+    if isinstance(x, Node):
+        return x if x.dtype.kind == "f" else astype(x, float)  # type: ignore[return-value]
+    return np.float64(x)  # type: ignore[return-value]
+
+
+def _as_array(x: Any, shape: Shape, dtype: np.dtype) -> Any:
+    if shape_of(x) != shape:
+        x = broadcast(x, shape=shape)
+    if not isinstance(x, Node):
+        return as_blank(np.array(x, dtype))
+    return x if x.dtype == dtype else _as_array(astype(x, dtype), shape, dtype)
+
+
+def _layout(x: Node) -> Shape:
+    return np.empty_like(x._numbers, bool).strides
+
+
+@implements(Pair)
+def from_parts(real: Operand, imag: Operand, *, shared: bool = False) -> Any:
+    """`real + 1j * imag`, exactly. Plain arrays give one that nodes can be written into.
+
+    With `shared`, nodes become its parts as they are, and writes into it change them.
+    """
+    if shared and (isinstance(real, Node) or isinstance(imag, Node)):
+        return paired(real, imag)  # type: ignore[arg-type]
+    x, y = latest(as_operand(real)), latest(as_operand(imag))
+    if shape_of(x) and not holds_nodes([x, y]):
+        return paired(as_blank(np.array(x, np.result_type(x, 1.0))), y)
+    return paired(*[copy(part) if holds_nodes(part) and part.shape else part for part in (x, y)])
+
+
+def _plain(x: object) -> object:
+    if type(x) is list or type(x) is tuple:
+        return type(x)(map(_plain, x))
+    return np.asarray(x) if isinstance(x, Pair) else x
+
+
+@implements(complex)
+def call(key: Hashable, args: tuple[object, ...], options: dict[str, Any]) -> Any:
+    """Run a function of which an argument, or the `dtype`, is complex."""
+    plain = not holds_nodes([*args, *options.values()])
+    out = options.pop("out", None)
+    if plain and (key not in SHARING or out is not None):
+        function = _resolved(key)
+        found = on_plain_arrays(function, _plain(args), {k: _plain(x) for k, x in options.items()})  # type: ignore[arg-type]
+    elif key not in COMPLEX:
+        raise unsupported(f"With complex numbers, {display_name(key)}")
+    else:
+        if isinstance(key, np.ufunc) and key.signature is None and options:
+            args = with_precision(args, options)
+            if options:
+                raise unknown_options(f"With complex numbers, {display_name(key)}", options, "out")
+        found = COMPLEX[key](*args, **options)
+    if out is None:
+        return found
+    (target,) = out if type(out) is tuple else (out,)
+    if not (plain or isinstance(target, (Pair, Node))):
+        raise refusal(TypeError(f"A plain array cannot hold a node. Instead, {WRITABLE_ARRAYS}."))
+    target[...] = found
+    return target
+
+
+def _resolved(key: Any) -> Callable[..., object]:
+    """The function that a key stands for. The methods of ufuncs go by name."""
+    return operator.attrgetter(key.removeprefix("numpy."))(np) if isinstance(key, str) else key
+
+
+def _method(key: Hashable) -> Callable[..., Any]:
+    return lambda *args, **options: call(key, args, options)
+
+
+def _operator(ufunc: np.ufunc, reflected: bool) -> Callable[[Complex, object], object]:
+    def apply(self: Complex, other: object) -> object:
+        known = isinstance(other, (Node, int, float, complex, list, tuple, Pair))
+        if not known and (
+            getattr(other, "__array_ufunc__", 0) is None or not hasattr(other, "__array__")
+        ):
+            return NotImplemented
+        return call(ufunc, (other, self) if reflected else (self, other), {})
+
+    return apply
+
+
+def _augmented(ufunc: np.ufunc) -> Callable[[ComplexArray, object], object]:
+    def apply(self: ComplexArray, other: object) -> object:
+        result = call(ufunc, (self, other), {})
+        in_place = writes_in_place(self.real) and writes_in_place(self.imag)  # type: ignore[arg-type]
+        if not in_place or result.shape != self.shape:
+            return result
+        self[...] = result
+        return self
+
+    return apply
+
+
+class Complex(Pair):
+    """A complex number computed from nodes. `.real` and `.imag` lead back to real ones."""
+
+    __slots__ = ()
+    __pandas_priority__ = __array_priority__ = 5001
+    __hash__ = None  # type: ignore[assignment]
+
+    shape: Shape = property(lambda self: self.real.shape)  # type: ignore[assignment]
+    ndim: int = property(lambda self: self.real.ndim)  # type: ignore[assignment]
+    size: int = property(lambda self: self.real.size)  # type: ignore[assignment]
+    T, mT = property(_method(np.transpose)), property(_method(np.matrix_transpose))
+
+    @property
+    def dtype(self) -> np.dtype:
+        """complex64 if the parts are float32, and otherwise complex128."""
+        return np.dtype(np.complex64 if self.real.dtype == np.float32 else complex)
+
+    @property
+    def data(self) -> Array:
+        """A copy of the numbers, with no derivative."""
+        return _joined(*[x.data if isinstance(x, Node) else x for x in parts(self)])
+
+    def __array_ufunc__(self, ufunc: np.ufunc, how: str, *args: object, **options: object) -> Any:
+        if not holds_nodes([*args, *options.values()]) and how != "at":
+            return call(getattr(ufunc, how), args, options)
+        return call(key_of(ufunc, how), args, options)
+
+    def __array_function__(
+        self,
+        function: Hashable,
+        types: object,
+        args: tuple[object, ...],
+        options: dict[str, object],
+    ) -> Any:
+        return call(function, args, options)
+
+    def __bool__(self) -> bool:
+        return bool(self != 0)
+
+    def __complex__(self) -> complex:
+        if not holds_nodes(self):
+            return complex(self._numbers())
+        raise lost_gradient(
+            "Turning a complex node into a plain number",
+            "Use np.exp(z) for cmath.exp(z), and z.real or abs(z) for a real result. For "
+            f"`array[i] = z`, {WRITABLE_ARRAYS}.",
+        )
+
+    def __float__(self) -> float:
+        return float(self.__complex__())  # type: ignore[arg-type]  # raises, as for any complex
+
+    def __copy__(self) -> Complex:
+        return call(np.copy, (self,), {})
+
+    def __deepcopy__(self, memo: object) -> Complex:
+        return self.__copy__()
+
+    def _numbers(self) -> Array:
+        return _joined(data_of(self.real), data_of(self.imag))
+
+    def __format__(self, spec: str) -> str:
+        return format(self.data, spec) if spec else str(self)
+
+    def __repr__(self) -> str:
+        numbers = self._numbers()
+        return f"Complex({numbers})" if holds_nodes(self) else repr(numbers)
+
+
+class ComplexArray(Complex):
+    """An array of them. Its parts are Tensors, so views and writes act on each part alike."""
+
+    __slots__ = ()
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Complex]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, key: Any) -> Any:
+        found = paired(self.real[key], self.imag[key])
+        return writable(found) if type(found) is np.ndarray else found
+
+    def __setitem__(self, key: Any, value: object) -> None:
+        self.real[key], self.imag[key] = parts(value)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in ("real", "imag", "flat") and hasattr(self, name):
+            if value is not (part := getattr(self, name)):  # `z.real += x` assigns what it read
+                part[...] = value
+        else:
+            object.__setattr__(self, name, value)
+
+    def fill(self, value: object) -> None:
+        """Write one number into every element."""
+        self[...] = value
+
+    def sort(self, *args: object, **options: object) -> None:
+        """Sort in place."""
+        self[...] = call(np.sort, (self, *args), options)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(_joined(np.asarray(self.real), np.asarray(self.imag)), dtype)
+
+    def __getattr__(self, name: str) -> object:
+        if name.startswith("_") or name in Pair.__slots__ or holds_nodes(self):
+            raise AttributeError(f"A complex array of nodes has no .{name}.")
+        numbers = self._numbers()
+        numbers.flags.writeable = False  # a copy, so a write would be lost
+        return getattr(numbers, name)
+
+
+_OPERATORS = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "truediv": np.divide,
+    "pow": np.power,
+    "matmul": np.matmul,
+}
+for _name, _ufunc in _OPERATORS.items():
+    setattr(Complex, f"__{_name}__", _operator(_ufunc, reflected=False))
+    setattr(Complex, f"__r{_name}__", _operator(_ufunc, reflected=True))
+    setattr(ComplexArray, f"__i{_name}__", _augmented(_ufunc))
+_COMPARISONS = np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal
+for _name, _ufunc in zip(("eq", "ne", "lt", "le", "gt", "ge"), _COMPARISONS, strict=True):
+    setattr(Complex, f"__{_name}__", _operator(_ufunc, reflected=False))
+for _name, _ufunc in {"neg": np.negative, "pos": np.positive, "abs": np.absolute}.items():
+    setattr(Complex, f"__{_name}__", _method(_ufunc))
+for _name in ("reshape", "transpose", "copy", "flatten", "astype"):
+    setattr(Complex, _name, _method(getattr(np.ndarray, _name)))
+# NumPy applies a ufunc to an array of objects by calling the method of the same name.
+_METHODS = """conj conjugate sum mean prod var std max min argmax argmin argsort trace any all
+    nonzero cumsum cumprod round dot take repeat diagonal ravel squeeze swapaxes exp log log10 sqrt
+    sin cos tan sinh cosh tanh arcsin arccos arctan arcsinh arccosh arctanh"""
+for _name in _METHODS.split():
+    setattr(Complex, _name, _method(getattr(np, _name)))
