@@ -92,7 +92,7 @@ for _name in (
     *(f"__{name}__" for name in _SPECIAL.split()),
     *(f"__{side}{name}__" for name in _OPERATORS.split() for side in ("", "r", "i")),
 ):
-    if hasattr(np.ndarray, _name) and _name not in ("shape", "dtype", "ndim", "size"):
+    if hasattr(np.ndarray, _name) and _name not in ("shape", "dtype", "ndim", "size", "flat"):
         setattr(Blank, _name, _either(_name))
 
 

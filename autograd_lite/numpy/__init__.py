@@ -13,7 +13,7 @@ array([3., 3.])
 """
 
 from .. import mirroring as _mirroring
-from . import _adapting, _brackets  # noqa: F401 (it registers itself)
+from . import _adapting, _brackets, _callbacks  # noqa: F401 (they register themselves)
 
 _mirroring.ADAPTERS["numpy"] = _adapting.counterpart
 _mirroring.mirror(__name__)

@@ -60,12 +60,12 @@ class _Ufunc(StandIn):
     def __init__(self, name: str, original: np.ufunc) -> None:
         super().__init__(name, original)
         for how in ("outer", "reduce", "accumulate", "reduceat", "at"):
-            setattr(self, how, partial(_call, name, getattr(original, how)))
+            setattr(self, how, partial(call, name, getattr(original, how)))
 
     def __call__(self, *args: object, **options: object) -> object:
         if len(args) == 1 and type(args[0]) in (Value, Tensor, float) and not options:
             return self.__wrapped__(args[0])
-        return _call(self._name, self.__wrapped__, *args, **options)
+        return call(self._name, self.__wrapped__, *args, **options)
 
 
 class _Type(StandIn):
@@ -104,10 +104,29 @@ class _Type(StandIn):
     __ror__ = __or__
 
 
-_TYPES: dict[type, _Type] = {
+_TYPES: dict[type, StandIn] = {
     x: _Type(f"numpy.{x.__name__}", x)
     for x in (np.ndarray, np.float32, np.float64, np.complex64, np.complex128)
 }
+
+
+class _Maker(_Type):
+    """A class whose instances are those of a subclass."""
+
+    def __init__(self, name: str, subclass: type) -> None:
+        StandIn.__init__(self, name, pkgutil.resolve_name(name))
+        self.subclass = subclass
+
+    def __call__(self, *args: object, **options: object) -> object:
+        return self.subclass(*args, **options)
+
+    def __instancecheck__(self, x: object) -> bool:
+        return isinstance(x, self.__wrapped__)
+
+
+def inside_transforms(name: str, subclass: type) -> None:
+    """Inside a transform, have the class of this name make instances of `subclass`."""
+    _TYPES[pkgutil.resolve_name(name)] = _Maker(name, subclass)
 
 
 def _varies(x: object) -> bool:
@@ -123,7 +142,7 @@ def as_one(x: object) -> Any:
     return apply(np.asarray, (x,), {}) if several else x
 
 
-def _call(name: str, original: Function, /, *args: object, **options: object) -> object:
+def call(name: str, original: Function, /, *args: object, **options: object) -> object:
     """Call one of NumPy's functions, with nodes wherever it takes numbers."""
     if current().transform is not None:
         args = tuple([x.__wrapped__ if type(x) is _Type else x for x in args])
@@ -148,10 +167,10 @@ def _call(name: str, original: Function, /, *args: object, **options: object) ->
 def adapted(name: str, original: Function) -> Function:
     """`original`, taking nodes, and giving arrays that can take them."""
 
-    def call(*args: object, **options: object) -> object:
-        return _call(name, original, *args, **options)
+    def either(*args: object, **options: object) -> object:
+        return call(name, original, *args, **options)
 
-    return dressed(call, name, original)
+    return dressed(either, name, original)
 
 
 def counterpart(name: str, original: object) -> object:

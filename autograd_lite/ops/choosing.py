@@ -122,12 +122,12 @@ def add_reduceat(array: Array, indices: Integers, axis: int = 0) -> Array:
     return embed(picked, runs, keys=(((ARRAY,), axis),), shape=shape, dtype=array.dtype)
 
 
-def joined(results: Sequence[object], shape: tuple[int, ...]) -> Array:
+def joined(results: Sequence[object], shape: tuple[int, ...], dtype: str | None = None) -> Array:
     """What the calls of a user's function gave, as one array with `shape` in front."""
     whole = apply(np.array, (results,), {}) if holds_nodes(results) else np.array(results)
     first = results[0]
-    if isinstance(first, (int, np.integer)):  # NumPy takes the dtype from the first result
-        whole = whole.astype(np.result_type(first))
+    if dtype or isinstance(first, (int, np.integer)):  # NumPy goes by the first result's dtype
+        whole = whole.astype(dtype or np.asarray(first).dtype)
     return np.reshape(whole, shape + whole.shape[1:])
 
 

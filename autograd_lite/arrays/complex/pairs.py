@@ -16,6 +16,7 @@ from ...core.operands import Pair, as_operand, holds_nodes
 from ...core.protocols import WRITABLE_ARRAYS, key_of, with_precision
 from ...core.registry import display_name, implements, unsupported
 from ...ops.shapes import astype, broadcast, copy
+from ..attributes import FLAT
 from ..blanks import as_blank, on_plain_arrays, writable
 from ..memory import View
 from ..writes import writes_in_place
@@ -267,6 +268,7 @@ class ComplexArray(Complex):
     """An array of them. Its parts are Tensors, so views and writes act on each part alike."""
 
     __slots__ = ()
+    flat = FLAT
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -282,7 +284,7 @@ class ComplexArray(Complex):
         self.real[key], self.imag[key] = parts(value)
 
     def __setattr__(self, name: str, value: object) -> None:
-        if name in ("real", "imag", "flat") and hasattr(self, name):
+        if name in ("real", "imag") and hasattr(self, name):
             if value is not (part := getattr(self, name)):  # `z.real += x` assigns what it read
                 part[...] = value
         else:

@@ -1,0 +1,93 @@
+"""`numpy.random`. Draws can be written into, and some can have nodes as their parameters.
+
+Those are the draws that NumPy makes by shifting and scaling a standard one. With the seed fixed,
+they are smooth functions of their parameters.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from ..core.modes import current
+from ..core.node import Array
+from ..core.operands import as_operand
+from ..mirroring import dressed, sees_node, stand_in_for
+from ._adapting import call, inside_transforms
+
+Draw = Callable[..., Array]
+Size = int | tuple[int, ...] | None
+
+
+def _standard(draw: Draw, size: Size, *parameters: Array | float) -> Array:
+    shape = np.broadcast_shapes(*map(np.shape, parameters))
+    return draw(size=shape or None if size is None else size)
+
+
+def _located(
+    draw: Draw, loc: Array | float = 0.0, scale: Array | float = 1.0, size: Size = None
+) -> Array:
+    loc, scale = as_operand(loc), as_operand(scale)
+    if np.any(scale < 0):
+        raise ValueError("scale < 0")
+    return loc + scale * _standard(draw, size, loc, scale)
+
+
+def _uniform(
+    draw: Draw, low: Array | float = 0.0, high: Array | float = 1.0, size: Size = None
+) -> Array:
+    low, high = as_operand(low), as_operand(high)
+    return low + (high - low) * _standard(draw, size, low, high)
+
+
+def _lognormal(draw: Draw, mean: float = 0.0, sigma: float = 1.0, size: Size = None) -> Array:
+    return np.exp(_located(lambda size: np.log(draw(size=size)), mean, sigma, size))
+
+
+def _scaled(draw: Draw, scale: float = 1.0, size: Size = None) -> Array:
+    return _located(draw, 0.0, scale, size)
+
+
+_SMOOTH: dict[str, Draw] = {
+    **dict.fromkeys(["normal", "laplace", "logistic", "gumbel"], _located),
+    "exponential": _scaled,
+    "rayleigh": _scaled,
+    "uniform": _uniform,
+    "lognormal": _lognormal,
+}
+
+
+def _drawn(name: str, original: Draw, /, *args: object, **options: object) -> object:
+    if name in _SMOOTH and sees_node(args, options):
+        return _SMOOTH[name](original, *args, **options)
+    return call(f"numpy.random.{name}", original, *args, **options)
+
+
+def _with_our_draws(kind: type) -> type:
+    def method(name: str) -> Callable[..., object]:
+        draw = getattr(kind, name)
+        return lambda self, *args, **options: _drawn(name, partial(draw, self), *args, **options)
+
+    names = [x for x in dir(kind) if x[0] != "_" and callable(getattr(kind, x))]
+    return type(kind.__name__, (kind,), {name: method(name) for name in names})
+
+
+_Generator = _with_our_draws(np.random.Generator)
+inside_transforms("numpy.random.Generator", _Generator)
+inside_transforms("numpy.random.RandomState", _with_our_draws(np.random.RandomState))
+
+
+def _default_rng(seed: int | None = None) -> object:
+    generator = np.random.default_rng(seed)
+    ours = current().transform is not None and not isinstance(generator, _Generator)
+    return _Generator(generator.bit_generator) if ours else generator
+
+
+_FUNCTIONS: dict[str, Callable[..., object]] = {
+    name: partial(_drawn, name, getattr(np.random, name)) for name in _SMOOTH
+}
+for _name, _function in (_FUNCTIONS | {"default_rng": _default_rng}).items():
+    _path = f"numpy.random.{_name}"
+    stand_in_for(_path, dressed(_function, _path, getattr(np.random, _name)))
