@@ -5,11 +5,12 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ..core.hints import Operand
 from ..core.node import Array, Leaf, Node
 from ..core.operands import Pair, as_operand, holds_nodes
 from ..core.primitive import new_node
@@ -18,6 +19,7 @@ from ..core.registry import FUNCTIONS, dispatch, implements
 from ..ops.shapes import astype, broadcast_to, fixed, with_shape
 from ..ops.shapes import copy as _copy
 from .blanks import writable
+from .memory import view_of
 
 
 def _buffer(array: Any) -> Any:
@@ -79,7 +81,25 @@ def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: bool | None =
     return array(a, dtype, copy=copy, order=order)
 
 
-VIEWS.update((np.array, np.asarray, np.asanyarray))
+def _contiguous(order: Literal["C", "F"], a: Operand, dtype: DTypeLike | None = None) -> Array:
+    node = np.atleast_1d(asarray(a, dtype))
+    is_so = view_of(node).outline.flags[order]  # type: ignore[arg-type]
+    return node if is_so else _copy(node, order)
+
+
+@implements(np.asarray_chkfinite)
+def asarray_chkfinite(a: Operand, dtype: DTypeLike | None = None) -> Array:
+    node = asarray(a, dtype)
+    if not np.all(np.isfinite(node)):
+        raise ValueError("np.asarray_chkfinite needs finite numbers, but got an inf or a NaN.")
+    return node
+
+
+FUNCTIONS[np.ascontiguousarray] = partial(_contiguous, "C")
+FUNCTIONS[np.asfortranarray] = partial(_contiguous, "F")
+FUNCTIONS[np.isfortran] = lambda a: bool(a.shape) and np.isfortran(view_of(a).outline)
+VIEWS.update((np.array, np.asarray, np.asanyarray, np.asarray_chkfinite))
+VIEWS.update((np.ascontiguousarray, np.asfortranarray))
 
 
 def _writable_result(function: Callable[..., Any]) -> Callable[..., Any]:

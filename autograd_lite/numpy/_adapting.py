@@ -161,6 +161,8 @@ def call(name: str, original: Function, /, *args: object, **options: object) -> 
     if not isinstance(original, _DISPATCHER) and original not in load_all():
         raise unsupported(display_name(name))
     options.pop("like", None)
+    if any(isinstance(x, Pair) for x in (*args, *options.values())):
+        return dispatch(complex, (original, args, options), {})
     return apply(original, args, options)
 
 

@@ -18,7 +18,7 @@ from ..core.protocols import apply
 from ..core.registry import FUNCTIONS, implements
 from .gathering import compress, gather, positions_in, take_along_axis
 from .indexing import ARRAY, embed
-from .shapes import astype, broadcast_arrays, copy, fixed, ravel
+from .shapes import astype, broadcast_arrays, fixed, ravel
 
 # Where each element of np.partition's result came from. np.argpartition may order them otherwise.
 _partition_order = declare(
@@ -196,24 +196,6 @@ def geomspace(
     return np.moveaxis(np.sign(start) * sizes, 0, axis)
 
 
-@implements(np.ascontiguousarray)
-def ascontiguousarray(a: Operand, dtype: type | None = None) -> Array:
-    return copy(np.atleast_1d(apply(np.asarray, (a, dtype), {})), "C")
-
-
-@implements(np.asfortranarray)
-def asfortranarray(a: Operand, dtype: type | None = None) -> Array:
-    return copy(ascontiguousarray(a, dtype), "F")
-
-
-@implements(np.asarray_chkfinite)
-def asarray_chkfinite(a: Operand, dtype: type | None = None) -> Array:
-    array = apply(np.asarray, (a, dtype), {})
-    if not np.all(np.isfinite(array)):
-        raise ValueError("array must not contain infs or NaNs")
-    return array
-
-
 @implements(np.i0)
 def i0(x: Array) -> Array:
     from scipy.special import i0 as bessel
@@ -230,7 +212,7 @@ def _on_numbers(function: Callable[..., object]) -> None:
     FUNCTIONS[function] = call
 
 
-for _question in (np.can_cast, np.common_type, np.einsum_path, np.isscalar, np.isfortran):
+for _question in (np.can_cast, np.common_type, np.einsum_path, np.isscalar):
     _on_numbers(_question)
 for _indexer in (np.ix_, np.ravel_multi_index):  # only traced integers bring them here
     FUNCTIONS[_indexer] = partial(lambda f, *args, **how: f(*fixed(args), **how), _indexer)

@@ -58,8 +58,8 @@ def real_dtype(dtype: DTypeLike | None, key: object) -> DTypeLike | None:
 def _real_call(key: Function, args: list[object], options: dict[str, object]) -> Any:
     if holds_nodes([*args, *options.values()]):
         return apply(key, tuple(args), options)
-    if args and type(args[0]) is np.float64 and "." in key.__qualname__:
-        args[0] = np.asarray(args[0])  # a method of ndarray
+    if args and isinstance(args[0], float) and (key is np.astype or "." in key.__qualname__):
+        args[0] = np.asarray(args[0])  # these take only arrays
     return on_plain_arrays(key, args, options)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -15,6 +15,7 @@ from ...core.node import Array, Node, Shape, data_of, latest, shape_of
 from ...core.operands import Pair, as_operand, holds_nodes
 from ...core.protocols import WRITABLE_ARRAYS, key_of, with_precision
 from ...core.registry import display_name, implements, unsupported
+from ...ops.declaring import float_type
 from ...ops.shapes import astype, broadcast, copy
 from ..attributes import FLAT
 from ..blanks import as_blank, on_plain_arrays, writable
@@ -68,7 +69,7 @@ def _boxed(z: object) -> bool:
 def full_parts(z: object) -> tuple[Array, Array]:
     """`parts`, both in the shape of `z`."""
     x, y = parts(z)
-    return x, y if shape_of(y) == shape_of(x) else np.zeros(x.shape, np.result_type(x.dtype, 1.0))
+    return x, y if shape_of(y) == shape_of(x) else np.zeros_like(data_of(x), float_type(x))
 
 
 def operand(z: object) -> Array:
@@ -96,7 +97,9 @@ def paired(x: Array | Node | float, y: Array | Node | float) -> Any:
     real, imag = _as_array(x, shape, dtype), _as_array(y, shape, dtype)
     # Whether a reshape is a view depends on the layout, and the two parts must agree on that.
     if len(shape) > 1 and type(real._link) is not View and _layout(real) != _layout(imag):
-        real, imag = (_as_array(copy(latest(part), "C"), shape, dtype) for part in (real, imag))
+        whole = [data_of(part) for part in (x, y) if shape_of(part) == shape]
+        order: Literal["C", "F"] = "F" if whole and all(map(np.isfortran, whole)) else "C"
+        real, imag = (_as_array(copy(latest(part), order), shape, dtype) for part in (real, imag))
     return ComplexArray(real, imag)
 
 
