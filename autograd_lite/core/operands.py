@@ -49,7 +49,7 @@ def holds_nodes(x: object) -> bool:
         return x.dtype == object and any(map(holds_nodes, x.flat))
     if isinstance(x, Pair):
         return holds_nodes(x.real) or holds_nodes(x.imag)
-    return isinstance(latest(x), Node)
+    return isinstance(x, Node) and not (x._link is not None and x._link.is_plain())
 
 
 def as_operand(x: object) -> Any:

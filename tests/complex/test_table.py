@@ -78,7 +78,7 @@ np.linalg.tensorinv(z, 1); np.polyval(x[0], 1j * x[1]); np.polyval(v, C); np.pol
 np.polysub(v, x[0]); np.polymul(v, v); np.polydiv(v, v[1:])[0]; np.polyder(v); np.polyint(v)
 np.roots(v); np.poly(v); np.poly(z); np.polyfit([0, 1, 3], v, 1); np.fft.fft(z, 2, 0)
 np.fft.ifft(z, norm="ortho"); np.fft.rfft(x, 6); np.fft.irfft(z, 7, 0); np.fft.irfft(x, 2)
-np.fft.hfft(z, norm="ortho"); np.fft.ihfft(x, 4); np.fft.fft2(x); np.fft.ifft2(z)
+np.fft.hfft(z, norm="ortho"); np.fft.ihfft(x, 4); np.fft.fft2(z); np.fft.ifft2(z)
 np.fft.rfft2(x, (4, 5)); np.fft.irfft2(z, (2, 5)); np.fft.fftn(z, axes=(0, 0))
 np.fft.ifftn(z, axes=[0]); np.fft.rfftn(x, (-1, 2), (1, 0))
 np.fft.irfftn(z, axes=(1, 0), norm="forward")
@@ -157,6 +157,7 @@ def test_writing(write):
 
 def test_the_cases_cover_the_table(monkeypatch):
     unused = {key for key in COMPLEX if not display_name(key).startswith("scipy")}
+    unused -= {np.fft.rfft, np.fft.rfft2, np.fft.rfftn, np.fft.ihfft}  # there only to refuse
     for key, function in COMPLEX.items():
 
         def noted(*args, key=key, function=function, **options):

@@ -200,8 +200,6 @@ for _question in (
 COMPLEX[np.shape], COMPLEX[np.ndim] = lambda a: a.shape, lambda a: a.ndim
 COMPLEX[np.size] = lambda a, axis=None: np.size(a.real, axis)
 COMPLEX[np.iscomplexobj], COMPLEX[np.isrealobj] = lambda x: True, lambda x: False
-for _maker in (np.zeros, np.ones, np.empty, np.eye, np.identity):  # for `like=`
-    COMPLEX[_maker] = FUNCTIONS[_maker]
 
 
 @on_complex(np.full_like)
