@@ -85,9 +85,11 @@ def _default_rng(seed: int | None = None) -> object:
     return _Generator(generator.bit_generator) if ours else generator
 
 
-_FUNCTIONS: dict[str, Callable[..., object]] = {
-    name: partial(_drawn, name, getattr(np.random, name)) for name in _SMOOTH
-}
-for _name, _function in (_FUNCTIONS | {"default_rng": _default_rng}).items():
-    _path = f"numpy.random.{_name}"
-    stand_in_for(_path, dressed(_function, _path, getattr(np.random, _name)))
+def _offer(name: str, version: Callable[..., object]) -> None:
+    path, original = f"numpy.random.{name}", getattr(np.random, name)
+    stand_in_for(path, dressed(lambda *args, **options: version(*args, **options), path, original))
+
+
+_offer("default_rng", _default_rng)
+for _name in _SMOOTH:
+    _offer(_name, partial(_drawn, _name, getattr(np.random, _name)))

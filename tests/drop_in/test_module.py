@@ -163,7 +163,7 @@ def _fill_plain(b):
     return plain
 
 
-USES = [np.asarray, _fill_plain, DATA.dot, scipy.linalg.circulant]
+USES = [np.asarray, _fill_plain, DATA.dot, scipy.linalg.norm]
 
 
 @pytest.mark.parametrize("use", USES)
