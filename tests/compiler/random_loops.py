@@ -43,9 +43,10 @@ def random_loop(seed, turns):
     """A function of three numbers, with coupled states, held values, a history and branches."""
     rng = random.Random(seed)
     states = ["a", "b", "c"][: rng.randint(1, 3)]
-    names = [*states, *states, "p", *rng.sample(["held", "past", "signal"], rng.randint(0, 3))]
+    extras = rng.sample(["held", "both", "both", "past", "signal"], rng.randint(0, 4))
+    names = [*states, "p", *extras]
     updates = [(s, rng.choice([1, 1, 1, 2, 3]), _expression(rng, names, 2)) for s in states]
-    hold, held = rng.randint(1, 3), _expression(rng, states, 1)
+    hold, fresh = rng.randint(1, 3), _expression(rng, states, 1)
     lag, together, limit = rng.randint(1, 5), rng.random() < 0.5, rng.choice([None, None, 50.0])
     signal = [round(rng.gauss(0, 1), rng.choice([1, 6])) for _ in range(turns)]
     outputs = rng.sample(["last", "first", "total", "history"], rng.randint(1, 3))
@@ -55,8 +56,10 @@ def random_loop(seed, turns):
         history, total = [p[1]] * lag, 0.0
         for i in range(turns):
             scope |= {"signal": signal[i] * p[2], "past": history[-lag]}
-            if i % hold == 0:
-                scope["held"] = held(scope)
+            scope["fresh"] = np.sin(fresh(scope))
+            if i % hold == 0:  # so one operand is now of this turn, and now of an earlier one
+                scope["held"] = scope["fresh"]
+            scope["both"] = scope["fresh"] * scope["held"]
             seen = dict(scope) if together else scope
             for state, period, change in updates:
                 if i % period == 0:
