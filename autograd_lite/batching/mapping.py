@@ -163,6 +163,6 @@ def _like(found: Array, first: object) -> Array:
     if isinstance(found, Node) and not isinstance(first, Node):
         found = plain(found)
     if isinstance(found, Node):
-        return astype(found, dtype)
+        return np.copy(astype(found, dtype, copy=False))
     own = np.array(found, dtype, order="C")
     return new_node(own) if isinstance(first, Node) else own
