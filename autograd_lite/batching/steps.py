@@ -202,8 +202,6 @@ _RULES: dict[Primitive, Callable[[Step], Array | None]] = {
         step.operands[0], axes=(0, *(i + 1 for i in step.call.params["axes"]))
     ),
     identity: _broadcasting,
-    PRIMITIVES["astype"]: _broadcasting,
-    PRIMITIVES["to_discrete"]: _broadcasting,
     matmul: _product,
     index: _index,
     embed: _embed,

@@ -65,8 +65,12 @@ def _broadcast(x: Array, shape: tuple[int, ...]) -> np.ndarray:
 
 
 broadcast = movement("broadcast_to", _broadcast, lambda g, out, x, shape: g, algebra="moves")
-_to_float = movement("astype", lambda x, dtype: np.asarray(x, dtype), lambda g, out, x, dtype: g)
-_to_discrete = declare("to_discrete", lambda x, dtype: np.asarray(x).astype(dtype), query=True)
+_to_float = movement(
+    "astype", lambda x, dtype: np.asarray(x, dtype), lambda g, out, x, dtype: g, acts_on=0
+)
+_to_discrete = declare(
+    "to_discrete", lambda x, dtype: np.asarray(x).astype(dtype), query=True, acts_on=0
+)
 
 
 def with_shape(x: Array, shape: tuple[int, ...]) -> Array:
@@ -197,6 +201,7 @@ _laid_out = movement(
     lambda x, order: np.array(x, order=order),
     lambda g, out, x, order: g,
     algebra="moves",
+    acts_on=0,
 )
 
 

@@ -52,6 +52,7 @@ def _separation(w: np.ndarray, from_zero: bool) -> np.ndarray:
 
 def _agreement(g: np.ndarray, w: np.ndarray, singular: bool) -> np.ndarray:
     """1, or NaN for repeated values whose cotangents differ: their function has a kink there."""
+    g = np.broadcast_to(g, np.broadcast_shapes(g.shape, w.shape))
     count, eps, allowed = w.shape[-1], np.finfo(w.dtype).eps, tolerance(w.dtype)
     noise = 2 * eps * _scale(w)
     if singular:  # a singular value of 0 is tied with its negative
@@ -71,10 +72,10 @@ def _agreement(g: np.ndarray, w: np.ndarray, singular: bool) -> np.ndarray:
     return np.where(kinked.any(-1)[..., :count], np.nan, 1).astype(w.dtype)
 
 
-eigh_pairs = declare("eigh_pairs", _eigh_pairs, query=True)
-svd_pairs = declare("svd_pairs", _svd_pairs, query=True)
-separation = declare("separation", _separation, query=True)
-agreement = declare("agreement", _agreement, query=True)
+eigh_pairs = declare("eigh_pairs", _eigh_pairs, query=True, acts_on=2)
+svd_pairs = declare("svd_pairs", _svd_pairs, query=True, acts_on=2)
+separation = declare("separation", _separation, query=True, acts_on=1)
+agreement = declare("agreement", _agreement, query=True, acts_on=1)
 unless_kinked = elementwise(
     "unless_kinked",
     lambda w, singular: w,
@@ -160,4 +161,5 @@ _rank_orders = declare(
     "rank_orders",
     lambda s: trusted_orders(s.min(-1, keepdims=True, initial=np.inf), _scale(s)),
     query=True,
+    acts_on=1,
 )
