@@ -17,6 +17,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, TypeVar
 
+from .arrays.blanks import on_plain_arrays
+from .core.modes import current
 from .core.operands import holds_nodes
 from .core.registry import FUNCTIONS, unsupported
 
@@ -34,6 +36,13 @@ ADAPTERS: dict[str, Callable[[str, object], object]] = {}
 def sees_node(args: Collection[object], options: Mapping[str, object]) -> bool:
     """Whether a call has a node among its arguments, alone or inside a list."""
     return any(map(holds_nodes, args)) or any(map(holds_nodes, options.values()))
+
+
+def plainly(original: Function, args: tuple[object, ...], options: dict[str, object]) -> Any:
+    """Call an original with no node in sight. In a transform, its new arrays can take nodes."""
+    if current().transform is None:
+        return original(*args, **options)
+    return on_plain_arrays(original, args, options)
 
 
 def stand_in_for(name: str, replacement: Replacement) -> Replacement:
@@ -56,7 +65,9 @@ def replaces(
         on_nodes = _with_options_checked(name, original, version, unneeded)
 
         def call(*args: object, **options: object) -> object:
-            return (on_nodes if always or sees_node(args, options) else original)(*args, **options)
+            if always or sees_node(args, options):
+                return on_nodes(*args, **options)
+            return plainly(original, args, options)
 
         return stand_in_for(name, dressed(call, name, original))
 
@@ -69,7 +80,7 @@ def refusing(name: str, original: Function) -> Function:
     def call(*args: object, **options: object) -> object:
         if sees_node(args, options):
             raise unsupported(name)
-        return original(*args, **options)
+        return plainly(original, args, options)
 
     return dressed(call, name, original)
 

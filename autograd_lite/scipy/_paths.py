@@ -43,6 +43,7 @@ class PathTracer:
     """The core's Tracer for a callback. If it gives up, the path holds at one point only."""
 
     will_be_differentiated = skipped_masks = False
+    began = 0  # so a callback may fill an array that was made outside it
 
     def __init__(self) -> None:
         self.guards: list[Node] = []

@@ -13,7 +13,7 @@ from collections.abc import Mapping
 import scipy.stats
 
 from ..core.registry import FUNCTIONS, unsupported
-from ..mirroring import Function, mirror, sees_node, stand_in_for
+from ..mirroring import Function, mirror, plainly, sees_node, stand_in_for
 from ._families import CONTINUOUS, DISCRETE
 from ._multivariate import MULTIVARIATE
 from ._proxy import Proxy
@@ -40,7 +40,7 @@ class _Distribution(Proxy):
         if method == "freeze":
             return self(*args, **options)
         if not sees_node(args, options):
-            return getattr(self._original, method)(*args, **options)
+            return plainly(getattr(self._original, method), args, options)
         if method not in self._methods:
             raise unsupported(f"{self._name}.{method}")
         return self._methods[method](*args, **options)
@@ -81,7 +81,7 @@ class _Frozen(Proxy):
 
     def _call(self, method: str, /, *args: object, **options: object) -> object:
         if self._original is not None and not sees_node(args, options):
-            return getattr(self._original, method)(*args, **options)
+            return plainly(getattr(self._original, method), args, options)
         parameters = {key: value for key, value in self.kwds.items() if key != "seed"}
         return self.dist._call(method, *args, *options.values(), *self.args, **parameters)
 

@@ -166,6 +166,21 @@ def test_a_sparse_product_is_never_made_dense():
     assert type(steps) is scipy.sparse.csr_matrix
 
 
+def test_a_sparse_matrix_is_assembled_from_lists_and_not_by_writing():
+    with pytest.raises(TypeError, match=r"coo_array\(\(values, \(rows, columns\)\)\)"):
+        sparse.lil_array((2, 2))[0, 0] = ag.Value(1.0)
+    assert ag.grad(lambda k: sparse.coo_array(([k, k], ([0, 0], [1, 1]))).toarray()[0, 1])(1.0) == 2
+
+
+def test_an_array_that_scipy_makes_in_a_transform_can_be_written_into():
+    def f(x):
+        matrix = linalg.toeplitz([2.0, 1.0])
+        matrix[0, 0] = x
+        return linalg.det(matrix)
+
+    assert ag.grad(f)(3.0) == pytest.approx(2.0)
+
+
 def test_math_is_the_original_on_numbers_and_raises_as_it_does_on_nodes():
     assert (math.pi, math.comb(5, 2), math.floor(2.5)) == (plain_math.pi, 10, 2)
     assert set(dir(math)) == set(dir(plain_math))

@@ -106,6 +106,21 @@ def test_time_as_a_plain_number_runs_uncompiled_and_says_so():
         ag.grad(area)(1.0)
 
 
+def test_a_callback_may_fill_an_array_from_inside_or_outside():
+    def f(k):
+        outside = np.zeros(1, like=k)
+
+        def rates(y, t):
+            inside = np.zeros_like(y)
+            inside[0] = -k * y[0]
+            outside[:] = inside if t < 1 else 2 * inside
+            return outside
+
+        return at_two(rates, 1.0)
+
+    assert_slopes(f, lambda k: -3 * np.exp(-3 * k), 0.5, 0.8)
+
+
 def test_values_outside_a_transform():
     k = ag.Value(0.5)
     at_two(lambda y, t: -k * y, 1.0).backward()

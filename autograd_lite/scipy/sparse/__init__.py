@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from ...core.messages import lost_gradient
 from ...core.operands import holds_nodes
 from ...core.registry import FUNCTIONS, unsupported
 from ...mirroring import Function, mirror, replaces
@@ -53,11 +54,26 @@ def _new(cls: Any, arg1: Any = None, shape: Any = None, *rest: object, **options
     return Entries.of(layout).with_entries(data, row, col, layout.shape)
 
 
+def _refusing_nodes(original: Function) -> Function:
+    @functools.wraps(original)
+    def write(self: object, key: object, value: object) -> None:
+        if varies(value):
+            raise lost_gradient(
+                "Writing a node into a sparse matrix",
+                "Collect the entries in lists, and call coo_array((values, (rows, columns))).",
+            )
+        original(self, key, value)
+
+    return write
+
+
 for _format in ("csr", "csc", "coo", "dia", "bsr", "lil", "dok"):
     for _key in (f"{_format}_array", f"{_format}_matrix"):
         _class = getattr(scipy.sparse, _key)
         for _name in ("dot", "multiply", *(f"__{x}__" for x in _METHODS.split())):
             setattr(_class, _name, _with_case_for_nodes(getattr(_class, _name), _name))
+        if _format in ("lil", "dok"):
+            _class.__setitem__ = _refusing_nodes(_class.__setitem__)
         if _format in ("csr", "csc", "coo"):
             _class.__new__ = staticmethod(_new)
             FUNCTIONS[f"scipy.sparse.{_key}"] = _class

@@ -71,6 +71,10 @@ class Entries:
         )
 
     @property
+    def dtype(self) -> np.dtype:
+        return self.data.dtype
+
+    @property
     def T(self) -> Self:
         return replace(self, row=self.col, col=self.row, shape=self.shape[::-1])
 
@@ -156,6 +160,11 @@ class Entries:
 
     def __rsub__(self, other: object) -> Any:
         return -self + other
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_") or not hasattr(scipy.sparse.csr_array, name):
+            raise AttributeError(f"A sparse matrix has no attribute {name!r}.")
+        raise lost_gradient(f"For a sparse matrix of nodes, .{name}", "Use .toarray() first.")
 
     def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
         raise lost_gradient("Turning a sparse matrix of nodes into a plain one", "Use .toarray().")

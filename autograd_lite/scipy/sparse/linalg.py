@@ -9,6 +9,7 @@ from ...core.node import Array
 from ...core.primitive import Primitive, declare
 from ...mirroring import Function, mirror, replaces
 from .._arguments import floats
+from .._proxy import Proxy
 from ._entries import Entries, is_sparse, varies
 
 
@@ -45,14 +46,30 @@ def spsolve(A: object, b: object, **options: object) -> object:
     return x[:, 0] if x.shape[1] == 1 else x
 
 
+class _Factors(Proxy):
+    """SciPy's SuperLU, whose `solve` also takes nodes. A matrix of nodes has no `original`."""
+
+    def __init__(self, matrix: Entries, original: object) -> None:
+        super().__init__("scipy.sparse.linalg.SuperLU", original)
+        vars(self)["_matrix"] = matrix.copy()
+
+    def solve(self, rhs: Array, trans: str = "N") -> Array:
+        """The solution for this right side, or that of the transposed system."""
+        if self._original is not None and not varies(rhs):
+            return self._original.solve(rhs, trans)
+        matrix = {"N": self._matrix, "T": self._matrix.T, "H": self._matrix.T}[trans]
+        return np.reshape(spsolve(matrix, rhs), np.shape(floats(rhs)))
+
+
+@replaces("scipy.sparse.linalg.splu", always=True)
+def splu(A: Entries, **options: object) -> _Factors:
+    """The options choose only how SciPy pivots, which a solution does not depend on."""
+    return _Factors(A, None if varies(A) else scipy.sparse.linalg.splu(A, **options))
+
+
 @replaces("scipy.sparse.linalg.factorized", always=True)
 def factorized(A: Entries) -> Function:
-    plain, matrix = None if varies(A) else scipy.sparse.linalg.factorized(A), A.copy()
-
-    def solve(b: Array) -> object:
-        return plain(b) if plain and not varies(b) else np.reshape(spsolve(matrix, b), np.shape(b))
-
-    return solve
+    return splu(A).solve
 
 
 mirror(__name__)

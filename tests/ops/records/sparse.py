@@ -49,5 +49,6 @@ RECORDS = [
     sparse("kron", lambda f, x: f(CONSTANT, x).toarray(), (1, 2)),
     sparse("linalg.spsolve", lambda f, b: (f(CONSTANT, b), f(CONSTANT, b[:, 0])), (3, 2)),
     sparse("linalg.spsolve", lambda f, k, b: f(k * CONSTANT + CONSTANT.T.tocsc(), b), (), (3,)),
+    sparse("linalg.splu", lambda f, k, b: f(k * CONSTANT).solve(b, "T"), (), (3,)),
     sparse("linalg.factorized", lambda f, b: f(CONSTANT)(b), (3,)),
 ]
