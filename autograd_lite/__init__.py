@@ -67,7 +67,10 @@ if not _typing.TYPE_CHECKING:  # or a misspelt name would pass the type checker
     def __getattr__(name: str) -> object:
         """Load the larger parts on first use, which keeps the import quick."""
         if name not in __all__:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+            numpy_has = name[0] != "_" and name in vars(_import_module("numpy"))
+            ours = f"ag.{name.title()}" if name.title() in __all__ else numpy_has and f"np.{name}"
+            advice = f". Write {ours}." if ours else ""
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}{advice}")
         module = _import_module(f".{_HOMES.get(name, name)}", __name__)
         globals()[name] = getattr(module, name) if name in _HOMES else module
         return globals()[name]

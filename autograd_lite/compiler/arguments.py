@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterable
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
+from ..arrays.foreign import Labels, dressed_as, numbers_in, template_of
 from ..core.node import Node
 from ..core.operands import as_operand
-from ..transforms.trees import flatten_parts, unflatten
+from ..transforms.trees import flatten_parts, states_in, unflatten
 
 SETTING = object()  # in place of the input, for an argument that is part of the signature
 
@@ -21,6 +23,11 @@ def classify(x: Any) -> tuple[object, Any]:
         return float, float(x)
     if type(x) is np.ndarray and x.dtype.kind in "fiub" and x.ndim:
         return (x.shape, x.dtype), x
+    if (template := template_of(x)) is not None and x.ndim:
+        kind, data = classify(numbers_in(x))
+        mask = np.ma.getmaskarray(template).tobytes() if np.ma.isMA(template) else None
+        columns = tuple(template.columns) if hasattr(type(template), "columns") else ()
+        return (kind, type(template), columns, mask), data  # for the row labels, see Labels
     if isinstance(x, Node):
         return (Node, x.shape, x.dtype), x
     if isinstance(x, (float, complex)) or (
@@ -50,6 +57,7 @@ class Arguments:
         self._sorted = [classify(x) for x in self.leaves]
         self.inputs = [data for _, data in self._sorted if data is not SETTING]
         self.signature = (recording, self.structure, *[kind for kind, _ in self._sorted])
+        self.labels = Labels(self.leaves)
 
     def _leaves(self, settings: bool) -> list[object]:
         pairs = zip(self.leaves, self._sorted, strict=True)
@@ -57,8 +65,8 @@ class Arguments:
 
     @property
     def settings(self) -> list[object]:
-        """The leaves that are not inputs."""
-        return self._leaves(settings=True)
+        """What the arguments hold besides the inputs."""
+        return self._leaves(settings=True) + states_in(self.structure)
 
     @property
     def originals(self) -> list[object]:
@@ -67,7 +75,8 @@ class Arguments:
 
     def rebuilt(self, inputs: Iterable[object]) -> tuple[list[object], dict[str, object]]:
         """The positional and keyword arguments, with other inputs in place."""
-        supply = iter(inputs)
+        basis = frozenset([self.labels])
+        supply = map(dressed_as, inputs, self.originals, repeat(basis))
         pairs = zip(self.leaves, self._sorted, strict=True)
         leaves = [x if data is SETTING else next(supply) for x, (_, data) in pairs]
         *args, options = unflatten(self.structure, leaves)

@@ -48,6 +48,9 @@ def entry_for(
         writer.argument("options", arguments.options)
     else:
         writer.miss_if("options")
+    if (labels := arguments.labels).axes:
+        leaves = f"{writer.name(flatten)}((args, options))[0]"
+        writer.miss_if(f"not {writer.name(labels)}.hold({leaves})")
     if tests := [text.format(*map(writer.name, used)) for text, used in (x.test for x in places)]:
         writer.attempt(f"if not ({' and '.join(tests)}): return MISS", (Exception,))
     inputs, name = f"[{', '.join(writer.inputs)}]", writer.name(program)
@@ -72,6 +75,11 @@ def _converted(x: object, kind: object) -> object:
         return MISS
     found, data = classify(x)
     return data if found == kind else MISS
+
+
+def _is_only_items(x: tuple[object, ...]) -> bool:
+    """Whether a tuple can have no attributes, and gives its items as they are stored."""
+    return not hasattr(x, "__dict__") and type(x).__iter__ is tuple.__iter__
 
 
 class _Writer:
@@ -116,9 +124,9 @@ class _Writer:
         other_type = f"type({a}) is not {self.name(type(x))}"
         if type(x) is dict:
             self.items(f"{a}.values()", x.values(), [other_type, f"[*{a}] != {self.name([*x])}"])
-        elif type(x) is list or isinstance(x, tuple):
+        elif type(x) is list or (isinstance(x, tuple) and _is_only_items(x)):
             self.items(a, x, [other_type])
-        elif isinstance(x, (list, dict)) or is_complex(x):
+        elif isinstance(x, (tuple, list, dict)) or is_complex(x):
             leaves, structure = flatten_parts(x)
             self.lines.append(f"{a}, structure = {self.name(flatten_parts)}({a})")
             self.items(a, leaves, [f"structure != {self.name(structure)}"])

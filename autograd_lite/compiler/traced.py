@@ -15,7 +15,7 @@ from ..core.primitive import new_node
 from ..transforms.checkpointing import leaves_and_nodes
 from ..transforms.recording import pull, zeros_if_none
 from ..transforms.running import Wrapper, transforming
-from ..transforms.trees import flatten
+from ..transforms.trees import flatten, states_in
 from .arguments import Arguments
 from .gathers import Gatherable
 from .stand_ins import class_for_input, set_class
@@ -48,6 +48,8 @@ class Traced:
                 trace.give_up("it captures a Tensor that was written into. Capture a copy of it")
             if _identities(args, options) != given:
                 trace.give_up("it changes a list or dict among its arguments. Return a new one")
+            if any(map(holds_nodes, flatten(states_in(self.structure))[0])):
+                trace.give_up("it returns a traced number in an attribute. Return it as an item")
             leaves = [np.asarray(x) if isinstance(x, Gatherable) else x for x in leaves]
             given_back = [x for x in leaves if isinstance(x, Wrapper) or _is_result(x)]
             self.wrappers = {i: x for i, x in enumerate(given_back) if isinstance(x, Wrapper)}

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays.foreign import template_of
 from ..core.node import Node, latest
 from ..core.tensor import Tensor
 from ..transforms.running import transforming
@@ -41,7 +42,9 @@ class _Loan:
 
     def lend(self, x: object) -> object:
         lent: Any
-        if type(x) is np.ndarray or (isinstance(x, Tensor) and not x._is_given()):
+        if template_of(x) is not None:
+            lent = copy.copy(x)
+        elif type(x) is np.ndarray or (isinstance(x, Tensor) and not x._is_given()):
             lent = x.copy("K") if type(x) is np.ndarray else np.copy(x)
         elif isinstance(x, (tuple, list, dict)):
             pairs = x.items() if isinstance(x, dict) else enumerate(x)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..arrays.foreign import Unfollowed
 from ..core.node import Node, data_of
 from ..transforms.checkpointing import leaves_and_nodes
 from .agreement import agree, rounding_slack
@@ -137,7 +138,7 @@ class Vetting:
             with gatherable(watch.places.values() if indices else ()) as any_arrays:
                 self.misled |= any_arrays
                 traced = Traced(self.f, self.arguments, trace, linked)
-        except TooLarge:
+        except (TooLarge, Unfollowed):
             self.misled = trace.misled = False
         finally:
             self.misled |= trace.misled

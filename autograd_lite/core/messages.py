@@ -28,6 +28,7 @@ OPTIONS = {
     "retain_graph": "The graph is always kept, so call backward() without it.",
     "create_graph": "For a gradient that can be differentiated again, use ag.grad.",
     "device": "Everything runs on the CPU.",
+    "start_dim": "Write x.reshape(len(x), -1).",
     "dtype": "To choose the precision, convert first: np.asarray(data, dtype), or x.astype(dtype).",
 }
 ATTRIBUTES = {
@@ -36,6 +37,10 @@ ATTRIBUTES = {
     "clone": "Write x.copy().",
     "numpy": "Write x.data.",
     "tolist": "Write list(x) to keep the gradient, or x.data.tolist() for plain numbers.",
+    "view_as": "Write x.reshape(y.shape).",
+    "is_integer": "Write x == np.floor(x).",
+    "square": "Write x ** 2.",
+    **dict.fromkeys(["split", "chunk"], "Write np.array_split(x, count, axis)."),
     "unsqueeze": "Write np.expand_dims(x, axis).",
     "permute": "Write x.transpose(...).",
     "expand": "Write np.broadcast_to(x, shape).",
@@ -170,5 +175,5 @@ def lost_gradient(what: str, remedy: str) -> TypeError:
         return refusal(error)
     if _module_of(frames[0])[:2] == ["numpy", "ma"]:
         what = f"A masked array at {user_line()} holds plain numbers, and giving it a node"
-        remedy = "Use array.filled(value), and select with np.where."
+        remedy = "Put the node first (`w * data`), or use data.filled(value) and np.where."
     return refusal(TypeError(f"{what} would lose its gradient. {remedy}"))

@@ -13,7 +13,7 @@ from .hints import Operand
 from .messages import warn
 from .modes import current
 from .node import Leaf, Node
-from .operands import IsComplex, NotReal, holds_nodes
+from .operands import FOREIGN, Foreignness, IsComplex, NotReal, holds_nodes
 from .protocols import Protocols, apply
 from .registry import FUNCTIONS, dispatch, display_name
 
@@ -112,6 +112,8 @@ def general(key: Hashable, *operands: object) -> Any:
     """What a Value's short path falls to. Like Python's floats, it gives no warnings."""
     try:
         with np.errstate(all="ignore"):
+            if FOREIGN[type(operands[0])] or FOREIGN[type(operands[-1])]:
+                return FUNCTIONS[Foreignness](key, operands, {}, infix=True)
             return FUNCTIONS[key](*operands)
     except NotReal as error:
         return or_deferred(error, key, *operands)
@@ -124,6 +126,8 @@ def swapped(operation: Operator) -> Operator:
 
 def _operator(ufunc: np.ufunc) -> Operator:
     def call(self: Node, other: Operand) -> object:
+        if FOREIGN[type(other)]:
+            return FUNCTIONS[Foreignness](ufunc, (self, other), {}, infix=True)
         try:
             return FUNCTIONS[ufunc](self, other)
         except NotReal as error:
@@ -134,6 +138,8 @@ def _operator(ufunc: np.ufunc) -> Operator:
 
 def _reflected(ufunc: np.ufunc) -> Operator:
     def call(self: Node, other: Operand) -> object:
+        if FOREIGN[type(other)]:
+            return FUNCTIONS[Foreignness](ufunc, (other, self), {}, infix=True)
         try:
             return FUNCTIONS[ufunc](other, self)
         except NotReal as error:
@@ -168,18 +174,21 @@ def _augmented(combine: Callable[..., object], sign: str) -> Operator:
 
 def check_update(leaf: Node, sign: str, other: object) -> None:
     """Speak up where `leaf += other` looks meant to change a parameter, which it cannot do."""
-    if leaf._leaf is Leaf.BUFFER or leaf._link is not None:
+    root = getattr(leaf._link, "root", leaf)  # a row of a parameter is a view of it
+    if root._call is not None or root._leaf is Leaf.BUFFER or root._link is not None:
         return
-    paused, has_gradient = not current().recording, leaf._grad is not None
-    if not (has_gradient or (paused and leaf._leaf is Leaf.GIVEN)):
+    paused, has_gradient = not current().recording, root._grad is not None
+    if not (has_gradient or (paused and root._leaf is Leaf.GIVEN)):
         return
     message = (
         f"`p {sign}= step` makes a new node and leaves the parameter as it was. "
         f"To change the parameter, write `p.data {sign}= step`."
     )
-    if sign == "-" and paused and has_gradient:
+    if sign == "-" and paused and has_gradient and root is leaf:
         raise TypeError(message)
-    if not holds_nodes(other):
+    # Under no_grad a step such as `p /= norm(p)` is a node, but one that carries no gradient.
+    unrecorded = isinstance(other, Node) and other.op is None and other._leaf is Leaf.UNRECORDED
+    if not holds_nodes(other) or (unrecorded and paused and has_gradient):
         warn(message)
 
 

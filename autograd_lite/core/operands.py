@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -41,6 +41,19 @@ class Pair:
         self.real, self.imag = real, imag
 
 
+class Foreignness(dict[type, bool]):
+    """For each type, whether it is an array with rules of its own: see arrays/foreign/."""
+
+    def __missing__(self, kind: type) -> bool:
+        ancestors = {(x.__module__.partition(".")[0], x.__name__) for x in kind.__mro__}
+        known = {("pandas", "NDFrame"), ("numpy", "matrix"), ("numpy", "MaskedArray")}
+        self[kind] = bool(ancestors & known)
+        return self[kind]
+
+
+FOREIGN = Foreignness()
+
+
 def holds_nodes(x: object) -> bool:
     """Whether `x` is a node, or a list, tuple or object array with a node somewhere inside."""
     if isinstance(x, (list, tuple)):
@@ -55,7 +68,8 @@ def holds_nodes(x: object) -> bool:
 def as_operand(x: object) -> Any:
     """`x` as a node, a real ndarray or a number. Lists and arrays of nodes are stacked."""
     if isinstance(x, Node):
-        return x._numbers if x._link is not None and x._link.is_plain() else x
+        stand_in = x._link is not None and (x._link.is_plain() or FOREIGN[type(x)])
+        return latest(x) if stand_in else x
     if type(x) in (float, int, bool):
         return x
     if isinstance(x, (Pair, complex)):
@@ -74,7 +88,7 @@ def _as_real_array(data: object, what: str) -> np.ndarray:
         raise refusal(
             TypeError(f"{what} cannot be a masked array: it would lose its mask. {remedy}")
         )
-    array = np.asarray(data)
+    array = np.asarray(None if isinstance(data, Mapping) else data)  # NumPy would read its keys
     if array.dtype.kind in "fiub":
         return array
     if array.dtype == object and all(isinstance(x, numbers.Real | np.bool_) for x in array.flat):

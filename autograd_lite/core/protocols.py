@@ -13,7 +13,7 @@ from .collector import reveal
 from .messages import ATTRIBUTES, lost_gradient, refusal, unknown_options, user_line, warn
 from .modes import current, unrepeatable
 from .node import Leaf, Node, data_of, latest, shape_of, tick
-from .operands import IsComplex, Pair, as_floats, as_number
+from .operands import FOREIGN, Foreignness, IsComplex, Pair, as_floats, as_number
 from .registry import FUNCTIONS, dispatch, display_name, unsupported
 
 Same = TypeVar("Same", bound=Node)
@@ -30,6 +30,9 @@ def apply(key: Hashable, args: tuple[object, ...], options: dict[str, Any]) -> A
     """`dispatch`, honouring `out`, and giving a new array wherever NumPy would."""
     if options and (out := options.pop("out", None)) is not None:
         return _into(out, key, args, options)
+    for x in args:
+        if FOREIGN[type(x)]:
+            return FUNCTIONS[Foreignness](key, args, options)
     start = tick()
     try:
         result = dispatch(key, args, options)
@@ -128,7 +131,7 @@ class Protocols(Node):
     def __array_ufunc__(
         self, ufunc: np.ufunc, method: str, *inputs: object, **options: object
     ) -> Any:
-        if method != "__call__":
+        if method != "__call__" or FOREIGN[type(inputs[0])] or FOREIGN[type(inputs[-1])]:
             return apply(key_of(ufunc, method), inputs, options)
         if not options and (function := FUNCTIONS.get(ufunc)) is not None:
             try:
@@ -201,7 +204,8 @@ class Protocols(Node):
         return self.__deepcopy__(None)
 
     def __deepcopy__(self, memo: dict[int, object] | None) -> Self:
-        if current().transform is not None and not self._is_given():
+        inside = current().transform is not None and not self._is_given()
+        if inside or (self.op is None and self._leaf is Leaf.ARGUMENT):  # in any thread
             return FUNCTIONS[np.copy](self)  # here it stands for an array, whose copy varies too
         return copy._reconstruct(self, memo, *self.__reduce_ex__(4))  # type: ignore[attr-defined]
 
@@ -240,7 +244,9 @@ class _Missing:
         vars(node)[self.name] = value
 
     def refuse(self, kind: type) -> NoReturn:
-        raise AttributeError(f"A {kind.__name__} has no .{self.name}. {ATTRIBUTES[self.name]}")
+        error = AttributeError(f"A {kind.__name__} has no .{self.name}. {ATTRIBUTES[self.name]}")
+        plain = hasattr(np.ndarray, self.name) or hasattr(float, self.name)
+        raise refusal(error) if plain else error
 
 
 for _name in ATTRIBUTES:

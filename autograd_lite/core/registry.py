@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-from .messages import refusal, spelling
+from .messages import refusal, spelling, unknown_options
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -77,4 +77,6 @@ def dispatch(key: Hashable, args: tuple[object, ...], options: dict[str, object]
             )
             message = f"On nodes, {display_name(key)} takes ({', '.join(known)}), but {mismatch}."
             raise refusal(TypeError(f"{message} {advice}")) from None
+        if foreign := [name for name in options if name in ("dim", "keepdim")]:
+            raise refusal(unknown_options(display_name(key), foreign)) from None
         raise

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeVar, overload
+from typing import Any, Never, TypeVar, overload
 
 import numpy as np
 
 from ..core.hints import Axes, Axis, Operand
+from ..core.messages import unknown_options
 from ..core.methods import Methods
 from ..core.node import Array, Node, shape_of
 from ..core.operands import as_operand
@@ -197,12 +198,14 @@ def softplus(x: Operand) -> Operand:
 def softmax(x: Kind, axis: Axis = -1) -> Kind: ...
 @overload
 def softmax(x: Operand, axis: Axis = -1) -> Any: ...
-def softmax(x: Operand, axis: Axis = -1) -> Operand:
+def softmax(x: Operand, axis: Axis = -1, **no: Never) -> Operand:
     """exp(x), scaled to sum to 1 along `axis`, without overflow.
 
     >>> ag.softmax([1000.0, 1000.0])
     array([0.5, 0.5])
     """
+    if no:
+        raise unknown_options("softmax", no, "axis")
     x = as_operand(x)
     return _softmax(x, axis=from_the_end(axis, x))
 
@@ -211,12 +214,14 @@ def softmax(x: Operand, axis: Axis = -1) -> Operand:
 def log_softmax(x: Kind, axis: Axis = -1) -> Kind: ...
 @overload
 def log_softmax(x: Operand, axis: Axis = -1) -> Any: ...
-def log_softmax(x: Operand, axis: Axis = -1) -> Operand:
+def log_softmax(x: Operand, axis: Axis = -1, **no: Never) -> Operand:
     """log(softmax(x)), finite even where the softmax underflows.
 
     >>> ag.log_softmax([0.0, -1000.0])
     array([    0., -1000.])
     """
+    if no:
+        raise unknown_options("log_softmax", no, "axis")
     x = as_operand(x)
     return _log_softmax(x, axis=from_the_end(axis, x))
 
@@ -225,11 +230,13 @@ def log_softmax(x: Operand, axis: Axis = -1) -> Operand:
 def logsumexp(x: Node) -> Value: ...
 @overload
 def logsumexp(x: Operand, axis: Axis = None, *, keepdims: bool = False) -> Any: ...
-def logsumexp(x: Operand, axis: Axis = None, *, keepdims: bool = False) -> Operand:
+def logsumexp(x: Operand, axis: Axis = None, *, keepdims: bool = False, **no: Never) -> Operand:
     """log(sum(exp(x))) over `axis`, or over everything, without overflow.
 
     >>> ag.grad(ag.logsumexp)(np.array([1000.0, 1000.0]))
     array([0.5, 0.5])
     """
+    if no:
+        raise unknown_options("logsumexp", no, "axis", "keepdims")
     x = as_operand(x)
     return _logsumexp(x, axis=from_the_end(axis, x), keepdims=keepdims)

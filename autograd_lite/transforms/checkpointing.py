@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays.foreign import dressed_as, numbers_in
 from ..core.constancy import Composite
 from ..core.graph import Graph
 from ..core.modes import current
@@ -60,31 +61,41 @@ def checkpoint(f: Function) -> Function:
     return Transformed(_checkpointed, f)
 
 
-def leaves_and_nodes(tree: object) -> tuple[list[Any], Structure, list[Node]]:
-    """A tree's leaves, with arrays of Values stacked; its structure; and the nodes among them."""
+def leaves_and_nodes(
+    tree: object, dressed: bool = False
+) -> tuple[list[Any], Structure, list[Node]]:
+    """A tree's leaves, with arrays of Values stacked; its structure; and the nodes among them.
+
+    With `dressed`, a leaf that stands for a foreign array goes on doing so.
+    """
     leaves, structure = flatten(tree)
     leaves = [as_operand(x) if type(x) is np.ndarray and holds_nodes(x) else x for x in leaves]
-    leaves = list(map(latest, leaves))
-    return leaves, structure, [x for x in leaves if isinstance(x, Node)]
+    nodes = [latest(numbers_in(x) if dressed and isinstance(x, Node) else x) for x in leaves]
+    leaves = list(map(dressed_as, nodes, leaves)) if dressed else nodes
+    return leaves, structure, [x for x in nodes if isinstance(x, Node)]
 
 
 def _with_nodes(structure: Structure, leaves: Sequence[object], nodes: Sequence[object]) -> Any:
     supply = iter(nodes)
-    return unflatten(structure, [next(supply) if isinstance(x, Node) else x for x in leaves])
+    return unflatten(
+        structure, [dressed_as(next(supply), x) if isinstance(x, Node) else x for x in leaves]
+    )
 
 
 def _checkpointed(f: Function, /, *args: object, **options: object) -> object:
     if not current().recording or current().trace is not None:
         return f(*args, **options)
-    leaves, structure, given = leaves_and_nodes((args, options))
-    handles = [x for x in flatten((args, options))[0] if holds_nodes(x)]
+    leaves, structure, given = leaves_and_nodes((args, options), dressed=True)
+    handles = [numbers_in(x) if isinstance(x, Node) else x for x in flatten((args, options))[0]]
+    handles = list(filter(holds_nodes, handles))
     leaves = [x if isinstance(x, Node) else held(x) for x in leaves]
     as_it_was = frozen(f)
 
     def run(f: Function, inputs: list[Node]) -> tuple[list[object], Structure, list[Node]]:
         """What `f` returns, and what it wrote into each argument."""
         args, options = _with_nodes(structure, leaves, inputs)
-        return leaves_and_nodes((f(*args, **options), [x if x._link else None for x in inputs]))
+        result = f(*args, **options)
+        return leaves_and_nodes((result, [x if x._link else None for x in inputs]), dressed=True)
 
     def delivered(result: object, written: list[Node | None]) -> object:
         for handle, contents in zip(handles, written, strict=True):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,6 +17,7 @@ from ..core.tensor import Tensor
 from ..ops.declaring import batch_of
 from .jacobians import MAX_ELEMENTS, check_dense_size
 from .recording import Recording
+from .running import Transformed
 
 Argument = TypeVar("Argument")
 Fixed = dict[int, object]  # the constants that are no arrays, by position
@@ -53,23 +54,27 @@ def primitive(
             "ag.primitive(np.exp, lambda g, out, x: g * out). Or pass jvp(tangents, out, *args)."
         )
     title = str(name or getattr(forward, "__name__", "primitive"))
-    definition = _Definition(title, forward, rules, jvp, elementwise)
-    operation = functools.cache(definition.operation)
-
-    def call(*args: object, **options: object) -> object:
-        if (rules and len(args) != len(rules)) or holds_nodes(list(options.values())):
-            count = f"has {len(rules)} rules, so it takes {len(rules)}" if rules else "takes its"
-            raise TypeError(
-                f"{title} {count} arguments by position and no node by keyword, but got "
-                f"{len(args)} and the keywords {list(options)}."
-            )
-        # A constant that is no array (an axis, a string) reaches the functions as it came.
-        fixed = {i: copy.copy(x) for i, x in enumerate(args) if definition.is_setting(i, x)}
-        operands = [0 if i in fixed else arg for i, arg in enumerate(args)]
-        return operation(len(args))(*operands, fixed=fixed, options=_private(options))
-
-    call.__name__, call.__doc__ = title, forward.__doc__
+    call = Transformed(_applied, forward, _Definition(title, forward, rules, jvp, elementwise))
+    call.attribute, call.__doc__ = title, forward.__doc__
     return call
+
+
+def _applied(
+    forward: object, definition: _Definition, /, *args: object, **options: object
+) -> object:
+    rules = definition.rules
+    if (rules and len(args) != len(rules)) or holds_nodes(list(options.values())):
+        count = f"has {len(rules)} rules, so it takes {len(rules)}" if rules else "takes its"
+        raise TypeError(
+            f"{definition.name} {count} arguments by position and no node by keyword, but got "
+            f"{len(args)} and the keywords {list(options)}."
+        )
+    # A constant that is no array (an axis, a string) reaches the functions as it came.
+    fixed = {i: copy.copy(x) for i, x in enumerate(args) if definition.is_setting(i, x)}
+    operands = [0 if i in fixed else arg for i, arg in enumerate(args)]
+    if len(args) not in definition.operations:
+        definition.operations[len(args)] = definition.operation(len(args))
+    return definition.operations[len(args)](*operands, fixed=fixed, options=_private(options))
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +86,7 @@ class _Definition:
     rules: tuple[Rule | None, ...]
     jvp: Rule | None
     elementwise: bool
+    operations: dict[int, Primitive] = field(default_factory=dict)  # by their count of arguments
 
     def operation(self, count: int) -> Primitive:
         """The operation on this many arguments."""

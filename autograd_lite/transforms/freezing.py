@@ -12,7 +12,8 @@ import numpy as np
 
 from ..core.graph import Graph
 from ..core.node import Node
-from ..core.replay import call_of
+from ..core.replay import call_of, is_built_in
+from .trees import flatten
 
 
 def frozen(f: Any, copies: dict[int, FunctionType] | None = None) -> Any:
@@ -56,8 +57,20 @@ def fingerprint(graph: Graph) -> int:
         call = call_of(node)
         total = zlib.crc32(call.primitive.name.encode(), total)
         pairs = zip(call.operands, call.inputs, strict=True)
-        if not call.primitive.linear:  # else no slope depends on them, and they may not be copies
-            constants += [numbers for x, numbers in pairs if not isinstance(x, Node)]
+        given = [numbers for x, numbers in pairs if not isinstance(x, Node)]
+        if call.primitive.linear:  # only indices matter to the slope; the rest may not be copies
+            rules = call.primitive.rules
+            given = [
+                numbers
+                for i, numbers in enumerate(call.inputs)
+                if (rules[i] is None if rules else np.result_type(numbers).kind != "f")
+            ]
+        constants += given
+        if is_built_in(call.primitive):
+            total = zlib.crc32(repr(call.params).encode(), total)
+        else:  # a user's settings may be objects whose text differs between runs
+            settings = flatten(call.params)[0]
+            constants += [x for x in settings if isinstance(x, (float, int, np.ndarray))]
     for numbers in constants:
         total = zlib.crc32(np.ascontiguousarray(numbers), total)  # type: ignore[arg-type]
     return total

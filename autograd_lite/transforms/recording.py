@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays.foreign import dressed_as, numbers_in, template_of
 from ..core.gradients import gradients
 from ..core.graph import Graph
 from ..core.modes import changed, current
@@ -18,7 +19,7 @@ from ..core.selection import hidden_by
 from ..ops.queries import plain
 from ..ops.shapes import astype
 from .running import transforming
-from .trees import flatten, flatten_parts, has_parts, tree_map, unflatten
+from .trees import flatten, flatten_parts, for_gradients, has_parts, tree_map, unflatten
 
 Argnums = int | Sequence[int]
 _FLOAT = np.dtype(float)
@@ -63,17 +64,19 @@ class Recording:
         positions = _positions(argnums, len(args))
         several = type(argnums) is not int and isinstance(argnums, Sequence)
         chosen = tuple(args[i] for i in positions)
-        leaves, self.input_structure = flatten(chosen if several else chosen[0])
+        leaves, structure = flatten(chosen if several else chosen[0])
+        self.input_structure = for_gradients(structure)
         if has_parts(self.input_structure):
             raise IsComplex("An argument to differentiate by")
         self.aux: Any
         with transforming(differentiating=True) as transform:
-            self.inputs = [fresh_input(leaf) for leaf in leaves]
+            self.inputs = [fresh_input(numbers_in(leaf)) for leaf in leaves]
             start = tick()
-            rebuilt = unflatten(self.input_structure, self.inputs)
+            rebuilt = unflatten(structure, map(dressed_as, self.inputs, leaves))
             replaced = dict(zip(positions, rebuilt if several else [rebuilt], strict=True))
             result = f(*[replaced.get(i, arg) for i, arg in enumerate(args)], **options)
             result, self.aux = _split_aux(result) if has_aux else (result, None)
+            self.gave_foreign = template_of(result) is not None
             outputs, self.output_structure = flatten_parts(result)
             self.outputs = [_as_output(output) for output in outputs]
             if has_aux:

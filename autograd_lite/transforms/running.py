@@ -53,12 +53,16 @@ class transforming:
             outer.releases += transform.releases
         clearer = error and _hidden_by_scipy(error, transform.refusals)
         if transform.refusals:
-            message = swallowed(transform.refusals)
+            message, first = swallowed(transform.refusals), transform.refusals[0]
+            if outer is not None and error_type is not None:  # it may yet be caught further out
+                outer.refusals += transform.refusals
             transform.refusals.clear()  # their tracebacks hold every frame of the run
             if message and (trace := current().trace) is not None:
                 trace.give_up(message[0].lower() + message[1:].rstrip("."))
             elif message and error_type is None:
                 warn(message)
+            if error_type is SystemError:  # some of SciPy's C code goes on past an error
+                raise first from None
         if clearer:
             raise clearer from None
 
@@ -93,6 +97,9 @@ class Transformed(functools.partial[Any]):
     def __get__(self, instance: object, owner: type | None = None) -> Function:
         return self if instance is None else MethodType(self, instance)
 
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.attribute = name  # a bound method is pickled by its function's name
+
     def __reduce__(self) -> Any:
         f = self.args[0]
         while isinstance(f, Transformed):
@@ -108,7 +115,7 @@ class Transformed(functools.partial[Any]):
 
     @property
     def __name__(self) -> str:
-        return self.func.__name__.lstrip("_")
+        return vars(self).get("attribute") or self.func.__name__.lstrip("_")
 
     def __getattr__(self, name: str) -> str:
         if name == "__qualname__":

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..core.node import Node, shape_of
+from ..core.node import Array, Node, shape_of
 from ..core.operands import Pair
 from ..core.registry import dispatch
+from .subclasses import Blueprint, Keys, stored
 
-# None for a leaf; otherwise (type, a dict's keys, the children's structures). Hashable.
-Structure = Any
+# None for a leaf; otherwise (a type or a Blueprint, a dict's keys, the children's structures).
+Structure: TypeAlias = "tuple[type | Blueprint, Keys, tuple[Structure, ...]] | None"
 _BRANCHES = (tuple, list, dict, Pair)
 
 
@@ -58,61 +58,83 @@ def has_parts(structure: Structure) -> bool:
     return structure is not None and (structure[0] is Parts or any(map(has_parts, structure[2])))
 
 
-def flatten(tree: Any) -> tuple[list[Any], Structure]:
+def flatten(tree: object) -> tuple[list[Any], Structure]:
     """The leaves of a tree, in order, and its structure."""
-    leaves: list[Any] = []
+    leaves: list[object] = []
     return (leaves, _take_apart(tree, leaves)) if isinstance(tree, _BRANCHES) else ([tree], None)
 
 
-def _take_apart(branch: Any, leaves: list[Any]) -> Structure:
+def _take_apart(branch: Any, leaves: list[object]) -> Structure:
     if isinstance(branch, Pair):
         leaves += branch.real, branch.imag
         return Parts, None, (None, None)
-    keys, children = (
-        (tuple(branch), branch.values()) if isinstance(branch, dict) else (None, branch)
-    )
-    structures = []
+    kind: type | Blueprint = type(branch)
+    if kind is dict:
+        keys, children = tuple(branch), branch.values()
+    elif kind is list or kind is tuple or kind is Parts:
+        keys, children = None, branch
+    else:
+        keys, children = stored(branch)
+        kind = Blueprint(branch, keys, children)
+    structures: list[Structure] = []
     for child in children:
         if isinstance(child, _BRANCHES):
             structures.append(_take_apart(child, leaves))
         else:
             structures.append(None)
             leaves.append(child)
-    return type(branch), keys, tuple(structures)
+    return kind, keys, tuple(structures)
 
 
-def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
+def unflatten(structure: Structure, leaves: Iterable[object]) -> Any:
     """The tree with this structure and these leaves."""
     return _put_together(structure, iter(leaves))
 
 
-def _put_together(structure: Structure, leaves: Iterator[Any]) -> Any:
+def _put_together(structure: Structure, leaves: Iterator[object]) -> object:
     if structure is None:
         return next(leaves)
     kind, keys, children = structure
     items = [next(leaves) if child is None else _put_together(child, leaves) for child in children]
-    if keys is not None:
-        return (OrderedDict if kind is OrderedDict else dict)(zip(keys, items, strict=True))
-    if kind is list or kind is tuple or not hasattr(kind, "_fields"):
-        return kind(items)
-    return kind(*items)
+    if isinstance(kind, Blueprint):
+        return kind.build(keys, items)
+    return kind(items if keys is None else zip(keys, items, strict=True))
 
 
-def tree_map(function: Callable[[Any], Any], tree: Any) -> Any:
+def for_gradients(structure: Structure) -> Structure:
+    """The structure, with a plain dict for each that would not show its items as they are."""
+    if structure is None:
+        return None
+    kind, keys, children = structure
+    if isinstance(kind, Blueprint) and not kind.can_hold_gradients():
+        kind = dict
+    return kind, keys, tuple(map(for_gradients, children)) if any(children) else children
+
+
+def states_in(structure: Structure) -> list[object]:
+    """What a tree holds besides its leaves: its containers' classes and attributes."""
+    if structure is None:
+        return []
+    kind, _, children = structure
+    own = [kind.kind, *kind.state.values()] if isinstance(kind, Blueprint) else []
+    return own + [x for child in filter(None, children) for x in states_in(child)]
+
+
+def tree_map(function: Callable[[Any], object], tree: object) -> Any:
     """The tree with `function` applied to each leaf."""
     leaves, structure = flatten(tree)
     return unflatten(structure, map(function, leaves))
 
 
-def leaves_like(structure: Structure, tree: Any, what: str) -> list[Any]:
+def leaves_like(structure: Structure, tree: Any, what: str) -> list[object]:
     """The parts of `tree` that sit where `structure` has leaves. Dicts match by key."""
     if structure is None:
         return [tree]
     _, keys, children = structure
     if keys is not None and isinstance(tree, dict) and set(tree) == set(keys):
-        parts = [tree[key] for key in keys]
+        parts = [dict.__getitem__(tree, key) for key in keys]
     elif keys is None and not isinstance(tree, dict) and np.iterable(tree):
-        parts = list(tree)
+        parts = stored(tree)[1] if isinstance(tree, (list, tuple)) else list(tree)
     else:
         parts = None
     if parts is None or len(parts) != len(children):
@@ -132,7 +154,7 @@ def pack(parts: Sequence[Any]) -> Any:
 
 
 def unpack(
-    packed: Any, shapes: Sequence[tuple[int, ...]], after: tuple[int, ...] = ()
+    packed: Array, shapes: Sequence[tuple[int, ...]], after: tuple[int, ...] = ()
 ) -> list[Any]:
     """Undo `pack` along the first axis. `after` is the shape of any further axes."""
     if len(shapes) == 1:

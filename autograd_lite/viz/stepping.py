@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from ..core.constancy import Constants
 from ..core.node import Node, latest
 from ..core.protocols import seed_for
 from ..core.replay import call_of, op_of
-from ..core.selection import Masks, all_finite, hidden_by, masked_sweep
+from ..core.selection import Masks, all_finite, masked_sweep
 from ..core.sweep import Cotangents, sweep
 from . import cards, style
 from .blocks import Block, constants_of, is_builtin
@@ -47,9 +48,10 @@ def _backward(folding: Folding, root: Node, seed: Any) -> _Ledger:
     graph, ledger = folding.graph, _Ledger({root: seed})
     with np.errstate(all="ignore"):
         sweep(graph, ledger, record=False)
-        if not all_finite([ledger.take(leaf) for leaf in graph.boundary]) and hidden_by(graph):
+        if not all_finite([ledger.take(leaf) for leaf in graph.boundary]):
             ledger = _Ledger({root: seed})
-            masked_sweep(graph, ledger, Masks({root: None}), record=False)
+            constants = Constants(graph, record=False) if all_finite([root, seed]) else None
+            masked_sweep(graph, ledger, Masks({root: None}), record=False, constants=constants)
             for leaf in graph.boundary:
                 ledger.take(leaf)
     return ledger

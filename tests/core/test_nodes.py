@@ -158,7 +158,7 @@ def test_wrong_shapes_and_masked_arrays_are_refused():
     with pytest.raises(ValueError, match=r"\(2,\), but got \(2, 1\)"):
         Tensor([1.0, 2.0]).data = np.ones((2, 1))
     with pytest.raises(TypeError, match="masked"):
-        Tensor([1.0, 2.0]) * np.ma.array([1.0, 2.0], mask=[0, 1])
+        Tensor(np.ma.array([1.0, 2.0], mask=[0, 1]))
 
 
 def test_data_as_people_hold_it():

@@ -74,7 +74,8 @@ def lstsq(a: Any, b: Any, rcond: Any = None) -> tuple[Any, Any, Any, Any]:
         )
     m, n = a.shape
     eps = float(np.finfo(float).eps)
-    cutoff = eps * max(m, n) if rcond is None else eps if rcond < 0 else rcond
+    # Outside (0, 1), LAPACK takes its own rounding unit.
+    cutoff = eps * max(m, n) if rcond is None else rcond if 0 < rcond < 1 else eps / 2
     x = (_at_constant_rank(a, cutoff)[0] if rcond is None else pinv(a, cutoff)) @ b
     s = svdvals(a)
     rank = operator.index(np.sum(s > cutoff * s[:1]))  # it decides the residuals' shape
