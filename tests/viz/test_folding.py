@@ -100,7 +100,8 @@ def test_a_loop_over_examples_shows_the_layers(seen, scoped):
     picture = seen(ag.draw(network_loss(scoped)))
     repeated = [card.lines[0] for card in picture.cards if "80 times" in card.lines]
     assert sorted(repeated) == ["relu", "relu", "Σ", "Σ"]
-    assert {"24 leaves", "72 leaves", "9 leaves", "20 leaves"} <= set(picture.lines)
+    kind = "weights" if scoped else "leaves"  # only a neuron's scope shows what they are
+    assert {f"24 {kind}", f"72 {kind}", f"9 {kind}", "20 leaves"} <= set(picture.lines)
     assert ("neuron 1 … neuron 8" in picture.lines) == scoped
 
 
