@@ -15,7 +15,7 @@ import numpy as np
 
 from . import collector
 from .collector import BUILT
-from .kinds import SHORT_UFUNCS, ScalarMethods
+from .kinds import SHORT_UFUNCS, Insistent, ScalarMethods
 from .methods import Methods, Operator, as_operator, general, swapped
 from .modes import current
 from .node import Leaf, Node, tick
@@ -84,7 +84,7 @@ _power = _binary(np.power, lambda x, y: (math.pow(x, y), y and y * math.pow(x, y
 def _plus(a: Value, b: Any) -> Value:
     kind, mode = type(b), current()
     if kind is not Value or not mode.ordinary:
-        return _add(a, b)
+        return b + a if kind is not float and isinstance(b, Insistent) else _add(a, b)
     out = kind.__new__(kind)
     out._numbers, out.op, out.scope = a._numbers + b._numbers, "add", mode.scope
     out._a, out._b, out._serial = a, b, tick()

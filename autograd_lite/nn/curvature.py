@@ -13,6 +13,7 @@ from ..core.modes import no_grad
 from ..core.node import data_of
 from ..transforms.derivatives import grad, vjp
 from ..transforms.jacobians import MAX_ELEMENTS, check_dense_size, hessian
+from .constants import Origin
 from .data import Array, Examples, require_choice
 from .errors import error_at, examples
 from .jacobians import jacobian_at
@@ -57,7 +58,7 @@ def error_hessian(
             "This loss couples the examples, so it has no outer-product approximation. Use "
             "curvature='exact'."
         )
-    return kinds[curvature](model, data, w)
+    return Origin("error_hessian", model).mark(kinds[curvature](model, data, w))
 
 
 def gauss_newton(model: Model, data: Examples, w: np.ndarray, firm: bool = False) -> np.ndarray:

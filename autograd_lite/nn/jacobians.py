@@ -16,7 +16,8 @@ from ..core.modes import no_grad
 from ..core.node import data_of
 from ..transforms.jacobians import MAX_ELEMENTS, check_dense_size, jacobian
 from ..transforms.recording import Recording, zeros_if_none
-from .data import Array, as_deviations, is_differentiating
+from .constants import Origin
+from .data import Array, as_deviations, flat_if_single, is_differentiating
 from .errors import examples
 from .models import Model, require_model
 from .networks import Network
@@ -80,7 +81,8 @@ def weight_jacobian(model: Model, X: ArrayLike, *, max_elements: int = MAX_ELEME
         calls, compiled = _recent(model, X.shape, id(model.input_scaling))
         if next(calls) >= _CALLS_PER_TRACE:
             return compiled(X, model.weights).T
-    return jacobian_at(model, X, model.weights, model._likelihood.outputs).T
+    slopes = jacobian_at(model, X, model.weights, model._likelihood.outputs).T
+    return Origin("weight_jacobian", model).mark(slopes)
 
 
 @functools.lru_cache(maxsize=4)
@@ -134,7 +136,7 @@ def input_jacobian(
         (found,) = run.pull({y: unit_seeds(range(width), y.shape)}, batch=(width,))
         slopes = run.deliver(zeros_if_none(found, inputs, (width,)))
     slopes = slopes.reshape(width, len(inputs), -1).transpose(1, 0, 2)
-    return slopes.copy()
+    return slopes.copy() if w is not None else Origin("input_jacobian", model).mark(slopes.copy())
 
 
 def propagate_errors(model: Model, X: ArrayLike, std: ArrayLike) -> np.ndarray:
@@ -146,9 +148,9 @@ def propagate_errors(model: Model, X: ArrayLike, std: ArrayLike) -> np.ndarray:
     array([0.5])
     """
     slopes = input_jacobian(model, X)
-    count, width, inputs = slopes.shape
+    count, _, inputs = slopes.shape
     if np.ndim(std) > 2:  # images
         std = np.reshape(std, (np.shape(std)[0], -1))
     std = as_deviations(std, (count, inputs), "std", graph=is_differentiating())
     spread = np.linalg.norm(slopes * std[:, None], axis=2)
-    return spread[:, 0] if width == 1 else spread
+    return flat_if_single(spread)

@@ -1,6 +1,8 @@
 """Slips that must not pass in silence: a gradient left behind, or another library's names."""
 
 import io
+import json
+import pickle
 import sys
 import warnings
 
@@ -74,6 +76,42 @@ def test_input_jacobian_is_differentiable_by_the_weights(problem):
     expected = testing.finite_difference(lambda s: penalty(w + s * direction))(0.0)
     assert ag.grad(penalty)(w) @ direction == pytest.approx(expected, rel=1e-5, abs=1e-8)
     assert_allclose(ag.compile(ag.grad(penalty))(w), ag.grad(penalty)(w), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        lambda net: np.sum(nn.input_jacobian(net, X) ** 2),
+        lambda net: 0.1 * np.linalg.norm(nn.weight_jacobian(net, X)) ** 2 / 2,
+        lambda net: abs(nn.input_jacobian(net, X)).mean(),
+        lambda net: nn.propagate_errors(net, X, 0.1)[0],
+        lambda net: np.tanh(np.trace(nn.error_hessian(net, X, X))),
+    ],
+)
+def test_a_constant_that_was_meant_as_a_penalty_is_refused_by_backward(term):
+    net, other = nn.MLP([1, 2, 1], seed=0), ag.Value(1.0)
+    E = nn.error(net, X, X)
+    for loss in (E() + term(net), term(net) + E(), sum([E(), term(net)])):
+        assert loss.data == pytest.approx(E().data + float(term(net)))
+        with pytest.raises(TypeError, match=r"gradient would be lost.*model\.parameters"):
+            loss.backward()
+    (E() * term(net) + float(term(net))).backward()  # a factor is a constant on purpose
+    assert_allclose(net.layers[1].b.grad, term(net) * np.sum(net.predict(X) - X))
+    (other + term(net)).backward()
+    assert other.grad == 1
+
+
+def test_such_a_constant_serves_as_a_plain_array():
+    H = nn.error_hessian(nn.Model(lambda x, w: w[0] * x, [1.0]), X, X)
+    assert (repr(H), str(H), repr(H.sum())) == ("array([[14.]])", "[[14.]]", "np.float64(14.0)")
+    assert type(pickle.loads(pickle.dumps(H))) is np.ndarray
+    assert json.dumps([H.max(), round(H[0, 0], 1), H.tolist()]) == "[14.0, 14.0, [[14.0]]]"
+    with warnings.catch_warnings(action="error"):
+        fast = ag.compile(ag.grad(lambda w, M, c: c * w @ M @ H @ w + c))
+        assert_allclose([fast(np.ones(1), H, H.sum() / 14) for _ in range(2)], 2 * 14 * 14)
+    H += 1
+    H[0] *= 2
+    assert np.linalg.solve(H, [60]) == [2]
 
 
 def test_and_on_the_graph_of_the_parameters():
