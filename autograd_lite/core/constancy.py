@@ -71,6 +71,10 @@ class Constants:
             if inside.origins:
                 self.origins.add(node)
             return inside.of(result)
+        if name == "prod":
+            self.origins.add(node)
+            zero = np.any(np.logical_and(fixed[0], call.inputs[0] == 0), -1)
+            return _either(_by_probing(call, fixed), np.logical_and(zero, call.out == 0))
         if primitive.algebra in ("moves", "sums") or name in _CARRY_NAN:
             return _by_probing(call, fixed)
         if primitive.algebra == "bilinear":
@@ -205,4 +209,4 @@ _PINS: dict[str, Callable[..., Mask]] = {
 }
 _CANCELS = {"subtract": 0.0, "divide": 1.0}  # what each gives for an element and itself
 # Besides moves and sums, these give NaN wherever they read one.
-_CARRY_NAN = {"where", "astype", "norm", "direction", "max", "min", "prod", "logsumexp", "softmax"}
+_CARRY_NAN = {"where", "astype", "norm", "direction", "max", "min", "logsumexp", "softmax"}

@@ -38,6 +38,7 @@ LAWS = {
     "cube root": lambda p, x: np.cbrt(x * p[0]) * p[1],
     "root of a product": lambda p, x: np.sqrt(np.outer(x, [1.0, 2.0, 3.0]) @ p),
     "einsum": lambda p, x: np.einsum("i,j,j->i", x, p, p) ** 0.3,
+    "geometric mean": lambda p, x: np.prod(np.stack([p * x, p, p[::-1]]), 0) ** (1 / 3),
     "cumulative": lambda p, x: np.sqrt(np.cumsum(x * p)),
     "entropy": lambda p, x: special.entr(p * x),
     "xlogy": lambda p, x: special.xlogy(p[0] * x, p[1] * x),

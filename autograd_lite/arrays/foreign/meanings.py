@@ -147,10 +147,10 @@ def reduced(name: str, x: Shadowed, args: Sequence[object], options: Options, me
         return follow(name, call, (x, *args), options)
 
     def meaning(plain: Array) -> object:
-        source = getattr(type(template), name) if own else function
-        _, *given = inspect.signature(source).bind(x, *args, **options).arguments.items()
-        how: dict[str, Any] = dict(given)
-        how |= how.pop("kwargs", {})
+        how: dict[str, Any] = dict(options)
+        if args:
+            source = getattr(type(template), name) if own else function
+            how |= list(inspect.signature(source).bind(x, *args).arguments.items())[1:]
         skipping = how.pop("skipna", True) and name in _SKIPPING
         if how.pop("min_count", 0):
             refuse(f"{name} with min_count", template)
@@ -182,6 +182,9 @@ def reduced(name: str, x: Shadowed, args: Sequence[object], options: Options, me
         running = name.startswith("cum") and is_labelled(template)
         return np.where(np.isnan(node), np.nan, found) if running else found
 
+    whole = is_labelled(template) and x.ndim == 1 and not (args or options)
+    if whole and not name.startswith("cum") and not called_by_position():
+        return meaning(np.zeros(()))  # one number, which needs no shadow
     return follow(f"This {name}", call, (x, *args), options, meaning)
 
 
