@@ -7,12 +7,14 @@ memory past every hook, and lose the gradient in silence.
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ..core.hints import Operand
 from ..core.messages import refusal
 from ..core.modes import current
 from ..core.node import Leaf, Node
@@ -23,6 +25,9 @@ from .memory import Memory, View, view_of
 
 FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 COMPLEXES = (np.dtype(np.complex64), np.dtype(np.complex128))
+_HOLD_ARRAYS = (np.ndarray, list, tuple)
+# What these compute from a Blank goes on to compiled code that takes only real ndarrays.
+_COMPILED_LIBRARIES = ("scipy", "pandas", "sklearn", "matplotlib")
 _NO_MEMORY = (int, float, complex, str, slice, range, type, np.generic, np.dtype, type(None))
 
 
@@ -61,6 +66,11 @@ class Blank(Tensor):
             return super().__getitem__(key)
         return on_plain_arrays(operator.getitem, (self, key), {})
 
+    def __setattr__(self, name: str, value: object) -> None:
+        if name == "shape" and hasattr(self, name):
+            raise refusal(TypeError("This array's shape cannot be set. Write x = x.reshape(...)."))
+        object.__setattr__(self, name, value)
+
     def __reduce__(self) -> tuple[object, ...]:
         return super().__reduce__() if holds_nodes(self) else self._numbers.__reduce__()
 
@@ -81,7 +91,12 @@ def _either(name: str) -> object:
             return getattr(super(Blank, self), name)
         return on_plain_arrays(getattr, (self, name), {})
 
-    return method if callable(getattr(np.ndarray, name)) else property(attribute)
+    def assign(self: Blank, values: Operand) -> None:
+        getattr(self, name)[...] = values
+
+    if callable(getattr(np.ndarray, name)):
+        return method
+    return property(attribute, assign if name == "real" else None)
 
 
 _SPECIAL = """lt le gt ge eq ne neg pos abs invert bool int float complex contains setitem
@@ -94,6 +109,32 @@ for _name in (
 ):
     if hasattr(np.ndarray, _name) and _name not in ("shape", "dtype", "ndim", "size", "flat"):
         setattr(Blank, _name, _either(_name))
+
+
+class Integers(np.ndarray):
+    """An array of integers, such that the float arrays computed from it are Blanks.
+
+    It never holds a node, so it can be a subclass.
+    """
+
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *inputs: object, **options: object
+    ) -> object:
+        found = on_plain_arrays(getattr(ufunc, method), inputs, options)
+        out = options.get("out")
+        return out[0] if type(out) is tuple and len(out) == 1 else found
+
+    def astype(self, *args: object, **options: object) -> np.ndarray:  # type: ignore[override]
+        return on_plain_arrays(np.ndarray.astype, (self, *args), options)
+
+    def dot(self, *args: object, **options: object) -> np.ndarray:  # type: ignore[override]
+        return on_plain_arrays(np.dot, (self, *args), options)
+
+    def __reduce__(self) -> str | tuple[object, ...]:
+        return np.asarray(self).__reduce__()
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
 
 
 class _Borrowed(Memory):
@@ -110,6 +151,14 @@ class _Borrowed(Memory):
 def _around(numbers: np.ndarray) -> Blank:
     blank = Node.__new__(Blank)
     blank._become_leaf(numbers, Leaf.BUFFER)
+    return blank
+
+
+def _borrowed(array: np.ndarray) -> object:
+    if array.dtype in COMPLEXES:
+        return dispatch(Pair, (_borrowed(array.real), _borrowed(array.imag)), {"shared": True})
+    blank = _around(array)
+    blank._link = _Borrowed(blank, plain=True)
     return blank
 
 
@@ -144,20 +193,21 @@ class _PlainCall:
         if type(x) is list or type(x) is tuple:
             return type(x)(map(self.plain, x))
         if isinstance(x, np.ndarray):
-            self.others.append(x)
+            self.others.append(x := np.asarray(x) if type(x) is Integers else x)
         elif not isinstance(x, _NO_MEMORY):
             self.foreign = True
         return x
 
     def wrapped(self, x: object) -> object:
-        if isinstance(x, (list, tuple)) and any(type(item) is np.ndarray for item in x):
-            return getattr(type(x), "_make", type(x))(map(self.wrapped, x))
+        rebuilds = isinstance(x, (list, tuple)) and not hasattr(x, "__dict__")
+        if rebuilds and any(type(item) is np.ndarray for item in x):  # type: ignore[attr-defined]
+            return getattr(type(x), "_make", type(x))(map(self.wrapped, x))  # type: ignore[call-arg]
         if type(x) is not np.ndarray or not x.ndim:
             return x
-        if x.dtype not in FLOATS:  # a complex pair copies, so it cannot stand for a view
-            held = (*self.others, *[blank._numbers for blank in self.blanks])
-            is_new = x.dtype in COMPLEXES and not any(np.may_share_memory(x, y) for y in held)
-            return writable(x) if is_new else x
+        if x.dtype.kind in "iu":
+            return x if current().transform is None else x.view(Integers)
+        if x.dtype not in FLOATS and x.dtype not in COMPLEXES:
+            return x
         for blank in self.blanks:
             if x is blank._numbers:
                 return blank
@@ -171,10 +221,8 @@ class _PlainCall:
             return x
         for other in self.others:
             if x is other or (x.base is not None and np.may_share_memory(x, other)):
-                borrowed = _around(x)
-                borrowed._link = _Borrowed(borrowed, plain=True)
-                return borrowed
-        return as_blank(x.copy("K") if self.foreign else x)
+                return _borrowed(x)
+        return writable(x.copy("K") if self.foreign else x)
 
 
 def on_plain_arrays(
@@ -185,4 +233,7 @@ def on_plain_arrays(
     plain = {name: call.plain(x) for name, x in options.items()}
     found = function(*map(call.plain, args), **plain)
     out = options.get("out")  # `plain += blank` must leave the plain array under its name
-    return found if found is (out[0] if type(out) is tuple else out) else call.wrapped(found)
+    if found is (out[0] if type(out) is tuple else out) or not isinstance(found, _HOLD_ARRAYS):
+        return found
+    caller = str(sys._getframe(2).f_globals.get("__name__")).partition(".")[0]
+    return found if caller in _COMPILED_LIBRARIES else call.wrapped(found)

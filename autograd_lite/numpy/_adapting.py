@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays.blanks import on_plain_arrays
+from ..arrays.blanks import on_plain_arrays, writable
 from ..core.modes import current
 from ..core.node import Node, shape_of
 from ..core.operands import Pair, holds_nodes
@@ -29,6 +29,7 @@ _TAKE_SEQUENCES = {
     *(np.select, np.choose, np.piecewise, np.linalg.multi_dot, np.histogramdd, np.array),
     *(np.asarray, np.asanyarray),
 }
+_OLD_NAMES = ("numpy.row_stack", "numpy.trapz")  # they only call vstack and trapezoid
 _MADE: dict[int, object] = {}  # by the original's id, so that aliases stay one object
 
 
@@ -156,14 +157,34 @@ def call(name: str, original: Function, /, *args: object, **options: object) -> 
         if not (_varies(args) or _varies([*options.values()])):
             return on_plain_arrays(original, args, options)  # NumPy dispatches these, or reads them
         args, options = tuple(map(as_one, args)), {key: as_one(x) for key, x in options.items()}
-    if isinstance(getattr(original, "__self__", original), np.ufunc):
+    if isinstance(getattr(original, "__self__", original), np.ufunc) or name in _OLD_NAMES:
         return original(*args, **options)
     if not isinstance(original, _DISPATCHER) and original not in load_all():
         raise unsupported(display_name(name))
-    options.pop("like", None)
+    found = _on_nodes(original, args, options)
+    return tuple(map(_own, found)) if type(found) is tuple else _own(found)
+
+
+def _on_nodes(original: Function, args: tuple[object, ...], options: dict[str, object]) -> object:
+    """As NumPy's dispatch would do, though a node may be in an argument that it does not read."""
+    for unneeded in ("like", "subok", "device"):
+        options.pop(unneeded, None)
+    if options.get("dtype") is object:
+        return original(*args, **options)
+    if (
+        args
+        and type(args[0]) is list
+        and not holds_nodes(args[0])
+        and original not in _TAKE_SEQUENCES
+    ):
+        args = (np.asarray(args[0]), *args[1:])
     if any(isinstance(x, Pair) for x in (*args, *options.values())):
         return dispatch(complex, (original, args, options), {})
     return apply(original, args, options)
+
+
+def _own(x: object) -> object:
+    return writable(x.copy("K")) if type(x) is np.ndarray else x
 
 
 def adapted(name: str, original: Function) -> Function:

@@ -61,6 +61,10 @@ FUNCTIONS[np.fft.fftshift], FUNCTIONS[np.fft.ifftshift] = (
 )
 
 
+implements(np.fft.fftfreq)(lambda n, d=1.0: np.fft.fftfreq(fixed(n)) / d)
+implements(np.fft.rfftfreq)(lambda n, d=1.0: np.fft.rfftfreq(fixed(n)) / d)
+
+
 @implements(np.trim_zeros)
 def trim_zeros(filt: Array, trim: str = "fb") -> Array:
     ends = [filt[i] for i, end in ((0, "f"), (-1, "b")) if end in trim.lower() and filt.size]

@@ -79,6 +79,14 @@ def test_slopes_far_from_the_origin_neither_overflow_nor_cancel():
     assert_allclose(slopes(np.log, z, 1 + 0j)[1], 1 / z)
 
 
+def test_the_modulus_has_a_kink_at_zero():
+    def intensity(x):
+        return abs(x * (3 + 4j)) ** 2
+
+    assert ag.grad(intensity)(0.0) == 0
+    assert np.isnan(ag.grad(ag.grad(intensity))(0.0))
+
+
 def wave(p):
     return np.exp(1j * p) * p[0]
 

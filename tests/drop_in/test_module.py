@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.linalg
+import scipy.optimize
 import scipy.sparse
 import scipy.special
 from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd_lite as ag
 import autograd_lite.numpy as anp
+from autograd_lite.scipy.sparse.linalg import cg
 from autograd_lite.testing import finite_difference
 
 P = np.array([0.7, -0.4, 1.3])
@@ -73,7 +75,7 @@ np.add.accumulate(DATA); np.linalg.eigh(np.diag(DATA))[0]; np.meshgrid(DATA, DAT
 np.mgrid[0:1:3j]; np.zeros(3).copy().cumsum(); np.fft.fft(DATA).real; np.asarray(pd.Series(DATA))
 np.fromfunction(lambda i: i / 2, (3,)); np.vectorize(abs)(DATA); np.interp(DATA, DATA, DATA)
 np.polynomial.legendre.leggauss(3)[0]; np.zeros_like(p); np.zeros(3, np.float64)
-DATA - np.ones(3); np.hanning(3)"""
+DATA - np.ones(3); np.hanning(3); np.arange(3) / 2; np.array([1, 0, 2]).astype(float)"""
 
 
 @pytest.mark.parametrize("maker", [x.strip() for x in MAKERS.replace("\n", ";").split(";")])
@@ -100,6 +102,9 @@ EXPRESSIONS = [
     "np.pad(DATA, 1, constant_values=p[0])",
     "np.trapezoid(DATA, dx=p[0])",
     "np.asarray(DATA).dot(p) + np.transpose(DATA[:, None]).dot(p)",
+    "np.array([[1, 0, 2]]).T.ravel().dot(p) + p[np.arange(2) + 1] * np.arange(2).sum()",
+    "np.meshgrid(p, DATA)[1].dot(p) + np.asarray(1j * DATA).dot(p).imag",
+    "np.pad([1.0], 1, constant_values=p[0]) + np.array(p, subok=True)",
     "np.float64(p[0]) * np.float64(2)",
     "np.r_[1, -p, p[0], 0:2]",
     "np.r_['0,2', p, DATA]",
@@ -197,6 +202,11 @@ def test_a_view_of_a_plain_array_refuses_nodes():
     assert_array_equal(DATA, [0.5, 1.5, 2.5])
 
 
+def test_setting_the_shape_is_refused():
+    with pytest.raises(TypeError, match="reshape"):
+        inside(lambda p: setattr(anp.zeros(3), "shape", (3, 1)))
+
+
 @pytest.mark.parametrize("scale", [1.0, 1j])
 def test_until_a_node_enters_it_serves_as_a_plain_array(scale):
     def uses(module):
@@ -212,6 +222,20 @@ def test_until_a_node_enters_it_serves_as_a_plain_array(scale):
 
     for found, expected in zip(inside(lambda p: uses(anp)), uses(np), strict=True):
         assert_allclose(np.asarray(found) * 1, np.asarray(expected) * 1)
+
+
+def test_compiled_routines_of_scipy_get_real_arrays():
+    def action(p):
+        target = anp.linspace(1, 2, 3)
+        found = scipy.optimize.minimize(
+            lambda x: anp.sum((x - target) ** 2),
+            0 * target,
+            jac=lambda x: 2 * (x - target),
+            method="L-BFGS-B",
+        )
+        return found.x, cg(anp.eye(3), target)[0]
+
+    assert_allclose(inside(action), [[1, 1.5, 2]] * 2, atol=1e-6)
 
 
 def test_nodes_are_instances_of_its_types():

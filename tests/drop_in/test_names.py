@@ -11,15 +11,15 @@ from autograd_lite.core.registry import load_all
 
 # They take sizes, names, files, dates or bits, and never numbers that could vary smoothly.
 NO_DERIVATIVE = """bartlett base_repr binary_repr blackman broadcast_shapes busday_count
-busday_offset datetime_as_string datetime_data diag_indices fftfreq from_dlpack frombuffer fromfile
+busday_offset datetime_as_string datetime_data diag_indices from_dlpack frombuffer fromfile
 frompyfunc fromregex fromstring genfromtxt get_include get_printoptions getbufsize geterr geterrcall
 hamming hanning indices info is_busday isdtype isnat issubdtype load loadtxt mask_indices
-mintypecode nested_iters packbits printoptions promote_types rfftfreq set_printoptions setbufsize
+mintypecode nested_iters packbits printoptions promote_types set_printoptions setbufsize
 seterr seterrcall show_config show_runtime tril_indices triu_indices typename unpackbits"""
 REFUSED = """array2string array_repr array_str asmatrix bmat format_float_positional
-format_float_scientific in1d intersect1d kaiser may_share_memory min_scalar_type require row_stack
-save savetxt savez savez_compressed setdiff1d setxor1d shares_memory trapz"""
-ONLY_IN_THE_MODULE = {"fromfunction", "fromiter"}
+format_float_scientific in1d intersect1d kaiser may_share_memory min_scalar_type require
+save savetxt savez savez_compressed setdiff1d setxor1d shares_memory"""
+ONLY_IN_THE_MODULE = {"fromfunction", "fromiter", "row_stack", "trapz"}
 
 
 def functions():

@@ -52,6 +52,7 @@ _complex: Primitive = declare(
     ),
     lambda g, out, x, inverse, norm: _complex(g, inverse=not inverse, norm=_OPPOSITE[norm]),
     linear=True,
+    acts_on=2,
 )
 _of_real: Primitive = declare(
     "rfft",
@@ -60,12 +61,14 @@ _of_real: Primitive = declare(
         g / _repeats(x.shape[-1], g.dtype), n=x.shape[-1], norm=_OPPOSITE[norm]
     ),
     linear=True,
+    acts_on=1,
 )
 _to_real: Primitive = declare(
     "irfft",
     lambda x, n, norm: np.fft.irfft(_as_complex(x), n, norm=norm),
     lambda g, out, x, n, norm: _of_real(g, norm=_OPPOSITE[norm]) * _repeats(n, g.dtype),
     linear=True,
+    acts_on=2,
 )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, SupportsIndex, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -300,6 +300,9 @@ class ComplexArray(Complex):
     def sort(self, *args: object, **options: object) -> None:
         """Sort in place."""
         self[...] = call(np.sort, (self, *args), options)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
+        return np.asarray(self).__reduce__()
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(_joined(np.asarray(self.real), np.asarray(self.imag)), dtype)

@@ -49,8 +49,10 @@ def _trust(x: Array, y: Array, pairs: Array) -> Array:
         scale = np.fmin(a.max((-2, -1)), (a * rows.mT / rows).max((-2, -1)))[..., None, None]
         skew = abs(inverse_or_nan(v)).max(-1)[..., None, :] * abs(v).max(-2, keepdims=True)
         gaps = np.where(np.eye(w.shape[-1], dtype=bool), np.inf, abs(w - w.mT))
-        orders = trusted_orders(gaps.min(-2, keepdims=True) / skew, scale)
-        return np.where(skew.max(-1, keepdims=True) * eps < tolerance(pairs.dtype), orders, 0)
+        gap = gaps.min(-2, keepdims=True)
+        # Rounding moves a value by about `skew * scale * eps`, and so splits a defective one.
+        clear = np.maximum(skew * scale / gap, skew.max(-1, keepdims=True)) * eps
+        return np.where(clear < tolerance(pairs.dtype), trusted_orders(gap, scale), 0)
 
 
 _pairs = declare("eig_pairs", _decompose, query=True)

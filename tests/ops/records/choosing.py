@@ -35,6 +35,8 @@ RECORDS = [
     Record(np.choose, (3,), (), call=lambda a, b: np.choose(WHICH, [a, b]), float32=False),
     Record(np.extract, (2, 3), call=lambda x: np.extract(WHICH, x)),
     Record([np.fft.fftshift, np.fft.ifftshift], (3, 2), variants=[{}, {"axes": 0}]),
+    Record(np.fft.fftfreq, (), call=lambda d: anp.fft.fftfreq(3, d), domain=POSITIVE),
+    Record(np.fft.rfftfreq, (), call=lambda d: anp.fft.rfftfreq(4, d=d), domain=POSITIVE),
     Record(np.trim_zeros, (3,)),
     Record(np.unique, (3,), call=repeated(np.unique)),
     *(Record(f, (3,), call=lambda x, f=f: np.sort(repeated(f)(x)[0])) for f in UNIQUES[1:]),
