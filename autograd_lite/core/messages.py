@@ -68,6 +68,10 @@ ATTRIBUTES = {
 }
 
 
+class NoSolution(RuntimeError):
+    """A solver failed at these numbers. A fit that only tried them can try others."""
+
+
 def in_library(frame: FrameType) -> bool:
     package = str(frame.f_globals.get("__name__")).partition(".")[0]
     return package in _LIBRARIES or frame.f_code.co_filename.startswith(_OURS)

@@ -17,6 +17,10 @@ from ..core.operands import as_floats, as_operand, holds_nodes
 Seed = int | np.random.Generator | np.random.SeedSequence | None
 
 
+class WrongShape(ValueError):
+    """A law did not give a row for each example, as when its solver gives up part of the way."""
+
+
 class Scaling(NamedTuple):
     """A change of units: the standardised value is `(value - mean) / scale`, column by column."""
 

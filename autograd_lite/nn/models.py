@@ -18,6 +18,7 @@ from .data import (
     Array,
     Examples,
     Scaling,
+    WrongShape,
     as_finite,
     column_names,
     flat_if_single,
@@ -256,7 +257,7 @@ class Model(Spelled):
         a = as_operand(found)
         shape = np.shape(a)
         if len(shape) not in (1, 2) or shape[0] != len(X):
-            raise ValueError(
+            raise WrongShape(
                 f"The model's function gets all {len(X)} rows at once (x has shape {X.shape}) and "
                 f"must return shape ({len(X)},) or ({len(X)}, K), but it returned {shape}."
             )

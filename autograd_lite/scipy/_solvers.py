@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.messages import NoSolution
 from ..core.modes import current
 from ..core.node import Array
 from ..core.operands import held, holds_nodes
@@ -188,7 +189,7 @@ class Solve(ABC):
 def failure(name: str, reason: object) -> RuntimeError:
     """The error for a solve that did not succeed."""
     reason = " ".join(str(reason).split()).rstrip(".")
-    return RuntimeError(f"{name} failed, so its result has no derivative. The reason: {reason}.")
+    return NoSolution(f"{name} failed, so its result has no derivative. The reason: {reason}.")
 
 
 def as_arguments(args: object) -> tuple[object, ...]:

@@ -9,6 +9,7 @@ from scipy.optimize import curve_fit, nnls
 
 import autograd_lite as ag
 from autograd_lite import bayes, nn
+from autograd_lite.scipy.integrate import solve_ivp
 
 DOSE = np.geomspace(0.1, 30, 25)
 START = {"top": 80, "ec50": 1, "n": 1}
@@ -151,3 +152,14 @@ def test_a_law_that_writes_into_arrays():
     law = nn.Model(growth, {"rate": 1.0, "first": 1.0})
     assert nn.fit(law, np.arange(6), 3 * 1.5 ** np.arange(6)).converged
     assert_allclose(law.weights, [1.5, 3])
+
+
+@pytest.mark.parametrize("method", ["lm", "lbfgs"])
+def test_a_law_whose_solver_is_coarse_and_may_fail(method):
+    def explosion(x, k):  # 1 / (1 - k x), which has no solution on these times once k passes 1
+        return solve_ivp(lambda t, y: k * y**2, (0, 1), [1.0], t_eval=x, rtol=1e-4).y[0]
+
+    x, law = np.linspace(0, 1, 8), nn.Model(explosion, {"k": 0.6})
+    t = 1 / (1 - 0.95 * x) + 0.1 * np.cos(20 * x)
+    assert nn.fit(law, x, t, method=method).converged
+    assert_allclose(law.weights, curve_fit(lambda x, k: 1 / (1 - k * x), x, t, 0.95)[0], rtol=1e-4)

@@ -15,7 +15,7 @@ import numpy as np
 
 from .frames import Diagonal, Frame, Spectrum
 from .history import Stop, Tracker
-from .objective import Objective
+from .objective import UNSOLVED, Objective
 from .survey import Survey
 
 
@@ -105,7 +105,10 @@ def _line_search(
     low, high = (0.0, here.value, first), (math.inf, math.inf, math.nan)  # length, value, slope
     for _ in range(60 if -math.inf < first < 0 else 0):
         w = objective.inside(here.w + length * step)
-        value, gradient = objective.value_and_gradient(w)
+        try:
+            value, gradient = objective.value_and_gradient(w)
+        except UNSOLVED:
+            value, gradient = math.inf, np.full(w.size, np.nan)
         if objective.is_bounded:
             # Where the slope vanishes on a bound, it could never lead away again.
             stuck = (gradient == 0) & (w != here.w) & (w != here.w + length * step)

@@ -11,13 +11,14 @@ import numpy as np
 
 from ...compiler import compile
 from ...compiler.executable import call_pinned
+from ...core.messages import NoSolution
 from ...core.modes import no_grad
 from ...core.node import data_of
 from ...core.operands import as_operand
 from ...transforms.derivatives import value_and_grad, vjp
 from ...transforms.jacobians import hessian
 from ..curvature import exact_hessian
-from ..data import Array, Examples
+from ..data import Array, Examples, WrongShape
 from ..errors import error_at
 from ..jacobians import jacobian_at
 from ..likelihoods import Gaussian
@@ -26,6 +27,7 @@ from ..networks import Network
 
 EPSILON = float(np.finfo(float).eps)
 _LONG_FIT = 2000  # gradients, after which the machine repays its loading
+UNSOLVED = (NoSolution, WrongShape)  # at trial weights, these only mean that the step is too long
 Penalty = Callable[[Array], Array]
 
 
@@ -83,7 +85,10 @@ class Objective:
 
     def value(self, w: np.ndarray) -> float:
         """The objective, or infinity where it or the weights are not finite."""
-        value = self.error(w) + self.regulariser(w) if np.isfinite(w).all() else math.inf
+        try:
+            value = self.error(w) + self.regulariser(w) if np.isfinite(w).all() else math.inf
+        except UNSOLVED:
+            return math.inf
         return value if math.isfinite(value) else math.inf
 
     def value_and_gradient(
@@ -102,7 +107,10 @@ class Objective:
 
     def residuals(self, w: np.ndarray) -> np.ndarray:
         """For least squares, (y - t) / sigma, in the order of the rows of `jacobian`."""
-        a = self.model._plain_activations(self.data.X, w)
+        try:
+            a = self.model._plain_activations(self.data.X, w)
+        except UNSOLVED:
+            return np.full(self.data.t.size, np.nan)
         return self.likelihood.whitened(self.data, a).T.ravel()
 
     def jacobian(self, w: np.ndarray, firm: bool = True) -> np.ndarray:

@@ -43,6 +43,8 @@ def verdict(tracker: Tracker, method: str, reason: str, accepted: float) -> tupl
         return True, f"Converged after {steps}."
     if objective.has_kinks and reason == "stalled" and method != "cg" and not doubt:
         return True, f"Converged after {steps}, at a kink: the objective has stopped falling."
+    if exact_law and reason == "stalled" and not doubt and _is_blurred(survey, start):
+        return True, f"Converged after {steps}, as closely as the function's own accuracy allows."
     if reason == "no gradient":
         return False, (
             f"The gradient is not finite after {steps}. Start elsewhere, or find the operation by "
@@ -104,6 +106,18 @@ def _degeneracy(survey: Survey, start: np.ndarray) -> str:
                 "some weights only cancel or copy each other, as on a saddle or a way to infinity"
             )
     return ""
+
+
+def _is_blurred(survey: Survey, start: np.ndarray) -> bool:
+    """Whether the short way left is lost in the function's errors, as in a solver's tolerance.
+
+    The objective then does not follow its own gradient along that way.
+    """
+    objective, w, step = survey.objective, survey.w, survey.frame.solve(survey.gradient)
+    if survey.distance > 1e-2 or np.any(abs(step) > 1e-3 * np.maximum(abs(w), abs(start))):
+        return False
+    ahead, behind = (objective.value(objective.inside(w + sign * step)) for sign in (1, -1))
+    return bool(0.5 < abs((ahead - behind) / (2 * survey.gradient @ step) - 1) < np.inf)
 
 
 def _is_pinned(survey: Survey, start: np.ndarray, tolerance: float) -> bool:
