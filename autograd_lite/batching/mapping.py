@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import functools
 import io
-from collections.abc import Callable
 from types import FunctionType
 from typing import cast
 
@@ -34,7 +33,7 @@ from ..ops.queries import plain
 from ..ops.shapes import astype
 from ..transforms.checkpointing import leaves_and_nodes
 from ..transforms.running import Function, Transformed, require_function, transforming
-from ..transforms.trees import unflatten
+from ..transforms.trees import Structure, flatten_parts, unflatten
 from .replay import OtherPath, Replay
 from .rows import Axes, Rows, is_real_array, placed, stacked
 
@@ -86,7 +85,7 @@ def _mapped(
 
 def _watch(f: Function, rows: Rows) -> Watch | None:
     """All that `f` could change; or None if it is known already that the rows must take turns."""
-    traceable = all(isinstance(x, Node) or is_real_array(x) for x in rows.arrays)
+    traceable = all(isinstance(x, Node) or is_real_array(x) for x in flatten_parts(rows.arrays)[0])
     if rows.count < _FEWEST_ROWS or current().checking or not traceable:
         return None
     watch = Watch(f, rows.settings())
@@ -102,11 +101,14 @@ def _watch(f: Function, rows: Rows) -> Watch | None:
 
 
 def _all_at_once(f: Function, rows: Rows, watch: Watch, first: object) -> object:
-    expected, structure, nodes = leaves_and_nodes(first)
-    traced = _trace(functools.partial(_unless_refused, rows.call, f), rows, watch, bool(nodes))
+    parts, structure = flatten_parts(first)
+    expected, _, nodes = leaves_and_nodes(parts)
+    arrays, layout = flatten_parts(rows.arrays)  # a complex array is traced as two real ones
+    one_row = functools.partial(_one_row, rows, f, layout)
+    traced = _trace(one_row, arrays, rows.shared, watch, bool(nodes))
     if traced.structure != structure or watch.changed():
         raise OtherPath
-    count = len(rows.mapped)
+    count = len(arrays)
     outside = cast("list[Array]", [*rows.shared, *traced.captured])
     shared = dict(zip(traced.inputs[count:], outside, strict=True))
     if any(x._link is not None for x in traced.inputs[count : count + len(rows.shared)]):
@@ -123,7 +125,7 @@ def _all_at_once(f: Function, rows: Rows, watch: Watch, first: object) -> object
         kind: "raise" if how in ("raise", "call") else "ignore" for kind, how in np.geterr().items()
     }
     with np.errstate(**errors):  # type: ignore[arg-type]
-        found = list(map(_like, replay(rows.arrays), expected))
+        found = list(map(_like, replay(arrays), expected))
     ours, theirs = [data_of(x)[0] for x in found], list(map(data_of, expected))
     if not (agree(ours, theirs) or agree(ours, theirs, rounding_slack(traced.graph, results))):
         raise OtherPath
@@ -131,9 +133,11 @@ def _all_at_once(f: Function, rows: Rows, watch: Watch, first: object) -> object
     return unflatten(structure, [x if x is None else next(delivered) for x in leaves])
 
 
-def _trace(f: Function, rows: Rows, watch: Watch, gives_nodes: bool) -> Traced:
+def _trace(
+    f: Function, arrays: list[Array], shared: list[Array], watch: Watch, gives_nodes: bool
+) -> Traced:
     mode = current()
-    pairs = zip((*rows.row(0), *rows.shared), (*rows.arrays, *rows.shared), strict=True)
+    pairs = zip([x[0] for x in arrays] + shared, arrays + shared, strict=True)
     inputs = [
         np.asarray(data_of(x), y.dtype)[()] if isinstance(x, StandIn) else x for x, y in pairs
     ]
@@ -146,9 +150,9 @@ def _trace(f: Function, rows: Rows, watch: Watch, gives_nodes: bool) -> Traced:
     return traced
 
 
-def _unless_refused(call: Callable[..., object], *args: object) -> object:
-    """A function that caught a refusal has gone another way than it goes on plain numbers."""
-    result = call(*args)
+def _one_row(rows: Rows, f: Function, layout: Structure, *inputs: Node) -> object:
+    result = rows.call(f, *unflatten(layout, inputs), *inputs[len(inputs) - len(rows.shared) :])
+    # A function that caught a refusal has gone another way than it goes on plain numbers.
     if (transform := current().transform) is not None and swallowed(transform.refusals):
         raise OtherPath
     return result

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 
 from ..core.node import Array, Node, data_of, latest, shape_of
-from ..core.operands import as_operand, holds_nodes
-from ..transforms.checkpointing import leaves_and_nodes
+from ..core.operands import Pair, as_operand, holds_nodes
 from ..transforms.trees import flatten, unflatten
 
 Axes: TypeAlias = "int | Sequence[Axes] | Mapping[str, Axes] | None"
@@ -68,14 +68,14 @@ class Rows:
             self.mapped.append(_mapped(x, axes, name))
             return self.mapped[-1]
         if not (shape_of(x) and (isinstance(x, Node) or is_real_array(x))):
-            return x
+            return x.copy() if isinstance(x, np.ndarray) else x
         self._originals.append(array := as_operand(x))
         self.shared.append(np.copy(array))
         return self.shared[-1]
 
     def row(self, i: int) -> list[Array]:
         """One row of each mapped array."""
-        return [np.copy(y, subok=True) if shape_of(y := x[i]) else y for x in self.arrays]
+        return [copy.copy(y) if shape_of(y := x[i]) else y for x in self.arrays]
 
     def call(self, f: Callable[..., object], *arrays: object) -> object:
         """Call `f` with these for the mapped arrays, and for the shared ones if more follow."""
@@ -160,10 +160,10 @@ def _outline(x: object) -> tuple[int, ...] | None:
 
 
 def _mapped(x: object, axis: object, name: str) -> Mapped:
-    if isinstance(x, Node) or holds_nodes(x):
-        array = as_operand(x)
+    if isinstance(x, Pair) or np.ma.isMaskedArray(x):
+        array = cast(Array, x)
     else:
-        array = x if np.ma.isMaskedArray(x) else np.asarray(x)
+        array = as_operand(x) if isinstance(x, Node) or holds_nodes(x) else np.asarray(x)
     shape = shape_of(array)
     position = _position(axis, len(shape), f"{name}, of shape {shape}", "in_axes")
     description = f"{name} has shape {shape}, so {shape[position]} along axis {axis}"
@@ -181,26 +181,34 @@ def _position(axis: object, ndim: int, name: str, what: str) -> int:
     return int(axis) % ndim
 
 
-def stacked(results: list[object]) -> object:
+def stacked(results: list[object], name: str = "the result") -> object:
     """What the rows gave, as one result with the rows first in each leaf."""
-    taken = [leaves_and_nodes(x)[:2] for x in results]
-    first, structure = taken[0]
-    for i, (leaves, other) in enumerate(taken):
-        shapes = [list(map(shape_of, x)) for x in (first, leaves)]
-        if other != structure or shapes[0] != shapes[1]:
-            layout = "in another structure " * (other != structure)
+    first = results[0]
+    for i, x in enumerate(results):
+        if _form(x) != _form(first):
             raise ValueError(
-                f"vmap stacks the rows' results, but row 0 gave the shapes {shapes[0]} and row {i} "
-                f"gave {layout}{shapes[1]}. Pad them to one shape, or write a loop."
+                f"vmap stacks the rows' results, but {name} has {_form(first)} in row 0 and "
+                f"{_form(x)} in row {i}. Make them alike, as by padding, or write a loop."
             )
-    columns = zip(*(leaves for leaves, _ in taken), strict=True)
-    return unflatten(structure, [_stack(column) for column in columns])
-
-
-def _stack(parts: Sequence[object]) -> object:
-    if all(x is None for x in parts):
+    if isinstance(first, _BRANCHES):
+        rows = [dict(_items(x)) for x in results]
+        parts = [stacked([row[key] for row in rows], f"{name}[{key!r}]") for key in rows[0]]
+        return _with_items(first, parts)
+    if first is None:
         return None
-    return np.stack([as_operand(x) if isinstance(x, Node) else x for x in parts])  # type: ignore[misc]
+    return np.stack([as_operand(x) if _needs_reading(x) else x for x in results])  # type: ignore[misc]
+
+
+def _form(x: object) -> str:
+    if isinstance(x, dict):
+        return f"the keys {sorted(x, key=repr)}"
+    if isinstance(x, (tuple, list)):
+        return f"{len(x)} items"
+    return "None" if x is None else f"the shape {shape_of(x)}"
+
+
+def _needs_reading(x: object) -> bool:
+    return isinstance(x, Node) or (isinstance(x, np.ndarray) and holds_nodes(x))
 
 
 def placed(result: object, axes: Axes, name: str = "the result") -> object:

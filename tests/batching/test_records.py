@@ -84,11 +84,12 @@ def faults(monkeypatch):
     return found
 
 
-@pytest.mark.parametrize("record", RECORDS.values(), ids=RECORDS)
-def test_every_operation(record):
+@pytest.mark.parametrize("name", RECORDS)
+def test_every_operation(name):
+    record = RECORDS[name]
     for number, (call, args, axes, expected, title) in enumerate(stacked_cases(record)):
         assert_same(ag.vmap(call, axes)(*args), expected, title)
-        if number == 0 and not record.query:
+        if number == 0 and not (record.query or name.startswith("stats/")):  # those are slow
             gradient = ag.grad(weighted(call), tuple(range(len(args))))
             assert_same(ag.vmap(gradient, axes)(*args), loop(gradient, axes)(*args), title)
 

@@ -96,7 +96,7 @@ def test_results_share_no_memory(never_loops):
         (lambda: ag.vmap(np.sin)(X[:0]), ValueError, "at least one row"),
         (lambda: ag.vmap(np.sin, 0, 2)(X), ValueError, "no axis 2 in the result"),
         (lambda: ag.vmap(np.sin, 0, None)(X), ValueError, "differs by row"),
-        (lambda: ag.vmap(lambda x: x[x > 0])(X), ValueError, r"row 0 gave the shapes \[\(2,\)\]"),
+        (lambda: ag.vmap(lambda x: x[x > 0])(X), ValueError, r"the shape \(2,\) in row 0 and"),
         (lambda: ag.vmap(X), TypeError, "needs a function"),
     ],
 )
@@ -287,6 +287,23 @@ def test_integers_and_single_precision_survive_a_trace(never_loops):
     assert type(ag.compile(f)(W)[1]) is int
     assert ag.vmap(f)(X)[1].dtype == int
     assert ag.compile(ag.vmap(np.sum))(x).dtype == np.float32
+
+
+def test_complex_rows_and_results(never_loops):
+    z = X + 1j * X[::-1]
+    for wrap in (lambda f: f, ag.compile):
+        assert_allclose(wrap(ag.vmap(np.fft.fft, 0, 1))(X), np.fft.fft(X).T)
+        assert_allclose(wrap(ag.vmap(lambda z, w: np.exp(z) @ w, (0, None)))(z, W), np.exp(z) @ W)
+    power = ag.vmap(lambda z: np.sum(abs(z) ** 2))
+    assert_allclose(ag.grad(lambda x: np.sum(power(x * (1 + 2j))))(X), 10 * X)
+
+
+def test_complex_rows_in_a_loop():
+    either = ag.vmap(lambda z: z if z[0].real > 0 else z.imag)
+    expected = np.where(X[:, :1] > 0, 1 + 2j, 2)
+    assert_allclose(
+        ag.jvp(lambda x: either(x * (1 + 2j)), (X,), (np.ones_like(X),))[1], expected + 0 * X
+    )
 
 
 def test_nesting_over_captured_rows(never_loops):

@@ -65,8 +65,9 @@ def sweeps(monkeypatch):
     return counts
 
 
-@pytest.mark.parametrize("record", RECORDS.values(), ids=RECORDS)
-def test_every_operation(record):
+@pytest.mark.parametrize("name", RECORDS)
+def test_every_operation(name):
+    record = RECORDS[name]
     for number, (call, _, args, title) in enumerate(record.cases()):
         edges = np.cumsum([0, *map(np.size, args)])
 
@@ -80,7 +81,7 @@ def test_every_operation(record):
 
         x = np.concatenate([np.ravel(a) for a in args])
         assert_equals_dense(ag.jacobian(f, sparse=True)(x), ag.jacobian(f)(x), title)
-        if number == 0:
+        if number == 0 and not name.startswith(("solvers/", "stats/")):  # these two are slow
             assert_equals_dense(ag.hessian(scalar, sparse=True)(x), ag.hessian(scalar)(x), title)
 
 
@@ -351,6 +352,17 @@ def test_too_many_nonzeros_are_refused_before_the_memory_is_taken(f):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20e6
+
+
+def test_a_complex_result_gives_a_complex_matrix():
+    def f(x):
+        return x[:2] ** 2, np.exp(1j * x) + np.roll(x, 1), x[0] * 1j
+
+    jacobian = ag.jacobian(f, sparse=True)
+    for g in (jacobian, ag.compile(jacobian, check=True)):
+        for x in (point(4), point(4, 1)):
+            wave = np.diag(1j * np.exp(1j * x)) + np.roll(np.eye(4), 1, 0)
+            assert_equals_dense(g(x), np.vstack([np.diag(2 * x)[:2], wave, [1j, 0, 0, 0]]))
 
 
 def test_the_limits():

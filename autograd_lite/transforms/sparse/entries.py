@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -14,8 +15,9 @@ from ...core.primitive import new_node
 from ...ops.gathering import gather
 from ..blocks import packed_outputs, pushforward, rows_per_block, sweep_block
 from ..recording import Recording
+from ..trees import flatten, has_parts, unflatten
 from .colouring import colours_of, in_dense_columns
-from .matrices import Layout, TracedMatrix, refuse_differentiation
+from .matrices import ComplexLayout, Layout, TracedMatrix, refuse_differentiation
 from .patterns import TooMany, pattern_of
 
 _WIDENED = 1_000_000  # entries that a compiled pattern may grow to, so as to hold for any indices
@@ -38,10 +40,28 @@ def sparse_matrix(run: Recording, max_elements: int) -> csr_array:
         ) from None
     dtype = np.result_type(*{x.dtype for x in run.inputs} or [float])
     entries = _entries(run, out, rows, columns) if len(rows) else np.zeros(0)
-    layout, entries = Layout(rows, columns, shape), entries.astype(dtype, copy=False)
+    entries = entries.astype(dtype, copy=False)
+    layout = (
+        _complex_layout(run, rows, columns, shape[1])
+        if has_parts(run.output_structure)
+        else Layout(rows, columns, shape)
+    )
     if current().trace is None:
         return layout.filled(entries)
     return TracedMatrix.around(entries if isinstance(entries, Node) else new_node(entries), layout)
+
+
+def _complex_layout(run: Recording, rows: np.ndarray, columns: np.ndarray, width: int) -> Layout:
+    """The outputs hold real and imaginary parts apart. Joining their row numbers pairs them up."""
+    starts = accumulate((x.size for x in run.outputs), initial=1)
+    numbered = [
+        start + np.arange(x.size) * 1.0 for x, start in zip(run.outputs, starts, strict=False)
+    ]
+    joined = np.concatenate(flatten(unflatten(run.output_structure, numbered))[0])
+    target, imaginary = np.zeros((2, 1 + sum(map(len, numbered))), int)
+    target[joined.real.astype(int)] = target[joined.imag.astype(int)] = np.arange(len(joined))
+    imaginary[joined.imag.astype(int)] = 1
+    return ComplexLayout(target[rows + 1], columns, imaginary[rows + 1], (len(joined), width))
 
 
 def _pattern(run: Recording, out: Node, limit: int) -> tuple[np.ndarray, np.ndarray]:

@@ -39,12 +39,35 @@ class Layout:
         if isinstance(entries, Node):
             refuse_differentiation()
             entries = np.array(data_of(entries))
-        matrix.data = entries
+        matrix.data = self._stored(entries)
         return matrix
+
+    def _stored(self, entries: np.ndarray) -> np.ndarray:
+        return entries
 
     def entries_of(self, matrix: csr_array) -> np.ndarray:
         """What another matrix holds at these places."""
         return np.ravel(matrix[self._checked.tocoo().coords])
+
+
+class ComplexLayout(Layout):
+    """Each real entry is one part of a complex one: the `imaginary` where that is 1."""
+
+    def __init__(
+        self, rows: np.ndarray, columns: np.ndarray, imaginary: np.ndarray, shape: tuple[int, int]
+    ) -> None:
+        places, which = np.unique(rows * shape[1] + columns, return_inverse=True)
+        super().__init__(places // max(shape[1], 1), places % max(shape[1], 1), shape)
+        self._slots = 2 * which + imaginary
+
+    def _stored(self, entries: np.ndarray) -> np.ndarray:
+        stored = np.zeros(self._checked.nnz, np.result_type(entries, 1j))
+        stored.view(entries.dtype)[self._slots] = entries
+        return stored
+
+    def entries_of(self, matrix: csr_array) -> np.ndarray:
+        stored = np.ascontiguousarray(super().entries_of(matrix))
+        return stored.view(stored.real.dtype)[self._slots]
 
 
 class TracedMatrix(csr_array, Wrapper):
