@@ -25,7 +25,6 @@ from ..compiler.stand_ins import StandIn
 from ..compiler.traced import RESULT, Traced
 from ..compiler.vetting import CLOCKS, Vetting
 from ..compiler.watch import Watch
-from ..core.messages import swallowed
 from ..core.modes import current
 from ..core.node import Array, Node, data_of, shape_of
 from ..core.primitive import new_node
@@ -62,7 +61,7 @@ def vmap(f: Function, in_axes: Axes = 0, out_axes: Axes = 0) -> Function:
 def _mapped(
     f: Function, in_axes: Axes, out_axes: Axes, /, *args: object, **options: object
 ) -> object:
-    with transforming():
+    with transforming() as transform:
         rows = Rows(args, options, in_axes)
         watch = _watch(f, rows)
         if watch is None:
@@ -73,10 +72,12 @@ def _mapped(
                 first = rows.call(f, *rows.row(0))
             moved = requests or watch.changed() or global_state() != before
             if not (moved or rows.shared_were_written()):
+                refused = len(transform.refusals)
                 try:
                     together = _all_at_once(f, rows, watch, first)
                 except Exception:  # if it is the user's, the loop raises it again in its own row
                     watch.undo()
+                    del transform.refusals[refused:]
                 else:
                     return placed(together, out_axes)
         others = [rows.call(f, *rows.row(i)) for i in range(1, rows.count)]
@@ -151,11 +152,7 @@ def _trace(
 
 
 def _one_row(rows: Rows, f: Function, layout: Structure, *inputs: Node) -> object:
-    result = rows.call(f, *unflatten(layout, inputs), *inputs[len(inputs) - len(rows.shared) :])
-    # A function that caught a refusal has gone another way than it goes on plain numbers.
-    if (transform := current().transform) is not None and swallowed(transform.refusals):
-        raise OtherPath
-    return result
+    return rows.call(f, *unflatten(layout, inputs), *inputs[len(inputs) - len(rows.shared) :])
 
 
 def _like(found: Array, first: object) -> Array:

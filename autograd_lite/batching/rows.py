@@ -68,7 +68,7 @@ class Rows:
             self.mapped.append(_mapped(x, axes, name))
             return self.mapped[-1]
         if not (shape_of(x) and (isinstance(x, Node) or is_real_array(x))):
-            return x.copy() if isinstance(x, np.ndarray) else x
+            return copy.copy(x) if isinstance(x, (np.ndarray, Pair)) else x
         self._originals.append(array := as_operand(x))
         self.shared.append(np.copy(array))
         return self.shared[-1]

@@ -306,6 +306,20 @@ def test_complex_rows_in_a_loop():
     )
 
 
+def test_a_shared_complex_array_is_a_copy():
+    def turned(a, z):
+        z *= 1j
+        return a * z
+
+    def f(w):
+        z = w * (1 + 0j)
+        return ag.vmap(turned, (0, None))(np.ones(4), z), z
+
+    (rows, z), _ = ag.jvp(f, (W,), (W,))
+    assert_allclose(rows, np.outer([1j, -1, -1j, 1], W))
+    assert_allclose(z, W)
+
+
 def test_nesting_over_captured_rows(never_loops):
     distances = ag.vmap(lambda a: ag.vmap(lambda b: np.sum((a - b) ** 2))(X[:5]))
     for f in (distances, ag.compile(distances)):
