@@ -120,15 +120,12 @@ def _items(branch: object) -> Iterator[tuple[object, object]]:
 
 def _with_items(branch: object, items: list[object]) -> object:
     """A tuple, list or dict with other items; itself if they are the same, so changes reach it."""
-    keys, old = [k for k, _ in _items(branch)], [x for _, x in _items(branch)]
-    if all(map(operator.is_, items, old)):
+    if all(map(operator.is_, items, (x for _, x in _items(branch)))):
         return branch
-    if isinstance(branch, dict):
-        twin = branch.copy()
-        twin.update(zip(keys, items, strict=True))
-        return twin
-    kind: Callable[..., object] = type(branch)
-    return getattr(kind, "_make", kind)(items)
+    structure = flatten(branch)[1]
+    assert structure is not None
+    kind, keys, _ = structure
+    return unflatten((kind, keys, (None,) * len(items)), items)
 
 
 def _paired(x: object, axes: object, name: str, what: str) -> list[tuple[object, Axes, str]]:

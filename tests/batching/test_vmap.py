@@ -52,6 +52,15 @@ def test_data_as_people_hold_it(held, never_loops):
     assert_allclose(ag.vmap(lambda x: x @ W)(held), X @ W)
 
 
+def test_a_subclass_of_dict_keeps_its_methods(never_loops):
+    class Batch(dict):
+        def scaled(self):
+            return self["x"] * self["k"]
+
+    found = ag.vmap(lambda batch: batch.scaled(), ({"x": 0, "k": None},))(Batch(x=X, k=W))
+    assert_allclose(found, X * W)
+
+
 def test_lists_of_numbers_are_arrays_and_lists_of_arrays_are_nested():
     assert ag.vmap(lambda n: n * n)([1, 2, 3, 4, 5]).tolist() == [1, 4, 9, 16, 25]
     assert_allclose(ag.vmap(lambda pair: pair[0] * pair[1])([X, X]), X * X)
