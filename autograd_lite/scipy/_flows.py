@@ -25,6 +25,7 @@ MAX_BAND = (
     50_000_000  # elements of the sensitivity equations' banded Jacobian, or of their solution
 )
 DEFAULT_TOLERANCE = 1.49012e-8  # odeint's
+_TIGHTEST = 1e-13  # relative tolerance that LSODA can meet
 _MOST_STEPS = 100_000  # between two output times
 
 Field = Callable[[Array, Array], Array]  # of (t, y)
@@ -158,8 +159,9 @@ class Sensitivities(Flow):
         band = settings.band or (y0.size - 1, y0.size - 1)
         _check_size(self.name, y0.size, len(scales), max(2 * sum(band) + 1, len(times)))
 
-        rtol = min(float(np.min(settings.rtol)), DEFAULT_TOLERANCE)
-        atol = np.broadcast_to(settings.atol, y0.shape) * (rtol / np.min(settings.rtol))
+        asked = max(float(np.min(settings.rtol)), _TIGHTEST)
+        rtol = min(asked, DEFAULT_TOLERANCE)
+        atol = np.broadcast_to(settings.atol, y0.shape) * (rtol / asked)
         # A slope may be 0 through cancellation, and then its rounding errors must not count.
         floor = np.maximum(atol, 1e-3 * rtol * np.max(abs(solution), 0, initial=1e-100))
         tolerances = rtol, np.concatenate([atol, np.ravel(floor / scales[1:, None])])

@@ -15,20 +15,10 @@ from ..compiler.entry import Stale
 from ..core.hints import Operation
 from ..core.node import Array
 from ._callbacks import Callback
-from ._paths import Numbers, Path
+from ._paths import ROUNDINGS, Numbers, Path
 
 # Steps with float results that are level in places, and how to tell the places apart.
-_LEVELS = (
-    "floor",
-    "ceil",
-    "rint",
-    "trunc",
-    "round",
-    "python_round",
-    "sign",
-    "floor_divide",
-    "tie_share",
-)
+_LEVELS = (*ROUNDINGS, "sign", "tie_share")
 _PIECES: dict[str, Operation] = {
     "remainder": np.floor_divide,
     "fmod": lambda x, y: np.trunc(x / y),

@@ -178,7 +178,9 @@ class _InitialValueProblem:
             )
             if not found.success:
                 raise failure("solve_ivp", found.message)
-            self._steps, rows = found.pop("t"), found.pop("y").T
+            self._steps, rows = found.pop("t"), np.transpose(found.pop("y"))
+            if t0 == times[-1]:  # SciPy then gives no point of t_eval
+                rows = np.tile(y0, (len(times), 1))
             return Outcome(np.concatenate([rows[: len(times) - 1], rows[-1:]]), dict(found))
 
         step, band = (

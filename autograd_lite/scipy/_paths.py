@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+import sys
 import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..compiler.executable import Executable
+from ..compiler.origins import Origin, of_file
 from ..compiler.simplify import frozen, record
 from ..compiler.stand_ins import Discrete, set_class
 from ..compiler.trace import GUARD
@@ -21,6 +23,7 @@ from ..core.primitive import Primitive, new_node
 from ..core.value import Value
 
 Numbers = list[Array]
+ROUNDINGS = ("floor", "ceil", "rint", "trunc", "round", "python_round", "floor_divide")
 _RUNS_BEFORE_COMPILING = 20  # a short solve is over sooner than that would be repaid
 _PROGRAMS_KEPT = 64
 # A callback is a new closure at each call of the user's function, but its tape is the same.
@@ -37,6 +40,18 @@ class _Number(Value):
         if not isinstance(current().trace, PathTracer):
             return Value.__int__(self)
         return operator.index(np.trunc(self).astype(int))
+
+
+class _Rounded(_Number):
+    """`round(t)` and the like. As a key it would match nothing, so the user must get a number."""
+
+    __slots__ = ()
+
+    def __hash__(self) -> int:
+        by_user = of_file(sys._getframe(1).f_code.co_filename) is Origin.USER
+        if by_user and isinstance(current().trace, PathTracer):
+            raise TypeError("In a solver's callback, a key that is computed must be an int(...).")
+        return object.__hash__(self)
 
 
 class PathTracer:
@@ -56,7 +71,8 @@ class PathTracer:
 
     def made(self, node: Node) -> None:
         if not node.shape:
-            set_class(node, _Number if type(node._numbers) is float else Discrete)
+            real = _Rounded if node.op in ROUNDINGS else _Number
+            set_class(node, real if type(node._numbers) is float else Discrete)
 
     def guard(self, node: Node, expected: object) -> None:
         call = Call(GUARD, (node, expected), (node._numbers, expected), {}, True)

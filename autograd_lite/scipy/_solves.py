@@ -117,9 +117,12 @@ def _frechet(a: Array, *directions: Array, name: str) -> Array:
             )
         return out.real
     size, block, scale = len(a), a.astype(float), 1.0
+    typical = max(abs(a).max(), name == "expm")
+    if name == "sqrtm" and not abs(np.linalg.eigvals(block)).min() > 1e-15 * typical:
+        return np.full_like(a, np.nan)  # at a singular matrix there is no slope
     for direction in directions:
         # In proportion to A, so that it changes none of SciPy's choices.
-        factor = 2.0 ** (np.frexp(abs(a).max())[1] - np.frexp(abs(direction).max())[1] - 2)
+        factor = 2.0 ** (np.frexp(typical)[1] - np.frexp(abs(direction).max())[1] - 2)
         corner = np.kron(np.eye(len(block) // size), factor * direction)
         block, scale = np.block([[block, corner], [np.zeros_like(block), block]]), scale * factor
     with warnings.catch_warnings(action="ignore"):

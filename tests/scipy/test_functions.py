@@ -3,6 +3,7 @@
 import itertools
 import math as plain_math
 import pkgutil
+import warnings
 
 import numpy as np
 import pytest
@@ -56,6 +57,11 @@ def test_expm_at_a_repeated_eigenvalue_and_for_a_huge_cotangent():
     assert_allclose(
         ag.grad(lambda a: 1e200 * linalg.expm(a)[0, 1])(jordan), 1e200 * expected, 1e-12
     )
+
+
+def test_a_singular_matrixs_square_root_has_no_slope():
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        assert np.isnan(ag.grad(lambda a: linalg.sqrtm(a)[1, 1])(np.diag([1.0, 0.0]))[1, 1])
 
 
 def each(**choices):

@@ -90,6 +90,20 @@ def test_time_as_an_index_compiles():
     )
 
 
+def test_a_rounded_time_finds_its_entry_in_a_dict():
+    def f(k):
+        return solve_ivp(lambda t, y: [k * {1: 3.0}.get(round(t), 0.0)], (0.6, 1.4), [0]).y[0, -1]
+
+    assert ag.value_and_grad(f)(2.0) == pytest.approx((4.8, 2.4))
+
+
+def test_a_span_of_no_length_and_a_purely_absolute_tolerance():
+    assert ag.grad(lambda end: solve_ivp(lambda t, y: -2 * y, (0, end), [1]).y[0, -1])(0.0) == -2
+    assert ag.grad(lambda b: quad(np.cos, 0, b)[0])(0.0) == 1
+    slope = ag.grad(lambda k: odeint(lambda y, t: -k * y, 1, [0, 1], rtol=0, atol=1e-10)[-1, 0])
+    assert slope(1.0) == pytest.approx(-np.exp(-1))
+
+
 def test_time_as_a_plain_number_runs_uncompiled_and_says_so():
     forcing = scipy.interpolate.interp1d([0, 9], [0, 9])
 
