@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays.complex.pairs import full_parts, is_complex, paired
 from ..core.modes import current
 from ..core.node import Array, Node, data_of
 from ..core.operands import as_operand, holds_nodes
+from ..mirroring import Function, replaces
 from ..ops.gathering import gather, positions_in
 from ..ops.linalg.matrices import as_floating
 
@@ -21,6 +23,15 @@ def floats(x: object, check_finite: bool = False) -> Array:
     if check_finite and not np.all(np.isfinite(array)):
         raise ValueError("array must not contain infs or NaNs")
     return array
+
+
+def numbers(x: Any, check_finite: bool = False) -> Array:
+    """The same, for the functions that also take complex numbers."""
+    return (
+        paired(*(floats(part, check_finite) for part in full_parts(x)))
+        if is_complex(x)
+        else floats(x, check_finite)
+    )
 
 
 def doubles(x: object, check_finite: bool = False) -> Array:
@@ -55,3 +66,16 @@ def settings_of(name: str, options: dict[str, Any]) -> dict[str, Any]:
     if (trace := current().trace) is not None and holds_nodes(list(options.values())):
         trace.give_up(f"an option of {name} varies. Pass a constant")
     return {key: numbers_in(x) for key, x in options.items()}
+
+
+def in_linalg(version: Function) -> Function:
+    """Replace SciPy's function of this name. Leave to overwrite an argument need not be taken."""
+    permissions = ("overwrite_a", "overwrite_b", "overwrite_ab", "lwork")
+    return replaces(f"scipy.linalg.{version.__name__}", unneeded=permissions)(version)
+
+
+def square(a: Array, check_finite: bool = False, read: Function = floats) -> Array:
+    a = np.atleast_2d(read(a, check_finite))
+    if a.shape[-1] != a.shape[-2]:
+        raise ValueError(f"Expected a square matrix, but got shape {a.shape}.")
+    return a

@@ -238,7 +238,7 @@ DISCRETE = {
     ),
     "poisson": Family(
         lambda k, mu: Powers(-mu - gammaln(k + 1.0), mu, k),
-        *_of_gamma(lambda k, mu: (k + 1.0, mu), -1),
+        *_of_gamma(lambda k, mu: (k + 1.0, mu + 0.0 * k), -1),
         support=_positive,
         valid=lambda mu: mu >= 0,
     ),

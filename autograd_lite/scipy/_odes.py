@@ -13,9 +13,11 @@ import numpy as np
 import scipy.integrate
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from ..arrays.complex.pairs import full_parts, is_complex
 from ..core.modes import current
 from ..core.node import Array
 from ..core.operands import holds_nodes
+from ..core.registry import unsupported
 from ..mirroring import Function
 from ..transforms.trees import tree_map
 from ._arguments import doubles, settings_of
@@ -114,6 +116,11 @@ def solve_ivp(
             "On nodes, scipy.integrate.solve_ivp does not support events. Find the time with "
             "brentq on the last point of a solve, and pass it as the end of t_span."
         )
+    if is_complex(y0):
+        given = {"method": method, "t_eval": t_eval, "vectorized": vectorized, "args": args}
+        if dense_output or jac is not None:
+            raise unsupported("scipy.integrate.solve_ivp with a complex y0 and dense_output or jac")
+        return _in_two_parts(fun, t_span, y0, given | options)
     extra, (t0, end) = tuple(() if args is None else args), map(doubles, t_span)
     problem = _InitialValueProblem(
         lambda t, y: fun(t, y[:, None] if vectorized else y, *extra),
@@ -134,6 +141,22 @@ def solve_ivp(
         last, report = problem.at(None)
         t, y = _Steps(problem, 0, end), _Steps(problem, 1, last[:, 0])
     return _RESULT(report, t=t, y=y, sol=problem.dense if dense_output else None)
+
+
+def _in_two_parts(
+    fun: Function, t_span: Sequence[float], y0: Array, options: dict[str, Any]
+) -> object:
+    """A complex system as a real one, of the real parts and then the imaginary ones."""
+    size = len(y0)
+
+    def rates(t: Array, y: Array, *args: object) -> Array:
+        return np.concatenate(full_parts(fun(t, y[:size] + 1j * y[size:], *args)))
+
+    if np.ndim(options.get("atol", 0)):
+        options["atol"] = np.tile(options["atol"], 2)
+    found = solve_ivp(rates, t_span, np.concatenate(full_parts(y0)), **options)
+    found.y = found.y[:size] + 1j * found.y[size:]
+    return found
 
 
 _RESULT = type(scipy.integrate.solve_ivp(lambda t, y: y, (0.0, 0.0), [0.0]))

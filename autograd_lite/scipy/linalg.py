@@ -13,32 +13,21 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.linalg
 
+from ..arrays.complex.matrices import embedded, extracted
+from ..arrays.complex.pairs import full_parts, is_complex
 from ..core.node import Array
 from ..core.operands import as_operand
 from ..core.primitive import declare, stop_gradient
-from ..mirroring import Function, mirror, replaces
+from ..core.registry import unsupported
+from ..mirroring import Function, mirror
 from ..ops.linalg.matrices import mirrored
-from ..ops.linalg.smoothness import stand_in
-from . import _solves
-from ._arguments import floats, rearranged
-
-
-def _linalg(version: Function) -> Function:
-    """Replace SciPy's function of this name. Leave to overwrite an argument need not be taken."""
-    permissions = ("overwrite_a", "overwrite_b", "overwrite_ab", "lwork")
-    return replaces(f"scipy.linalg.{version.__name__}", unneeded=permissions)(version)
-
-
-def _square(a: Array, check_finite: bool = False) -> Array:
-    a = np.atleast_2d(floats(a, check_finite))
-    if a.shape[-1] != a.shape[-2]:
-        raise ValueError(f"Expected a square matrix, but got shape {a.shape}.")
-    return a
+from . import _eigenproblems, _solves  # noqa: F401 (the first replaces some of SciPy's functions)
+from ._arguments import floats, in_linalg, numbers, rearranged, square
 
 
 def _by_columns(solve: Function, size: int, b: Array, check_finite: bool) -> Array:
     """`solve(b)`, where a vector `b` is one column."""
-    b = np.atleast_1d(floats(b, check_finite))
+    b = np.atleast_1d(numbers(b, check_finite))
     if b.shape[-2:][0] != size:
         raise ValueError(f"The right side must have {size} rows, but its shape is {b.shape}.")
     return solve(b) if b.ndim > 1 else solve(b[:, None])[..., 0]
@@ -60,13 +49,15 @@ def _as_assumed(a: Array, assume_a: str | None, lower: bool) -> Array:
         return a
     if assume_a not in ("sym", "symmetric", "her", "hermitian", "pos", "positive definite"):
         raise ValueError(f"{assume_a} is not a recognized matrix structure")
+    if is_complex(a):
+        raise unsupported(f"With complex numbers, assume_a={assume_a!r}")
     a = mirrored(a, upper=not lower)
     if assume_a.startswith("pos") and not np.all(np.linalg.cholesky(stop_gradient(a)) < np.inf):
         raise np.linalg.LinAlgError("The matrix is not positive definite.")
     return a
 
 
-@_linalg
+@in_linalg
 def solve(
     a: Array,
     b: Array,
@@ -75,39 +66,40 @@ def solve(
     assume_a: str | None = None,
     transposed: bool = False,
 ) -> Array:
-    a = _as_assumed(_square(a, check_finite), assume_a, lower)
+    a = _as_assumed(square(a, check_finite, numbers), assume_a, lower)
     solver = functools.partial(np.linalg.solve, a.mT if transposed else a)
     return _by_columns(solver, a.shape[-1], b, check_finite)
 
 
-@_linalg
+@in_linalg
 def inv(
     a: Array, check_finite: bool = True, assume_a: str | None = None, lower: bool = False
 ) -> Array:
-    return np.linalg.inv(_as_assumed(_square(a, check_finite), assume_a, lower))
+    return np.linalg.inv(_as_assumed(square(a, check_finite, numbers), assume_a, lower))
 
 
-@_linalg
+@in_linalg
 def det(a: Array, check_finite: bool = True) -> Array:
-    return np.linalg.det(_square(a, check_finite).astype(float))
+    a = square(a, check_finite, numbers)
+    return np.linalg.det(a.astype(complex if is_complex(a) else float))
 
 
-@_linalg
+@in_linalg
 def cholesky(a: Array, lower: bool = False, check_finite: bool = True) -> Array:
-    return np.linalg.cholesky(_square(a, check_finite), upper=not lower)
+    return np.linalg.cholesky(square(a, check_finite, numbers), upper=not lower)
 
 
-@_linalg
+@in_linalg
 def cho_factor(a: Array, lower: bool = False, check_finite: bool = True) -> tuple[Array, bool]:
-    a = _square(a, check_finite)
+    a = square(a, check_finite)
     triangle = np.tri(a.shape[-1], dtype=bool)
     factor = np.linalg.cholesky(a, upper=not lower)
     return np.where(triangle if lower else triangle.T, factor, a), lower
 
 
-@_linalg
+@in_linalg
 def cho_solve(c_and_lower: tuple[Array, bool], b: Array, check_finite: bool = True) -> Array:
-    c, lower = _square(c_and_lower[0], check_finite), bool(c_and_lower[1])
+    c, lower = square(c_and_lower[0], check_finite), bool(c_and_lower[1])
     factor, solution = c if lower else c.mT, _solves.triangular_solution
 
     def solver(b: Array) -> Array:
@@ -116,7 +108,7 @@ def cho_solve(c_and_lower: tuple[Array, bool], b: Array, check_finite: bool = Tr
     return _by_columns(solver, c.shape[-1], b, check_finite)
 
 
-@_linalg
+@in_linalg
 def solve_triangular(
     a: Array,
     b: Array,
@@ -125,7 +117,7 @@ def solve_triangular(
     unit_diagonal: bool = False,
     check_finite: bool = True,
 ) -> Array:
-    a, turned = _square(a, check_finite), _is_transposed(trans)
+    a, turned = square(a, check_finite), _is_transposed(trans)
     a = np.where(np.eye(a.shape[-1], dtype=bool), 1.0, a) if unit_diagonal else a
     solver = functools.partial(
         _solves.triangular_solution, a.mT if turned else a, lower=bool(lower) != turned
@@ -133,7 +125,7 @@ def solve_triangular(
     return _by_columns(solver, a.shape[-1], b, check_finite)
 
 
-@_linalg
+@in_linalg
 def solve_banded(l_and_u: Sequence[int], ab: Array, b: Array, check_finite: bool = True) -> Array:
     ab, (below, above) = floats(ab, check_finite), map(int, l_and_u)
     if ab.shape[-2:-1] != (below + above + 1,):
@@ -158,20 +150,20 @@ _lu = declare(
 )
 
 
-@_linalg
+@in_linalg
 def lu_factor(a: Array, check_finite: bool = True) -> tuple[Array, Array]:
-    a = _square(a, check_finite)
+    a = square(a, check_finite)
     if a.ndim != 2:
         raise ValueError(f"On nodes, scipy.linalg.lu_factor takes one matrix, not shape {a.shape}.")
     pivots = _lu(a, part=1)
     return _solves.lu_factors(np.take(a, _order(pivots), 0), _lu(a, part=0)), pivots
 
 
-@_linalg
+@in_linalg
 def lu_solve(
     lu_and_piv: tuple[Array, Array], b: Array, trans: int = 0, check_finite: bool = True
 ) -> Array:
-    lu, order, b = _square(lu_and_piv[0]), _order(lu_and_piv[1]), floats(b, check_finite)
+    lu, order, b = square(lu_and_piv[0]), _order(lu_and_piv[1]), floats(b, check_finite)
     rows = -min(b.ndim, 2)
     if _is_transposed(trans):
         b = solve_triangular(lu, b, 1, check_finite=False)
@@ -182,54 +174,7 @@ def lu_solve(
     return solve_triangular(lu, b, check_finite=False)
 
 
-_eigenvectors = declare(
-    "eigh_numbers", lambda *matrices, **how: scipy.linalg.eigh(*matrices, **how)[1], query=True
-)
-
-
-@_linalg
-def eigh(
-    a: Array,
-    b: Array | None = None,
-    lower: bool = True,
-    eigvals_only: bool = False,
-    type: int = 1,
-    check_finite: bool = True,
-    subset_by_index: Sequence[int] | None = None,
-    subset_by_value: Sequence[float] | None = None,
-    driver: str | None = None,
-) -> Array | tuple[Array, Array]:
-    given = [_square(x, check_finite) for x in (a, b) if x is not None]
-    a = mirrored(given[0], upper=not lower)
-    if type not in (1, 2, 3) or not (subset_by_index is None or subset_by_value is None):
-        raise ValueError("eigh takes a type of 1, 2 or 3, and at most one kind of subset.")
-    if b is not None:  # Cholesky's factor of b reduces it to an ordinary problem
-        factor = np.linalg.cholesky(mirrored(given[1], upper=not lower))
-        back = np.linalg.inv(factor).mT
-        a = back.mT @ a @ back if type == 1 else factor.mT @ a @ factor
-    w, v = (np.linalg.eigvalsh(a), a) if eigvals_only else np.linalg.eigh(a)
-    chosen: slice | Array = slice(None)
-    if subset_by_index is not None:
-        if not 0 <= subset_by_index[0] <= subset_by_index[1] < w.shape[-1]:
-            raise ValueError(f"subset_by_index must be two indices in order, below {w.shape[-1]}.")
-        chosen = slice(subset_by_index[0], subset_by_index[1] + 1)
-    elif subset_by_value is not None:
-        chosen = np.logical_and(w > subset_by_value[0], w <= subset_by_value[1])
-    if eigvals_only:
-        return w[..., chosen]
-    v = v[..., chosen] if b is None else (factor if type == 3 else back) @ v[..., chosen]
-    subsets = {"subset_by_index": subset_by_index, "subset_by_value": subset_by_value}
-    theirs = _eigenvectors(*given, lower=lower, type=type, driver=driver, **subsets)
-    signs = np.where(np.sum(v * theirs, -2, keepdims=True) < 0, -1, 1).astype(v.dtype)
-    return w[..., chosen], stand_in(v * signs, theirs)  # each driver chooses its own signs
-
-
-@_linalg
-def eigvalsh(a: Array, b: Array | None = None, **options: object) -> Array:
-    return eigh(a, b, eigvals_only=True, **options)
-
-
-@_linalg
+@in_linalg
 def svd(
     a: Array, full_matrices: bool = True, compute_uv: bool = True, check_finite: bool = True
 ) -> Array | tuple[Array, ...]:
@@ -237,12 +182,12 @@ def svd(
     return tuple(np.linalg.svd(a, full_matrices)) if compute_uv else np.linalg.svdvals(a)
 
 
-@_linalg
+@in_linalg
 def svdvals(a: Array, check_finite: bool = True) -> Array:
-    return np.linalg.svdvals(floats(a, check_finite))
+    return np.linalg.svdvals(numbers(a, check_finite))
 
 
-@_linalg
+@in_linalg
 def qr(a: Array, mode: str = "full", check_finite: bool = True) -> tuple[Array, ...]:
     if mode not in ("full", "r", "economic"):
         raise ValueError(f"On nodes, qr's mode is 'full', 'r' or 'economic', not {mode!r}.")
@@ -250,7 +195,7 @@ def qr(a: Array, mode: str = "full", check_finite: bool = True) -> tuple[Array, 
     return (r,) if mode == "r" else (q, r)
 
 
-@_linalg
+@in_linalg
 def lstsq(
     a: Array, b: Array, cond: float | None = None, check_finite: bool = True
 ) -> tuple[Array, Array, object, Array]:
@@ -259,7 +204,7 @@ def lstsq(
     return x, residues[0] if b.ndim == 1 and residues.size else residues, rank, s
 
 
-@_linalg
+@in_linalg
 def pinv(
     a: Array,
     atol: float | None = None,
@@ -280,7 +225,7 @@ def pinv(
     return out, np.sum(s > np.expand_dims(cutoff * s[..., 0], -1), -1)
 
 
-@_linalg
+@in_linalg
 def norm(
     a: Array,
     ord: float | None = None,
@@ -288,51 +233,53 @@ def norm(
     keepdims: bool = False,
     check_finite: bool = True,
 ) -> Array:
-    return np.linalg.norm(floats(a, check_finite), ord, axis, keepdims)
+    return np.linalg.norm(numbers(a, check_finite), ord, axis, keepdims)
 
 
-@_linalg
+@in_linalg
 def expm(A: Array) -> Array:
-    return _solves.matrix_function(_square(A), name="expm")
+    if is_complex(A):
+        return extracted(expm(embedded(*map(square, full_parts(A)))))
+    return _solves.matrix_function(square(A), name="expm")
 
 
-@_linalg
+@in_linalg
 def sqrtm(A: Array) -> Array:
-    return _solves.matrix_function(_square(A), name="sqrtm")
+    return _solves.matrix_function(square(A), name="sqrtm")
 
 
-@_linalg
+@in_linalg
 def solve_sylvester(a: Array, b: Array, q: Array) -> Array:
-    return _solves.sylvester_solution(_square(a, True), _square(b, True), floats(q, True))
+    return _solves.sylvester_solution(square(a, True), square(b, True), floats(q, True))
 
 
-@_linalg
+@in_linalg
 def solve_continuous_lyapunov(a: Array, q: Array) -> Array:
-    a = _square(a, True)
-    return _solves.sylvester_solution(a, a.mT, _square(q, True))
+    a = square(a, True)
+    return _solves.sylvester_solution(a, a.mT, square(q, True))
 
 
-@_linalg
+@in_linalg
 def solve_discrete_lyapunov(a: Array, q: Array, method: str | None = None) -> Array:
-    return _solves.lyapunov_solution(_square(a, True), _square(q, True), method=method)
+    return _solves.lyapunov_solution(square(a, True), square(q, True), method=method)
 
 
-@_linalg
+@in_linalg
 def toeplitz(c: Array, r: Array | None = None) -> Array:
     return rearranged(scipy.linalg.toeplitz, c, np.conjugate(as_operand(c)) if r is None else r)
 
 
-@_linalg
+@in_linalg
 def hankel(c: Array, r: Array | None = None) -> Array:
     return rearranged(scipy.linalg.hankel, *([c] if r is None else [c, r]))
 
 
-@_linalg
+@in_linalg
 def circulant(c: Array) -> Array:
     return rearranged(scipy.linalg.circulant, c)
 
 
-@_linalg
+@in_linalg
 def block_diag(*arrs: Array) -> Array:
     return rearranged(scipy.linalg.block_diag, *arrs)
 

@@ -13,11 +13,12 @@ import operator
 import numpy as np
 import scipy.special
 
+from ..arrays.complex.pairs import operand
 from ..core.node import Array
 from ..core.operands import as_operand, holds_nodes
 from ..core.primitive import stop_gradient
-from ..core.registry import FUNCTIONS, dispatch
-from ..mirroring import mirror, replaces, stand_in_for
+from ..core.registry import load_all
+from ..mirroring import mirror, plainly, replaces, stand_in_for
 from ..ops import activations
 from ..ops.special import gamma as _gamma
 from ._arguments import fixed_integers
@@ -29,11 +30,11 @@ Axes = int | tuple[int, ...] | None
 class _Ufunc(Proxy):
     def __call__(self, *args: object, **options: object) -> object:
         if holds_nodes(args):
-            return dispatch(self._name, args, options)
-        return self._original(*args, **options)
+            return self._original(*map(operand, args), **options)
+        return plainly(self._original, args, options)
 
 
-for _key in [key for key in map(str, FUNCTIONS) if key.startswith("scipy.special.")]:
+for _key in [key for key in map(str, load_all()) if key.startswith("scipy.special.")]:
     stand_in_for(_key, _Ufunc(_key, getattr(scipy.special, _key.rpartition(".")[2])))
 
 

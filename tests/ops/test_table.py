@@ -43,7 +43,7 @@ FAMILIES = {
     "`np.emath`": "",
     "Queries, which give plain results": "queries",
     "`math`": "",
-    **{f"`scipy.{name}`": "" for name in [*SCIPY.split(), "sparse.linalg"]},
+    **{f"`scipy.{name}`": "" for name in [*SCIPY.split(), "sparse.linalg", "fft"]},
 }
 
 

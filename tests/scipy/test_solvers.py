@@ -287,6 +287,14 @@ def test_solve_ivp_at_its_own_steps_and_between_them():
         assert ag.compile(lambda k: np.sum(solved(k).y))(0.5) == pytest.approx(solved(0.5).y.sum())
 
 
+def test_a_complex_state():
+    def excited(k):
+        found = solve_ivp(lambda t, y: -1j * k * y[::-1], (0, 1), [1j, 0], t_eval=[1], **TIGHT)
+        return abs(found.y[1, 0]) ** 2
+
+    assert_slopes(excited, lambda k: np.sin(2 * k), 0.4)
+
+
 def test_events_are_refused_and_their_remedy_works():
     def fall(g, end, **options):
         return solve_ivp(lambda t, y: [y[1], -g], (0, end), [5.0, 0.0], **options).y[0, -1]

@@ -1,0 +1,19 @@
+"""SciPy's `wofz`, from the line shape whose real part is Voigt's profile."""
+
+from __future__ import annotations
+
+import math
+
+from ...core.hints import Operand
+from ...core.node import Array
+from ...core.registry import implements
+from ...ops.special.errors import line_shape
+from .pairs import on_complex, paired, parts
+
+
+@implements("scipy.special.wofz")
+@on_complex("scipy.special.wofz")
+def wofz(z: Operand) -> Array:
+    x, y = parts(z)
+    real, imag = (line_shape(x, math.sqrt(0.5), y, order=0, imaginary=i) for i in (False, True))
+    return paired(math.sqrt(math.pi) * real, math.sqrt(math.pi) * imag)
