@@ -165,8 +165,8 @@ class ArrayMethods(Methods[Scalar], Generic[Scalar, Item]):
         raise lost_gradient(
             "Turning a Tensor into a plain array",
             "Pass the Tensor itself to NumPy, or join several with np.stack([...]). For `array[i] "
-            f"= t`, {WRITABLE_ARRAYS}. For a data frame, write frame.to_numpy() @ t. t.data leaves "
-            "the graph.",
+            f"= t`, {WRITABLE_ARRAYS}. For `array.dot(t)`, write array @ t; for a data frame, "
+            "frame.to_numpy() @ t. t.data leaves the graph.",
         )
 
     def __repr__(self) -> str:

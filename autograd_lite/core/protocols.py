@@ -167,8 +167,9 @@ class Protocols(Node):
     def __float__(self) -> float:
         raise lost_gradient(
             "Turning a node into a plain number",
-            "Use np.exp(v) for math.exp(v), or `from autograd_lite import math`. For `array[i] = "
-            f"v`, use np.stack([...]), or {WRITABLE_ARRAYS}. v.item() leaves the graph.",
+            "Write v for float(v). Use np.exp(v) for math.exp(v), or `from autograd_lite import "
+            f"math`. For `array[i] = v`, use np.stack([...]), or {WRITABLE_ARRAYS}. v.item() "
+            "leaves the graph.",
         )
 
     def __int__(self) -> int:

@@ -24,7 +24,7 @@ ONLY_IN_THE_MODULE = {"fromfunction", "fromiter", "row_stack", "trapz"}
 
 def functions():
     for theirs, ours in ((np, anp), (np.linalg, anp.linalg), (np.fft, anp.fft)):
-        for name in theirs.__all__:
+        for name in (x for x in theirs.__all__ if x[0] != "_"):
             x = getattr(theirs, name)
             if inspect.isroutine(x) or isinstance(x, (np.ufunc, type(np.sum))):
                 yield name, x, getattr(ours, name)
