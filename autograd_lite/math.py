@@ -16,8 +16,9 @@ import numpy as np
 from .core.node import Array, data_of, shape_of
 from .core.operands import as_operand, holds_nodes
 from .core.primitive import Primitive
-from .core.registry import FUNCTIONS
+from .core.registry import PRIMITIVES
 from .mirroring import Function, mirror, replaces
+from .ops import special as _registered  # noqa: F401
 
 _exact_sum = Primitive(
     "fsum", _math.fsum, (lambda g, out, x: np.expand_dims(g, -1) * np.ones(len(x)),)
@@ -52,7 +53,7 @@ def _question(name: str, version: Function) -> None:
 
 
 def _special(name: str) -> Function:
-    return FUNCTIONS[f"scipy.special.{name}"]
+    return PRIMITIVES[name]
 
 
 def _length(*sides: Array) -> Array:

@@ -24,7 +24,6 @@ from . import (  # noqa: F401
     sequences,
     shapes,
     sorting,
-    special,
     statistics,
     trigonometric,
     ufunc_methods,

@@ -219,9 +219,9 @@ class _InitialValueProblem:
 
     def at_its_steps(self) -> tuple[Array, Array, dict[str, object]]:
         """The times that the solver chooses, which count as constants, and the states there."""
-        last, report = self.at(None)
+        self.at(None)
         t = np.hstack([self.t0, self._steps[1:-1], self.end])
-        return t, np.concatenate([self.at(t[:-1])[0], last], 1), report
+        return t, *self.at(t)
 
     def dense(self, t: Array) -> Array:
         """The states at any times inside the span, by another solve."""
