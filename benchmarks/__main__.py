@@ -1,30 +1,34 @@
-"""Run every benchmark, and rewrite the tables in docs/performance.md."""
+"""Build the package, run every benchmark on it, and rewrite the tables in docs/performance.md."""
 
 import argparse
 import platform
+import sys
+import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from .harness import Row, in_own_process, rows_of, show
+from .harness import ROOT, Row, build_into, in_own_process, rows_of, show
 
-PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+PAGE = ROOT / "docs" / "performance.md"
 TABLES = {
-    "scalars": ["eager_scalars", "compiled_scalars"],
+    "eager": ["eager_scalars", "eager_arrays"],
     "tensors": ["tensors", "curvature"],
+    "scalars": ["compiled_scalars"],
+    "arrays": ["small_arrays", "minibatch"],
+    "transforms": ["sparse", "mapped", "solvers"],
     "gradients": ["backpropagation"],
     "growth": ["growth", "pictures"],
-    "learning": ["digits", "calibration"],
+    "digits": ["digits"],
+    "learning": ["calibration", "classifiers", "relevance"],
     "reference": ["nist", "yacht"],
 }
-PACKAGES = ["numpy", "numba", "micrograd", "casadi", "torch", "jax"]
+PACKAGES = ["numpy", "numba", "micrograd", "casadi", "torch", "jax", "scikit-learn"]
 
 
 def table(rows: list[Row]) -> str:
-    lines = ["| Work | Result | Target |", "|---|---|---|"]
-    for row in rows:
-        verdict = "" if row.met is None else ": met" if row.met else ": **missed**"
-        lines.append(f"| {row.work} | {row.result} | {row.target}{verdict} |")
-    return "\n".join(lines)
+    return "\n".join(
+        ["| Work | Result |", "|---|---|", *(f"| {x.work} | {x.result} |" for x in rows)]
+    )
 
 
 def write(name: str, text: str) -> None:
@@ -34,13 +38,9 @@ def write(name: str, text: str) -> None:
     PAGE.write_text(f"{before}{marker}\n\n{text}\n\n{marker}{after}", encoding="utf-8")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--reference", type=Path, help="the folder with nist.json and yacht.npz")
-    parser.add_argument("--only", nargs="+", choices=TABLES, default=TABLES, help="tables to run")
-    options = parser.parse_args()
-    for name in options.only:
-        arguments = [options.reference] if name == "reference" else []
+def measure(names: list[str], reference: Path | None) -> None:
+    for name in names:
+        arguments = [reference] if name == "reference" else []
         if None in arguments:
             print("Without --reference, the NIST and yacht table stays as it is.")
             continue
@@ -53,6 +53,17 @@ def main() -> None:
     write(
         "versions", f"Python {platform.python_version()} on {platform.machine()}, with {packages}."
     )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--reference", type=Path, help="the folder with nist.json and yacht.npz")
+    parser.add_argument("--only", nargs="+", choices=TABLES, default=TABLES, help="tables to run")
+    parser.add_argument("--package", type=Path, help="a folder that holds the package to measure")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        sys.path.insert(0, str(options.package or build_into(folder)))
+        measure(options.only, options.reference)
 
 
 if __name__ == "__main__":

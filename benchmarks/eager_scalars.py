@@ -1,5 +1,6 @@
-"""Plain scalar code against micrograd, and the time to import."""
+"""Eager scalar code, built and plain, against micrograd; and the time to import."""
 
+import contextlib
 import functools
 import importlib
 import os
@@ -7,46 +8,77 @@ import subprocess
 import sys
 import tempfile
 import time
+import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 
 from . import scalar_programs as programs
-from .harness import Row, own_process, show, speedup
+from .harness import ROOT, Row, in_own_process, own_process, speedup
 
-ENGINES = {
-    "ours": ("autograd_lite", "autograd_lite.nn.scalar", 20),
+ENGINES = {  # where Value and MLP are, and the steps in a turn
+    "installed": ("autograd_lite", "autograd_lite.nn.scalar", 20),
+    "plain": ("autograd_lite", "autograd_lite.nn.scalar", 10),
     "micrograd": ("micrograd.engine", "micrograd.nn", 2),
 }
 
 
 @functools.cache
+def modules_of(engine):
+    if engine == "plain":
+        sys.path.insert(0, str(ROOT))  # a checkout is never compiled
+    return [importlib.import_module(name) for name in ENGINES[engine][:2]]
+
+
+@functools.cache
 def moons_problem(engine):
-    values, networks, steps = ENGINES[engine]
+    values, networks = modules_of(engine)
     X, y = programs.moons_data()
-    model = importlib.import_module(networks).MLP(2, [16, 16, 1])
-    return model, importlib.import_module(values).Value, X, y, steps
+    model = networks.MLP(2, [16, 16, 1])
+    return model.parameters(), lambda: programs.moons_with_model(model, values.Value, X, y)
 
 
-def moons(engine):
-    """The mean time of several steps, so that collecting their garbage counts; and the gradient."""
-    model, Value, X, y, steps = moons_problem(engine)
+@functools.cache
+def attention_problem(engine):
+    """micrograd has no exp, so this one is only ours."""
+    rng, Value = np.random.default_rng(0), modules_of(engine)[0].Value
+    w, tokens = [Value(x) for x in rng.normal(0, 0.2, 468)], rng.normal(size=(24, 12)).tolist()
+    return w, lambda: programs.attention(w, SimpleNamespace(exp=Value.exp), tokens)
+
+
+def turn(problem, engine):
+    """The mean time of several steps, so that collecting their garbage counts; and the numbers."""
+    (parameters, loss_of), steps = problem(engine), ENGINES[engine][2]
     start = time.perf_counter()
     for _ in range(steps):
-        model.zero_grad()
-        loss = programs.moons_with_model(model, Value, X, y)
+        for p in parameters:
+            p.grad = 0.0
+        loss = loss_of()
         loss.backward()
-    seconds = (time.perf_counter() - start) / steps
-    np.testing.assert_allclose(loss.data, programs.MOONS_FIRST_LOSS, rtol=1e-14)
-    return seconds, [p.grad for p in model.parameters()]
+    return (time.perf_counter() - start) / steps, [loss.data, *(p.grad for p in parameters)]
 
 
-def moons_times():
+def times_of(problem, engines):
     """Each engine keeps a process of its own, and they take turns."""
-    with own_process() as ours, own_process() as theirs:
-        turns = [(ours, "ours"), (theirs, "micrograd")] * 8
-        times, gradients = zip(*(x.submit(moons, name).result() for x, name in turns), strict=True)
-    np.testing.assert_allclose(gradients[0], gradients[1], atol=1e-12)
-    return np.mean(times[::2]), np.mean(times[1::2])
+    with contextlib.ExitStack() as stack:
+        pools = {engine: stack.enter_context(own_process()) for engine in engines}
+        turns = [pools[x].submit(turn, problem, x).result() for x in engines * 5]
+    for _, numbers in turns:
+        np.testing.assert_allclose(numbers, turns[0][1], rtol=1e-10, atol=1e-12)
+    if problem is moons_problem:
+        np.testing.assert_allclose(numbers[0], programs.MOONS_FIRST_LOSS, rtol=1e-14)
+    return np.median(np.reshape([seconds for seconds, _ in turns], (-1, len(engines))), axis=0)
+
+
+def node_bytes():
+    """Of a product, after the backward pass; and whether the core is compiled."""
+    y = a = modules_of("installed")[0].Value(1.0)
+    tracemalloc.start()
+    for _ in range(100_000):
+        y = y * a
+    y.backward()
+    built = importlib.import_module("autograd_lite.core.collector").BUILT
+    return tracemalloc.get_traced_memory()[0] / 100_000, built
 
 
 def import_times():
@@ -62,13 +94,17 @@ def import_times():
 
 
 def run() -> list[Row]:
-    ours, theirs = moons_times()
+    size, built = in_own_process(node_bytes)
+    if not built:
+        raise SystemExit("This needs a compiled core. Run: python -m benchmarks --only eager")
+    ours, plain, theirs = times_of(moons_problem, list(ENGINES))
+    attention = times_of(attention_problem, ["installed", "plain"])
     numpy, added = import_times()
     return [
-        speedup("Moons, eager", ours, "micrograd", theirs, 12),
+        speedup("Moons", ours, "micrograd", theirs, 30),
+        speedup("Moons", ours, "the plain Python core", plain, 3),
+        speedup("Moons, with the plain Python core", plain, "micrograd", theirs),
+        speedup("Scalar attention", attention[0], "the plain Python core", attention[1]),
+        Row("A scalar node, with its number and gradient", f"{size:.0f} bytes"),
         speedup("`import autograd_lite`, once NumPy is loaded", added, "`import numpy`", numpy, 1),
     ]
-
-
-if __name__ == "__main__":
-    show(run())

@@ -3,17 +3,22 @@
 import gc
 import importlib
 import multiprocessing
+import subprocess
+import sys
 import time
 import timeit
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+ROOT = Path(__file__).parents[1]
+
 
 class Row(NamedTuple):
-    """One line of the table in docs/performance.md. `met` is None where there is no target."""
+    """One line of a table in docs/performance.md. Targets are only printed, where there is one."""
 
     work: str
     result: str
@@ -36,6 +41,13 @@ def times_of(*functions: Callable[[], object], seconds: float = 3.0) -> list[flo
         rounds.append([timeit.timeit(f, gc.enable, number=n) / n for f, n in pairs])
     pace = np.exp(np.log(rounds).mean(axis=1, keepdims=True))
     return (np.median(rounds / pace, axis=0) * np.median(pace)).tolist()
+
+
+def build_into(folder: str) -> str:
+    """Install the checkout there as a user would, with its core compiled."""
+    command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", folder]
+    subprocess.run([*command, ROOT], check=True)
+    return folder
 
 
 def own_process() -> ProcessPoolExecutor:

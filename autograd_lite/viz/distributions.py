@@ -76,8 +76,8 @@ def plot_classes(
                     across, up, surface, [level], colors=INK, linewidths=1, linestyles=dashes
                 )
         marker = _MARKERS[k % len(_MARKERS)]
-        own = points[given == name].T
-        dots = ax.scatter(*own, s=26, color=hues[k], marker=marker, edgecolors=INK, linewidths=0.5)
+        x, y = points[given == name].T
+        dots = ax.scatter(x, y, s=26, color=hues[k], marker=marker, edgecolors=INK, linewidths=0.5)
         entries.append((dots, str(name)))
     names = [str(x).replace("$", r"\$") for x in getattr(X, "columns", ("x₁", "x₂"))]
     ax.set(xlabel=names[0], ylabel=names[1])

@@ -132,7 +132,7 @@ class _Narrator:
         return f"y {_MINUS} t = {number(y[j], 3)} {_MINUS} {factor(t[j], 3)} = "
 
     def _hidden_error(self, c: int, j: int, users: list[int]) -> str:
-        pairs = []
+        pairs: list[tuple[float, float]] = []
         for k in users:
             column, position = self.columns[k], self._feeding(k).index((c, j))
             present = (
