@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..core.hints import Operand
+from ..core.hints import Integers, Operand
 from ..core.node import Array, Leaf, Node
 from ..core.operands import Pair, as_operand, holds_nodes
 from ..core.primitive import new_node
@@ -22,7 +22,7 @@ from .blanks import writable
 from .memory import view_of
 
 
-def _buffer(array: Any) -> Any:
+def _buffer(array: Array | Node) -> Any:
     """A new array as a Tensor in which `+=` writes anywhere. Integers stay plain."""
     if not isinstance(array, Node):
         if array.dtype not in (np.float32, np.float64):
@@ -34,7 +34,7 @@ def _buffer(array: Any) -> Any:
     return array
 
 
-def _like(make: Callable[..., np.ndarray], *args: object, **options: object) -> Any:
+def _like(make: Callable[..., np.ndarray], *args: object, **options: object) -> Array:
     return _buffer(make(*fixed(args), **{name: fixed(x) for name, x in options.items()}))
 
 
@@ -57,8 +57,13 @@ def arange(*bounds: Any, dtype: DTypeLike | None = None, **named: Any) -> Array:
 
 @implements(np.full)
 def full(
-    shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C", *, device: str | None = None
-) -> Any:
+    shape: Integers,
+    fill_value: object,
+    dtype: DTypeLike | None = None,
+    order: Literal["C", "F"] = "C",
+    *,
+    device: str | None = None,
+) -> Array:
     if not holds_nodes(fill_value):
         return _like(np.full, shape, fill_value, dtype, order)
     return array(broadcast_to(as_operand(fill_value), shape), dtype, order=order)
@@ -66,8 +71,13 @@ def full(
 
 @implements(np.array)
 def array(
-    object: Any, dtype: Any = None, *, copy: bool | None = True, order: Any = "K", ndmin: int = 0
-) -> Any:
+    object: object,
+    dtype: DTypeLike | None = None,
+    *,
+    copy: bool | None = True,
+    order: Literal["K", "A", "C", "F"] | None = "K",
+    ndmin: int = 0,
+) -> Array:
     if not holds_nodes(object):
         return _buffer(np.array(object, dtype, order=order, ndmin=ndmin))
     node = as_operand(object)
@@ -77,7 +87,13 @@ def array(
 
 
 @implements(np.asarray, np.asanyarray)
-def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: bool | None = None) -> Any:
+def asarray(
+    a: object,
+    dtype: DTypeLike | None = None,
+    order: Literal["K", "A", "C", "F"] | None = None,
+    *,
+    copy: bool | None = None,
+) -> Array:
     return array(a, dtype, copy=copy, order=order)
 
 
@@ -102,7 +118,7 @@ VIEWS.update((np.array, np.asarray, np.asanyarray, np.asarray_chkfinite))
 VIEWS.update((np.ascontiguousarray, np.asfortranarray))
 
 
-def _writable_result(function: Callable[..., Any]) -> Callable[..., Any]:
+def _writable_result(function: Callable[..., object]) -> Callable[..., object]:
     return lambda *args, **options: writable(function(*args, **options))
 
 

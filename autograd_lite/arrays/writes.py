@@ -5,10 +5,12 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from ..core.hints import Operand
 from ..core.messages import refusal
 from ..core.modes import current, unrepeatable
 from ..core.node import Array, Leaf, Node, latest, shape_of
@@ -87,11 +89,11 @@ def _merged(target: Tensor, key: object, part: Array) -> Array:
     parts, arrays = parsed(key, guard_counts=False)
     if not shape_of(part) and parts == (ARRAY,) and arrays[0].dtype == bool:  # noqa: SIM102
         if arrays[0].shape == target.shape:
-            return np.where(arrays[0], part, target)  # type: ignore[call-overload]
+            return np.where(arrays[0], part, target)
     chosen = _chosen(*arrays, key=parts, shape=target.shape, written=shape_of(part))
     if shape_of(part):
         part = gather(part, np.maximum(chosen, 0)) if part.size else target  # type: ignore[assignment]
-    return np.where(chosen >= 0, part, target)  # type: ignore[call-overload]
+    return np.where(chosen >= 0, part, target)
 
 
 def writes_in_place(target: Tensor) -> bool:
@@ -103,7 +105,7 @@ def writes_in_place(target: Tensor) -> bool:
 
 
 @implements(operator.iadd)
-def augmented(target: Tensor, combine: Callable[[Any, Any], Any], other: object) -> Any:
+def augmented(target: Tensor, combine: Callable[[Tensor, object], Array], other: object) -> object:
     """`target += other` and its kin, where NumPy would write in place and users expect it to."""
     if not writes_in_place(target):
         return NotImplemented
@@ -135,7 +137,9 @@ for _ufunc in [key for key in FUNCTIONS if isinstance(key, np.ufunc)]:
         FUNCTIONS[f"numpy.{_ufunc.__name__}.at"] = partial(_at, _ufunc)
 
 
-def _scatter(target: Tensor, values: object, place: Callable[[np.ndarray, Any], object]) -> None:
+def _scatter(
+    target: Tensor, values: object, place: Callable[[np.ndarray, np.ndarray], object]
+) -> None:
     """Write `values` where `place(table, positions)`, one of NumPy's writers, puts positions."""
     _root_to_write(target)
     values = as_operand(values)
@@ -151,26 +155,30 @@ def fill_diagonal(a: Tensor, val: object, wrap: bool = False) -> None:
 
 
 @implements(np.put)
-def put(a: Tensor, ind: Any, v: object, mode: Any = "raise") -> None:
+def put(
+    a: Tensor, ind: Operand, v: object, mode: Literal["raise", "wrap", "clip"] = "raise"
+) -> None:
     _scatter(a, v, lambda table, positions: np.put(table, fixed(ind), positions, mode))
 
 
 @implements(np.place)
-def place(arr: Tensor, mask: Any, vals: object) -> None:
+def place(arr: Tensor, mask: Operand, vals: object) -> None:
     _scatter(arr, vals, lambda table, positions: np.place(table, fixed(mask), positions))
 
 
 @implements(np.putmask)
-def putmask(a: Tensor, /, mask: Any, values: object) -> None:
+def putmask(a: Tensor, /, mask: Operand, values: object) -> None:
     _scatter(a, values, lambda table, positions: np.putmask(table, fixed(mask), positions))
 
 
 @implements(np.put_along_axis)
-def put_along_axis(arr: Tensor, indices: Any, values: object, axis: int | None) -> None:
+def put_along_axis(arr: Tensor, indices: Operand, values: object, axis: int | None) -> None:
     _scatter(arr, values, lambda table, at: np.put_along_axis(table, fixed(indices), at, axis))
 
 
 @implements(np.copyto)
-def copyto(dst: Tensor, src: Any, casting: str = "same_kind", where: Any = True) -> None:
+def copyto(
+    dst: Tensor, src: ArrayLike, casting: str = "same_kind", where: ArrayLike = True
+) -> None:
     _root_to_write(dst)
-    write(dst, ..., src if where is True else np.where(where, src, dst))  # type: ignore[call-overload]
+    write(dst, ..., src if where is True else np.where(where, src, dst))

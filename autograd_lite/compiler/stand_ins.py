@@ -78,7 +78,7 @@ class StandIn:
     plain: ClassVar[type]
     honest: ClassVar[type]
     seeming: ClassVar[type | None] = None  # ndarray, for an array with no axes
-    __class__ = property(_seeming_class)  # type: ignore[assignment]
+    __class__ = property(_seeming_class)
 
     def _shown(self: Any) -> object:
         if trace := _trace():
@@ -153,7 +153,7 @@ class Discrete(Value):
     __sub__, __rsub__ = _like_python(np.subtract)  # type: ignore[assignment]
     __mul__, __rmul__ = _like_python(np.multiply)  # type: ignore[assignment]
     __neg__ = _like_python(np.negative)[0]  # type: ignore[assignment]
-    __pow__, relu = Methods.__pow__, Methods.relu  # type: ignore[assignment]
+    __pow__, relu = Methods.__pow__, Methods.relu
     __array_ufunc__ = Methods.__array_ufunc__
 
 

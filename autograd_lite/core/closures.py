@@ -52,7 +52,7 @@ def _set_closure(node: Value, closure: Callable[[], None]) -> None:
     if node.op is None:
         return  # a leaf has nothing to pass a gradient to
     if node._call is None or not isinstance(node._call.primitive, Closure):
-        _adopt(node, node.parents, node.op)  # type: ignore[arg-type]
+        _adopt(node, node.parents, node.op)
     assert node._call is not None
     node._call.params.update(node=node, closure=closure)
     reveal(node, closure)

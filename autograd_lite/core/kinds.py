@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from .hints import Operand
 from .messages import lost_gradient
-from .methods import Methods, Scalar
+from .methods import Method, Methods, Scalar
 from .modes import current, unrepeatable
 from .node import Array, Node, data_of, latest, tick
 from .operands import as_number, conformed
@@ -90,6 +90,16 @@ class ArrayMethods(Methods[Scalar], Generic[Scalar, Item]):
 
     __slots__ = ()
     _shown: np.ndarray  # the last gradient that the user was given
+    # arrays/attributes.py supplies these.
+    itemsize: int
+    nbytes: int
+    flat: Any
+    choose: Method[Self]
+    compress: Method[Self]
+    partition: Callable[..., None]
+    put: Callable[..., None]
+    argpartition: Callable[..., np.ndarray]
+    searchsorted: Callable[..., np.ndarray]
 
     @property
     def data(self) -> np.ndarray:

@@ -85,7 +85,7 @@ def _plus(a: Value, b: Any) -> Value:
     kind, mode = type(b), current()
     if kind is not Value or not mode.ordinary:
         return b + a if kind is not float and isinstance(b, Insistent) else _add(a, b)
-    out = kind.__new__(kind)
+    out = kind.__new__(kind)  # type: ignore[call-overload]
     out._numbers, out.op, out.scope = a._numbers + b._numbers, "add", mode.scope
     out._a, out._b, out._serial = a, b, tick()
     out._da = out._db = 1.0
@@ -97,7 +97,7 @@ def _times(a: Value, b: Any) -> Value:
     kind, mode = type(b), current()
     if kind is not Value or not mode.ordinary:
         return _multiply(a, b)
-    out, x, y = kind.__new__(kind), a._numbers, b._numbers
+    out, x, y = kind.__new__(kind), a._numbers, b._numbers  # type: ignore[call-overload]
     out._numbers, out.op, out.scope = x * y, "multiply", mode.scope
     out._a, out._b, out._serial = a, b, tick()
     out._da, out._db = y, x

@@ -69,7 +69,7 @@ class Family:
         c = _series(c)
         if tensor and c.ndim > 1:
             c = c.reshape(c.shape + (1,) * as_array(x).ndim)
-        return sum(map(operator.mul, c, self._at(x, len(c))))  # type: ignore[return-value]
+        return sum(map(operator.mul, c, self._at(x, len(c))))
 
     def val2d(self, x: Operand, y: Operand, c: Operand) -> Array:
         return self.val(y, self.val(x, c), tensor=False)

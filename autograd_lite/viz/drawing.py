@@ -16,7 +16,7 @@ from .graphs import block_gradient, graph_picture
 from .picture import Picture
 
 
-def draw(*what: Any, **options: Any) -> Picture:
+def draw(*what: Any, **options: object) -> Picture:
     """A picture of the computation behind some nodes, or of a network.
 
     The result is a `graphviz.Digraph`: it displays in a notebook, and has `.source`, `.pipe()` and
@@ -51,7 +51,9 @@ def draw(*what: Any, **options: Any) -> Picture:
     return _call(_draw_nodes, _roots(what), options, "nodes")
 
 
-def _call(drawer: Callable[..., Picture], what: Any, options: dict[str, Any], kind: str) -> Picture:
+def _call(
+    drawer: Callable[..., Picture], what: object, options: dict[str, object], kind: str
+) -> Picture:
     known = drawer.__kwdefaults__ or {}
     if unknown := options.keys() - known:
         raise TypeError(
@@ -60,7 +62,7 @@ def _call(drawer: Callable[..., Picture], what: Any, options: dict[str, Any], ki
     return drawer(what, **options)
 
 
-def _roots(what: tuple[Any, ...]) -> list[Node]:
+def _roots(what: tuple[object, ...]) -> list[Node]:
     roots, pending = [], list(what)
     while pending:
         item = pending.pop()

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import graphviz
 import numpy as np
 
-from ..core.node import Node
+from ..core.node import Array, Node
 from ..core.replay import as_it_ran, op_of, primitive_of
 from ..core.sweep import Cotangents, shares
 from . import cards, style
@@ -89,14 +89,14 @@ def _role(block: Block, position: int | None) -> str:
     return f"{position + 1}{('st', 'nd', 'rd', 'th')[min(position, 3)]}"
 
 
-def _arrow_label(role: str, slope: Any = None) -> str | None:
+def _arrow_label(role: str, slope: Array | float | None = None) -> str | None:
     lines = [markup(f" {role} ", 9, MUTED)] if role else []
     if slope is not None:
         lines.append(markup(f" {cards.TIMES} {style.summary(slope)} ", 10.5))
     return f"<{'<BR/>'.join(lines)}>" if lines else None
 
 
-def block_gradient(block: Block, gradient_of: Callable[[Node], Any]) -> Any:
+def block_gradient(block: Block, gradient_of: Callable[[Node], Array | float | None]) -> Any:
     """The gradients of a block's outputs, or None if it has none to show."""
     found = [g for g in map(gradient_of, block.outputs) if g is not None]
     return style.pooled(found) if found and block.kind != "hidden" else None
@@ -105,7 +105,7 @@ def block_gradient(block: Block, gradient_of: Callable[[Node], Any]) -> Any:
 def graph_picture(
     folding: Folding,
     blocks: list[Block],
-    gradients: dict[Block, Any],
+    gradients: Mapping[Block, Array | float | None],
     names: dict[Block, str],
     *,
     partials: bool,
@@ -184,7 +184,9 @@ def _fill(graph: graphviz.Digraph, path: Path, boxes: dict[Path, Any], name: str
         graph.subgraph(box)
 
 
-def _caption(folding: Folding, blocks: list[Block], gradients: dict[Block, Any]) -> str:
+def _caption(
+    folding: Folding, blocks: list[Block], gradients: Mapping[Block, Array | float | None]
+) -> str:
     keys = []
     if any(gradient is not None for gradient in gradients.values()):
         keys = [(style.tint(1, 1), "positive gradient"), (style.tint(-1, 1), "negative gradient")]

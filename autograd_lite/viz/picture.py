@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 from collections.abc import Collection
 from importlib.util import find_spec
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -65,8 +66,8 @@ class Picture(graphviz.Digraph):
 
     def render(
         self,
-        filename: Any = None,
-        directory: Any = None,
+        filename: PathLike[str] | str | None = None,
+        directory: PathLike[str] | str | None = None,
         view: bool = False,
         cleanup: bool = False,
         format: str | None = None,
@@ -76,7 +77,7 @@ class Picture(graphviz.Digraph):
         quiet: bool = False,
         quiet_view: bool = False,
         *,
-        outfile: Any = None,
+        outfile: PathLike[str] | str | None = None,
         engine: str | None = None,
         raise_if_result_exists: bool = False,
         overwrite_source: bool = False,

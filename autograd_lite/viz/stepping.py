@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..core.constancy import Constants
-from ..core.node import Node, latest
+from ..core.node import Node, data_of, latest
 from ..core.protocols import seed_for
 from ..core.replay import call_of, op_of
 from ..core.selection import Masks, all_finite, masked_sweep
@@ -50,7 +50,9 @@ def _backward(folding: Folding, root: Node, seed: Any) -> _Ledger:
         sweep(graph, ledger, record=False)
         if not all_finite([ledger.take(leaf) for leaf in graph.boundary]):
             ledger = _Ledger({root: seed})
-            constants = Constants(graph, record=False) if all_finite([root, seed]) else None
+            constants = (
+                Constants(graph, record=False) if all_finite([data_of(root), seed]) else None
+            )
             masked_sweep(graph, ledger, Masks({root: None}), record=False, constants=constants)
             for leaf in graph.boundary:
                 ledger.take(leaf)

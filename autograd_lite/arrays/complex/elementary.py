@@ -192,7 +192,7 @@ def isclose(a: Operand, b: Operand, rtol: float = 1e-5, atol: float = 1e-8) -> A
 @on_complex(np.allclose)
 def allclose(a: Operand, b: Operand, rtol: float = 1e-5, atol: float = 1e-8) -> Array | bool:
     close = np.all(isclose(a, b, rtol, atol))
-    return close if isinstance(close, Node) else bool(close)  # type: ignore[return-value]
+    return close if isinstance(close, Node) else bool(close)
 
 
 @on_complex(np.real_if_close)

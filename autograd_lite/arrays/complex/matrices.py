@@ -169,7 +169,7 @@ def norm(
     if ord is None or (ord, len(axes)) in ((2, 1), ("fro", 2)):
         return vector_norm(z, axis=tuple(axes), keepdims=keepdims)
     if len(axes) != 2 or ord not in (2, -2, "nuc"):
-        return np.linalg.norm(abs(z), ord, axis, keepdims)  # type: ignore[arg-type]
+        return np.linalg.norm(abs(z), ord, axis, keepdims)
     s = np.linalg.svdvals(np.moveaxis(z, axes, (-2, -1)))
     found = np.sum(s, -1) if ord == "nuc" else s[..., 0 if ord == 2 else -1]
     return np.expand_dims(found, axes) if keepdims else found

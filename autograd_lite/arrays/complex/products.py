@@ -78,7 +78,7 @@ def einsum(*operands: Any, dtype: DTypeLike | None = None, **options: Any) -> Ar
 def trapezoid(y: Operand, x: Operand | None = None, dx: Operand = 1.0, axis: int = -1) -> Array:
     if x is None:
         return multilinear(lambda y, dx: np.trapezoid(y, None, dx, axis), y, dx)
-    return multilinear(lambda y, x: np.trapezoid(y, x, axis=axis), y, x)  # type: ignore[arg-type, return-value]
+    return multilinear(lambda y, x: np.trapezoid(y, x, axis=axis), y, x)
 
 
 @on_complex(np.average)
