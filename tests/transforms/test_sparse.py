@@ -192,6 +192,7 @@ TRIDIAGONAL = np.eye(12, k=1) - 2 * np.eye(12) + np.eye(12, k=-1)
         (lambda x: x.reshape(4, 3) @ np.ones((3, 2)), 24),
         (lambda x: np.linalg.norm(x.reshape(4, 3), axis=1), 12),
         (lambda x: np.linalg.inv(x.reshape(3, 2, 2) + 3 * np.eye(2)), 48),
+        (lambda x: np.fft.irfft(np.fft.rfft(x.reshape(3, 4)) * 1j), 48),
         (lambda x: np.sin(x).astype(float), 12),
         (lambda x: np.where(x > 1, x, x[::-1]), 24),
         (lambda x: np.floor(x) + ag.stop_gradient(x), 0),

@@ -55,9 +55,9 @@ def _trust(x: Array, y: Array, pairs: Array) -> Array:
         return np.where(clear < tolerance(pairs.dtype), trusted_orders(gap, scale), 0)
 
 
-_pairs = declare("eig_pairs", _decompose, query=True)
-_pivot_mask = declare("eig_pivots", _pivots, query=True)
-_trusted = declare("eig_trust", _trust, query=True)
+_pairs = declare("eig_pairs", _decompose, query=True, acts_on=2)
+_pivot_mask = declare("eig_pivots", _pivots, query=True, acts_on=2)
+_trusted = declare("eig_trust", _trust, query=True, acts_on=2)
 
 
 def _marked(z: Array, orders: Array) -> Array:
