@@ -11,8 +11,8 @@ from importlib import import_module as _import_module
 
 from . import arrays as _arrays  # noqa: F401 (these two register the operations)
 from . import ops as _ops  # noqa: F401
+from .core.aliases import stop_gradient
 from .core.modes import detect_nan, no_grad, scope
-from .core.primitive import stop_gradient
 from .core.tensor import Tensor
 from .core.value import Value
 from .ops.activations import log_softmax, logsumexp, relu, sigmoid, softmax, softplus

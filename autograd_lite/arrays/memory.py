@@ -16,10 +16,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from ..core.aliases import alias
 from ..core.modes import changed, current
 from ..core.node import Array, Leaf, Node, Shape, data_of, shape_of
 from ..core.operands import held
-from ..core.primitive import alias, new_node
+from ..core.primitive import new_node
 from ..core.tensor import Tensor
 from ..ops.gathering import positions_in
 from ..ops.indexing import getitem

@@ -15,9 +15,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from ..core.aliases import identity, stop_gradient
 from ..core.modes import current
 from ..core.node import Leaf, Node, tick
-from ..core.primitive import identity, new_node, stop_gradient
+from ..core.primitive import new_node
 from ..core.protocols import VIEWS
 from ..core.registry import FUNCTIONS, implements
 from ..core.tensor import Tensor

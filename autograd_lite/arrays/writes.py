@@ -15,7 +15,8 @@ from ..core.messages import refusal
 from ..core.modes import current, unrepeatable
 from ..core.node import Array, Leaf, Node, latest, shape_of
 from ..core.operands import as_operand, held
-from ..core.primitive import alias, declare, stop_gradient
+from ..core.aliases import alias, stop_gradient
+from ..core.primitive import declare
 from ..core.protocols import WRITABLE_ARRAYS
 from ..core.registry import FUNCTIONS, implements
 from ..core.tensor import Tensor

@@ -14,8 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..core.aliases import identity
 from ..core.node import Array, Call, Shape, shape_of
-from ..core.primitive import Primitive, identity
+from ..core.primitive import Primitive
 from ..core.registry import PRIMITIVES
 from ..ops.declaring import ndim_of
 from ..ops.indexing import ARRAY, Key, embed, index

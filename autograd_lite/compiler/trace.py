@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from ..core.aliases import identity
 from ..core.messages import user_line
 from ..core.modes import current
 from ..core.node import Call, Node, data_of, latest, tick
-from ..core.primitive import Primitive, identity, new_node
+from ..core.primitive import Primitive, new_node
 from ..core.registry import PRIMITIVES
 from .handlers import Handlers
 from .origins import Origin, of_file

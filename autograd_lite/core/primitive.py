@@ -69,16 +69,15 @@ class Primitive:
             return out.item() if isinstance(out, (np.integer, np.floating)) else out
         if borrowed:
             protect(self, operands, inputs, mode)
-        out = (
-            mode.trace.run(self, inputs, params) if mode.trace else self.forward(*inputs, **params)
-        )
+        trace = mode.trace
+        out = self.forward(*inputs, **params) if trace is None else trace.run(self, inputs, params)
         if borrowed and type(out) is np.ndarray and (out.base is not None or out is inputs[0]):
             out = out.copy("K")
         call = Call(self, operands, inputs, params, out)
         if mode.checking:
             check_forward(call)
         node = new_node(out, call)
-        return node if mode.ordinary or mode.recording else _cut(node, Leaf.UNRECORDED)
+        return node if mode.ordinary or mode.recording else cut(node, Leaf.UNRECORDED)
 
     def __repr__(self) -> str:
         return f"<primitive {self.name}>"
@@ -112,28 +111,11 @@ def declare(
     return primitive
 
 
-identity = declare(
-    "identity", lambda x: x, lambda g, out, x: g, linear=True, structure="moves", algebra="moves"
-)
 _stopped = declare("stop_gradient", lambda x: x, None, structure="elementwise")
 
 
-def alias(node: Node, numbers: object) -> Any:
-    """A new node that passes its gradient to `node`, and holds `numbers`."""
-    return new_node(numbers, Call(identity, (node,), (numbers,), {}, numbers))
-
-
-def stop_gradient(x: object) -> Any:
-    """The same numbers, with no derivative. A node gives a node; plain data stays plain.
-
-    >>> ag.grad(lambda x: x * ag.stop_gradient(x))(3.0)
-    3.0
-    """
-    x = latest(as_operand(x))
-    return _cut(x, Leaf.CONSTANT) if isinstance(x, Node) else x
-
-
-def _cut(node: Node, kind: Leaf) -> Node:
+def cut(node: Node, kind: Leaf) -> Node:
+    """A node with the same numbers, through which no gradient passes."""
     numbers = held(node)  # in a trace they vary, so there the link stays, with no rule
     call = None if current().trace is None else Call(_stopped, (node,), (numbers,), {}, numbers)
     return new_node(numbers, call, kind)

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from .aliases import alias
 from .kinds import LAST_ASSIGNMENT
 from .node import Call, Node
-from .primitive import Primitive, alias
+from .primitive import Primitive
 from .registry import PRIMITIVES
 
 # A short Value, seen as an operation on its own slopes. They outlast a change of `.data`.

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..core.aliases import identity
 from ..core.hints import Operand
 from ..core.node import Array, Node, data_of
-from ..core.primitive import Primitive, identity
+from ..core.primitive import Primitive
 from ..core.registry import implements
 from .declaring import elementwise, ufunc
 from .shapes import astype

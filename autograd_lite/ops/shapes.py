@@ -11,10 +11,11 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
+from ..core.aliases import identity
 from ..core.hints import Axis, Integers, Operand
 from ..core.node import Array, Node, data_of, shape_of
 from ..core.operands import IsComplex, as_operand, holds_nodes
-from ..core.primitive import Primitive, declare, identity
+from ..core.primitive import Primitive, declare
 from ..core.registry import implements
 from .declaring import batch_of, movement, ndim_of
 

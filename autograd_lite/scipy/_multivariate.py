@@ -9,8 +9,8 @@ import numpy as np
 import scipy.stats
 from scipy.special import gammaln, xlogy
 
+from ..core.aliases import stop_gradient
 from ..core.node import Array
-from ..core.primitive import stop_gradient
 from ..ops.linalg.matrices import mirrored
 from ..ops.linalg.smoothness import stand_in
 from ._arguments import doubles

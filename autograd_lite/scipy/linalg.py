@@ -15,9 +15,10 @@ import scipy.linalg
 
 from ..arrays.complex.matrices import embedded, extracted
 from ..arrays.complex.pairs import full_parts, is_complex
+from ..core.aliases import stop_gradient
 from ..core.node import Array
 from ..core.operands import as_operand
-from ..core.primitive import declare, stop_gradient
+from ..core.primitive import declare
 from ..core.registry import unsupported
 from ..mirroring import Function, mirror
 from ..ops.linalg.matrices import mirrored

@@ -14,9 +14,9 @@ import numpy as np
 import scipy.special
 
 from ..arrays.complex.pairs import operand
+from ..core.aliases import stop_gradient
 from ..core.node import Array
 from ..core.operands import as_operand, holds_nodes
-from ..core.primitive import stop_gradient
 from ..core.registry import load_all
 from ..mirroring import mirror, plainly, replaces, stand_in_for
 from ..ops import activations

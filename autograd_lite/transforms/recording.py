@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from ..arrays.foreign import dressed_as, numbers_in, template_of
+from ..core.aliases import alias, identity
 from ..core.gradients import gradients
 from ..core.graph import Graph
 from ..core.modes import changed, current
 from ..core.node import Array, Leaf, Node, data_of, latest, shape_of, tick
 from ..core.operands import IsComplex, as_floats, as_operand, held
-from ..core.primitive import alias, identity, new_node
+from ..core.primitive import new_node
 from ..core.selection import hidden_by
 from ..ops.queries import plain
 from ..ops.shapes import astype

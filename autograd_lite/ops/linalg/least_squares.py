@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.primitive import declare, stop_gradient
+from ...core.aliases import stop_gradient
+from ...core.primitive import declare
 from ...core.registry import implements
 from ..products import row
 from .matrices import as_1x1, as_floating, as_matrices, mirrored

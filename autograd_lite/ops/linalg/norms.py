@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from ...core.aliases import stop_gradient
 from ...core.hints import Axes, Axis, Operand
 from ...core.node import Array
-from ...core.primitive import declare, stop_gradient
+from ...core.primitive import declare
 from ...core.registry import implements
 from ..declaring import from_the_end
 from ..reductions import spread, total
