@@ -10,12 +10,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..core.aliases import alias, stop_gradient
 from ..core.hints import Operand
 from ..core.messages import refusal
 from ..core.modes import current, unrepeatable
 from ..core.node import Array, Leaf, Node, latest, shape_of
 from ..core.operands import as_operand, held
-from ..core.aliases import alias, stop_gradient
 from ..core.primitive import declare
 from ..core.protocols import WRITABLE_ARRAYS
 from ..core.registry import FUNCTIONS, implements

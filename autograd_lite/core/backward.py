@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -23,25 +24,24 @@ def backward(root: Node, gradient: object = None, **unknown: object) -> None:
     """What `Node.backward` does. If the sweep fails, every `.grad` stays as it was."""
     root = latest(root)
     seed = starting_cotangent(root, gradient, unknown)
-    ends, passed, sums = scalar_sweep(root, seed)
-    graph = Graph(ends)
-    inner: dict[Node, Any] = dict.fromkeys(graph.order)
-    cotangents = Cotangents(ends)
-    if inner and not current().checking:
-        sweep(graph, cotangents, False, inner)
-    found = list(map(cotangents.take, graph.boundary))
-    if current().checking or not all_finite(found):  # masks must be carried from the root
-        graph, passed = Graph([root]), []
-        inner = dict.fromkeys(graph.order)
-        found = gradients(graph, {root: seed}, graph.boundary, seen=inner)
+    ends, values, value_grads = scalar_sweep(root, seed)
+    graph, cotangents = Graph(ends), Cotangents(ends)
+    inner_grads: dict[Node, Any] = dict.fromkeys(graph.order)
+    if inner_grads and not current().checking:
+        sweep(graph, cotangents, False, inner_grads)
+    leaf_grads = list(map(cotangents.take, graph.boundary))
+    if current().checking or not all_finite(leaf_grads):
+        # A NaN may be 0 * inf from an element that was never used: start again, skipping those.
+        graph, values, value_grads = Graph([root]), [], []
+        inner_grads = dict.fromkeys(graph.order)
+        leaf_grads = gradients(graph, {root: seed}, graph.boundary, seen=inner_grads)
+    if inner_grads:  # both sweeps may have passed a Value
+        pairs = zip(values, value_grads, strict=True)
+        value_grads = [g + (inner_grads.get(node) or 0.0) for node, g in pairs]
     with GRAD_LOCK:
-        for node, g in inner.items():
+        for node, g in chain(inner_grads.items(), zip(values, value_grads, strict=True)):
             node._grad = g
-        if passed and inner:  # both sweeps may have passed a Value
-            sums = [g + (inner.get(node) or 0.0) for node, g in zip(passed, sums, strict=True)]
-        for node, g in zip(passed, sums, strict=False):
-            node._grad = g
-        for leaf, g in zip(graph.boundary, found, strict=True):
+        for leaf, g in zip(graph.boundary, leaf_grads, strict=True):
             if g is not None:
                 add_to_grad(leaf, g)
 

@@ -48,7 +48,7 @@ class Node:
         self._grad: Any = None  # the same, or None for zero
         self._call: Call | None = None  # None on a leaf, and on a short Value
         self._leaf, self._label = kind, label
-        self._serial, self.scope = tick(), current().scope
+        self._serial, self.scope = tick(), current().scope  # a scope groups nodes in pictures
         if TYPE_CHECKING:  # Value and Tensor supply these
             self._link: Any  # on a view or a written Tensor, the way to its current version
             self._exposed: bool  # whether the user holds `_numbers`, and may write to it

@@ -27,7 +27,8 @@ class Primitive:
     `rules` has one `rule(g, out, *operands, **params)` per operand: the operand's share of the
     cotangent `g`, or None where the derivative is zero. Rules are called with arrays, or with
     nodes to be differentiated in turn, and `g` may have extra leading axes. The engine undoes
-    broadcasting. docs/architecture.md shows how to declare one, and explains the traits.
+    broadcasting. Users call `ag.primitive(np.exp, lambda g, out, x: g * out)`, which also checks
+    their rules. The keywords below are optional: docs/architecture.md explains them.
     """
 
     name: str
@@ -41,7 +42,7 @@ class Primitive:
     algebra: Literal["", "moves", "sums", "bilinear"] = ""  # what `forward` does to elements
     formula: Callable[..., Any] | None = None  # `forward` with no branch: see ops/formulas.py
     acts_on: int | Literal["axis"] | None = None  # its last axes, or `axis`; the others never mix
-    # Which operand elements each result element depends on; selection.py reads these three.
+    # Which operand elements each result depends on, so that an unused NaN can be left out.
     structure: Literal["elementwise", "moves", "bilinear", "coupled"] = "coupled"
     selects: Literal["", "by index", "by value"] = ""
     reach: tuple[Rule, ...] = ()

@@ -43,10 +43,13 @@ def call_of(node: Node) -> Call:
     return Call(primitive_of(node), operands, inputs, params, node._numbers)
 
 
-def as_it_ran(node: Node, record: bool, slopes_suffice: bool = False) -> Call:
-    """A node's Call. With `record` its `inputs` and `out` are nodes, so that the rules record."""
+def as_it_ran(node: Node, record: bool, quick: bool = False) -> Call:
+    """A node's Call. With `record` its `inputs` and `out` are nodes, so that the rules record.
+
+    `quick` lets a short Value give its stored slopes in place of its operation.
+    """
     if node._call is None and node.op != "index":
-        if slopes_suffice and not record:
+        if quick and not record:
             return Call(_STORED, node._operands, (node._da, node._db), {}, node._numbers)
         if LAST_ASSIGNMENT[0] > node._serial and was_assigned(node):
             raise RuntimeError(

@@ -30,5 +30,12 @@ def unbroadcast(share: Array, shape: Shape, leading: int) -> Array:
 
 @lru_cache(maxsize=256)
 def _broadcast_axes(have: Shape, shape: Shape, leading: int) -> tuple[Shape, Shape]:
+    if len(have) < leading + len(shape) or any(
+        n not in (1, m) for n, m in zip(shape[::-1], have[::-1], strict=False)
+    ):
+        raise ValueError(
+            f"A rule gave a share of shape {have} for an operand of shape {shape}. It must have "
+            "that shape, or the one to which the operand was broadcast."
+        )
     added = tuple(range(leading - len(have), -len(shape)))
     return added, tuple(i for i in range(-len(shape), 0) if have[i] != shape[i])

@@ -39,14 +39,17 @@ def shares(call: Call, g: Array, wanted: Container[Node]) -> list[tuple[int, Nod
 def sweep(
     graph: Graph, cotangents: Cotangents, record: bool, seen: dict[Node, Array] | None = None
 ) -> None:
-    """Move `cotangents` to the graph's boundary. `seen` collects those of the nodes on the way."""
+    """Move `cotangents` to the graph's boundary. `seen` collects those of the nodes on the way.
+
+    With `record` the rules get nodes and not numbers, so the gradient can be differentiated too.
+    """
     for node in graph.order:  # every use of a node comes before it, so its sum is complete
         g = cotangents.take(node)
         if g is None:
             continue
         if seen is not None:
             seen[node] = g
-        call = node._call if node.shape and not record else as_it_ran(node, record, True)
+        call = node._call if node.shape and not record else as_it_ran(node, record, quick=True)
         for _, operand, share in shares(call, g, graph.wanted):  # type: ignore[arg-type]
             cotangents.add(operand, share)
 
@@ -61,7 +64,7 @@ class Cotangents:
 
     def add(self, node: Node, share: Any) -> None:
         """Add a share, undoing any broadcasting or change of precision."""
-        if type(share) is Patch:
+        if type(share) is Patch:  # from an index: zero but for a few elements, and placed later
             self.patches.setdefault(node, []).append(share)
             return
         if getattr(share, "shape", ()) != self.batch + node.shape:

@@ -52,6 +52,6 @@ class Tensor(ArrayMethods[Value, Element]):
             for part in whole:
                 if type(part) is not int:
                     break
-            else:  # one element is a short Value, so that a loop over elements is scalar code
+            else:  # one element is a short Value, with its index in `_b`, so that loops are quick
                 return new_short("index", self._numbers.item(whole), self, None, whole, None)
         return super().__getitem__(key)

@@ -3,6 +3,7 @@
 A short Value needs no Call. It keeps its operands in `_a` and `_b`, and its slopes by them in `_da`
 and `_db` (None for a constant). Whatever the short path cannot do (arrays, domain errors, special
 modes) falls to the general operations, and tests hold the two paths to each other.
+The mode is `ordinary` outside no_grad, detect_nan and compile; `short` if this path will do.
 """
 
 from __future__ import annotations
@@ -34,7 +35,7 @@ def new_short(op: str, number: float, a: object, da: object, b: object, db: obje
     out._call = out._grad = out._mark = None
     if not mode.ordinary:
         return in_special_mode(out)
-    return collector.hide(out, a, b) if BUILT else out
+    return collector.hide(out, a, b) if BUILT else out  # only for speed, in a compiled core
 
 
 def _unary(key: Any, rule: Callable[[float], tuple[float, float]]) -> Callable[[Value], Value]:
@@ -65,7 +66,7 @@ def _binary(key: Any, rule: Callable[..., Any]) -> Operator:
             return general(key, a, b)
         if not b_varies:
             return new_short(op, number, a, da, y, None)
-        if db is None:
+        if db is None:  # the rule has no slope by this operand
             return general(key, a, b)
         return new_short(op, number, a if a_varies else x, da if a_varies else None, b, db)
 
@@ -77,7 +78,9 @@ _add = _binary(np.add, lambda x, y: (x + y, 1.0, 1.0))
 _subtract = _binary(np.subtract, lambda x, y: (x - y, 1.0, -1.0))
 _multiply = _binary(np.multiply, lambda x, y: (x * y, y, x))
 _divide = _binary(np.divide, lambda x, y: (x / y, 1.0 / y, -(x / y) / y))
-_power = _binary(np.power, lambda x, y: (math.pow(x, y), y and y * math.pow(x, y - 1.0), None))
+_power = _binary(
+    np.power, lambda x, y: (math.pow(x, y), y * math.pow(x, y - 1.0) if y else 0.0, None)
+)
 
 
 # Sums and products of two Values are most of any scalar program, so they make no further call.
@@ -151,4 +154,5 @@ class Value(ScalarMethods["Value"]):
     sin = _unary(np.sin, lambda x: (math.sin(x), math.cos(x)))
     cos = _unary(np.cos, lambda x: (math.cos(x), -math.sin(x)))
     tanh = _unary(np.tanh, lambda x: (math.tanh(x), math.cosh(x) ** -2))  # 1 - tanh**2 would cancel
+    # A NaN is neither above 0 nor below, and stays NaN.
     relu = _unary(Methods.relu, lambda x: (0.0, 0.0) if x <= 0 else (x, 1.0 if x > 0 else x))
