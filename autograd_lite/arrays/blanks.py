@@ -201,7 +201,7 @@ class _PlainCall:
     def wrapped(self, x: object) -> object:
         rebuilds = isinstance(x, (list, tuple)) and not hasattr(x, "__dict__")
         if rebuilds and any(type(item) is np.ndarray for item in x):  # type: ignore[attr-defined]
-            return getattr(type(x), "_make", type(x))(map(self.wrapped, x))  # type: ignore[call-arg]
+            return getattr(type(x), "_make", type(x))(map(self.wrapped, x))  # type: ignore[call-overload]
         if type(x) is not np.ndarray or not x.ndim:
             return x
         if x.dtype.kind in "iu":

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from .beginnings import starting_cotangent
 from .gradients import gradients
 from .graph import Graph
 from .modes import current
 from .node import Array, Node, latest
-from .protocols import starting_cotangent
 from .registry import implements
 from .scalar_sweep import GRAD_LOCK, scalar_sweep
 from .selection import all_finite

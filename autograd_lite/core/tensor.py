@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any, Never
 
+from .beginnings import check_leaf_arguments, traced_input
 from .element import Element
 from .kinds import ArrayMethods
 from .modes import current
 from .node import Leaf, Node
 from .operands import as_floats
-from .protocols import check_leaf_arguments, traced_input
 from .value import Value, new_short
 
 

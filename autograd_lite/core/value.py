@@ -15,15 +15,15 @@ from typing import Any, Never
 import numpy as np
 
 from . import collector
+from .beginnings import in_special_mode, read_number
 from .collector import BUILT
 from .kinds import SHORT_UFUNCS, Insistent, ScalarMethods
 from .methods import Methods, Operator, as_operator, general, swapped
 from .modes import current
 from .node import Leaf, Node, tick
-from .protocols import in_special_mode, read_number
 
 _new = Node.__new__
-_NUMBERS = frozenset({float, int, bool, np.float64, np.float32, np.int64, np.int32})
+_NUMBERS = frozenset({float, int, np.float64, np.float32, np.int64, np.int32})  # a bool is a mask
 
 
 def new_short(op: str, number: float, a: object, da: object, b: object, db: object) -> Value:

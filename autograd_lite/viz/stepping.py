@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from ..core.beginnings import seed_for
 from ..core.constancy import Constants
 from ..core.node import Node, data_of, latest
-from ..core.protocols import seed_for
 from ..core.replay import call_of, op_of
 from ..core.selection import Masks, all_finite, masked_sweep
 from ..core.sweep import Cotangents, sweep

@@ -61,3 +61,7 @@ def test_a_flat_branch_hides_an_infinite_slope_after_it():
 def test_a_zero_factor_does_not_select():
     assert np.isnan(ag.grad(lambda x: np.sqrt(x) ** 2)(0.0))
     assert np.isnan(ag.grad(lambda x: np.sum((x > 0) * np.sqrt(x)))(np.array([-1.0]))).all()
+
+
+def test_a_scalar_comparison_is_a_mask_and_no_constant_zero():
+    assert np.isnan(ag.grad(lambda x: np.sqrt(x * (x > 0)))(0.0))

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 import autograd_lite as ag
 from autograd_lite import testing
 from autograd_lite.core.node import Node, data_of
+from autograd_lite.core.operands import Foreignness
 from autograd_lite.core.registry import FUNCTIONS, PRIMITIVES, display_name
 from autograd_lite.core.sweep import Patch
 from autograd_lite.transforms.trees import flatten
@@ -135,7 +136,7 @@ def test_compiled_agrees_with_eager(record):
 
 def test_every_function_has_a_record():
     covered = {key for record in RECORDS.values() for key in record.covers}
-    missing = map(display_name, set(FUNCTIONS) - covered - {Node.backward})
+    missing = map(display_name, set(FUNCTIONS) - covered - {Node.backward, Foreignness})
     assert sorted(missing) == []
     assert sorted(map(display_name, covered - set(FUNCTIONS))) == []
 
