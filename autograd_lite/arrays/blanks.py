@@ -27,7 +27,7 @@ FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 COMPLEXES = (np.dtype(np.complex64), np.dtype(np.complex128))
 _HOLD_ARRAYS = (np.ndarray, list, tuple)
 # What these compute from a Blank goes on to compiled code that takes only real ndarrays.
-_COMPILED_LIBRARIES = ("scipy", "pandas", "sklearn", "matplotlib")
+_COMPILED_LIBRARIES = ("numpy._core.", "numpy.lib.", "scipy.", "pandas.", "sklearn.", "matplotlib.")
 _NO_MEMORY = (int, float, complex, str, slice, range, type, np.generic, np.dtype, type(None))
 
 
@@ -201,7 +201,7 @@ class _PlainCall:
     def wrapped(self, x: object) -> object:
         rebuilds = isinstance(x, (list, tuple)) and not hasattr(x, "__dict__")
         if rebuilds and any(type(item) is np.ndarray for item in x):  # type: ignore[attr-defined]
-            return getattr(type(x), "_make", type(x))(map(self.wrapped, x))  # type: ignore[call-overload]
+            return getattr(type(x), "_make", type(x))(map(self.wrapped, x))  # type: ignore[call-arg, call-overload]
         if type(x) is not np.ndarray or not x.ndim:
             return x
         if x.dtype.kind in "iu":
@@ -235,5 +235,5 @@ def on_plain_arrays(
     out = options.get("out")  # `plain += blank` must leave the plain array under its name
     if found is (out[0] if type(out) is tuple else out) or not isinstance(found, _HOLD_ARRAYS):
         return found
-    caller = str(sys._getframe(2).f_globals.get("__name__")).partition(".")[0]
-    return found if caller in _COMPILED_LIBRARIES else call.wrapped(found)
+    caller = str(sys._getframe(2).f_globals.get("__name__"))
+    return found if caller.startswith(_COMPILED_LIBRARIES) else call.wrapped(found)

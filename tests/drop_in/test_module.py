@@ -202,6 +202,24 @@ def test_a_view_of_a_plain_array_refuses_nodes():
     assert_array_equal(DATA, [0.5, 1.5, 2.5])
 
 
+def test_arrays_of_integers_act_as_plain_ones():
+    def uses(module):
+        k, plain = module.arange(6).reshape(2, 3), np.zeros((2, 3), complex)
+        k += 1
+        np.copyto(plain, k * 1j)
+        found = [k.mean(0), k.std(1), k.sum(), k // 2, divmod(k, 2)[1], k > 2, plain, k.tolist()]
+        return [*found, np.histogram(k)[1], pd.Series(k[0]) / 2, DATA[k[0] - 1], repr(k)]
+
+    for found, expected in zip(inside(lambda p: uses(anp)), uses(np), strict=True):
+        assert_array_equal(np.asarray(found), np.asarray(expected), strict=True)
+
+
+def test_a_write_that_would_miss_a_complex_array_is_refused():
+    for write in (lambda z: np.asarray(z).fill(1), lambda z: np.multiply.at(z, [0], 2)):
+        with pytest.raises((ValueError, TypeError), match=r"read-only|not supported"):
+            inside(lambda p, write=write: write(anp.ones(2, complex)))
+
+
 def test_setting_the_shape_is_refused():
     with pytest.raises(TypeError, match="reshape"):
         inside(lambda p: setattr(anp.zeros(3), "shape", (3, 1)))

@@ -162,7 +162,6 @@ for _key, _data in _WRITERS.items():
     SHARING.add(_key)
 for _ufunc in (np.add, np.subtract):
     COMPLEX[f"numpy.{_ufunc.__name__}.at"] = partial(_writer, partial(_at, _ufunc))
-    SHARING.add(f"numpy.{_ufunc.__name__}.at")
 
 COMPLEX[np.real], COMPLEX[np.imag] = lambda val: val.real, lambda val: val.imag
 SHARING.update((np.real, np.imag))

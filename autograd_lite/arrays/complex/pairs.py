@@ -103,10 +103,10 @@ def paired(x: Array | Node | float, y: Array | Node | float) -> Any:
     return ComplexArray(real, imag)
 
 
-def _as_scalar(x: Any) -> Array:
+def _as_scalar(x: Array | Node | float) -> Array:
     if isinstance(x, Node):
         return x if x.dtype.kind == "f" else astype(x, float)  # type: ignore[return-value]
-    return np.float64(x)  # type: ignore[return-value]
+    return np.float64(x)  # type: ignore[return-value, arg-type]
 
 
 def _as_array(x: Any, shape: Shape, dtype: np.dtype) -> Any:
@@ -142,11 +142,12 @@ def _plain(x: object) -> object:
 
 
 @implements(complex)
-def call(key: Hashable, args: tuple[object, ...], options: dict[str, Any]) -> Any:
+def call(key: Hashable, args: tuple[object, ...], options: dict[str, object]) -> Any:
     """Run a function of which an argument, or the `dtype`, is complex."""
     plain = not holds_nodes([*args, *options.values()])
     out = options.pop("out", None)
-    if plain and (key not in SHARING or out is not None):
+    shares = key in SHARING or (isinstance(key, str) and key.endswith(".at"))
+    if plain and not (shares and out is None and args and isinstance(args[0], Pair)):
         function = _resolved(key)
         found = on_plain_arrays(function, _plain(args), {k: _plain(x) for k, x in options.items()})  # type: ignore[arg-type]
     elif key not in COMPLEX:
@@ -162,16 +163,16 @@ def call(key: Hashable, args: tuple[object, ...], options: dict[str, Any]) -> An
     (target,) = out if type(out) is tuple else (out,)
     if not (plain or isinstance(target, (Pair, Node))):
         raise refusal(TypeError(f"A plain array cannot hold a node. Instead, {WRITABLE_ARRAYS}."))
-    target[...] = found
+    target[...] = found  # type: ignore[index]
     return target
 
 
-def _resolved(key: Any) -> Callable[..., object]:
+def _resolved(key: Hashable) -> Callable[..., object]:
     """The function that a key stands for. The methods of ufuncs go by name."""
-    return operator.attrgetter(key.removeprefix("numpy."))(np) if isinstance(key, str) else key
+    return operator.attrgetter(key.removeprefix("numpy."))(np) if isinstance(key, str) else key  # type: ignore[return-value]
 
 
-def _method(key: Hashable) -> Callable[..., Any]:
+def _method(key: Hashable) -> Callable[..., object]:
     return lambda *args, **options: call(key, args, options)
 
 
@@ -221,7 +222,9 @@ class Complex(Pair):
         """A copy of the numbers, with no derivative."""
         return _joined(*[x.data if isinstance(x, Node) else x for x in parts(self)])
 
-    def __array_ufunc__(self, ufunc: np.ufunc, how: str, *args: object, **options: object) -> Any:
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, how: str, *args: object, **options: object
+    ) -> object:
         if not holds_nodes([*args, *options.values()]) and how != "at":
             return call(getattr(ufunc, how), args, options)
         return call(key_of(ufunc, how), args, options)
@@ -232,7 +235,7 @@ class Complex(Pair):
         types: object,
         args: tuple[object, ...],
         options: dict[str, object],
-    ) -> Any:
+    ) -> object:
         return call(function, args, options)
 
     def __bool__(self) -> bool:
@@ -279,7 +282,7 @@ class ComplexArray(Complex):
     def __iter__(self) -> Iterator[Complex]:
         return map(self.__getitem__, range(len(self)))
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: Any) -> Complex:
         found = paired(self.real[key], self.imag[key])
         return writable(found) if type(found) is np.ndarray else found
 
@@ -302,17 +305,17 @@ class ComplexArray(Complex):
         self[...] = call(np.sort, (self, *args), options)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
-        return np.asarray(self).__reduce__()
+        return np.array(self).__reduce__()
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
-        return np.asarray(_joined(np.asarray(self.real), np.asarray(self.imag)), dtype)
+        numbers = np.asarray(_joined(np.asarray(self.real), np.asarray(self.imag)), dtype)
+        numbers.flags.writeable = bool(copy)  # it is no view, so a write would be lost
+        return numbers
 
     def __getattr__(self, name: str) -> object:
         if name.startswith("_") or name in Pair.__slots__ or holds_nodes(self):
             raise AttributeError(f"A complex array of nodes has no .{name}.")
-        numbers = self._numbers()
-        numbers.flags.writeable = False  # a copy, so a write would be lost
-        return getattr(numbers, name)
+        return getattr(np.asarray(self), name)
 
 
 _OPERATORS = {
