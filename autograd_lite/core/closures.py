@@ -39,7 +39,9 @@ def _adopt(node: Value, children: Iterable[Value], name: str = "") -> None:
     if current().trace is not None:
         raise _first_order_only(name)
     reveal(node, children)
-    node.op, node._serial = name, tick()
+    node.op = name
+    if any(child._serial > node._serial for child in children):  # else it may have been used
+        node._serial = tick()
     node._a = node._b = node._da = node._db = None
     params = {"node": None, "closure": None}
     primitive = Closure(name, float, joint=lambda *args, **kept: _shares(name, *args, **kept))

@@ -6,4 +6,4 @@ cdef extern from "Python.h":
     void UNTRACK "PyObject_GC_UnTrack" (object)
 
 cdef bint _is_element_of_a_leaf(Node node) except -1
-cpdef hide(Node node, a, b)
+cdef hide(Node node, a, b)

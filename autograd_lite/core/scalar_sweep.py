@@ -34,9 +34,13 @@ def scalar_sweep(root: Node, seed: Any, since: int = 0) -> tuple[Any, list[Node]
                 continue
             order.append(node)
             if node._da is not None:
-                stack.append(node._a)
+                operand = node._a
+                if operand._mark is not mark:
+                    stack.append(operand)
             if node._db is not None:
-                stack.append(node._b)
+                operand = node._b
+                if operand._mark is not mark:
+                    stack.append(operand)
         order.sort(key=serial_of, reverse=True)
         root._sum = seed
         for node in order:

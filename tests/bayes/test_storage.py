@@ -57,3 +57,12 @@ def test_an_array_of_the_wrong_shape_is_reported(tmp_path, name):
         np.savez(tmp_path / "post.npz", **dict(file) | {name: np.ones((2, 5))})
     with pytest.raises(ValueError, match="damaged"):
         bayes.load(tmp_path / "post.npz")
+
+
+def test_format_version_2_still_loads():
+    """A tempered classifier. The numbers are those that it gave before it was saved."""
+    post = bayes.load(VERSION_1.with_name("posterior_v2.npz"))
+    predicted = post.predict([-1.0, 1.0])
+    assert list(predicted.label) == ["no", "yes"]
+    assert_allclose(predicted.probability, [0.183668486, 0.816331514])
+    assert_allclose(post.stderr, [0.356908804, 0.068863942])

@@ -94,3 +94,12 @@ def test_a_missing_closure_or_changed_data_is_an_error():
     with pytest.raises(RuntimeError, match="assigned after 'sine'"):
         y.backward()
     assert a.grad == 0
+
+
+def test_a_step_can_be_wrapped_after_its_node_was_used():
+    a = Value(3.0)
+    y = a * a
+    z, built_in = np.hypot(y, 0.0), y._backward
+    y._backward = lambda: built_in()
+    z.backward()
+    assert a.grad == 6

@@ -67,3 +67,11 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
 def test_like_must_have_the_same_architecture():
     with pytest.raises(ValueError, match="`like` must"):
         nn.load(VERSION_1, like=nn.MLP([2, 3, 1]))
+
+
+def test_a_version_2_file_opens():
+    """A logistic regression on the standardised input, whose classes are text."""
+    net = nn.load(VERSION_1.with_name("model_v2.npz"))
+    x = np.array([-1.0, 0.5]) / np.linspace(-2, 2, 8).std()
+    assert list(net.classes) == ["no", "yes"]
+    assert_allclose(net.predict([-1.0, 0.5]), 1 / (1 + np.exp(-1.9831609 * x)), rtol=1e-6)
