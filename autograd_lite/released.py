@@ -5,6 +5,7 @@ from importlib import import_module
 
 # An old path, and today's. Both are whole modules, or else both are `module:name`.
 MOVED = {
+    "autograd_lite.core.primitive:stop_gradient": "autograd_lite.core.aliases:stop_gradient",
     "autograd_lite.nn.history": "autograd_lite.nn.fitting.history",
     "autograd_lite.nn.objective": "autograd_lite.nn.fitting.objective",
     "autograd_lite.nn.training": "autograd_lite.nn.fitting.training",

@@ -41,6 +41,6 @@ def test_the_readers_path_has_under_700_lines():
 
 
 def test_no_hook_is_reached_by_a_string():
-    """A string may only be the name of a function of NumPy or SciPy."""
+    """A string may only be the name of a function of `math`, NumPy or SciPy."""
     names = [key for key in FUNCTIONS if isinstance(key, str)]
-    assert not [name for name in names if not name.startswith(("numpy.", "scipy."))]
+    assert not [name for name in names if not name.startswith(("math.", "numpy.", "scipy."))]

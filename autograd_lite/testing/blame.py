@@ -61,8 +61,9 @@ class Inspection:
 
         `subjects` holds a function and its gradients, up to the one that has the mismatch.
         """
-        if fault := _fault_in_place(mismatch):
-            return [fault]
+        in_place = _fault_in_place(mismatch)
+        if in_place and in_place.closure:
+            return [in_place]
         modes: tuple[str, ...] = (REVERSE,)
         found = []
         if mismatch.mode == JVP:
@@ -70,7 +71,8 @@ class Inspection:
             modes = (JVP,)
         for order, subject in enumerate(reversed(subjects), 1):
             found.append(self.first_fault(subject, order, modes))
-        return [fault for fault in found if fault]
+        # A built-in rule is computed with other operations, so a fault in one of those goes first.
+        return [fault for fault in [*found, in_place] if fault]
 
     def first_fault(
         self, subject: Subject, order: int, modes: tuple[str, ...], *, built_in: bool = True
