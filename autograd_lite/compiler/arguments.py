@@ -13,6 +13,7 @@ from ..arrays.foreign import Labels, dressed_as, numbers_in, template_of
 from ..core.node import Node
 from ..core.operands import as_operand
 from ..transforms.trees import flatten_parts, states_in, unflatten
+from .objects import likeness
 
 SETTING = object()  # in place of the input, for an argument that is part of the signature
 
@@ -45,7 +46,7 @@ def classify(x: Any) -> tuple[object, Any]:
             "A compiled function takes numbers, arrays, nodes, hashable settings, and tuples, "
             f"lists and dicts of them, but got {type(x).__name__}. Pass its fields instead."
         ) from None
-    return (type(x), x), SETTING
+    return (type(x), x, likeness(x)), SETTING
 
 
 class Arguments:

@@ -47,6 +47,29 @@ def fields_of(x: object) -> dict[str, object]:
     return {} if fields is MISSING else fields  # type: ignore[return-value]
 
 
+def likeness(x: object, depth: int = 4) -> tuple[object, ...]:
+    """What else must match for an equal object to stand for `x`: its `==` may skip attributes."""
+    if type(x).__eq__ is object.__eq__ or isinstance(x, ATOMS) or is_foreign(x):
+        return ()
+    attributes = dict(fields_of(x))
+    for name, declared in (item for kind in classes_of(x) for item in vars(kind).items()):
+        if type(declared) is MemberDescriptorType:
+            attributes[name] = attribute_of(x, name)
+        elif isinstance(declared, functools.cached_property):  # it follows from the others
+            attributes.pop(name, None)
+    return tuple((name, _key(item, depth)) for name, item in attributes.items())
+
+
+def _key(x: object, depth: int) -> object:
+    if type(x) is tuple:
+        return tuple(_key(item, depth) for item in x)
+    try:
+        hash(x)
+    except TypeError:
+        return id(x)
+    return (type(x), x, likeness(x, depth - 1)) if depth and not isinstance(x, Node) else id(x)
+
+
 def look_up(x: object, name: str) -> tuple[Any, object]:
     """The object or class that has an attribute, and what it has: MISSING if none does."""
     owner = next((kind for kind in classes_of(x) if name in vars(kind)), None)

@@ -177,7 +177,8 @@ def plot_fit(
             low, high = (mean + (edge - mean) * share for edge in (low, high))
         bands.append(("model", low, high, 0.36))
     ax = axes_or_new(ax)
-    entries: list[tuple[Any, str]] = [(ax.plot(grid, mean, color=BLUE, linewidth=2)[0], "fit")]
+    (curve,) = ax.plot(grid, mean, color=BLUE, linewidth=2, zorder=4)  # dense data would hide it
+    entries: list[tuple[Any, str]] = [(curve, "fit")]
     for name, low, high, alpha in bands:
         band = ax.fill_between(grid, low, high, color=BLUE, alpha=alpha, linewidth=0)
         entries.append((band, f"{name}, {100 * level:g}%"))
