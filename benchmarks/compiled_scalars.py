@@ -57,7 +57,8 @@ def compiled(program, w):
 
 
 def first_call_row(work, ours, built, target=None):
-    result = f"{ours / built:.2f}x CasADi's build ({duration(ours)} against {duration(built)})"
+    times = f"{duration(ours)} against {duration(built)}"
+    result = f"{ours / built:.2f} times as long as CasADi's build ({times})"
     return (
         Row(work, result, f"at most {target}x", ours <= target * built)
         if target

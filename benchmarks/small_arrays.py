@@ -63,7 +63,8 @@ def model_rows():
         first_calls.append((seconds(ours), seconds(theirs), name))
         speeds.append(compare(f"`{name}`, compiled", ours, "`jax.jit`", theirs, target))
     ours, theirs, name = max(first_calls, key=lambda row: row[0] / row[1])
-    result = f"{ours / theirs:.2f}x JAX's ({duration(ours)} against {duration(theirs)}, `{name}`)"
+    times = f"{duration(ours)} against {duration(theirs)}"
+    result = f"{ours / theirs:.2f} times as long as JAX's ({times}, `{name}`)"
     return [*speeds, Row("The worst first call of these", result, "at most 2x", ours <= 2 * theirs)]
 
 

@@ -1,6 +1,6 @@
 """Compiling is replaying the graph.
 
-cache (when to trace) -> tracing -> tape and simplify -> executable, which runs NumPy source, with
+cache (when to trace) -> traced -> tape and simplify -> executable, which runs NumPy source, with
 the machine for scalars and small arrays. docs/architecture.md lists the files in order.
 """
 

@@ -12,7 +12,7 @@ from types import CodeType, FrameType
 import numpy as np
 
 from ..core.node import Node
-from ..core.registry import PRIMITIVES
+from ..core.replay import is_built_in
 from .origins import Origin, of_file
 from .stand_ins import StandIn
 
@@ -42,7 +42,7 @@ class Handlers:
         if name in _CHECK_THEIR_MATRIX:
             return True
         gathers = name == "index" and any(isinstance(x, Node) for x in call.operands[1:])
-        return self.catches and (gathers or PRIMITIVES.get(name) is not call.primitive)
+        return self.catches and (gathers or not is_built_in(call.primitive))
 
     def must_be_finite(self, node: Node) -> bool:
         """Whether an uncompiled run could raise where this float operation gives inf or NaN."""

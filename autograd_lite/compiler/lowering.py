@@ -16,7 +16,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..core.primitive import Primitive
-from ..core.registry import PRIMITIVES
+from ..core.replay import is_built_in
 from .instructions import ZERO, Op
 from .linear import LINEAR_ALGEBRA
 from .tables import BOOL, FLOAT, FUNCTIONS, Table
@@ -45,7 +45,7 @@ class Lowering:
         """The number of a new template for a step, or None if it must stay NumPy's."""
         primitive = step.primitive
         assert primitive is not None
-        if primitive is not GUARD and PRIMITIVES.get(primitive.name) is not primitive:
+        if primitive is not GUARD and not is_built_in(primitive):
             return None  # a user's function may do anything, at each call
         if step.dtype not in (FLOAT, BOOL):
             return None

@@ -11,7 +11,7 @@ from ..core.graph import Graph
 from ..core.node import Node, shape_of
 from ..core.primitive import Primitive
 from ..core.registry import PRIMITIVES
-from ..core.replay import call_of
+from ..core.replay import call_of, is_built_in
 from .tape import Step, Tape
 from .trace import GUARD
 
@@ -110,7 +110,7 @@ class Builder:
         """The position of an operation's result."""
         params = self.params.setdefault(frozen(params), params) if params else _NO_PARAMS
         step = Step(primitive, operands, params, shape, dtype)
-        if PRIMITIVES.get(primitive.name) is primitive:
+        if is_built_in(primitive):
             if primitive.name in _ARITHMETIC:
                 if shape and dtype.kind in "iu" and dtype.itemsize < 8:
                     self._refuse_narrowing(step)

@@ -13,7 +13,7 @@ from ..core.messages import user_line
 from ..core.modes import current
 from ..core.node import Call, Node, data_of, latest, tick
 from ..core.primitive import Primitive, new_node
-from ..core.registry import PRIMITIVES
+from ..core.replay import is_built_in
 from .handlers import Handlers
 from .origins import Origin, of_file
 from .reads import only_reports
@@ -69,7 +69,7 @@ class Trace:
             return primitive.forward(*inputs, **params)
         except Exception as error:
             by_shape = type(error) in (ValueError, TypeError)  # so it will fail at every call
-            if not (by_shape and PRIMITIVES.get(primitive.name) is primitive):
+            if not (by_shape and is_built_in(primitive)):
                 self.failed_at = self.failed_at or user_line()
             raise
 

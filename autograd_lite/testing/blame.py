@@ -12,8 +12,7 @@ import numpy as np
 from ..core.closures import Closure
 from ..core.graph import Graph
 from ..core.node import Array, Node
-from ..core.registry import PRIMITIVES
-from ..core.replay import as_it_ran, op_of, primitive_of
+from ..core.replay import as_it_ran, is_built_in, op_of, primitive_of
 from ..core.selection import Composite
 from ..core.sweep import Cotangents, shares
 from .differences import Line, as_vector
@@ -33,10 +32,9 @@ class Fault:
     closure: bool = False
 
 
-def is_built_in(node: Node) -> bool:
+def has_our_rules(node: Node) -> bool:
     """Whether the node's rules are this library's."""
-    primitive = primitive_of(node)
-    return PRIMITIVES.get(primitive.name) is primitive
+    return is_built_in(primitive_of(node))
 
 
 def calls(graph: Graph) -> Iterator[tuple[Node, list[int]]]:
@@ -79,8 +77,8 @@ class Inspection:
     ) -> Fault | None:
         """The first operation with a wrong derivative of this order. Users' own go first."""
         counts: Counter[str] = Counter()
-        for node, varying in sorted(calls(subject.run.graph), key=lambda c: is_built_in(c[0])):
-            if not built_in and is_built_in(node):
+        for node, varying in sorted(calls(subject.run.graph), key=lambda c: has_our_rules(c[0])):
+            if not built_in and has_our_rules(node):
                 break
             counts[op_of(node)] += 1
             if counts[op_of(node)] > _CALLS_PER_OPERATION or not _runs_alone(node, varying):
@@ -118,7 +116,7 @@ def _runs_alone(node: Node, varying: list[int]) -> bool:
     """Not so for a closure, nor for one of ours, such as qr, that is handed its result."""
     if isinstance(primitive_of(node), Closure):
         return False
-    if node._call is None or not is_built_in(node):
+    if node._call is None or not has_our_rules(node):
         return True
     call = as_it_ran(node, False)
     out, inputs, params = call.out, call.inputs, call.params

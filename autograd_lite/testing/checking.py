@@ -10,7 +10,7 @@ from ..core.modes import changed, detect_nan
 from ..core.node import data_of
 from ..core.operands import as_floats, as_operand
 from ..transforms.trees import flatten, unflatten
-from .blame import Fault, Inspection, calls, is_built_in
+from .blame import Fault, Inspection, calls, has_our_rules
 from .report import CheckResult, GradientError, Names, accusation, paths
 from .search import JVP, REVERSE, Search
 from .subject import Subject
@@ -77,7 +77,7 @@ class _Check:
                 "The function gave two different results at one point, so finite differences mean "
                 "nothing. Draw its random numbers outside it, or seed them inside."
             )
-        self.custom = any(not is_built_in(node) for node, _ in calls(subject.run.graph))
+        self.custom = any(not has_our_rules(node) for node, _ in calls(subject.run.graph))
         self.modes: tuple[str, ...] = (REVERSE, JVP)
         self.refusal: Exception | None = None
         if self.custom:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.graph import Graph
 from ..core.node import Array, Node
-from ..core.registry import PRIMITIVES
+from ..core.replay import is_built_in
 from .blocks import packed_outputs, pushforward, rows_per_block, sweep_block
 from .derivatives import grad
 from .recording import Argnums, Recording, zeros_if_none
@@ -92,7 +92,7 @@ def hessian(
 def _all_built_in(graph: Graph) -> bool:
     """Whether every rule is known to accept a node as its cotangent."""
     calls = (node._call for node in graph.order)
-    return all(c is None or PRIMITIVES.get(c.primitive.name) is c.primitive for c in calls)
+    return all(c is None or is_built_in(c.primitive) for c in calls)
 
 
 def _by_rows(run: Recording) -> list[Array]:

@@ -32,7 +32,13 @@ Result = TypeVar("Result")
 _AS_TENSORS = ContextVar("autograd_lite_as_tensors", default=False)
 _PACKAGE = __name__.partition(".")[0]
 _POSITIONAL = tuple(f"{_PACKAGE}.{part}." for part in ("ops", "nn", "bayes", "scipy", "viz"))
-_PASSING = ("numpy", "pandas", f"{_PACKAGE}.core.", f"{_PACKAGE}.arrays.", f"{_PACKAGE}.compiler.s")
+_PASSING = (
+    "numpy",
+    "pandas",
+    f"{_PACKAGE}.core.",
+    f"{_PACKAGE}.arrays.",
+    f"{_PACKAGE}.compiler.stand_ins",
+)
 
 
 class Unfollowed(TypeError):
