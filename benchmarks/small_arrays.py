@@ -94,17 +94,6 @@ def hessian_row():
     return compare("Compiled `hessian`, 31 weights", ours, "`jax.jit`", theirs, 1)
 
 
-def weight_jacobian_row():
-    net, X = ag.nn.MLP([6, 50, 1], seed=0), np.random.default_rng(0).normal(size=(277, 6))
-
-    def output(w, x):
-        return jnp.tanh(w[:300].reshape(50, 6) @ x + w[300:350]) @ w[350:400] + w[400]
-
-    theirs = jitted(jax.vmap(jax.grad(output), (None, 0)), net.weights, X)
-    work, peer = "`nn.weight_jacobian`, 6-50-1, N = 277", "`jax.jit(vmap(grad))`"
-    return compare(work, lambda: ag.nn.weight_jacobian(net, X)[:, 0], peer, theirs, 1)
-
-
 def alternating(v, turns):
     """Scalar and array steps in turn, with a step that only NumPy can do between them."""
     for i in range(turns):
@@ -153,7 +142,6 @@ def run():
         *model_rows(),
         jacobian_row(),
         hessian_row(),
-        weight_jacobian_row(),
         growth_row("a Runge-Kutta gradient", epidemic_gradient, 25),
         growth_row("scalar and array steps in turn", alternating, 100),
     ]

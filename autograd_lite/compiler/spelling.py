@@ -12,6 +12,7 @@ from typing import Protocol
 import numpy as np
 
 from ..core.registry import PRIMITIVES
+from ..core.replay import is_built_in
 from .tape import Step
 from .trace import GUARD
 
@@ -38,8 +39,7 @@ _ALLOCATING = {"matmul", "embed", "stack", "concatenate", "sum", "where"}
 
 def _built_in_name(step: Step) -> str:
     primitive = step.primitive
-    name = primitive.name if primitive else ""
-    return name if primitive and PRIMITIVES.get(name) is primitive else ""
+    return primitive.name if primitive and is_built_in(primitive) else ""
 
 
 def owns_its_result(step: Step) -> bool:
