@@ -2,22 +2,22 @@
 
 With that release installed, and from outside this repository:
 
-    PYTHONPATH=RELEASE:REPOSITORY python -m tests.released.make
+    PYTHONPATH=RELEASE:REPOSITORY python -m tests.released.make format-3
 
 Fixtures that are already there stay as they are.
 """
 
 import json
 import pickle
+import sys
 from pathlib import Path
 
-import autograd_lite as ag
 from autograd_lite import bayes, nn
 
 from .specimens import observe, plain, specimens
 
 if __name__ == "__main__":
-    folder, seen = Path(__file__).with_name(ag.__version__), {}
+    folder, seen = Path(__file__).with_name(sys.argv[1]), {}
     folder.mkdir()
     for name, thing in specimens().items():
         pickled = pickle.dumps(thing)

@@ -9,6 +9,7 @@ import numpy as np
 
 import autograd_lite as ag
 from autograd_lite import bayes, nn, testing, viz
+from autograd_lite.sklearn import BayesianMLPClassifier, BayesianMLPRegressor
 
 X = np.cos(np.arange(48.0).reshape(24, 2) ** 2)
 T = np.sin(2 * X[:, 0]) + X[:, 1] + 0.1 * np.sin(np.arange(24.0) ** 3)
@@ -110,6 +111,9 @@ def specimens():
     picture = ag.draw(ag.Value(1.0, label="a") * 2)
     others = {
         "compiled": ag.compile(bowl),
+        "gradient_function": ag.grad(bowl),
+        "regressor": BayesianMLPRegressor((2,), random_state=0).fit(X, T),
+        "classifier": BayesianMLPClassifier((2,), random_state=0).fit(X, T > 0),
         "compiled_network": ag.compile(nn.MLP([2, 1], seed=0)),
         "dense": nn.Dense(3, activation="tanh", mask=np.ones((3, 9))),
         "conv": nn.Conv2D(2, 2, stride=1, bias=False),
@@ -157,6 +161,12 @@ def observe(thing):
         point = np.array([[1.0, 2.0], [3.0, 4.0]])
         with ag.no_grad():
             return {"slope": ag.grad(lambda x: np.sum(thing(x)))(point)}
+    if kind == "Transformed":
+        return thing(np.array([1.0, 2.0]))
+    if kind == "BayesianMLPRegressor":
+        return [repr(thing), thing.predict(X[:3], return_std=True)]
+    if kind == "BayesianMLPClassifier":
+        return [repr(thing), thing.classes_, thing.predict_proba(X[:3])]
     if isinstance(thing, nn.Model):
         x = _inputs(thing)
         t = thing.predict(x)[::-1]
