@@ -65,14 +65,21 @@ def draw(y: ag.Value) -> None:
         print(f"   Could not save it: {error}. Run the tour in a folder that you can write to.")
 
 
+def about_the_core() -> str:
+    if BUILT:
+        return "Its core is compiled."
+    if Path(ag.__file__).parents[1].joinpath("pyproject.toml").exists():
+        return (
+            "This is the clone's plain Python. `python -P -m autograd_lite` runs an installed copy."
+        )
+    return "Its core is plain Python. Installing with a C compiler at hand makes it faster."
+
+
 def main() -> int:
     """Run the tour, and return its exit status."""
     X = np.linspace(-1, 1, 30)
     t = np.sin(np.pi * X) + np.random.default_rng(0).normal(0, 0.1, len(X))
-    how = (
-        "compiled" if BUILT else "plain Python (`pip install .` with a C compiler makes it faster)"
-    )
-    print(f"autograd_lite {ag.__version__}. Its core is {how}.")
+    print(f"autograd_lite {ag.__version__}. {about_the_core()}")
     y = differentiate()
     passed = check(train(X, t), X, t)
     draw(y)
