@@ -21,7 +21,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def _names_for_docstring_examples(doctest_namespace):
-    doctest_namespace.update(np=np, ag=ag)
+    doctest_namespace.update(np=np, ag=ag, __name__="__main__")  # so they count as a user's code
 
 
 def pytest_collection_modifyitems(items):

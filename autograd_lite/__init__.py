@@ -16,6 +16,7 @@ from .core.modes import detect_nan, no_grad, scope
 from .core.tensor import Tensor
 from .core.value import Value
 from .ops.activations import log_softmax, logsumexp, relu, sigmoid, softmax, softplus
+from .transforms.checking import GradientError
 from .transforms.checkpointing import checkpoint
 from .transforms.custom import primitive
 from .transforms.derivatives import grad, hvp, jvp, value_and_grad, vjp
@@ -29,6 +30,7 @@ if _typing.TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "GradientError",
     "Tensor",
     "Value",
     "bayes",

@@ -19,6 +19,7 @@ from .core.primitive import Primitive
 from .core.registry import PRIMITIVES
 from .mirroring import Function, mirror, replaces
 from .ops import special as _registered  # noqa: F401
+from .tracing.proxies import as_type
 
 _exact_sum = Primitive(
     "fsum", _math.fsum, (lambda g, out, x: np.expand_dims(g, -1) * np.ones(len(x)),)
@@ -39,13 +40,13 @@ def _function(name: str, version: Function) -> None:
     """Serve a function of single numbers, which raises outside its domain as the original does."""
 
     @replaces(f"math.{name}")
-    def call(*args: object) -> Array:
+    def call(*args: object) -> object:
         numbers = [_number(x, name) for x in args]
         with np.errstate(all="ignore"):
             out = version(*numbers)
         if not np.isfinite(out[0] if isinstance(out, tuple) else out):
             getattr(_math, name)(*map(data_of, numbers))
-        return out
+        return out if isinstance(out, tuple) else as_type(out, float)
 
 
 def _question(name: str, version: Function) -> None:

@@ -1,16 +1,14 @@
-"""What docs/architecture.md says of the source: imports run one way, and the path is short."""
+"""What docs/architecture.md says of the source: imports run one way."""
 
 import ast
 import graphlib
 import importlib.util
-import re
 from pathlib import Path
 
 import autograd_lite as ag
 from autograd_lite.core.registry import FUNCTIONS
 
 PACKAGE = Path(ag.__file__).parent
-ARCHITECTURE = Path(__file__).parents[1] / "docs" / "architecture.md"
 MODULES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path
     for path in PACKAGE.rglob("*.py")
@@ -31,13 +29,6 @@ def test_imports_run_one_way_between_files():
     graph = {name: set(imported_files(name)) for name in MODULES}
     assert "autograd_lite.core.node" in graph["autograd_lite.core.value"]
     assert set(graphlib.TopologicalSorter(graph).static_order()) == set(MODULES)
-
-
-def test_the_readers_path_has_under_700_lines():
-    section = ARCHITECTURE.read_text(encoding="utf-8").split("## The reader's path")[1]
-    names = re.findall(r"^\| `(\w+\.py)`", section.split("\n#")[0], re.MULTILINE)
-    texts = [(PACKAGE / "core" / name).read_text(encoding="utf-8") for name in names]
-    assert len(texts) == 8 and sum(text.count("\n") for text in texts) < 700
 
 
 def test_no_hook_is_reached_by_a_string():

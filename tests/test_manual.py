@@ -12,7 +12,7 @@ import autograd_lite as ag
 from autograd_lite.testing import strategies
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
@@ -56,7 +56,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert not [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in text_of(PAGES[0])]
+    assert not [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in text_of(PAGES[0])]
 
 
 @pytest.mark.parametrize("module", [ag, ag.nn, ag.bayes, ag.viz, ag.testing, strategies])

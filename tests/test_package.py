@@ -12,7 +12,18 @@ import pytest
 import autograd_lite as ag
 
 PACKAGE = Path(ag.__file__).parent
-LAYERS = ["released", "core", "ops", "arrays", "transforms", "compiler", "batching", "nn", "bayes"]
+LAYERS = [
+    "released",
+    "core",
+    "ops",
+    "arrays",
+    "tracing",
+    "transforms",
+    "compiler",
+    "batching",
+    "nn",
+    "bayes",
+]
 ALLOWED = {name: set(LAYERS[: i + 1]) for i, name in enumerate(LAYERS)} | {
     "viz": {*LAYERS, "viz"},
     "testing": {*LAYERS, "testing"},

@@ -14,10 +14,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ..core.callers import passing_for
 from ..core.hints import Operand
 from ..core.messages import refusal
 from ..core.modes import current
-from ..core.node import Leaf, Node
+from ..core.node import PROXY, Leaf, Node
 from ..core.operands import Pair, holds_nodes
 from ..core.registry import dispatch
 from ..core.tensor import Tensor
@@ -35,6 +36,8 @@ class Blank(Tensor):
     """While it is plain, `_numbers` is the array, and NumPy does all the work."""
 
     __slots__ = ()
+    __class__ = passing_for(lambda blank: np.ndarray)
+    _role = PROXY
 
     def __array_ufunc__(
         self, ufunc: np.ufunc, method: str, *inputs: object, **options: object

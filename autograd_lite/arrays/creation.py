@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..core.hints import Integers, Operand
+from ..core.modes import current
 from ..core.node import Array, Leaf, Node
 from ..core.operands import Pair, as_operand, holds_nodes
 from ..core.primitive import new_node
@@ -19,6 +20,7 @@ from ..core.registry import FUNCTIONS, dispatch, implements
 from ..ops.shapes import astype, broadcast_to, fixed, with_shape
 from ..ops.shapes import copy as _copy
 from .blanks import writable
+from .cells import as_cell
 from .memory import view_of
 
 
@@ -83,6 +85,8 @@ def array(
     node = as_operand(object)
     node = node if dtype is None else astype(node, dtype, copy=False)
     node = with_shape(node, (1,) * (ndmin - node.ndim) + node.shape)
+    if not node.shape and current().transform is not None:
+        return as_cell(astype(node, node.dtype)) if copy else astype(node, node.dtype)
     return node if node is object and not copy else _buffer(_copy(node, order or "K"))
 
 
@@ -119,7 +123,7 @@ VIEWS.update((np.ascontiguousarray, np.asfortranarray))
 
 
 def _writable_result(function: Callable[..., object]) -> Callable[..., object]:
-    return lambda *args, **options: writable(function(*args, **options))
+    return lambda *args, **options: as_cell(writable(function(*args, **options)))
 
 
 for _imitator in (np.zeros_like, np.ones_like, np.empty_like, np.full_like):

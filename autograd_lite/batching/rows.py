@@ -12,7 +12,7 @@ import numpy as np
 
 from ..core.node import Array, Node, data_of, latest, shape_of
 from ..core.operands import Pair, as_operand, holds_nodes
-from ..transforms.trees import flatten, unflatten
+from ..tracing.trees import flatten, states_in, unflatten
 
 Axes: TypeAlias = "int | Sequence[Axes] | Mapping[str, Axes] | None"
 _BRANCHES = (tuple, list, dict)
@@ -33,6 +33,7 @@ class Rows:
         self.mapped: list[Mapped] = []
         self.shared: list[Array] = []
         self._originals: list[Array] = []
+        self._copies: dict[int, Array] = {}
         if isinstance(axes, (tuple, list)) and len(axes) != len(args):
             raise ValueError(
                 f"in_axes has {len(axes)} entries, but the call has {len(args)} positional "
@@ -69,9 +70,10 @@ class Rows:
             return self.mapped[-1]
         if not (shape_of(x) and (isinstance(x, Node) or is_real_array(x))):
             return copy.copy(x) if isinstance(x, (np.ndarray, Pair)) else x
-        self._originals.append(array := as_operand(x))
-        self.shared.append(np.copy(array))
-        return self.shared[-1]
+        if id(x) not in self._copies:  # so that `a is b` stays true
+            self._originals.append(array := as_operand(x))
+            self.shared.append(self._copies.setdefault(id(x), np.copy(array)))
+        return self._copies[id(x)]
 
     def row(self, i: int) -> list[Array]:
         """One row of each mapped array."""
@@ -97,6 +99,7 @@ class Rows:
             x = waiting.pop()
             if isinstance(x, _BRANCHES) and any(isinstance(y, Mapped) for y in flatten(x)[0]):
                 waiting += [y for _, y in _items(x)]
+                found += states_in(flatten(x)[1])
             elif id(x) not in arrays:
                 found.append(x)
         return found

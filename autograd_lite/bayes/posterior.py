@@ -186,7 +186,7 @@ class Posterior:
 
         require_constant("The function", lambda: at(w))
         with no_grad():
-            slopes = jacobian(lambda w: as_operand(at(w)))(w)
+            slopes = jacobian(lambda w: as_operand(at(w)), check=False)(w)
             value, error = np.array(data_of(as_operand(at(w))), float), self._deviations(slopes)
         return (value, error) if value.ndim else (float(value), float(error))
 

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import functools
-import gc
 import sys
-import threading
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable
 from enum import Enum
 from types import MethodType
 from typing import Any
@@ -16,14 +13,15 @@ from typing import Any
 import numpy as np
 
 from ..core.messages import user_line, warn
-from ..core.modes import current
+from ..core.modes import current, isolated
+from ..tracing.arguments import Arguments, Unsupported
+from ..tracing.guards import Guard
+from ..tracing.observer import observers, without_collecting
+from ..tracing.trace import Failed
 from ..transforms.running import require_function
-from .arguments import Arguments
+from .attempt import Attempt, Differs, Kept, run_uncompiled
 from .entry import MISS, Entry, no_entry
-from .places import Place, Slot
 from .program import Program
-from .uncompiled import run_uncompiled
-from .vetting import Failed, Kept, Unfit, Vetting
 
 MAX_SIGNATURES = 64
 MAX_PATHS = 16  # programs for one signature
@@ -33,98 +31,108 @@ _CALLS_PER_TRACE = 20
 _PATIENCE = {"branch": 12, "change": 12, "failure": 12, "signature": MAX_SIGNATURES + 16}
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A trace keeps all that it makes, so searching it for garbage would only double its time."""
-    was_enabled = gc.isenabled()
-    if was_enabled:  # else another thread's trace may have paused it, and may end first
-        gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
 class Compiled:
-    """A function that traces on first use, and afterwards runs the traced program."""
+    """A function that traces on first use, and afterwards runs the traced program.
+
+    It holds no lock. Threads that meet a new signature together each trace, and the last is kept.
+    """
+
+    # Its `__dict__` is the user's, and is guarded as a function's is.
+    __slots__ = (
+        *("_f", "_check", "_programs", "_latest", "_calls", "_traced_at", "_impure"),
+        *("_needs_nodes", "_gave_up", "__dict__", "__weakref__"),
+    )
 
     def __init__(self, f: Callable[..., object], check: bool = False) -> None:
         functools.update_wrapper(self, f, updated=())
         self._f, self._check = f, check
         self._programs: dict[Hashable, tuple[Kept, ...]] = {}
         self._latest: Entry = no_entry  # tried first, since most calls are like the one before
-        self._lock = threading.RLock()
-        self._calls = self._traces = 0
+        self._calls = 0
         self._traced_at: dict[str, deque[int]] = {c: deque(maxlen=n) for c, n in _PATIENCE.items()}
-        self._unsettled: set[Hashable] = set()  # signatures whose last trace changed some state
+        self._impure: set[Hashable] = set()  # the signatures whose last run was not pure
+        self._needs_nodes = False  # whether `f` fails on plain numbers, as `x.tanh()` does
         self._gave_up: str | None = None
 
     def __call__(self, /, *args: object, **options: object) -> Any:
         self._calls += 1
         latest, mode = self._latest, current()
         result = latest(args, options, mode)
-        if result is MISS and not (self._gave_up or mode.checking or mode.trace is not None):
-            result = self._run(Arguments(args, options, mode.recording), latest)[1]
-        return run_uncompiled(self._f, args, options) if result is MISS else result
+        return isolated(self._run, args, options, latest)[1] if result is MISS else result
 
     def explain(self, /, *args: object, **options: object) -> str:
         """The program that runs for these arguments, as text."""
-        program, _ = self._run(Arguments(args, options, current().recording), no_entry)
-        reason = self._gave_up or "this call cannot be traced"
-        return program.explain() if program else f"# It runs uncompiled, because {reason}.\n"
-
-    def _run(self, arguments: Arguments, tried: Entry) -> tuple[Program | None, object]:
-        """The program for a call, and its result; or None and MISS if `f` must run uncompiled."""
-        traces = self._traces
-        for entry, program, _ in self._programs.get(arguments.signature, ()):
-            if entry is not tried:
-                result = entry(arguments.args, arguments.options, current())
-                if result is not MISS:
-                    self._latest = entry
-                    return program, result
-        with self._lock:
+        for _ in range(2):  # the first run may only fill a cache
+            if program := isolated(self._run, args, options, no_entry)[0]:
+                return program.explain()
             if self._gave_up:
-                return None, MISS
-            if self._traces != traces:
-                return self._run(arguments, no_entry)  # another thread has just traced
-            try:
-                with _collector_paused():
-                    return self._trace(arguments)
-            except Failed as failed:
-                self._count("failure", str(failed))
-            except Unfit as unfit:
-                self._give_up(str(unfit))
-            finally:
-                self._traces += 1
-            return None, MISS
+                break
+        return f"# It runs uncompiled, because {self._gave_up or 'this call cannot be traced'}.\n"
 
-    def _trace(self, arguments: Arguments) -> tuple[Program, object]:
+    def _run(
+        self, args: tuple[object, ...], options: dict[str, object], tried: Entry
+    ) -> tuple[Program | None, object]:
+        """The program for a call, if there can be one, and the result."""
+        mode, arguments = current(), None
+        if not (self._gave_up or mode.checking or mode.trace is not None or observers()):
+            try:
+                arguments = Arguments(args, options, mode.recording)
+            except Unsupported as error:
+                self._give_up(str(error))
+        if arguments is None:
+            return None, run_uncompiled(self._f, args, options, self._needs_nodes)
+        for entry, program, _ in self._programs.get(arguments.signature, ()):
+            if entry is not tried and (result := entry(args, options, mode)) is not MISS:
+                self._latest = entry
+                return program, result
+        return without_collecting(lambda: self._trace(arguments))
+
+    def _trace(self, arguments: Arguments) -> tuple[Program | None, object]:
         signature = arguments.signature
         known = [(x, _changed(x)) for x in self._programs.get(signature, ())]
-        kept, result, unsettled = Vetting(self._f, arguments, self._check, Compiled).outcome()
-        if unsettled:  # once is no fault: `f` may have filled a cache
-            if signature in self._unsettled:
-                self._give_up(unsettled)
-            self._unsettled.add(signature)
+        forgiven = signature in self._impure
+        attempt = Attempt(self._f, arguments, Compiled, self._needs_nodes, forgiven)
+        self._needs_nodes = attempt.needs_nodes
+        if attempt.impurity:  # once is no fault: `f` may have filled a cache
+            if forgiven:
+                self._give_up(attempt.impurity)
+            self._impure.add(signature)
+            self._count("change" if known else "signature", attempt.impurity)
+        elif isinstance(attempt.failure, Failed):
+            self._count("failure", str(attempt.failure))
+        elif isinstance(attempt.failure, Differs) and self._check:
+            name = getattr(self._f, "__name__", "The function")
+            raise RuntimeError(f"{name} cannot be compiled: {attempt.failure}.")
+        elif attempt.kept is None:
+            self._give_up(str(attempt.failure))
         else:
-            self._unsettled.discard(signature)
-            earlier = [x for x, place in known if place is None or _may_return(place)]
-            self._programs.pop(signature, None)
-            self._programs[signature] = (kept, *earlier[: MAX_PATHS - 1])
-            self._latest = kept.entry
-            if len(self._programs) > MAX_SIGNATURES:
-                del self._programs[next(iter(self._programs))]
-        if sound := [x.program for x, place in known if place is None]:
+            self._keep(signature, attempt.kept, known)
+        return attempt.kept and attempt.kept.program, attempt.result
+
+    def _keep(
+        self, signature: Hashable, kept: Kept, known: list[tuple[Kept, Guard | None]]
+    ) -> None:
+        self._impure.discard(signature)
+        earlier = [x for x, guard in known if guard is None or _may_return(guard)]
+        others = [pair for pair in self._programs.copy().items() if pair[0] != signature]
+        programs = (kept, *earlier[: MAX_PATHS - 1])
+        self._programs = dict([*others, (signature, programs)][-MAX_SIGNATURES:])
+        self._latest = kept.entry
+        if sound := [x.program for x, guard in known if guard is None]:
             line = _line_of_difference(kept.program, sound[0])
-            remedy = "Use np.where there, and keep traced numbers out of strings, sets and keys"
+            remedy = (
+                "Use np.where there, pass an array that it indexes as an argument, and keep traced "
+                "numbers out of strings, sets and keys"
+            )
             self._count("branch", f"the decision at {line} keeps changing. {remedy}")
-        elif known and (place := known[0][1]):
-            self._count("change", f"{place.name!r} keeps changing. Pass it as an argument")
+        elif known and (guard := known[0][1]):
+            remedy = "Pass it as an argument, or keep it apart from what the function reads"
+            self._count("change", f"{guard.name!r} keeps changing. {remedy}")
         else:
             remedy = "Keep shapes fixed, and pass a changing integer as a float or np.int64"
-            self._count("signature", f"its shapes, integers or strings keep changing. {remedy}")
-        return kept.program, result
+            self._count(
+                "signature", f"its shapes, integers, strings or functions keep changing. {remedy}"
+            )
 
     def _count(self, cause: str, reason: str) -> None:
         recent = self._traced_at[cause]
@@ -152,13 +160,14 @@ class Compiled:
         return f"<compiled {self._f!r}>"
 
 
-def _changed(kept: Kept) -> Place | None:
-    return next((place for place in kept.places if not place.holds()), None)
+def _changed(kept: Kept) -> Guard | None:
+    return next((guard for guard in kept.guards if not guard.holds()), None)
 
 
-def _may_return(place: Place) -> bool:
-    """Whether a place is a switch, such as `training`, so that its old program is worth keeping."""
-    return isinstance(place, Slot) and isinstance(place.old, (bool, str, Enum, type(None)))
+def _may_return(guard: Guard) -> bool:
+    """Whether it is a switch's, such as `training`, so that its old program is worth keeping."""
+    switch = isinstance(guard.old, (bool, str, Enum, type(None)))
+    return switch or guard.name == "np.errstate"
 
 
 def _line_of_difference(new: Program, old: Program) -> str:
@@ -175,7 +184,7 @@ def compile(f: Callable[..., object], *, check: bool = False) -> Compiled:
     `f` is traced once for each structure, shape and dtype of its arguments, and again when an `if`
     goes the other way or something that it reads changes. Where no program could stand for it, it
     warns and runs uncompiled. Captured nodes are read at each call, and get gradients as usual.
-    With `check`, each trace also runs `f` on plain copies, and raises if the results differ.
+    Each trace is compared with a run on plain numbers; with `check`, a difference raises.
     `.explain(*args)` gives the program as text.
 
     >>> step = ag.compile(ag.value_and_grad(lambda w: np.sum(w**2)))

@@ -1,29 +1,28 @@
 """The way into a program: one straight-line function that checks a call, and then runs it.
 
-Only names that this file makes up, and attributes that are identifiers, enter its source.
+Only names that we make up enter its source.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+import math
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from ..core.modes import Mode
-from ..transforms.trees import flatten, flatten_parts, is_complex, unflatten
-from .arguments import SETTING, Arguments, classify
-from .places import Place
+from ..tracing.arguments import SETTING, Arguments, Unsupported, classify, has_identity
+from ..tracing.guards import Guard
+from ..tracing.observer import observers
+from ..tracing.trace import RESULT
+from ..tracing.trees import flatten, flatten_parts, is_complex, unflatten
 from .program import Program
-from .traced import RESULT
 
-MISS = object()  # the arguments are of another kind, a watched place changed, or a guard failed
+MISS = object()  # the arguments are of another kind, or a guard failed
 Entry = Callable[[tuple[object, ...], dict[str, object], Mode], object]
 _LONG = 16  # floats in a list, from which on they are checked together
-
-
-class Stale(RuntimeError):
-    """A step met numbers that its trace does not hold for, which counts as a failed guard."""
 
 
 def no_entry(args: tuple[object, ...], options: dict[str, object], mode: Mode) -> object:
@@ -34,11 +33,13 @@ def no_entry(args: tuple[object, ...], options: dict[str, object], mode: Mode) -
 def entry_for(
     program: Program,
     arguments: Arguments,
-    places: Iterable[Place],
-    retried: tuple[type[Exception], ...],
+    guards: Iterable[Guard],
+    reached: Mapping[int, object],
+    uncompiled: Callable[..., object],
 ) -> Entry:
-    """`entry(args, options, mode)` gives the result, or MISS; as it does for a `retried` error."""
+    """`entry(args, options, mode)` gives the result, or MISS. `reached` is what `f` captures."""
     writer = _Writer()
+    writer.miss_if(f"{writer.name(observers)}()")  # which must see `f` itself run
     if arguments.recording:
         writer.miss_if("not mode.ordinary")
     else:
@@ -51,15 +52,20 @@ def entry_for(
     if (labels := arguments.labels).axes:
         leaves = f"{writer.name(flatten)}((args, options))[0]"
         writer.miss_if(f"not {writer.name(labels)}.hold({leaves})")
-    if tests := [text.format(*map(writer.name, used)) for text, used in (x.test for x in places)]:
-        writer.attempt(f"if not ({' and '.join(tests)}): return MISS", (Exception,))
+    writer.identities(arguments, reached)
+    tests = dict.fromkeys(x.test.format(*map(writer.name, x.objects)) for x in guards)
+    writer.attempt(f"if not ({' and '.join(tests)}): return MISS")
     inputs, name = f"[{', '.join(writer.inputs)}]", writer.name(program)
     if program.varying:
         writer.lines.append(f"numbers = {name}.numbers(inputs := {inputs})")
-    writer.attempt(
-        f"results = {name}.code.run({'numbers' if program.varying else inputs})", retried
-    )
+    # If a step raises, `f` does so too, or handles it.
+    writer.attempt(f"results = {name}.code.run({'numbers' if program.varying else inputs})")
     writer.miss_if("results is None")
+    # A program gives no warnings, so none would be raised as an error.
+    writer.lines.append(
+        f"if (filters := {writer.name(warnings)}.filters) and filters[0][0] == 'error' and "
+        f"not {writer.name(_are_finite)}(results): return {writer.name(uncompiled)}(args, options)"
+    )
     if program.on_graph:
         writer.lines.append(f"{name}.attach(results, inputs, numbers)")
     writer.lines += [f"results[{i}] = {writer.name(f)}(results[{i}])" for i, f in program.wraps]
@@ -73,8 +79,19 @@ def _converted(x: object, kind: object) -> object:
     """The input for a leaf that is not exactly like the traced one, or MISS."""
     if isinstance(x, (tuple, list, dict)) or is_complex(x):
         return MISS
-    found, data = classify(x)
+    try:
+        found, data = classify(x)
+    except Unsupported:
+        return MISS
     return data if found == kind else MISS
+
+
+def _are_finite(results: list[Any]) -> bool:
+    """It is quick, and may also say no for huge numbers."""
+    total = 0.0
+    for x in results:
+        total += (flat := x.ravel()).dot(flat) if type(x) is np.ndarray else x
+    return math.isfinite(total)
 
 
 def _is_only_items(x: tuple[object, ...]) -> bool:
@@ -87,6 +104,7 @@ class _Writer:
         self.namespace: dict[str, Any] = {"MISS": MISS, "converted": _converted}
         self.lines: list[str] = []
         self.inputs: list[str] = []
+        self.originals: list[str] = []  # of the inputs that are arrays or nodes, as they were given
         self.variables = 0
 
     def name(self, x: object) -> str:
@@ -96,21 +114,34 @@ class _Writer:
     def miss_if(self, condition: str) -> None:
         self.lines.append(f"if {condition}: return MISS")
 
-    def attempt(self, statement: str, errors: tuple[type[Exception], ...]) -> None:
-        self.lines += [
-            "try:",
-            f"    {statement}",
-            f"except {self.name(errors)}:",
-            "    return MISS",
-        ]
+    def attempt(self, statement: str) -> None:
+        self.lines += ["try:", f"    {statement}", "except Exception:", "    return MISS"]
+
+    def identities(self, arguments: Arguments, reached: Mapping[int, object]) -> None:
+        """Check which inputs are the same object as another, or as something that `f` captures."""
+        objects = [x for x in arguments.originals if has_identity(x)]
+        captured = {
+            key for key, x in reached.items() if has_identity(x) and hasattr(type(x), "ndim")
+        }
+        firsts: dict[int, str] = {}
+        for name, x in zip(self.originals, objects, strict=True):
+            if id(x) in captured or id(x) in firsts:
+                self.miss_if(f"{name} is not {firsts.get(id(x)) or self.name(x)}")
+            else:
+                firsts[id(x)] = name
+        ids = "{" + ", ".join(f"id({name})" for name in firsts.values()) + "}"
+        self.namespace["kept"] = [reached[key] for key in captured]  # so that no id is used again
+        if len(firsts) > 1:
+            self.miss_if(f"len({ids} - {self.name(captured)}) != {len(firsts)}")
+        elif firsts and captured:
+            self.miss_if(f"id({firsts.popitem()[1]}) in {self.name(captured)}")
 
     def items(self, text: str, items: Iterable[object], checks: list[str]) -> None:
         """Check the length of a sequence, and each of its items."""
         items = list(items)
         self.miss_if(" or ".join([*checks, f"len({text}) != {len(items)}"]))
-        if len(items) >= _LONG and all(type(x) in (float, np.float64) for x in items):
-            kinds = self.name({float, np.float64})
-            self.miss_if(f"not {kinds}.issuperset(map(type, {text}))")
+        if len(items) >= _LONG and (kinds := set(map(type, items))) in ({float}, {np.float64}):
+            self.miss_if(f"not {self.name(kinds)}.issuperset(map(type, {text}))")
             self.inputs.append(f"*map(float, {text})")
             return
         names = [f"a{self.variables + i}" for i in range(len(items))]
@@ -139,8 +170,12 @@ class _Writer:
         if data is SETTING:
             return self.miss_if(f"{a} is not {self.name(x)} and {misfit}")
         self.inputs.append(a)
+        if has_identity(x):
+            self.originals.append(f"given_{a}")
+            self.lines.append(f"given_{a} = {a}")
         if data is x and type(x) is np.ndarray:
             unlike = f"{a}.shape != {x.shape} or {a}.dtype is not {self.name(x.dtype)}"
+            unlike += f" or {a}.strides != {x.strides}"
             self.miss_if(f"({other_type} or {unlike}) and {misfit}")
         elif type(x) is float:
             self.miss_if(f"{other_type} and {misfit}")

@@ -22,11 +22,11 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from .agreement import agree
+from ..tracing.agreement import agree
+from ..tracing.tape import Tape
 from .lowering import Lowering
 from .phases import SMALL, Phase, plan
 from .source import Numbers, Run, Source, machine_source, numpy_source
-from .tape import Tape
 
 if TYPE_CHECKING:
     from .machine import Machine

@@ -17,12 +17,11 @@ import numpy as np
 
 from ..core.primitive import Primitive
 from ..core.replay import is_built_in
+from ..tracing.tape import GUARD, Step, Tape
 from .instructions import ZERO, Op
 from .linear import LINEAR_ALGEBRA
 from .tables import BOOL, FLOAT, FUNCTIONS, Table
-from .tape import Step, Tape
 from .templates import FIRST_OPERAND, Library, Sketch, Template, Unsupported, symbols_of
-from .trace import GUARD
 
 FUNCTIONS |= LINEAR_ALGEBRA
 _MARK = 0.5  # tells a symbol from an integer constant that was moved along with it

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -15,13 +16,15 @@ from ..core.operands import held
 from ..core.primitive import new_node
 from ..core.scalar_sweep import GRAD_LOCK
 from ..core.value import Value
+from ..tracing.arguments import Arguments
+from ..tracing.context import transforming
+from ..tracing.observer import Observer
+from ..tracing.trace import RESULT, Trace
+from ..tracing.trees import pack, unflatten
 from ..transforms.checkpointing import composite, split
 from ..transforms.derivatives import vjp
-from ..transforms.recording import fresh_input
-from ..transforms.trees import pack, unflatten
+from ..transforms.recording import all_built_in, fresh_input, pull, zeros_if_none
 from .executable import Executable
-from .simplify import record
-from .traced import RESULT, Traced
 
 
 class Program:
@@ -31,21 +34,34 @@ class Program:
     scalar on the user's graph and no other is, they are followed by that scalar's gradient.
     """
 
-    def __init__(self, traced: Traced, compile: Callable[..., Callable[..., Any]]) -> None:
-        self.recording, self.captured = traced.recording, tuple(traced.captured)
-        self.structure, self.leaves, self.count = traced.structure, traced.leaves, traced.count
-        self.varying, self.on_graph = traced.varying, traced.on_graph
-        self.wraps = [(i, wrapper.wrap) for i, wrapper in traced.wrappers.items()]
-        self.has_gradient = len(traced.results) > traced.count
-        self.decisions = [(g._call.line, g._call.inputs[1]) for g in traced.trace.guards]
+    def __init__(
+        self,
+        trace: Trace,
+        arguments: Arguments,
+        observer: Observer,
+        compile: Callable[..., Callable[..., Any]],
+    ) -> None:
+        self.recording, self.captured = arguments.recording, tuple(trace.captured)
+        self.structure, self.leaves, self.count = trace.structure, trace.leaves, len(trace.results)
+        operands = [*arguments.inputs, *self.captured]
+        self.varying = [i for i, x in enumerate(operands) if isinstance(x, Node)]
+        nodes = [trace.inputs[i] for i in self.varying]
+        self.on_graph = _linked_results(trace, nodes) if nodes else []
+        lone = len(self.on_graph) == 1 and not trace.results[self.on_graph[0]].shape
+        self.has_gradient = lone and self.recording
+        if self.has_gradient:
+            add = functools.partial(_add_gradient, trace, trace.results[self.on_graph[0]], nodes)
+            add() if all_built_in(trace.graph) else observer.run(add)
+        self.wraps = [(i, wrapper.wrap) for i, wrapper in trace.wrappers.items()]
+        self.decisions = [(g._call.line, g._call.inputs[1]) for g in trace.tracer.guards]
         self._scalars_only = all(isinstance(x, Value) for x in self.captured)
         self._leaves_only = not any(x.op for x in self.captured)
         replayed = bool(self.on_graph) and self.recording
-        tape, self.slots = record(traced.graph, traced.inputs, traced.results, replayed)
+        tape, self.slots = trace.tape(keep_stops=replayed)
         self.code = Executable(tape, self.slots)
         self.explain = self.code.explain
         if replayed:
-            self.tape = tape
+            self.tape = self.__wrapped__ = tape  # which is all that a Snapshot need look into
             self.primitive = composite("compiled", self._rebuild, self._first_order)
             self.pullback = compile(self._pullback)
 
@@ -80,7 +96,11 @@ class Program:
             [i], params = self.on_graph, {"gradient": results[self.count :]}
             out = results[i]
             results[i] = new_node(out, Call(self.primitive, operands, numbers, params, out))
-            if self._leaves_only and not any(isinstance(x, Node) and x.op for x in inputs):
+            if (
+                type(results[i]) is Value
+                and self._leaves_only
+                and not any(isinstance(x, Node) and x.op for x in inputs)
+            ):
                 results[i].__class__ = _Loss
             return
         nodes = [new_node(results[i]) for i in self.on_graph]
@@ -93,7 +113,9 @@ class Program:
         inputs = list(operands)
         for i, x in zip(self.varying, varying, strict=True):
             inputs[i] = x
-        return pack(self.tape.replay(inputs, [self.slots[i] for i in self.on_graph]))
+        return pack(
+            self.tape.evaluate(inputs, [self.slots[i] for i in self.on_graph], guarded=False)
+        )
 
     def _rebuild(self, *operands: Array) -> tuple[Any, list[Any], Graph]:
         with changed(recording=True):
@@ -119,6 +141,26 @@ class Program:
             found = [g * slope for slope in gradient]
         shares = dict(zip(self.varying, found, strict=True))
         return [shares.get(i) for i in range(len(operands))]
+
+
+def _linked_results(trace: Trace, nodes: list[Node]) -> list[int]:
+    """The results that `f` itself would give as nodes, since some of these went into them."""
+    linked = trace.graph.restrict(nodes, through=lambda primitive: not primitive.query).wanted
+    trace.connect()
+    return [
+        i
+        for i, x in enumerate(trace.results)
+        if isinstance(x, Node) and x in linked and x.dtype.kind == "f"
+    ]
+
+
+def _add_gradient(trace: Trace, scalar: Node, nodes: list[Node]) -> None:
+    trace.tracer.will_be_differentiated = False  # higher orders replay the tape instead
+    with changed(trace=trace.tracer, differentiating=False), transforming():
+        found = pull(trace.graph.restrict(nodes), {scalar: 1.0}, nodes, True)
+    pairs = zip(found, nodes, strict=True)
+    trace.results += [zeros_if_none(g, x)[()] if g is None else g for g, x in pairs]
+    trace.connect()
 
 
 class _Loss(Value):

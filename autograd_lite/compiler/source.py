@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
+from ..core.float_errors import ignoring_errors
+from ..tracing.tape import GUARD, Tape
 from .instructions import GUARD_FAILED
 from .spelling import owns_its_result, spell
-from .tape import Tape
-from .trace import GUARD
 
 if TYPE_CHECKING:
     from .machine import Machine, Stage
@@ -88,7 +88,7 @@ class _Writer:
         run = cast(Run, self.namespace.pop("program"))
         return Source(
             # As in a backward pass, a branch that is not selected may do anything.
-            np.errstate(all="ignore")(run) if self.calls_numpy else run,
+            ignoring_errors(run) if self.calls_numpy else run,
             lambda: text + "".join(f"\n# {name}: {note()}" for name, note in notes.items()),
         )
 

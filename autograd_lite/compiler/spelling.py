@@ -13,8 +13,7 @@ import numpy as np
 
 from ..core.registry import PRIMITIVES
 from ..core.replay import is_built_in
-from .tape import Step
-from .trace import GUARD
+from ..tracing.tape import GUARD, Step
 
 
 class Namer(Protocol):

@@ -5,12 +5,11 @@ from __future__ import annotations
 from itertools import chain
 from typing import Any
 
-import numpy as np
-
 from .beginnings import starting_cotangent
+from .float_errors import quietly
 from .gradients import gradients
 from .graph import Graph
-from .modes import current
+from .modes import current, isolated
 from .node import Array, Node, latest
 from .registry import implements
 from .scalar_sweep import GRAD_LOCK, scalar_sweep
@@ -19,9 +18,12 @@ from .sweep import Cotangents, sweep
 
 
 @implements(Node.backward)
-@np.errstate(all="ignore")
 def backward(root: Node, gradient: object = None, **unknown: object) -> None:
     """What `Node.backward` does. If the sweep fails, every `.grad` stays as it was."""
+    isolated(quietly, _backward, root, gradient, unknown)
+
+
+def _backward(root: Node, gradient: object, unknown: dict[str, object]) -> None:
     root = latest(root)
     seed = starting_cotangent(root, gradient, unknown)
     ends, values, value_grads = scalar_sweep(root, seed)
@@ -35,6 +37,9 @@ def backward(root: Node, gradient: object = None, **unknown: object) -> None:
         graph, values, value_grads = Graph([root]), [], []
         inner_grads = dict.fromkeys(graph.order)
         leaf_grads = gradients(graph, {root: seed}, graph.boundary, seen=inner_grads)
+    for leaf in graph.boundary:
+        if callable(leaf._leaf):  # a constant that objects to some of the others
+            leaf._leaf(graph.boundary)
     if inner_grads:  # both sweeps may have passed a Value
         pairs = zip(values, value_grads, strict=True)
         value_grads = [g + (inner_grads.get(node) or 0.0) for node, g in pairs]

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .callers import set_class
 from .messages import unknown_options, user_line, warn
 from .modes import current, unrepeatable
 from .node import Leaf, Node
@@ -41,10 +42,11 @@ def read_number(leaf: Any, data: object, unknown: dict[str, Any]) -> None:
         leaf._numbers, leaf.op, leaf._a, leaf._da = float(data._numbers), "identity", data, 1.0
 
 
-def traced_input(data: Node, label: str) -> Any:
+def traced_input(kind: type, data: Node, label: str) -> Any:
     """`Tensor(data)` for a traced input, which stands for an array."""
     node = FUNCTIONS[np.copy](data) if data.dtype.kind == "f" else FUNCTIONS[np.astype](data, float)
     node.label = label
+    set_class(node, kind)
     return node
 
 

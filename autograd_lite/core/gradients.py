@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from .graph import Graph
 from .modes import current
 from .node import Array, Node, Shape
@@ -15,7 +13,6 @@ from .selection import all_finite, hidden_by, masked_gradients
 from .sweep import Cotangents, sweep
 
 
-@np.errstate(all="ignore")  # unselected elements may do anything
 def gradients(
     graph: Graph,
     seeds: dict[Node, Any],
@@ -30,7 +27,8 @@ def gradients(
     """Pull the cotangents `seeds` back to each input; None where nothing arrives.
 
     With `record` the rules see nodes, so the results are on the graph. `again` says that they will
-    be differentiated in turn. `live` says which elements of the seeds count.
+    be differentiated in turn. `live` says which elements of the seeds count. Call it `quietly`,
+    since unselected elements may do anything.
     """
     found = None
     if not (current().checking or live or (again and "by index" in hidden_by(graph))):
@@ -39,7 +37,8 @@ def gradients(
             ((root, seed),) = seeds.items()
             if isinstance(seed, float):
                 cotangents.sums = scalar_sweep(root, float(seed), graph.since)[0]
-        sweep(graph, cotangents, record, seen)
+        if not cotangents.sums.keys() <= {*graph.boundary}:  # else the scalar sweep did it all
+            sweep(graph, cotangents, record, seen)
         found = list(map(cotangents.take, inputs))
         if all_finite(found):
             return found

@@ -11,6 +11,27 @@ from .primitive import Primitive
 serial_of = attrgetter("_serial")
 
 
+def walk(roots: Iterable[Node], since: int) -> tuple[list[Node], list[Node], set[Node]]:
+    """The computed nodes behind `roots`, newest first; those at which it stopped; and both."""
+    stack = list(dict.fromkeys(roots))
+    seen = set(stack)
+    order: list[Node] = []
+    boundary: list[Node] = []
+    while stack:
+        node = stack.pop()
+        call = node._call
+        if (call is None and node._a is None) or node._serial < since:
+            boundary.append(node)
+            continue
+        order.append(node)
+        for operand in (node._a, node._b) if call is None else call.operands:
+            if isinstance(operand, Node) and operand not in seen:
+                seen.add(operand)
+                stack.append(operand)
+    order.sort(key=serial_of, reverse=True)
+    return order, boundary, seen
+
+
 class Graph:
     """The part of a computation that leads to `roots` and was recorded after the tick `since`.
 
@@ -19,23 +40,8 @@ class Graph:
     """
 
     def __init__(self, roots: Iterable[Node], since: int = 0) -> None:
-        stack = list(dict.fromkeys(roots))
-        seen = set(stack)
-        order: list[Node] = []
-        boundary: list[Node] = []
-        while stack:
-            node = stack.pop()
-            call = node._call
-            if (call is None and node._a is None) or node._serial < since:
-                boundary.append(node)
-                continue
-            order.append(node)
-            for operand in (node._a, node._b) if call is None else call.operands:
-                if isinstance(operand, Node) and operand not in seen:
-                    seen.add(operand)
-                    stack.append(operand)
-        order.sort(key=serial_of, reverse=True)
-        self.order, self.boundary, self.wanted, self.since = order, boundary, seen, since
+        self.order, self.boundary, self.wanted = walk(roots, since)
+        self.since = since
 
     def restrict(
         self,

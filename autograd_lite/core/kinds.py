@@ -24,13 +24,6 @@ LAST_ASSIGNMENT = [0]  # of any Value's .data: while this is old, no node's oper
 SHORT_UFUNCS: dict[object, Callable[..., Node]] = {}  # those that value.py has a short path for
 
 
-class Insistent:
-    """A kind of float that adds itself to a Value, which would otherwise read it as plain."""
-
-    def __add__(self, other: object) -> Any:
-        raise NotImplementedError
-
-
 class Float64:
     """A Value's dtype: float64, but `np.mean([v1, v2])` casts its result by calling `.type`."""
 
@@ -180,6 +173,8 @@ class ArrayMethods(Methods[Scalar], Generic[Scalar, Item]):
         )
 
     def __repr__(self) -> str:
+        if (trace := current().trace) is not None:
+            trace.show(self)
         numbers = np.array2string(data_of(self), separator=", ", prefix="Tensor(")
         dtype = "" if self.dtype == float else f", dtype={self.dtype}"
         label = f", label={self.label!r}" if self.label else ""

@@ -16,7 +16,7 @@ from .modes import current
 Error = TypeVar("Error", bound=Exception)
 
 _OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_LIBRARIES = ("numpy", "scipy", "pandas", "contextlib")
+_LIBRARIES = ("numpy", "scipy", "pandas", "contextlib", "copy")
 
 # What PyTorch's users reach for, and what to write here.
 OPTIONS = {
@@ -126,9 +126,15 @@ def swallowed(refusals: Iterable[Exception]) -> str | None:
     """A warning about the first of these that a user's code caught. NumPy's probing is harmless."""
     for error in refusals:
         catch = error.__traceback__
-        if catch is not None and not in_library(catch.tb_frame):
+        if catch is None:
+            continue
+        frame = catch.tb_frame
+        if frame.f_code.co_name == "__float__":  # NumPy put a ValueError in its place
+            frame = frame.f_back or frame
+        if not in_library(frame):
+            line = catch.tb_lineno if frame is catch.tb_frame else frame.f_code.co_firstlineno
             return (
-                f"An error at {catch.tb_frame.f_code.co_filename}:{catch.tb_lineno} was caught, so "
+                f"An error at {frame.f_code.co_filename}:{line} was caught, so "
                 f"the function may have gone another way than on plain numbers. It was: {error}"
             )
     return None

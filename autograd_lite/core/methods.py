@@ -9,6 +9,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar, overload
 
 import numpy as np
 
+from .float_errors import quietly
 from .hints import Operand
 from .messages import warn
 from .modes import current
@@ -110,11 +111,13 @@ def or_deferred(error: NotReal, key: Hashable, *operands: object) -> Any:
 
 def general(key: Hashable, *operands: object) -> Any:
     """What a Value's short path falls to. Like Python's floats, it gives no warnings."""
+    function = FUNCTIONS[key]
+    if FOREIGN[type(operands[0])] or FOREIGN[type(operands[-1])]:
+        function = lambda *operands: FUNCTIONS[Foreignness](key, operands, {}, infix=True)  # noqa: E731
     try:
-        with np.errstate(all="ignore"):
-            if FOREIGN[type(operands[0])] or FOREIGN[type(operands[-1])]:
-                return FUNCTIONS[Foreignness](key, operands, {}, infix=True)
-            return FUNCTIONS[key](*operands)
+        if (trace := current().trace) is not None and trace.notices_errors():
+            return function(*operands)
+        return quietly(function, *operands)
     except NotReal as error:
         return or_deferred(error, key, *operands)
 

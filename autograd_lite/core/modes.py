@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ContextDecorator
-from contextvars import ContextVar
-from dataclasses import dataclass, field
+from contextvars import ContextVar, copy_context
 from functools import lru_cache
 from threading import get_ident
 from typing import Any, Protocol, Self, TypeVar, overload
 
 Function = TypeVar("Function", bound=Callable[..., object])
+Result = TypeVar("Result")
 
 
 class Tracer(Protocol):
-    """All that the core knows of `compile`, which watches a function run through these calls."""
+    """All that the core knows of tracing, which follows a function through these calls."""
 
     began: int  # its first tick
     will_be_differentiated: bool
@@ -23,11 +23,17 @@ class Tracer(Protocol):
     def run(self, primitive: Any, inputs: Sequence[object], params: dict[str, object]) -> object:
         """Call a primitive's forward function."""
 
+    def notices_errors(self) -> bool:
+        """Whether the user's code would now notice a floating-point error."""
+
     def made(self, node: Any) -> None:
         """See a new node."""
 
     def guard(self, node: Any, expected: object) -> None:
         """Note that the rest of the trace holds only while `node` equals `expected`."""
+
+    def compared(self, outcome: Any) -> None:
+        """See the result of a comparison of scalars that the user's code made."""
 
     def refuse(self, what: str) -> None:
         """Object to something that a compiled program could not repeat at each call."""
@@ -35,23 +41,37 @@ class Tracer(Protocol):
     def show(self, node: Any) -> None:
         """Note that a node's numbers have gone into a string."""
 
-    def hand_back(self, node: Any, sources: Iterable[Any]) -> Any:
-        """A transform's result for its caller, given the caller's nodes that went into it."""
-
     def give_up(self, reason: str) -> None:
         """Note that no program could stand for this run."""
 
 
-@dataclass
-class Transform:
-    """One run of a function under `grad`, `compile` or their kin."""
+class Transform(Protocol):
+    """All that the core knows of one run of a function under `grad`, `compile` or their kin.
+
+    There, a node that stands for a plain number or array is a *proxy*: see tracing/proxies.py.
+    """
 
     since: int  # the tick at which the outermost of them began
     began: int
     oldest_memory: int  # the serial of the oldest written array that it used, if before `began`
-    refusals: list[Exception] = field(default_factory=list)
+    refusals: list[Exception]
     # Each frees the nodes that a written array holds, which may lead back to that array.
-    releases: list[Callable[[], None]] = field(default_factory=list)
+    releases: list[Callable[[], None]]
+    notes: set[object]  # for whoever must remember something until the outermost has ended
+    size_limit: float  # the least `max_elements` of the matrices that were made in it
+    passed_for_plain: bool  # whether a proxy has answered a type test as a plain number would
+    scalars: list[Any]  # its scalar proxies, which stop being so when it ends
+    array_class: type
+    short_classes: dict[tuple[str, type, type], type]  # by the operation and its operands' classes
+
+    def scalar_class(self, numbers: Any, call: Any) -> type:
+        """The class of the proxy for a call's result."""
+
+    def promoted(self, operands: Sequence[Any], inputs: list[Any]) -> Sequence[Any] | None:
+        """The operands, if a proxy for a NumPy scalar widens an array among them."""
+
+    def item(self, node: Any) -> Any:
+        """What `.item()` gives; or None if that is the plain number."""
 
 
 class Mode:
@@ -170,6 +190,19 @@ class scope:
 def _inside(old: Mode, name: str) -> Mode:
     names = (*old.scope, name)
     return Mode(old.recording, old.checking, old.differentiating, old.trace, names, old.transform)
+
+
+def isolated(function: Callable[..., Result], /, *args: object, **options: object) -> Result:
+    """Call a function so that no mode stays on after it, wherever Ctrl-C may strike.
+
+    A `with` block cannot promise that, since its `__exit__` can be interrupted too.
+    """
+    context = copy_context()
+    result = context.run(function, *args, **options)
+    for variable, value in context.items():  # the user's function may have set one
+        if variable.get(None) is not value:
+            variable.set(value)
+    return result
 
 
 def unrepeatable(what: str) -> None:

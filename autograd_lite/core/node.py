@@ -22,6 +22,10 @@ Array: TypeAlias = np.ndarray  # in operations and their rules, a node may stand
 # Where a node with no operands came from: the user, a transform, no_grad, or np.zeros(like=...).
 Leaf = enum.Enum("Leaf", ["GIVEN", "ARGUMENT", "UNRECORDED", "CONSTANT", "BUFFER"])
 
+# A node's `_role`. Inside a transform, a result is a proxy unless a REAL node went into it.
+# A STRONG proxy stands for a NumPy scalar, which can widen an array as a Python number cannot.
+REAL, PROXY, STRONG = 1, 2, 4
+
 
 @dataclass(slots=True, eq=False)
 class Call:
@@ -52,6 +56,7 @@ class Node:
         if TYPE_CHECKING:  # Value and Tensor supply these
             self._link: Any  # on a view or a written Tensor, the way to its current version
             self._exposed: bool  # whether the user holds `_numbers`, and may write to it
+            self._role: int
             self.op: str | None
             self.label: str
             self.shape: Shape

@@ -46,7 +46,7 @@ class Foreignness(dict[type, bool]):
 
     def __missing__(self, kind: type) -> bool:
         ancestors = {(x.__module__.partition(".")[0], x.__name__) for x in kind.__mro__}
-        known = {("pandas", "NDFrame"), ("numpy", "matrix"), ("numpy", "MaskedArray")}
+        known = {("pandas", "NDFrame"), ("numpy", "MaskedArray")}
         self[kind] = bool(ancestors & known)
         return self[kind]
 
@@ -56,13 +56,13 @@ FOREIGN = Foreignness()
 
 def holds_nodes(x: object) -> bool:
     """Whether `x` is a node, or a list, tuple or object array with a node somewhere inside."""
+    if isinstance(x, Node):
+        return x._link is None or not x._link.is_plain()
     if isinstance(x, (list, tuple)):
         return any(type(item) is not float and holds_nodes(item) for item in x)
     if isinstance(x, np.ndarray):
         return x.dtype == object and any(map(holds_nodes, x.flat))
-    if isinstance(x, Pair):
-        return holds_nodes(x.real) or holds_nodes(x.imag)
-    return isinstance(x, Node) and not (x._link is not None and x._link.is_plain())
+    return isinstance(x, Pair) and (holds_nodes(x.real) or holds_nodes(x.imag))
 
 
 def as_operand(x: object) -> Any:
@@ -78,8 +78,30 @@ def as_operand(x: object) -> Any:
         if isinstance(x, np.ndarray):
             return FUNCTIONS[np.stack](list(x.flat)).reshape(x.shape) if x.ndim else x.item()
         return FUNCTIONS[np.stack](x)
+    if type(x) is not np.ndarray:
+        _refuse_other_meanings(x)
     array = _as_real_array(x, "An operand")
     return array if array.ndim else array[()]
+
+
+def converted(primitive: Any, operands: Sequence[Any]) -> list[Any]:
+    """`as_operand` of each. One with a `_beside_nodes` method has a say: see nn/constants.py."""
+    return [
+        x._beside_nodes(primitive, operands) if hasattr(type(x), "_beside_nodes") else as_operand(x)
+        for x in operands
+    ]
+
+
+def _refuse_other_meanings(x: object) -> None:
+    """Refuse an array whose arithmetic goes by matrix, by label or by unit."""
+    if isinstance(x, np.matrix):
+        remedy = "Convert it with np.asarray(m), and multiply with @."
+    elif any(hasattr(type(x), name) for name in ("coords", "unit", "units")):
+        remedy = "Take its numbers first, as with x.to_numpy() or x.magnitude."
+    else:
+        return
+    message = f"A {type(x).__name__} has rules of its own, which a node cannot follow. {remedy}"
+    raise refusal(TypeError(message))
 
 
 def _as_real_array(data: object, what: str) -> np.ndarray:

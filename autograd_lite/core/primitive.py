@@ -10,14 +10,15 @@ import numpy as np
 
 from .modes import current
 from .nans import check_forward
-from .node import Call, Leaf, Node, latest, tick
-from .operands import as_operand, held, protect
+from .node import PROXY, REAL, STRONG, Call, Leaf, Node, latest, tick
+from .operands import converted, held, protect
 from .registry import FUNCTIONS, PRIMITIVES
 from .tensor import Tensor
 from .value import Value
 
 Rule = Callable[..., object]
-_new, _SCALARS = Node.__new__, (float, int, np.floating, np.integer, np.bool_)
+_new, _CONSTANT = Node.__new__, Leaf.CONSTANT
+_SCALARS = {float, int, bool, *(np.dtype(code).type for code in "?bhilqpBHILQPefdg")}
 
 
 @dataclass(eq=False, repr=False)
@@ -50,24 +51,28 @@ class Primitive:
     def __call__(self, *operands: Any, **params: Any) -> Any:
         """The plain result for plain operands. If a node is among them, a new node."""
         inputs = []
-        has_node = borrowed = False  # borrowed: the user could change one of the inputs later
+        roles = 0  # of the nodes among the operands
+        borrowed = False  # whether the user could change one of the inputs later
         for operand in operands:
             if isinstance(operand, Node):
                 if operand._link is not None and latest(operand) is not operand:
                     return self(*map(latest, operands), **params)
-                has_node, borrowed = True, borrowed or operand._exposed
+                roles, borrowed = roles | operand._role, borrowed or operand._exposed
                 operand = operand._numbers
             elif type(operand) is np.ndarray and operand.dtype.kind in "fiub":
                 borrowed = True
-            elif not isinstance(operand, _SCALARS):
-                return self(*map(as_operand, operands), **params)
+            elif type(operand) not in _SCALARS:
+                return self(*converted(self, operands), **params)
             inputs.append(operand)
-        if not has_node:
+        if not roles:
             return self.forward(*inputs, **params)
         mode = current()
+        if roles & STRONG and mode.transform and self.structure == "elementwise":  # noqa: SIM102
+            if wider := mode.transform.promoted(operands, inputs):
+                return self(*wider, **params)
         if self.query and mode.trace is None:
             out = self.forward(*inputs, **params)
-            return out.item() if isinstance(out, (np.integer, np.floating)) else out
+            return out.item() if roles & REAL and isinstance(out, np.number) else out
         if borrowed:
             protect(self, operands, inputs, mode)
         trace = mode.trace
@@ -77,25 +82,32 @@ class Primitive:
         call = Call(self, operands, inputs, params, out)
         if mode.checking:
             check_forward(call)
-        node = new_node(out, call)
+        node = new_node(out, call, _CONSTANT, PROXY if self.query else roles)
         return node if mode.ordinary or mode.recording else cut(node, Leaf.UNRECORDED)
 
     def __repr__(self) -> str:
         return f"<primitive {self.name}>"
 
 
-def new_node(numbers: Any, call: Call | None = None, leaf: Leaf = Leaf.CONSTANT) -> Any:
+def new_node(numbers: Any, call: Call | None = None, leaf: Leaf = _CONSTANT, roles: int = 0) -> Any:
     """A node around numbers that nobody else will write to. With no call it is a leaf."""
     node: Any
+    mode = current()
+    transform = mode.transform
+    if transform is not None and call is not None and not roles:
+        for operand in call.operands:
+            roles |= getattr(operand, "_role", 0)
+    real = transform is None or roles & REAL
     if type(numbers) is np.ndarray and numbers.ndim:
-        node = _new(Tensor)
+        node = _new(Tensor if real else transform.array_class)  # type: ignore[union-attr]
         node.shape, node._link, node._exposed = numbers.shape, None, False
     else:
-        node = _new(Value)
+        node = _new(Value if real else transform.scalar_class(numbers, call))  # type: ignore[union-attr]
         numbers = float(numbers) if isinstance(numbers, float) else np.asarray(numbers).item()
         node.op = call and call.primitive.name
         node._a = node._b = node._da = node._db = node._mark = None
-    mode = current()
+        if not real and mode.recording:
+            transform.scalars.append(node)  # type: ignore[union-attr]
     node._numbers, node._call, node._leaf = numbers, call, leaf
     node._grad, node._serial, node.scope = None, tick(), mode.scope
     if mode.trace is not None:
@@ -119,4 +131,4 @@ def cut(node: Node, kind: Leaf) -> Node:
     """A node with the same numbers, through which no gradient passes."""
     numbers = held(node)  # in a trace they vary, so there the link stays, with no rule
     call = None if current().trace is None else Call(_stopped, (node,), (numbers,), {}, numbers)
-    return new_node(numbers, call, kind)
+    return new_node(numbers, call, kind, node._role)

@@ -12,7 +12,7 @@ import numpy as np
 from .collector import reveal
 from .messages import ATTRIBUTES, lost_gradient, refusal, warn
 from .modes import current, unrepeatable
-from .node import Leaf, Node, data_of, latest, shape_of, tick
+from .node import REAL, Leaf, Node, data_of, latest, shape_of, tick
 from .operands import FOREIGN, Foreignness, IsComplex, Pair
 from .registry import FUNCTIONS, dispatch, display_name, unsupported
 
@@ -96,6 +96,7 @@ class Protocols(Node):
     __slots__ = ()
     __pandas_priority__ = __array_priority__ = 5000  # so that `series * node` comes to us
     __hash__ = object.__hash__
+    _role = REAL
 
     @property
     def label(self) -> str:
@@ -115,10 +116,13 @@ class Protocols(Node):
         return tuple([x if x._link is None else x._link.as_first_made(x) for x in operands])
 
     def item(self) -> float:
-        """The one number held, as a plain float that carries no gradient."""
-        unrepeatable(".item()")
+        """The one number held, as a plain float. Inside a transform it keeps its gradient."""
         if self.size != 1:
             raise ValueError(f".item() needs one element, but the shape is {self.shape}. Use .data")
+        transform = current().transform
+        if transform is not None and (number := transform.item(self)) is not None:
+            return number
+        unrepeatable(".item()")
         return float(np.asarray(data_of(self)).item())
 
     def zero_grad(self) -> None:
@@ -166,12 +170,13 @@ class Protocols(Node):
         raise lost_gradient(
             "Turning a node into a plain number",
             "Write v for float(v). Use np.exp(v) for math.exp(v), or `from autograd_lite import "
-            f"math`. For `array[i] = v`, use np.stack([...]), or {WRITABLE_ARRAYS}. v.item() "
+            f"math`. For `array[i] = v`, use np.stack([...]), or {WRITABLE_ARRAYS}. v.data "
             "leaves the graph.",
         )
 
     def __int__(self) -> int:
-        return int(self.__float__())
+        number = self.item() if current().transform is not None else self.__float__()
+        return int(number)
 
     def __format__(self, spec: str) -> str:
         if spec and (trace := current().trace) is not None:
@@ -179,6 +184,8 @@ class Protocols(Node):
         return format(data_of(self), spec) if spec else str(self)
 
     def __repr__(self) -> str:
+        if (trace := current().trace) is not None:
+            trace.show(self)
         label = f", label={self.label!r}" if self.label else ""
         return f"Value(data={self._numbers}, grad={float(self._grad or 0.0)}{label})"
 
@@ -196,7 +203,8 @@ class Protocols(Node):
             raise refusal(TypeError(message))
         if node._leaf is Leaf.ARGUMENT and current().transform is not None:
             warn("A pickled argument is cut off from its gradient. To copy it, use x.copy().")
-        state = (type(node), node._numbers, node._grad, self.label)
+        unrepeatable("Copying a parameter")
+        state = (getattr(node, "honest", type(node)), node._numbers, node._grad, self.label)
         return _restored_leaf, state, getattr(self, "__dict__", None)
 
     def __copy__(self) -> Self:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,18 @@ from .registry import PRIMITIVES
 
 # A short Value, seen as an operation on its own slopes. They outlast a change of `.data`.
 _STORED = Primitive("stored", float, (lambda g, out, da, db: g * da, lambda g, out, da, db: g * db))
+_MAGNITUDES = ("absolute", "fabs", "hypot")  # the last is the modulus of a complex number
+_SQUARES = Primitive(
+    "squares", float, (lambda g, out, *x: g * (2.0 * x[0]), lambda g, out, *x: g * (2.0 * x[1]))
+)
+_EVEN_POWER = Primitive(
+    "even_power",
+    float,
+    (
+        lambda g, out, x, p: g * p * x * abs(x) ** (p - 2),
+        lambda g, out, x, p: PRIMITIVES["power"].rules[1](g, out, abs(x), p),
+    ),
+)
 
 
 def primitive_of(node: Node) -> Primitive:
@@ -46,7 +59,7 @@ def call_of(node: Node) -> Call:
 def as_it_ran(node: Node, record: bool, quick: bool = False) -> Call:
     """A node's Call. With `record` its `inputs` and `out` are nodes, so that the rules record.
 
-    `quick` lets a short Value give its stored slopes in place of its operation.
+    `quick` allows any Call with the same derivatives, such as a short Value's stored slopes.
     """
     if node._call is None and node.op != "index":
         if quick and not record:
@@ -58,12 +71,41 @@ def as_it_ran(node: Node, record: bool, quick: bool = False) -> Call:
             )
     call = call_of(node)
     if record:
+        call = _without_kink(call) if quick else call
         inputs, out = list(map(_unchanged, call.operands, call.inputs)), _unchanged(node, call.out)
     elif node.shape or not (type(call.out) is float or float in map(type, call.inputs)):
         return call
     else:  # Python's floats raise where NumPy's give infinity or NaN
         *inputs, out = (np.float64(x) if type(x) is float else x for x in (*call.inputs, call.out))
     return Call(call.primitive, call.operands, inputs, call.params, out)
+
+
+def _without_kink(call: Call) -> Call:
+    """`abs(x) ** 2` as `x ** 2`. Through the kink, its second derivative would be 0 at 0."""
+    name, (base, *others) = call.primitive.name, call.operands
+    if name not in ("power", "square", "multiply") or not _is_magnitude(base):
+        return call
+    inner = base._call
+    if name == "multiply":
+        (other,) = others
+        twins = _is_magnitude(other) and map(operator.is_, inner.operands, other._call.operands)
+        squared = twins and all(twins) and other._call.primitive is inner.primitive
+    elif others and isinstance(power := others[0], Node):  # as any argument is in a trace
+        real = len(inner.operands) == 1 and is_built_in(call.primitive)
+        if real and not power.shape and power == 2:
+            operands, inputs = (*inner.operands, power), (*inner.inputs, call.inputs[1])
+            return Call(_EVEN_POWER, operands, inputs, {}, call.out)
+        return call
+    else:
+        squared = not others or (isinstance(others[0], (int, float)) and others[0] == 2)
+    if not (squared and is_built_in(call.primitive)):
+        return call
+    return Call(_SQUARES, inner.operands, inner.inputs, {}, call.out)
+
+
+def _is_magnitude(x: object) -> bool:
+    call = x._call if isinstance(x, Node) else None
+    return bool(call and call.primitive.name in _MAGNITUDES and is_built_in(call.primitive))
 
 
 def _unchanged(operand: object, numbers: Any) -> object:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections import defaultdict
 from typing import Any
@@ -12,6 +13,12 @@ from .graph import serial_of
 from .node import Node
 
 GRAD_LOCK = threading.RLock()  # threads may share nodes
+if hasattr(os, "register_at_fork"):  # a child has no other thread that would release it
+    os.register_at_fork(
+        before=GRAD_LOCK.acquire,
+        after_in_parent=GRAD_LOCK.release,
+        after_in_child=GRAD_LOCK.release,
+    )
 
 
 def scalar_sweep(root: Node, seed: Any, since: int = 0) -> tuple[Any, list[Node], list[float]]:

@@ -232,7 +232,7 @@ def _masked_shares(
         return [
             (x, share, None) for _, x, share in shares(as_it_ran(node, record, True), g, wanted)
         ]
-    call = as_it_ran(node, record)
+    call = as_it_ran(node, record, quick=record)
     out, arguments, params = call.out, call.inputs, call.params
     if live is None:
         live = np.ones(node.shape, bool)[()]

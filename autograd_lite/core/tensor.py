@@ -32,7 +32,7 @@ class Tensor(ArrayMethods[Value, Element]):
     def __new__(cls, data: object, label: str = "", **no: Never) -> Tensor:
         check_leaf_arguments("Tensor", data, label, no)
         if isinstance(data, Node) and current().trace is not None:
-            return traced_input(data, label)
+            return traced_input(Tensor, data, label) if data.shape else Value(data, label=label)  # type: ignore[return-value]
         array = as_floats(data, "A Tensor")
         leaf: Any = Node.__new__(cls if array.ndim else Value)
         leaf._become_leaf(array if array.ndim else float(array), Leaf.GIVEN, label)
@@ -53,5 +53,6 @@ class Tensor(ArrayMethods[Value, Element]):
                 if type(part) is not int:
                     break
             else:  # one element is a short Value, with its index in `_b`, so that loops are quick
-                return new_short("index", self._numbers.item(whole), self, None, whole, None)
+                number = self._numbers[whole]
+                return new_short(type(number), "index", float(number), self, None, whole, None)
         return super().__getitem__(key)

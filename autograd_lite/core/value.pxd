@@ -4,7 +4,7 @@ from . cimport collector
 from .node cimport Node
 
 @cython.locals(out=Node)
-cpdef new_short(op, number, a, da, b, db)
+cpdef new_short(kind, op, number, a, da, b, db)
 
 @cython.locals(kind=type, out=Node)
 cpdef _plus(Node a, b)

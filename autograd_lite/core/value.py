@@ -17,20 +17,30 @@ import numpy as np
 from . import collector
 from .beginnings import in_special_mode, read_number
 from .collector import BUILT
-from .kinds import SHORT_UFUNCS, Insistent, ScalarMethods
+from .kinds import SHORT_UFUNCS, ScalarMethods
 from .methods import Methods, Operator, as_operator, general, swapped
 from .modes import current
 from .node import Leaf, Node, tick
 
 _new = Node.__new__
 _NUMBERS = frozenset({float, int, np.float64, np.float32, np.int64, np.int32})  # a bool is a mask
+CLOSED: set[type] = set()  # the classes of proxies whose sums and products have the same class
 
 
-def new_short(op: str, number: float, a: object, da: object, b: object, db: object) -> Value:
-    """The Value that holds `number`, and was computed by `op` from `a` and perhaps `b`."""
-    out, mode = _new(Value), current()
+def new_short(
+    kind: type, op: str, number: float, a: Any, da: object, b: object, db: object
+) -> Value:
+    """The Value that holds `number`, and was computed by `op` from `a` and perhaps `b`.
+
+    `kind` is the type of the second operand, which in a transform helps to choose a proxy.
+    """
+    mode = current()
+    transform = mode.transform
+    out: Any = _new(Value if transform is None else transform.short_classes[op, type(a), kind])
+    if transform is not None and type(out) is not Value and mode.paused_in is None:
+        transform.scalars.append(out)
     out._numbers, out.op, out.scope = number, op, mode.scope
-    out._a, out._da, out._serial = a, da, tick()
+    out._a, out._da, out._serial = float(a) if type(a) in _NUMBERS else a, da, tick()
     out._b, out._db = b, db
     out._call = out._grad = out._mark = None
     if not mode.ordinary:
@@ -46,7 +56,9 @@ def _unary(key: Any, rule: Callable[[float], tuple[float, float]]) -> Callable[[
             number, slope = rule(a._numbers)
         except (ArithmeticError, ValueError):  # where Python raises, NumPy gives inf or NaN
             return general(key, a)
-        return new_short(op, number, a, slope, None, None) if current().short else general(key, a)
+        if not current().short:
+            return general(key, a)
+        return new_short(float, op, number, a, slope, None, None)
 
     op, SHORT_UFUNCS[key] = key.__name__, call
     return call
@@ -61,14 +73,14 @@ def _binary(key: Any, rule: Callable[..., Any]) -> Operator:
         if not (type(x) in _NUMBERS and type(y) in _NUMBERS and current().short):
             return general(key, a, b)
         try:
-            number, da, db = rule(x := float(x), y := float(y))
+            number, da, db = rule(float(x), y := float(y))
         except (ArithmeticError, ValueError):
             return general(key, a, b)
         if not b_varies:
-            return new_short(op, number, a, da, y, None)
+            return new_short(type(b), op, number, a, da, y, None)
         if db is None:  # the rule has no slope by this operand
             return general(key, a, b)
-        return new_short(op, number, a if a_varies else x, da if a_varies else None, b, db)
+        return new_short(type(b), op, number, a, da if a_varies else None, b, db)
 
     op, SHORT_UFUNCS[key] = key.__name__, call
     return as_operator(call)
@@ -86,25 +98,29 @@ _power = _binary(
 # Sums and products of two Values are most of any scalar program, so they make no further call.
 def _plus(a: Value, b: Any) -> Value:
     kind, mode = type(b), current()
-    if kind is not Value or not mode.ordinary:
-        return b + a if kind is not float and isinstance(b, Insistent) else _add(a, b)
+    if not mode.ordinary or not (kind is Value or (kind is type(a) and kind in CLOSED)):
+        return _add(a, b)
     out = kind.__new__(kind)  # type: ignore[call-overload]
     out._numbers, out.op, out.scope = a._numbers + b._numbers, "add", mode.scope
     out._a, out._b, out._serial = a, b, tick()
     out._da = out._db = 1.0
     out._call = out._grad = out._mark = None
+    if kind is not Value and mode.transform is not None:
+        mode.transform.scalars.append(out)
     return collector.hide(out, a, b) if BUILT else out
 
 
 def _times(a: Value, b: Any) -> Value:
     kind, mode = type(b), current()
-    if kind is not Value or not mode.ordinary:
+    if not mode.ordinary or not (kind is Value or (kind is type(a) and kind in CLOSED)):
         return _multiply(a, b)
     out, x, y = kind.__new__(kind), a._numbers, b._numbers  # type: ignore[call-overload]
     out._numbers, out.op, out.scope = x * y, "multiply", mode.scope
     out._a, out._b, out._serial = a, b, tick()
     out._da, out._db = y, x
     out._call = out._grad = out._mark = None
+    if kind is not Value and mode.transform is not None:
+        mode.transform.scalars.append(out)
     return collector.hide(out, a, b) if BUILT else out
 
 

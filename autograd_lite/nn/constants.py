@@ -1,23 +1,22 @@
 """Derivatives taken at a model's current weights, which are constants but look like penalties.
 
 Such an array serves wherever a plain one does. It only remembers where it came from, so that one
-slip can be caught: adding a number made from it to that model's loss, and calling `backward()`.
+slip can be caught: making it a term of that model's loss, and calling `backward()`.
 """
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partialmethod
-from typing import Any, NamedTuple, NoReturn, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from ..core.graph import Graph
-from ..core.kinds import Insistent
-from ..core.modes import current
-from ..core.value import Value
-from ..transforms.custom import primitive
+from ..core.modes import current, unrepeatable
+from ..core.node import Node
+from ..core.operands import holds_nodes
+from ..core.primitive import Primitive, new_node
 from .models import Model
 
 Kind = TypeVar("Kind")
@@ -35,7 +34,7 @@ class Origin(NamedTuple):
         if (
             isinstance(x, np.ndarray)
             and (type(x), x.dtype) == (np.ndarray, float)
-            and current().transform is None
+            and not current().differentiating
         ):
             marked = x.view(ConstantArray)
         elif isinstance(x, np.float64):
@@ -45,13 +44,15 @@ class Origin(NamedTuple):
         marked.origin = self
         return cast(Kind, marked)
 
-    def refuse(self, *rule_arguments: object) -> NoReturn:
-        raise TypeError(
-            f"This loss has a term from nn.{self.function}, which gives plain numbers, so that "
-            "term's gradient would be lost. Build it from nn.input_jacobian(model, X, "
-            "model.parameters()), or from ag.jacobian and ag.hessian of model(X, w). If it is "
-            "meant as a constant, add float(term)."
-        )
+    def __call__(self, leaves: Sequence[Node]) -> None:
+        """Refuse a backward pass that reaches both this constant and the model's parameters."""
+        if not set(leaves).isdisjoint(self.model.parameters()):
+            raise TypeError(
+                f"This loss has a term from nn.{self.function}, which gives plain numbers, so that "
+                "term's gradient would be lost. Build it from nn.input_jacobian(model, X, "
+                "model.parameters()), or from ag.jacobian and ag.hessian of model(X, w). If it is "
+                "meant as a constant, write float(term) or np.asarray(term)."
+            )
 
 
 def _plain(x: object) -> Any:
@@ -67,7 +68,21 @@ class _Constant:
 
     origin: Origin | None = None
 
+    def _beside_nodes(self, primitive: Primitive, operands: Sequence[object]) -> object:
+        """Its numbers; as a marked leaf where it looks like a term of a loss or of a residual."""
+        numbers, mode = _plain(self), current()
+        if self.origin is None or mode.differentiating or not mode.recording:
+            return numbers
+        slopes = self.origin.function == "input_jacobian"
+        term = slopes if numbers.ndim else primitive.name in ("add", "subtract")
+        if not (term and holds_nodes(operands)):
+            return numbers
+        unrepeatable(f"A term from nn.{self.origin.function}")
+        return new_node(numbers.copy(), None, self.origin)  # type: ignore[arg-type]
+
     def _through(self, function: Callable[..., object], *args: object, **options: object) -> object:
+        if any(isinstance(x, Node) for x in args):
+            return NotImplemented  # the node's own method then asks `_beside_nodes`
         result = function(*_plain(args), **{name: _plain(x) for name, x in options.items()})
         if (out := options.get("out")) is not None:
             return out[0] if isinstance(out, tuple) and len(out) == 1 else out
@@ -100,21 +115,11 @@ class ConstantArray(_Constant, np.ndarray):  # type: ignore[misc]
         return self._through(np.ndarray.__getitem__, self, key)
 
 
-class ConstantNumber(np.float64, _Constant, Insistent):  # type: ignore[misc]
+class ConstantNumber(np.float64, _Constant):  # type: ignore[misc]
     __repr__, __reduce_ex__ = _Constant.__repr__, _Constant.__reduce_ex__
 
     def __neg__(self) -> object:  # type: ignore[override]
         return self._through(operator.neg, self)
-
-    def __add__(self, other: object) -> object:  # type: ignore[override]
-        origin, mode = self.origin, current()
-        if origin and isinstance(other, Value) and mode.recording and mode.transform is None:
-            graph = Graph([other])
-            if not {*graph.order, *graph.boundary}.isdisjoint(origin.model.parameters()):
-                return primitive(np.positive, origin.refuse)(Value(float(self))) + other
-        return self._through(operator.add, self, other)
-
-    __radd__ = __add__  # type: ignore[assignment]
 
 
 def _operators(operation: Callable[..., object]) -> dict[str, Callable[..., object]]:
@@ -124,6 +129,6 @@ def _operators(operation: Callable[..., object]) -> dict[str, Callable[..., obje
     }
 
 
-for _operation in (operator.sub, operator.mul, operator.truediv, operator.pow):
+for _operation in (operator.add, operator.sub, operator.mul, operator.truediv, operator.pow):
     for _name, _method in _operators(_operation).items():
         setattr(ConstantNumber, _name, _method)

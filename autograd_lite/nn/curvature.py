@@ -76,7 +76,7 @@ def exact_hessian(model: Model, data: Examples, w: np.ndarray) -> np.ndarray:
     """Every second derivative, on checked data."""
     if not (_is_dense(model) and _keeps_apart(model, data, w)):
         with no_grad():
-            H = hessian(partial(error_at, model, data), max_elements=w.size**2)(w)
+            H = hessian(partial(error_at, model, data), max_elements=w.size**2, check=False)(w)
         return (H + H.T) / 2
     runs = (
         Pass(model, x.X, w, partial(model._likelihood.error, x)) for x in _chunks(model, data, w)
@@ -130,7 +130,7 @@ def _is_a_sum(model: Model, data: Examples, w: np.ndarray) -> bool:
     """Whether the loss has a term for each example, which a user's might not."""
     if not model._likelihood.is_custom:
         return True
-    slope = grad(partial(model._likelihood.error, data))
+    slope = grad(partial(model._likelihood.error, data), check=False)
     return acts_separately(slope, model._plain_activations(data.X, w))
 
 

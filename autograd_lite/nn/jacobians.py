@@ -98,7 +98,9 @@ def jacobian_at(
     if isinstance(model, Network) and is_separable(model, X, w):
         return Pass(model, X, w, head).jacobian()
     with no_grad():
-        return jacobian(lambda w: head(model._activations(X, w)), max_elements=2**62)(w).T
+        return jacobian(lambda w: head(model._activations(X, w)), max_elements=2**62, check=False)(
+            w
+        ).T
 
 
 def input_jacobian(
@@ -117,6 +119,8 @@ def input_jacobian(
     """
     require_model(model)
     weights = model.weights if w is None else model._as_weights(w)
+    if w is None and is_differentiating():
+        model._note_weights(vary=False)
     on_graph = w is not None or is_differentiating()
     inputs = model._inputs(X, graph=on_graph)
     width = model._output_width(inputs)

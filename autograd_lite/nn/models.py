@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.modes import no_grad
+from ..core.modes import current, no_grad
 from ..core.node import Node, data_of
 from ..core.operands import as_operand
 from ..core.tensor import Tensor
@@ -206,12 +206,25 @@ class Model(Spelled):
         if isinstance(given, list) and list(map(id, given)) == list(map(id, self.parameters())):
             return self._joined_parameters()
         w = as_operand(given)
+        if isinstance(w, Node) and is_differentiating():
+            self._note_weights(vary=True)
         if np.shape(w) != (self.size,):
             raise ValueError(
                 f"This model's weights have shape ({self.size},), but got shape {np.shape(w)}. "
                 "Give a flat vector, in the order of .weights."
             )
         return w.astype(float, copy=False) if isinstance(w, np.ndarray) else w
+
+    def _note_weights(self, vary: bool) -> None:
+        """Refuse a function that differentiates by the weights, and also freezes them unasked."""
+        notes = current().transform.notes  # type: ignore[union-attr]
+        notes.add((id(self), vary))
+        if (id(self), not vary) in notes:
+            raise TypeError(
+                "This function varies the model's weights, but nn.input_jacobian(model, X) is "
+                "taken at its stored ones, so that term's gradient would be lost. Write "
+                "nn.input_jacobian(model, X, w), or pass model.weights if you mean a constant."
+            )
 
     def _inputs(self, given: object, *, graph: bool = False) -> Array:
         """X, checked: (N, D) for a network, and in its own shape for other models.

@@ -72,8 +72,8 @@ def quadratic_model(
 
     require_constant("f", lambda: flat(point))
     with no_grad():
-        value, gradient = value_and_grad(flat)(point)
-        H = hessian(flat, max_elements=max_elements)(point)
+        value, gradient = value_and_grad(flat, check=False)(point)
+        H = hessian(flat, max_elements=max_elements, check=False)(point)
     if not all(np.isfinite(part).all() for part in (value, gradient, H)):
         raise ValueError(
             "The function or its derivatives are not finite at w, so it has no quadratic model "

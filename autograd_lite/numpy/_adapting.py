@@ -16,8 +16,6 @@ from ..core.node import Node, shape_of
 from ..core.operands import Pair, holds_nodes
 from ..core.protocols import VIEWS, apply
 from ..core.registry import dispatch, display_name, load_all, unsupported
-from ..core.tensor import Tensor
-from ..core.value import Value
 from ..mirroring import dressed, sees_node
 
 Function = Callable[..., object]
@@ -64,9 +62,13 @@ class _Ufunc(StandIn):
             setattr(self, how, partial(call, name, getattr(original, how)))
 
     def __call__(self, *args: object, **options: object) -> object:
-        if len(args) == 1 and type(args[0]) in (Value, Tensor, float) and not options:
+        if len(args) == 1 and not options and _goes_straight(args[0]):
             return self.__wrapped__(args[0])
         return call(self._name, self.__wrapped__, *args, **options)
+
+
+def _goes_straight(x: object) -> bool:
+    return type(x) is float or (isinstance(x, Node) and x._link is None)
 
 
 class _Type(StandIn):

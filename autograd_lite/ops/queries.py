@@ -156,7 +156,7 @@ def imag(val: Array) -> Array:
 def full_like(
     a: Array, fill_value: Operand, dtype: DTypeLike | None = None, *, shape: Integers | None = None
 ) -> Array:
-    out, fill_value = np.empty_like(a, dtype, shape=shape), as_operand(fill_value)
+    out, fill_value = np.empty_like(data_of(a), dtype, shape=shape), as_operand(fill_value)
     if isinstance(fill_value, Node):
         return broadcast(astype(fill_value, out.dtype), shape=out.shape)
     return np.full_like(out, fill_value)

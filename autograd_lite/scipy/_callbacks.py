@@ -7,21 +7,23 @@ at other values of the captured nodes, and it can be differentiated by them.
 from __future__ import annotations
 
 import contextlib
-import types
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..compiler.entry import Stale
 from ..core.graph import Graph
 from ..core.modes import changed
-from ..core.node import Array, Leaf, Node, data_of, latest, tick
+from ..core.node import Array, Node, data_of, latest, tick
 from ..core.operands import as_operand, held
-from ..core.primitive import Primitive, new_node
+from ..core.primitive import Primitive
 from ..ops.shapes import astype
-from ..transforms.running import transforming
-from ._paths import Numbers, Path, PathTracer
+from ..tracing.context import transforming
+from ..tracing.freezing import frozen
+from ..tracing.tape import Stale
+from ..tracing.trace import input_node
+from ..tracing.tracer import Tracer
+from ._paths import Numbers, Path
 
 Function = Callable[..., object]
 NEEDS_PLAIN_NUMBERS = (TypeError, ValueError, AttributeError, LookupError)  # or may, if it raises
@@ -40,7 +42,7 @@ class Captures:
         """End the first solve. The user's code now moves on, and may rebind its variables."""
         self.open = False
         for callback in self.callbacks:
-            callback.function = as_it_is_now(callback.function)
+            callback.function = frozen(callback.function)
 
 
 class Callback:
@@ -81,14 +83,15 @@ class Callback:
 
     def on_nodes(self, *inputs: Array) -> Array:
         """The same, recorded."""
-        path, values = self.steps_at(*inputs)
-        return values[path.result]
+        return self.steps_at(inputs, lambda path: [path.result])[1][0]
 
-    def steps_at(self, *inputs: Array) -> tuple[Path, dict[int, Array]]:
-        """The path that these numbers or nodes take, and the result of each of its steps."""
+    def steps_at(
+        self, inputs: Sequence[Array], chosen: Callable[[Path], list[int]]
+    ) -> tuple[Path, list[Array]]:
+        """The path that these numbers or nodes take, and the results of its `chosen` steps."""
         self(*map(data_of, inputs))
         for _ in range(2):
-            if (path := self._path) and (values := path.values(list(inputs))):
+            if (path := self._path) and (values := path.values(list(inputs), chosen(path))):
                 return path, values
             self._trace(list(map(data_of, inputs)))  # beside a branch, a program rounded otherwise
         raise _stale()
@@ -129,12 +132,12 @@ class Callback:
             raise _stale()
 
     def _record(self, variables: Numbers) -> Array:
-        tracer, start = PathTracer(), tick()
+        tracer, start = Tracer(), tick()
         with (
             changed(trace=tracer, recording=True, checking=False, differentiating=False),
-            transforming(),
+            transforming() as transform,
         ):
-            inputs = [new_node(np.array(x), None, Leaf.ARGUMENT) for x in variables]
+            inputs = [input_node(x, np.asarray(x)[()]) for x in variables]
             # The function gets arrays that it may write into, and these stay as they were.
             given = [np.copy(x) if x.shape else x for x in inputs]
             if self._plain_time:
@@ -142,12 +145,13 @@ class Callback:
             result = _as_result(self.function(*given))
             if self._plain_time:
                 result = result + _slope_unknown(inputs[0])
+            transform.unmask()
             roots = [x for x in (result, *tracer.guards) if isinstance(x, Node)]
             inputs += self._capture([x for x in Graph(roots, start).boundary if x._serial < start])
-            for node in inputs if tracer.gave_up else inputs[: self._plain_time]:
+            for node in inputs if tracer.unfit else inputs[: self._plain_time]:
                 tracer.guard(node, held(node))
         self._path = Path(Graph([*roots, *tracer.guards], start), inputs, result)
-        if tracer.gave_up or self._plain_time or (self.source and self.source.fleeting):
+        if tracer.unfit or self._plain_time or (self.source and self.source.fleeting):
             self.fleeting = True
         else:
             self._position = len(self.paths)
@@ -199,19 +203,3 @@ def _refuse_slope(g: Array, out: Array, t: Array) -> None:
 
 
 _slope_unknown = Primitive("plain_time", lambda t: 0.0, (_refuse_slope,))
-
-
-def as_it_is_now(function: Function, depth: int = 3) -> Function:
-    """A copy of a function, and of those that it closes over, that later rebinding cannot reach."""
-    if not (depth and isinstance(function, types.FunctionType)):
-        return function
-    try:
-        contents = [cell.cell_contents for cell in function.__closure__ or ()]
-    except ValueError:  # a variable that is not yet assigned
-        return function
-    cells = tuple(types.CellType(as_it_is_now(x, depth - 1)) for x in contents)
-    copy = types.FunctionType(
-        function.__code__, function.__globals__, function.__name__, function.__defaults__, cells
-    )
-    copy.__kwdefaults__, copy.__dict__ = function.__kwdefaults__, function.__dict__
-    return copy

@@ -81,7 +81,7 @@ class System(Flow):
     ) -> None:
         super().__init__(name, rates)
         self.integrator, self.settings = integrator, settings
-        self.slopes = Callback(jacobian(rates.on_nodes, 1), source=rates)
+        self.slopes = Callback(jacobian(rates.on_nodes, 1, check=False), source=rates)
 
     def run(self, own: Numbers, captured: Numbers) -> Outcome:
         rates, (y0, t0, times) = self.rates.at, own
@@ -123,7 +123,10 @@ class Sensitivities(Flow):
             y0, t0, *captured = shifted(operands, wanted, steps)
             return self.parent.start(y0, t0, *captured)
 
-        slopes, state = jacobian(moved)(np.zeros(self._columns)).T, self.parent.start(*operands)
+        slopes, state = (
+            jacobian(moved, check=False)(np.zeros(self._columns)).T,
+            self.parent.start(*operands),
+        )
         if wanted[1]:  # to start later is to be behind by the speed
             column = np.arange(self._columns) == wanted[0] * operands[0].size
             slopes = slopes - np.outer(
@@ -141,7 +144,7 @@ class Sensitivities(Flow):
             y = rows[0] + steps @ rows[1:]
             return self.parent.rates.on_nodes(t, y, *shifted(captured, wanted, steps[own:]))
 
-        slopes = jacobian(moved)(np.zeros(self._columns)).T
+        slopes = jacobian(moved, check=False)(np.zeros(self._columns)).T
         return np.concatenate([self.parent.rates.on_nodes(t, rows[0], *captured), slopes.ravel()])
 
     def _scales(self, operands: Numbers) -> np.ndarray:

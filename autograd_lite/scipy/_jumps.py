@@ -11,9 +11,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..compiler.entry import Stale
 from ..core.hints import Operation
 from ..core.node import Array
+from ..tracing.tape import Stale
 from ._callbacks import Callback
 from ._paths import ROUNDINGS, Numbers, Path
 
@@ -55,9 +55,14 @@ class Switches:
             self._slots[path] = found
         return self._slots[path]
 
+    def _read(self, path: Path) -> list[int]:
+        switches = self._of(path)
+        return [path.result, *switches, *(i for x in switches for i in path.tape.steps[x].operands)]
+
     def _look(self, point: Numbers, captured: Numbers) -> tuple[bytes, Array]:
         """How the switches stand at a point, and the callback's result."""
-        path, values = self.callback.steps_at(*point, *captured)
+        path, found = self.callback.steps_at([*point, *captured], self._read)
+        values = dict(zip(self._read(path), found, strict=True))
         states = []
         for slot in self._of(path):
             step = path.tape.steps[slot]

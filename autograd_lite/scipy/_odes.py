@@ -19,9 +19,10 @@ from ..core.node import Array
 from ..core.operands import holds_nodes
 from ..core.registry import unsupported
 from ..mirroring import Function
-from ..transforms.trees import tree_map
+from ..tracing.freezing import frozen
+from ..tracing.trees import tree_map
 from ._arguments import doubles, settings_of
-from ._callbacks import Callback, Captures, as_it_is_now
+from ._callbacks import Callback, Captures
 from ._flows import DEFAULT_TOLERANCE, Field, Settings, System, succeeded
 from ._paths import Numbers
 from ._solvers import Outcome, failure, solver
@@ -140,6 +141,7 @@ def solve_ivp(
     else:
         last, report = problem.at(None)
         t, y = _Steps(problem, 0, end), _Steps(problem, 1, last[:, 0])
+    problem.fun = frozen(problem.fun)  # it may solve again, when the user's variables have moved on
     return _RESULT(report, t=t, y=y, sol=problem.dense if dense_output else None)
 
 
@@ -174,8 +176,7 @@ class _InitialValueProblem:
     options: dict[str, Any]
 
     def __post_init__(self) -> None:
-        # These may be solved again later, when the user's variables have moved on.
-        self.fun, self.y0 = as_it_is_now(self.fun), np.copy(self.y0)
+        self.y0 = np.copy(self.y0)
         self._steps = np.zeros(0)
 
     def at(self, t: Array | None) -> tuple[Array, dict[str, object]]:

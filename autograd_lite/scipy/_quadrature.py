@@ -84,7 +84,8 @@ class _Slopes(_Integral):
         def slopes(x: Array, *captured: Array) -> Array:
             count = sum(np.size(y) for y, chosen in zip(captured, wanted, strict=True) if chosen)
             moved = jacobian(
-                lambda steps: parent.integrand.on_nodes(x, *shifted(captured, wanted, steps))
+                lambda steps: parent.integrand.on_nodes(x, *shifted(captured, wanted, steps)),
+                check=False,
             )
             return moved(np.zeros(count)).ravel()
 

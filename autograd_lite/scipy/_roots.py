@@ -83,7 +83,7 @@ class Root(Solve):
             diagonal, weighted = (np.ravel(pullback(w)[0]) for w in (np.ones(size), weights))
             if np.all(abs(weighted - weights * diagonal) <= 1e-13 * abs(weighted)):
                 return v / diagonal
-        matrix = np.reshape(jacobian(residual)(root), (size, size))
+        matrix = np.reshape(jacobian(residual, check=False)(root), (size, size))
         if size == 1:
             return v / matrix[0]
         return solved(matrix.mT if transposed else matrix, v[..., None], strict=False)[..., 0]

@@ -18,7 +18,7 @@ from ..core.node import Array
 from ..core.operands import held, holds_nodes
 from ..core.primitive import Primitive
 from ..mirroring import Function, dressed, replaces, sees_node, stand_in_for
-from ..transforms.trees import flatten, unflatten
+from ..tracing.trees import flatten, unflatten
 from ._callbacks import NEEDS_PLAIN_NUMBERS, Captures, equal
 from ._paths import Numbers
 

@@ -181,7 +181,7 @@ def _quantile_rule(
     tail = family.tail
     assert tail
     point = np.broadcast_arrays(z, *shapes)
-    return -by_q * grad(lambda *point: np.sum(tail(side, *point)), i)(*point)
+    return -by_q * grad(lambda *point: np.sum(tail(side, *point)), i, check=False)(*point)
 
 
 _QUANTILES: Sequence[Callable[..., Array]] = [

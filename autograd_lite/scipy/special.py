@@ -16,7 +16,7 @@ import scipy.special
 from ..arrays.complex.pairs import operand
 from ..core.aliases import stop_gradient
 from ..core.node import Array
-from ..core.operands import as_operand, holds_nodes
+from ..core.operands import FOREIGN, as_operand, holds_nodes
 from ..core.registry import load_all
 from ..mirroring import mirror, plainly, replaces, stand_in_for
 from ..ops import activations
@@ -30,7 +30,7 @@ Axes = int | tuple[int, ...] | None
 class _Ufunc(Proxy):
     def __call__(self, *args: object, **options: object) -> object:
         if holds_nodes(args):
-            return self._original(*map(operand, args), **options)
+            return self._original(*(x if FOREIGN[type(x)] else operand(x) for x in args), **options)
         return plainly(self._original, args, options)
 
 

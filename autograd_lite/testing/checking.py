@@ -9,7 +9,7 @@ import numpy as np
 from ..core.modes import changed, detect_nan
 from ..core.node import data_of
 from ..core.operands import as_floats, as_operand
-from ..transforms.trees import flatten, unflatten
+from ..tracing.trees import flatten, unflatten
 from .blame import Fault, Inspection, calls, has_our_rules
 from .report import CheckResult, GradientError, Names, accusation, paths
 from .search import JVP, REVERSE, Search

@@ -18,9 +18,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..core.node import Node, data_of
 from ..core.operands import as_floats, as_operand
 from ..core.tensor import Tensor
+from ..tracing.context import transforming
+from ..tracing.trees import flatten, unflatten
 from ..transforms.jacobians import MAX_ELEMENTS, check_dense_size
-from ..transforms.running import transforming
-from ..transforms.trees import flatten, unflatten
 
 VectorFunction = Callable[[np.ndarray], np.ndarray]
 

@@ -6,21 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..core.node import Shape
-from ..transforms.trees import Structure
+from ..tracing.trees import Structure
+from ..transforms.checking import GradientError as GradientError
 from .blame import Fault
 from .search import Mismatch
 from .subject import Subject, locate
-
-
-class GradientError(AssertionError):
-    """A derivative is NaN, or finite differences contradict it.
-
-    `operation` names the operation at fault, or is None if no single one is.
-    """
-
-    def __init__(self, message: str, operation: str | None = None) -> None:
-        super().__init__(message)
-        self.operation = operation
 
 
 @dataclass(frozen=True, repr=False)
@@ -102,7 +92,7 @@ def accusation(faults: list[Fault]) -> str:
     if not faults:
         return (
             "Each operation is right when checked alone. Look for a number that leaves the graph "
-            "(.data, .item(), ag.stop_gradient, ag.no_grad), or a special case at just this point."
+            "(.data, ag.stop_gradient, ag.no_grad), or a special case at just this point."
         )
     first = faults[0]
     if first.mismatch is None:

@@ -11,10 +11,10 @@ from ..core.hints import Operand
 from ..core.node import Array, Node, shape_of
 from ..core.operands import as_operand
 from ..core.sweep import Cotangents
+from ..tracing.context import transforming
+from ..tracing.trees import flatten
 from ..transforms.derivatives import jvp, vjp
 from ..transforms.recording import Recording, fresh_input, zeros_if_none
-from ..transforms.running import transforming
-from ..transforms.trees import flatten
 from .differences import as_parts, as_vector
 
 

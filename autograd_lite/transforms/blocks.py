@@ -13,9 +13,9 @@ from ..core.primitive import new_node
 from ..core.replay import as_it_ran
 from ..core.selection import all_finite
 from ..core.sweep import Cotangents, shares
+from ..tracing.trees import pack
 from .derivatives import transposed
 from .recording import Recording, pull, zeros_if_none
-from .trees import pack
 
 _BLOCK_ELEMENTS = 120_000  # of the largest cotangent in a sweep, so that it stays in the cache
 

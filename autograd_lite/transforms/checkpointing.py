@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 import operator
+import zlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..arrays.foreign import dressed_as, numbers_in
+from ..core.callers import set_class
 from ..core.constancy import Composite
 from ..core.graph import Graph
-from ..core.modes import current
-from ..core.node import Array, Call, Node, data_of, latest, tick
-from ..core.operands import as_operand, held, holds_nodes
+from ..core.modes import changed, current
+from ..core.node import Array, Call, Node, data_of, tick
+from ..core.operands import held, holds_nodes
 from ..core.primitive import new_node
 from ..core.registry import FUNCTIONS
+from ..core.replay import call_of, is_built_in
 from ..ops.declaring import batch_of
-from .freezing import fingerprint, frozen
+from ..tracing.context import transforming
+from ..tracing.freezing import frozen
+from ..tracing.proxies import class_like
+from ..tracing.trees import Structure, flatten, leaves_and_nodes, pack, unflatten, unpack
 from .recording import fresh_input, pull
-from .running import Function, Transformed, require_function, transforming
-from .trees import Structure, flatten, pack, unflatten, unpack
+from .running import Function, Transformed, require_function
 
 Rebuild = Callable[..., tuple[Node, list[Node], Graph]]
 
@@ -61,18 +66,31 @@ def checkpoint(f: Function) -> Function:
     return Transformed(_checkpointed, f)
 
 
-def leaves_and_nodes(
-    tree: object, dressed: bool = False
-) -> tuple[list[Any], Structure, list[Node]]:
-    """A tree's leaves, with arrays of Values stacked; its structure; and the nodes among them.
-
-    With `dressed`, a leaf that stands for a foreign array goes on doing so.
-    """
-    leaves, structure = flatten(tree)
-    leaves = [as_operand(x) if type(x) is np.ndarray and holds_nodes(x) else x for x in leaves]
-    nodes = [latest(numbers_in(x) if dressed and isinstance(x, Node) else x) for x in leaves]
-    leaves = list(map(dressed_as, nodes, leaves)) if dressed else nodes
-    return leaves, structure, [x for x in nodes if isinstance(x, Node)]
+def _fingerprint(graph: Graph) -> int:
+    """A checksum of a graph's operations and constants. Equal results alone prove little at 0."""
+    total = 0
+    constants = [x._numbers for x in graph.boundary if x._serial > graph.since]
+    for node in graph.order:
+        call = call_of(node)
+        total = zlib.crc32(call.primitive.name.encode(), total)
+        pairs = zip(call.operands, call.inputs, strict=True)
+        given = [numbers for x, numbers in pairs if not isinstance(x, Node)]
+        if call.primitive.linear:  # only indices matter to the slope; the rest may not be copies
+            rules = call.primitive.rules
+            given = [
+                numbers
+                for i, numbers in enumerate(call.inputs)
+                if (rules[i] is None if rules else np.result_type(numbers).kind != "f")
+            ]
+        constants += given
+        if is_built_in(call.primitive):
+            total = zlib.crc32(repr(call.params).encode(), total)
+        else:  # a user's settings may be objects whose text differs between runs
+            settings = flatten(call.params)[0]
+            constants += [x for x in settings if isinstance(x, (float, int, np.ndarray))]
+    for numbers in constants:
+        total = zlib.crc32(np.ascontiguousarray(numbers), total)  # type: ignore[arg-type]
+    return total
 
 
 def _with_nodes(structure: Structure, leaves: Sequence[object], nodes: Sequence[object]) -> Any:
@@ -88,12 +106,16 @@ def _checkpointed(f: Function, /, *args: object, **options: object) -> object:
     leaves, structure, given = leaves_and_nodes((args, options), dressed=True)
     handles = [numbers_in(x) if isinstance(x, Node) else x for x in flatten((args, options))[0]]
     handles = list(filter(holds_nodes, handles))
-    leaves = [x if isinstance(x, Node) else held(x) for x in leaves]
-    as_it_was = frozen(f)
+    copies = {id(x): held(x) for x in leaves if not isinstance(x, Node)}  # `a is b` must stay so
+    leaves = [copies.get(id(x), x) for x in leaves]
+    classes, firsts = list(map(class_like, given)), {id(x): i for i, x in enumerate(given)}
+    as_it_was, differentiating = frozen(f), current().differentiating
 
     def run(f: Function, inputs: list[Node]) -> tuple[list[object], Structure, list[Node]]:
         """What `f` returns, and what it wrote into each argument."""
-        args, options = _with_nodes(structure, leaves, inputs)
+        for node, kind in zip(inputs, classes, strict=True):
+            set_class(node, kind)
+        args, options = _with_nodes(structure, leaves, [inputs[firsts[id(x)]] for x in given])
         result = f(*args, **options)
         return leaves_and_nodes((result, [x if x._link else None for x in inputs]), dressed=True)
 
@@ -111,12 +133,12 @@ def _checkpointed(f: Function, /, *args: object, **options: object) -> object:
     result = pack(nodes)
     inside = Graph([result], start)
     captured = [x for x in inside.boundary if x._serial < transform.began]
-    out, first_run = held(result), fingerprint(inside)
+    out, first_run = held(result), _fingerprint(inside)
     for release in transform.releases if current().transform is None else ():
         release()
 
     def rebuild(*operands: object) -> tuple[Node, list[Node], Graph]:
-        with transforming(differentiating=True) as transform:
+        with changed(recording=True, differentiating=differentiating), transforming() as transform:
             inputs, start = [fresh_input(x) for x in operands[: len(given)]], tick()
             again = pack(run(as_it_was, inputs)[2])
         graph = Graph([again], start)
@@ -124,7 +146,7 @@ def _checkpointed(f: Function, /, *args: object, **options: object) -> object:
         pairs = [*zip(captured, operands[len(given) :], strict=True), (again, out)]
         if not (
             used == set(captured)
-            and fingerprint(graph) == first_run
+            and _fingerprint(graph) == first_run
             and all(np.array_equal(data_of(x), data_of(y), equal_nan=True) for x, y in pairs)
         ):
             raise RuntimeError(

@@ -88,6 +88,11 @@ class _Definition:
     elementwise: bool
     operations: dict[int, Primitive] = field(default_factory=dict)  # by their count of arguments
 
+    @property
+    def __wrapped__(self) -> object:
+        """The user's functions, for a Snapshot."""
+        return self.forward, self.rules, self.jvp
+
     def operation(self, count: int) -> Primitive:
         """The operation on this many arguments."""
         rules = tuple(functools.partial(self._share, i) for i in range(count))

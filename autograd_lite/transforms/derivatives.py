@@ -9,31 +9,35 @@ import numpy as np
 
 from ..arrays.foreign import as_tensors
 from ..core.graph import Graph
-from ..core.modes import changed
+from ..core.modes import changed, isolated
 from ..core.node import Array, Node, latest, shape_of, tick
 from ..core.operands import as_floats, as_operand
 from ..core.primitive import new_node
-from ..core.sweep import Cotangents
-from .recording import Argnums, Recording, pull, zeros_if_none
-from .running import Function, Transformed, require_function
-from .trees import Structure, has_parts, leaves_like, tree_map, unflatten
+from ..tracing.trees import Structure, has_parts, leaves_like, tree_map, unflatten
+from .checking import begin_check
+from .recording import Argnums, Recording, pull, seeds_of, zeros_if_none
+from .running import Checked, Function, Transformed, require_function
 
 
-def value_and_grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+def value_and_grad(
+    f: Function, argnums: Argnums = 0, has_aux: bool = False, *, check: bool = True
+) -> Function:
     """The function that gives `f`'s value, one number, and its gradient by the arguments `argnums`.
 
     With `has_aux`, `f` returns `(value, aux)` and the result is `((value, aux), gradient)`.
+    `check` is as for `grad`.
 
     >>> ag.value_and_grad(lambda x: x**3)(2.0)
     (8.0, 12.0)
     """
     require_function(f, "value_and_grad")
-    return Transformed(_value_and_gradient, f, argnums, has_aux)
+    return Transformed(_value_and_gradient, Checked.wanted(f, check), argnums, has_aux)
 
 
 def _value_and_gradient(
     f: Function, argnums: Argnums, has_aux: bool, /, *args: object, **options: object
 ) -> tuple[Any, object]:
+    f, check = begin_check(f, args, options, argnums, has_aux)
     run = Recording(f, args, options, argnums, has_aux)
     if run.gave_foreign and run.outputs[0].size != 1:  # `(w - frame).sum()` may mean every element
         run = as_tensors(lambda: Recording(f, args, options, argnums, has_aux))
@@ -46,7 +50,10 @@ def _value_and_gradient(
         )
     (out,) = run.outputs
     seed = np.ones(out.shape, out.dtype) if out.shape else 1.0
-    gradient = run.deliver_gradients(run.pull({out: seed}))
+    found = run.pull({out: seed})
+    if check:
+        check(run, found)
+    gradient = run.deliver_gradients(found)
     if not has_aux:
         return run.deliver(out), gradient
     aux = tree_map(lambda x: _deliver_aux(run, x), run.aux)
@@ -71,11 +78,14 @@ def _deliver_aux(run: Recording, x: object) -> object:
     return run.deliver(x) if isinstance(x, Node) else x
 
 
-def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+def grad(
+    f: Function, argnums: Argnums = 0, has_aux: bool = False, *, check: bool = True
+) -> Function:
     """The function that gives the gradient of `f` by the arguments `argnums`, in their structure.
 
     The result is plain unless a node went into it. With `has_aux`, `f` returns `(value, aux)` and
-    the result is `(gradient, aux)`.
+    the result is `(gradient, aux)`. Unless `check` is False, the first call also runs a pure `f` on
+    plain numbers, and raises GradientError if the gradient is clearly not `f`'s.
 
     >>> ag.grad(lambda p: p["a"] * p["b"])({"a": 2.0, "b": 5.0})
     {'a': 5.0, 'b': 2.0}
@@ -83,7 +93,7 @@ def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     12.0
     """
     require_function(f, "grad")
-    return Transformed(_gradient, f, argnums, has_aux)
+    return Transformed(_gradient, Checked.wanted(f, check), argnums, has_aux)
 
 
 def _gradient(
@@ -109,17 +119,9 @@ def _vectors(tree: object, structure: Structure, partners: list[Node], what: str
     return vectors
 
 
-def _seeds(nodes: Sequence[object], vectors: list[Array]) -> dict[Node, Array]:
-    seeds = Cotangents({})
-    for node, vector in zip(nodes, vectors, strict=True):
-        if isinstance(node, Node):
-            seeds.add(node, vector)  # a node that is returned twice gets both
-    return seeds.sums
-
-
 def _pull_back(run: Recording, cotangent: object, what: str) -> object:
     vectors = _vectors(cotangent, run.output_structure, run.outputs, what)
-    return run.deliver_gradients(run.pull(_seeds(run.outputs, vectors)), *vectors)
+    return run.deliver_gradients(run.pull_back(vectors), *vectors)
 
 
 def vjp(f: Function, *args: object) -> tuple[Any, Function]:
@@ -130,9 +132,9 @@ def vjp(f: Function, *args: object) -> tuple[Any, Function]:
     (array([3., 3.]), 3.0)
     """
     require_function(f, "vjp")
-    run = Recording(f, args, {}, range(len(args)))
+    run = isolated(Recording, f, args, {}, range(len(args)))
     _real_structure(run, "ag.vjp")
-    return run.deliver_outputs(), lambda cotangent: _pull_back(run, cotangent, "The cotangent")
+    return run.deliver_outputs(), lambda g: isolated(_pull_back, run, g, "The cotangent")
 
 
 def hvp(f: Function) -> Function:
@@ -144,7 +146,7 @@ def hvp(f: Function) -> Function:
     array([6., 0.])
     """
     require_function(f, "hvp")
-    return Transformed(_product, grad(f))
+    return Transformed(_product, grad(f, check=False))
 
 
 def _product(
@@ -161,7 +163,7 @@ def transposed(run: Recording, outputs: list[Node]) -> tuple[list[Node], list[Ar
     start = tick()
     with changed(recording=True, differentiating=True):
         cotangents = [new_node(np.ones(out.shape, out.dtype)) for out in outputs]
-        found = pull(run.graph, _seeds(outputs, cotangents), run.inputs, run.gives_nodes())
+        found = pull(run.graph, seeds_of(outputs, cotangents), run.inputs, run.gives_nodes())
     return cotangents, found, start
 
 
@@ -177,11 +179,15 @@ def jvp(f: Function, args: Sequence[object], tangents: Sequence[object]) -> tupl
             f"args and tangents must be tuples with one entry per argument, but got "
             f"{type(args).__name__} and {type(tangents).__name__}. Write ag.jvp(f, (x,), (v,))."
         )
+    return isolated(_push_forward, f, args, tangents)
+
+
+def _push_forward(f: Function, args: Sequence[object], tangents: object) -> tuple[Any, Any]:
     run = Recording(f, args, {}, range(len(args)))
     vectors = _vectors(tangents, run.input_structure, run.inputs, "The tangent")
     record = run.gives_nodes()
     cotangents, found, start = transposed(run, run.outputs)
-    seeds = _seeds(found, vectors)
+    seeds = seeds_of(found, vectors)
     slopes = pull(Graph(seeds, start).restrict(cotangents), seeds, cotangents, record)
     leaves = [
         run.deliver(zeros_if_none(*pair), *vectors)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from ..core.graph import Graph
+from ..core.modes import current
 from ..core.node import Array, Node
-from ..core.replay import is_built_in
+from ..tracing.trees import unflatten, unpack
 from .blocks import packed_outputs, pushforward, rows_per_block, sweep_block
+from .checking import begin_check
 from .derivatives import grad
-from .recording import Argnums, Recording, zeros_if_none
-from .running import Function, Transformed, require_function
-from .trees import unflatten, unpack
+from .recording import Argnums, Recording, all_built_in, zeros_if_none
+from .running import Checked, Function, Transformed, require_function
 
 MAX_ELEMENTS = 100_000_000  # 800 MB of float64
 
@@ -20,6 +21,8 @@ def check_dense_size(
     what: str, rows: int, columns: int, max_elements: int, remedy: str = ""
 ) -> None:
     """Refuse a matrix that is too large to hold, before any of it is allocated."""
+    if (transform := current().transform) is not None:  # `vmap` may stack many of them
+        transform.size_limit = min(transform.size_limit, max_elements)
     if rows * columns > max_elements:
         raise ValueError(
             f"{what} would have {rows:,} x {columns:,} elements ({rows * columns * 8e-9:.3g} GB), "
@@ -29,13 +32,19 @@ def check_dense_size(
 
 
 def jacobian(
-    f: Function, argnums: Argnums = 0, *, sparse: bool = False, max_elements: int = MAX_ELEMENTS
+    f: Function,
+    argnums: Argnums = 0,
+    *,
+    sparse: bool = False,
+    max_elements: int = MAX_ELEMENTS,
+    check: bool = True,
 ) -> Function:
     """The function that gives every derivative of `f`, with shape `output.shape + input.shape`.
 
     For nested outputs and arguments the result is indexed by output first. With `sparse` it is one
     `scipy.sparse.csr_array`, with a row for each element of the outputs and a column for each of
-    the inputs. A result that would store more than `max_elements` numbers is refused.
+    the inputs. A result that would store more than `max_elements` numbers is refused. `check` is as
+    for `grad`.
 
     >>> ag.jacobian(lambda x: x * x[0])(np.array([2.0, 3.0]))
     array([[4., 0.],
@@ -44,7 +53,9 @@ def jacobian(
     199998
     """
     require_function(f, "jacobian")
-    return Transformed(_sparse if sparse else _matrix, f, argnums, max_elements)
+    return Transformed(
+        _sparse if sparse else _matrix, Checked.wanted(f, check), argnums, max_elements
+    )
 
 
 def _sparse(
@@ -52,17 +63,24 @@ def _sparse(
 ) -> object:
     from .sparse.entries import sparse_matrix  # SciPy is slow to import
 
-    return sparse_matrix(Recording(f, args, options, argnums), max_elements)
+    f, check = begin_check(f, args, options, argnums)
+    run = Recording(f, args, options, argnums)
+    if check:
+        check(run)
+    return sparse_matrix(run, max_elements)
 
 
 def _matrix(
     f: Function, argnums: Argnums, max_elements: int, /, *args: object, **options: object
 ) -> object:
+    f, check = begin_check(f, args, options, argnums)
     run = Recording(f, args, options, argnums)
     rows, columns = (sum(x.size for x in nodes) for nodes in (run.outputs, run.inputs))
     remedy = "If most are zero, pass sparse=True. "
     check_dense_size("This matrix of derivatives", rows, columns, max_elements, remedy)
-    tall = columns and rows > 2 * columns + 16 and _all_built_in(run.graph)
+    if check:
+        check(run)
+    tall = columns and rows > 2 * columns + 16 and all_built_in(run.graph)
     shapes = [out.shape for out in run.outputs]
     per_input = _by_columns(run) if tall else _by_rows(run)
     pairs = zip(per_input, run.inputs, strict=True)
@@ -75,24 +93,24 @@ def _matrix(
 
 
 def hessian(
-    f: Function, argnums: Argnums = 0, *, sparse: bool = False, max_elements: int = MAX_ELEMENTS
+    f: Function,
+    argnums: Argnums = 0,
+    *,
+    sparse: bool = False,
+    max_elements: int = MAX_ELEMENTS,
+    check: bool = True,
 ) -> Function:
     """The function that gives the second derivatives of `f`, with shape `input.shape` twice.
 
-    `sparse` and `max_elements` are as for `jacobian`.
+    `sparse`, `max_elements` and `check` are as for `jacobian`.
 
     >>> ag.hessian(lambda x: x[0] ** 2 * x[1])(np.array([1.0, 3.0]))
     array([[6., 2.],
            [2., 0.]])
     """
     require_function(f, "hessian")
-    return jacobian(grad(f, argnums), argnums, sparse=sparse, max_elements=max_elements)
-
-
-def _all_built_in(graph: Graph) -> bool:
-    """Whether every rule is known to accept a node as its cotangent."""
-    calls = (node._call for node in graph.order)
-    return all(c is None or is_built_in(c.primitive) for c in calls)
+    gradient = grad(f, argnums, check=check)
+    return jacobian(gradient, argnums, sparse=sparse, max_elements=max_elements, check=check)
 
 
 def _by_rows(run: Recording) -> list[Array]:

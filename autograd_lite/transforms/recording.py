@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -10,17 +12,29 @@ import numpy as np
 
 from ..arrays.foreign import dressed_as, numbers_in, template_of
 from ..core.aliases import alias, identity
+from ..core.callers import set_class
+from ..core.float_errors import quietly
 from ..core.gradients import gradients
 from ..core.graph import Graph
 from ..core.modes import changed, current
-from ..core.node import Array, Leaf, Node, data_of, latest, shape_of, tick
+from ..core.node import REAL, Array, Leaf, Node, data_of, latest, shape_of, tick
 from ..core.operands import IsComplex, as_floats, as_operand, held
 from ..core.primitive import new_node
+from ..core.replay import is_built_in
 from ..core.selection import hidden_by
+from ..core.sweep import Cotangents
+from ..core.tensor import Tensor
+from ..core.value import Value
 from ..ops.queries import plain
 from ..ops.shapes import astype
-from .running import transforming
-from .trees import flatten, flatten_parts, for_gradients, has_parts, tree_map, unflatten
+from ..tracing.agreement import agree
+from ..tracing.contents import stored_keys
+from ..tracing.context import transforming
+from ..tracing.observer import MAX_BYTES, observers, unobserved
+from ..tracing.proxies import class_like, scalar_class
+from ..tracing.snapshot import Snapshot
+from ..tracing.spent import Number, Spent, make_numbers
+from ..tracing.trees import flatten, flatten_parts, for_gradients, has_parts, tree_map, unflatten
 
 Argnums = int | Sequence[int]
 _FLOAT = np.dtype(float)
@@ -30,15 +44,21 @@ def fresh_input(x: object) -> Any:
     """A new float node for an argument. Being new, it is confused with no node that f captures."""
     if type(x) is np.ndarray and x.dtype is _FLOAT:
         return new_node(x.copy("K"), None, Leaf.ARGUMENT)
-    x = latest(as_operand(x))
+    if type(x) is float:
+        return new_node(x, None, Leaf.ARGUMENT)
+    given, x = x, latest(as_operand(x))
     if not isinstance(x, Node):
-        return new_node(as_floats(x, "An argument to differentiate by"), None, Leaf.ARGUMENT)
+        node = new_node(as_floats(x, "An argument to differentiate by"), None, Leaf.ARGUMENT)
+        if not node.shape and current().transform is not None:
+            set_class(node, class_like(given if np.result_type(x).kind == "f" else 0.0))
+        return node
     if x.dtype.kind != "f":
         return astype(x, float)
     return alias(x, held(x))
 
 
-def _positions(argnums: Argnums, count: int) -> list[int]:
+def positions_of(argnums: Argnums, count: int) -> list[int]:
+    """The arguments that `argnums` names, among so many."""
     if type(argnums) is int and 0 <= argnums < count:
         return [argnums]
     chosen = argnums if isinstance(argnums, Sequence) else [argnums]
@@ -62,48 +82,102 @@ class Recording:
         argnums: Argnums,
         has_aux: bool = False,
     ) -> None:
-        positions = _positions(argnums, len(args))
+        positions = positions_of(argnums, len(args))
         several = type(argnums) is not int and isinstance(argnums, Sequence)
-        chosen = tuple(args[i] for i in positions)
-        leaves, structure = flatten(chosen if several else chosen[0])
+        leaves, structure = flatten(
+            tuple(args[i] for i in positions) if several else args[positions[0]]
+        )
         self.input_structure = for_gradients(structure)
         if has_parts(self.input_structure):
             raise IsComplex("An argument to differentiate by")
-        self.aux: Any
-        with transforming(differentiating=True) as transform:
-            self.inputs = [fresh_input(numbers_in(leaf)) for leaf in leaves]
-            start = tick()
-            rebuilt = unflatten(structure, map(dressed_as, self.inputs, leaves))
-            replaced = dict(zip(positions, rebuilt if several else [rebuilt], strict=True))
-            result = f(*[replaced.get(i, arg) for i, arg in enumerate(args)], **options)
-            result, self.aux = _split_aux(result) if has_aux else (result, None)
-            self.gave_foreign = template_of(result) is not None
-            outputs, self.output_structure = flatten_parts(result)
-            self.outputs = [_as_output(output) for output in outputs]
-            if has_aux:
-                self.aux = tree_map(latest, self.aux)
+        replaced = list(args)
 
-        roots = [*self.outputs, *flatten(self.aux)[0]] if has_aux else self.outputs
-        self.graph = Graph([x for x in roots if isinstance(x, Node)], start)
+        def run(transform: transforming, as_proxies: bool = True) -> list[Node]:
+            with transform:
+                self.inputs = [fresh_input(numbers_in(leaf)) for leaf in leaves]
+                for x in () if as_proxies else self.inputs:
+                    set_class(x, Tensor if x.shape else Value)
+                self._start, self._transform = tick(), transform
+                rebuilt = unflatten(structure, map(dressed_as, self.inputs, leaves))
+                for i, tree in zip(positions, rebuilt if several else [rebuilt], strict=True):
+                    replaced[i] = tree
+                self._take(f(*replaced, **options), has_aux)
+            return self.outputs
+
+        self._on_proxies_or_nodes(run, (f, args, options))
+        for leaf, node in zip(leaves, self.inputs, strict=True):
+            if node._link is not None and latest(node) is not node:
+                _require_own_memory(leaf, flatten((*args, options))[0])
+        start, transform = self._start, self._transform
+        roots = self.outputs
+        if has_aux:
+            roots = roots + [x for x in flatten(self.aux)[0] if isinstance(x, Node)]
+        self.graph = unobserved(Graph, roots, start)
         self.sources = [x._operands[0] for x in self.inputs if x._call is not None]
-        self.sources += [x for x in self.graph.boundary if x._serial < transform.began]
-        self.sources += [arg for arg in args if isinstance(arg, Node)]
+        if not (only_inputs := set(self.inputs).issuperset(self.graph.boundary)):
+            older = (x for x in self.graph.boundary if x._serial < transform.began)
+            self.sources += [  # one that an earlier transform left is a number now
+                x for x in older if not (x._serial < transform.since and isinstance(x, Spent))
+            ]
+        self.sources += [arg for arg in args if isinstance(arg, Node) and type(arg) is not Number]
         self.node_went_in = bool(self.sources)
-        if self.node_went_in or not set(self.inputs).issuperset(self.graph.boundary):
-            self.graph.restrict(self.inputs)
+        if self.node_went_in or not only_inputs:
+            unobserved(self.graph.restrict, self.inputs)
         if not self.node_went_in and current().transform is None:
             for release in transform.releases:
                 release()
+            if transform.items:  # a history of losses must not keep their graphs
+                weakref.finalize(self, make_numbers, transform.items)
+
+    def _take(self, result: object, has_aux: bool) -> None:
+        result, aux = _split_aux(result) if has_aux else (result, None)
+        self.gave_foreign = template_of(result) is not None
+        outputs, self.output_structure = flatten_parts(result)
+        self.outputs = [_as_output(output) for output in outputs]
+        self.aux: Any = tree_map(latest, aux) if has_aux else None
+
+    def _on_proxies_or_nodes(self, run: Callable[..., list[Node]], given: Sequence[object]) -> None:
+        """Run on proxies; or on bare nodes, where acting as a plain number costs the gradient.
+
+        That is so if a type test leads to a function that needs plain numbers, or if a cache gives
+        what it has for an equal key.
+        """
+        transform = transforming(differentiating=True)
+        try:
+            first = run(transform)
+        except Exception:
+            if not (transform.passed_for_plain and transform.refused):
+                raise
+            run(transforming(differentiating=True), as_proxies=False)
+            return
+        if not transform.matched_a_key:
+            return
+        kept, reach = dict(vars(self)), Snapshot(given, MAX_BYTES, ahead=True).seen.values()
+        keys = [*stored_keys(reach)]
+        with contextlib.suppress(LookupError):
+            second = run(transforming(differentiating=True), as_proxies=False)
+            if agree([*map(data_of, second)], [*map(data_of, first)]):
+                return
+        if [*stored_keys(reach)] != keys:
+            raise TypeError(
+                "The function keeps results under a number that it is differentiated by, and a "
+                "stored result has no gradient. Remove the cache while you differentiate."
+            )
+        vars(self).update(kept)  # it was no cache, but a table
 
     def gives_nodes(self, *others: object) -> bool:
         """Whether results stay on the graph, given that `others` go into them too."""
-        mode = current()
-        went_in = self.node_went_in or any(isinstance(x, Node) for x in others)
-        return went_in and (mode.recording or mode.trace is not None)
+        if not (self.node_went_in or (others and any(isinstance(x, Node) for x in others))):
+            return False
+        return current().recording or current().trace is not None
 
     def pull(self, seeds: dict[Node, Any], **options: Any) -> list[Any]:
         """The gradient of each input for these cotangents of the outputs; None for zero."""
         return pull(self.graph, seeds, self.inputs, self.gives_nodes(), **options)
+
+    def pull_back(self, vectors: list[Array]) -> list[Any]:
+        """The same, for a cotangent of each output."""
+        return self.pull(seeds_of(self.outputs, vectors))
 
     def deliver(self, x: Any, *others: object) -> Any:
         """A result for the user: a node if one went in, or else plain numbers of their own."""
@@ -111,10 +185,15 @@ class Recording:
             return np.array(data_of(x)) if shape_of(x) else float(data_of(x))
         if not isinstance(x, Node):
             x = new_node(np.array(x) if shape_of(x) else float(x))
-        elif x.shape:  # two gradients may be one node, and the user may write into either
-            x = identity(x)
-        if (trace := current().trace) is not None:
-            x = trace.hand_back(x, [*self.sources, *(y for y in others if isinstance(y, Node))])
+        elif x.shape or type(x) is not Value or current().transform is not None:
+            x = identity(x)  # two gradients may be one node, and the user may write into either
+        if (transform := current().transform) is not None or isinstance(x, Spent):
+            real = any(getattr(y, "_role", 0) & REAL for y in (*self.sources, *others))
+            if real and x.dtype.kind == "f":
+                set_class(x, Tensor if x.shape else Value)
+            elif transform is not None:  # the caller would have got plain numbers
+                set_class(x, transform.array_class if x.shape else scalar_class(type(x._numbers)))
+                transform.scalars += [x] * (not x.shape)
         return x if current().recording else plain(x)
 
     def deliver_gradients(self, found: Sequence[Array | None], *others: object) -> Any:
@@ -138,15 +217,44 @@ def pull(
         # In a trace everything is a node, and that alone is no reason to pay for masks.
         mode.trace.skipped_masks |= "by index" in hidden_by(graph)
         again = False
-    if mode.recording:
-        return gradients(graph, seeds, inputs, record=record, again=again, **options)
-    with changed(recording=True):
-        return gradients(graph, seeds, inputs, record=record, again=again, **options)
+    if not mode.recording:
+        with changed(recording=True):
+            return pull(graph, seeds, inputs, record, **options)
+    if observers() and all_built_in(graph):
+        return unobserved(
+            quietly, gradients, graph, seeds, inputs, record=record, again=again, **options
+        )
+    return quietly(gradients, graph, seeds, inputs, record=record, again=again, **options)
+
+
+def all_built_in(graph: Graph) -> bool:
+    """Whether every rule is ours, and so runs none of the user's code, and takes nodes."""
+    calls = [node._call for node in graph.order if node._call is not None]
+    return all(map(is_built_in, {call.primitive for call in calls}))
+
+
+def seeds_of(nodes: Sequence[object], vectors: Sequence[Array]) -> dict[Node, Array]:
+    """The cotangent of each node, from a vector for each."""
+    seeds = Cotangents({})
+    for node, vector in zip(nodes, vectors, strict=True):
+        if isinstance(node, Node):
+            seeds.add(node, vector)  # a node that is returned twice gets both
+    return seeds.sums
 
 
 def zeros_if_none(g: Array | None, x: Node | Array, batch: tuple[int, ...] = ()) -> Array:
     """`g`, or zeros for the gradient of an `x` that nothing reached."""
     return np.zeros(batch + x.shape, x.dtype) if g is None else g
+
+
+def _require_own_memory(written: Any, leaves: list[object]) -> None:
+    """The function got a copy to write into, so another argument would not see the writes."""
+    arrays = [x for x in map(data_of, leaves) if isinstance(x, np.ndarray)]
+    if sum(np.shares_memory(data_of(written), x) for x in arrays) > 1:
+        raise ValueError(
+            "The function writes into an argument that shares its memory with another, so its "
+            "derivative by each has no meaning. Pass a copy for one of them."
+        )
 
 
 def _split_aux(result: object) -> tuple[object, object]:
@@ -159,7 +267,7 @@ def _split_aux(result: object) -> tuple[object, object]:
 
 
 def _as_output(output: object) -> Any:
-    if output is None or isinstance(output, str):
+    if output is None or type(output) is str:
         raise TypeError(
             f"The function must return real numbers, but it returned {output!r}. "
             "Check its return statement; has_aux=True passes other things through."

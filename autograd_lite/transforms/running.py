@@ -1,18 +1,15 @@
-"""What every transform shares: how it runs the user's function, and what it returns."""
+"""What every transform shares: the function that it takes, and the one that it returns."""
 
 from __future__ import annotations
 
 import functools
+import operator
 import sys
-import traceback
 from collections.abc import Callable
 from types import MethodType
 from typing import Any
 
-from ..core.messages import in_library, refused_by_scipy, swallowed, warn
-from ..core.modes import MODE, Mode, Transform, current
-from ..core.node import Node, tick
-from ..core.operands import holds_nodes
+from ..core.modes import current, isolated
 
 Function = Callable[..., Any]
 
@@ -26,73 +23,28 @@ def require_function(f: object, transform: str) -> None:
         )
 
 
-class transforming:
-    """The block in which a transform runs the user's function. Its arrays behave as ndarrays do.
+class Checked(functools.partial[Any]):
+    """A function whose derivative is to be checked at its first call: see checking.py."""
 
-    With `differentiating`, the block records even under no_grad.
-    """
+    pending = True
+    __wrapped__ = property(lambda self: self.args[0])
 
-    def __init__(self, differentiating: bool = False) -> None:
-        self.differentiating = differentiating
+    @classmethod
+    def wanted(cls, f: Function, check: bool) -> Function:
+        """`f`, marked for a check if one is wanted."""
+        return cls(operator.call, f) if check else f
 
-    def __enter__(self) -> Transform:
-        old, now = current(), tick()
-        self.outer = old.transform
-        self.transform = Transform(now if self.outer is None else self.outer.since, now, now)
-        recording = self.differentiating or old.recording
-        differentiating = self.differentiating or old.differentiating
-        mode = Mode(recording, old.checking, differentiating, old.trace, old.scope, self.transform)
-        self.token = MODE.set(mode)
-        return self.transform
-
-    def __exit__(self, error_type: type | None, error: BaseException | None, *_: object) -> None:
-        MODE.reset(self.token)
-        transform, outer = self.transform, self.outer
-        if outer is not None:
-            outer.oldest_memory = min(outer.oldest_memory, transform.oldest_memory)
-            outer.releases += transform.releases
-        clearer = error and _hidden_by_scipy(error, transform.refusals)
-        if transform.refusals:
-            message, first = swallowed(transform.refusals), transform.refusals[0]
-            if outer is not None and error_type is not None:  # it may yet be caught further out
-                outer.refusals += transform.refusals
-            transform.refusals.clear()  # their tracebacks hold every frame of the run
-            if message and (trace := current().trace) is not None:
-                trace.give_up(message[0].lower() + message[1:].rstrip("."))
-            elif message and error_type is None:
-                warn(message)
-            if error_type is SystemError:  # some of SciPy's C code goes on past an error
-                raise first from None
-        if clearer:
-            raise clearer from None
-
-
-def _hidden_by_scipy(error: BaseException, refusals: list[Exception]) -> Exception | None:
-    """SciPy may put an error of its own in place of ours, or stumble over a Value by itself."""
-    calls = [*traceback.walk_tb(error.__traceback__)]
-    inside = [str(frame.f_globals.get("__name__")).startswith("scipy.") for frame, _ in calls]
-    if error in refusals or True not in inside or not isinstance(error, Exception):
-        return None
-    if refusals and str(refusals[-1]).startswith("SciPy's"):
-        return refusals[-1]
-    first = inside.index(True)
-    (caller, line), frames = calls[first - 1], [frame for frame, _ in calls[first:]]
-    stumbled = isinstance(error, TypeError) and all(map(in_library, frames))
-    if stumbled and not in_library(caller) and holds_nodes([*frames[0].f_locals.values()]):
-        return refused_by_scipy(frames, f"{caller.f_code.co_filename}:{line}")
-    return None
-
-
-class Wrapper:
-    """A result that stands around one node in a trace, and around its numbers at later calls."""
-
-    node: Node
-    wrap: Callable[..., object]
-    unwrap: Callable[..., object]  # from what an uncompiled run gives, to those numbers
+    def __repr__(self) -> str:
+        return repr(self.__wrapped__)
 
 
 class Transformed(functools.partial[Any]):
     """`work(f, *settings, ...)` as a function: it binds as a method, and pickles if `f` does."""
+
+    def __call__(self, /, *args: object, **options: object) -> Any:
+        if current().transform is not None:  # the outermost has done this
+            return self.func(*self.args, *args, **options)
+        return isolated(self.func, *self.args, *args, **options)
 
     def __get__(self, instance: object, owner: type | None = None) -> Function:
         return self if instance is None else MethodType(self, instance)
@@ -102,7 +54,7 @@ class Transformed(functools.partial[Any]):
 
     def __reduce__(self) -> Any:
         f = self.args[0]
-        while isinstance(f, Transformed):
+        while isinstance(f, (Transformed, Checked)):
             f = f.args[0]
         home, name = sys.modules.get(getattr(f, "__module__", "")), getattr(f, "__qualname__", "")
         if functools.reduce(lambda x, part: getattr(x, part, None), name.split("."), home) is self:

@@ -92,8 +92,8 @@ def program(seed, steps=14):
                 moved = MOVES[rng.integers(len(MOVES))](a, rng)
                 arrays += [moved] if np.ndim(moved) and moved.size else []
                 continue
-            if type(a) is np.ndarray:
-                read_only.setdefault(step, not a.flags.writeable)
+            if step not in read_only:  # the first run is on plain arrays
+                read_only[step] = not a.flags.writeable
             if action == 4 or read_only[step]:
                 used = used + np.sum(np.sin(a))
             elif action == 5:

@@ -30,5 +30,5 @@ def test_a_program_means_what_it_means_to_numpy(seed):
         fast(other)
         for found, expected in zip(fast(x), (value, gradient), strict=True):
             assert_allclose(found, expected, rtol=1e-10, atol=1e-11)
-        assert_allclose(ag.compile(f)(x), value, rtol=1e-10, atol=1e-11)
+        assert_allclose(ag.compile(lambda x: f(x.copy()))(x), value, rtol=1e-10, atol=1e-11)
         assert_allclose(ag.grad(ag.checkpoint(f))(x), gradient, rtol=1e-10, atol=1e-11)

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 import autograd_lite as ag
 from autograd_lite.batching import mapping, steps
 from autograd_lite.core.node import data_of
-from autograd_lite.transforms.trees import flatten
+from autograd_lite.tracing.trees import flatten
 from tests.arrays import random_writes
 from tests.ops.record import all_records
 

@@ -14,7 +14,7 @@ import scipy.stats
 from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd_lite as ag
-from autograd_lite.batching import mapping, replay
+from autograd_lite.batching import evaluation, mapping
 
 X = np.random.default_rng(0).normal(size=(6, 3))
 W = np.array([1.0, -2.0, 0.5])
@@ -359,7 +359,7 @@ def test_a_nan_stays_in_its_row(bad, wrap):
 
 
 def test_large_rows_go_in_blocks(monkeypatch, never_loops):
-    monkeypatch.setattr(replay, "_BLOCK_ELEMENTS", 40)
+    monkeypatch.setattr(evaluation, "_BLOCK_ELEMENTS", 40)
     assert_allclose(ag.vmap(lambda x: np.outer(x, x).sum(0))(X), X * X.sum(1, keepdims=True))
 
 

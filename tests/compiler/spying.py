@@ -8,7 +8,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 import autograd_lite as ag
-from autograd_lite.transforms.trees import flatten
+from autograd_lite.tracing.trees import flatten
 
 
 def assert_same(found, expected, rtol=1e-9):
@@ -36,14 +36,14 @@ def tell(story, rtol=1e-9):
 
 
 def runs_compiled(fast, *args):
-    """Whether a call runs none of the test's own code."""
-    files = []
-    sys.setprofile(lambda frame, event, _: event == "call" and files.append(frame.f_code))
+    """Whether a call runs a program that it has already, and not the function itself."""
+    names = set()
+    sys.setprofile(lambda frame, event, _: names.add(frame.f_code.co_name))
     try:
         fast(*args)
     finally:
         sys.setprofile(None)
-    return not any("test_" in code.co_filename for code in files)
+    return "run_uncompiled" not in names
 
 
 def module(name, source):

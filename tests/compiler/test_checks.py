@@ -1,4 +1,4 @@
-"""A program is checked against its trace, and on request against a plain run."""
+"""A program is checked against its trace, and that against a plain run."""
 
 import copy
 import pickle
@@ -63,23 +63,20 @@ def test_check_raises_where_a_plain_run_differs():
     def f(x):
         return np.sum(x**2) if type(x) is np.ndarray else np.sum(x)
 
-    with pytest.raises(RuntimeError, match="other results on plain numbers"):
+    with pytest.raises(RuntimeError, match="another way on plain numbers"):
         ag.compile(f, check=True)(X)
     (warning,) = tell(lambda wrap: [wrap(f)(X)])
     assert "test of an argument's type" in warning
 
 
-def test_check_runs_once_more_at_each_trace_and_on_copies():
-    runs = []
-
+def test_results_that_are_no_numbers_are_compared_too():
     def f(x):
-        runs.append(None)
-        x += 1
         return {"sum": np.sum(x), "name": "total", "none": None, "nan": np.nan}
 
-    fast, x = ag.compile(f, check=True), X.copy()
-    assert [fast(x)["sum"] for _ in range(3)] == [9, 9, 9] and len(runs) == 2
-    assert x.tolist() == [1, 2, 3]
+    fast = ag.compile(f, check=True)
+    assert fast(X)["sum"] == 6 and runs_compiled(fast, X)
+    with pytest.raises(RuntimeError, match="other results on plain numbers"):
+        ag.compile(lambda x: (x, type(x).__name__), check=True)(X)
 
 
 @pytest.mark.filterwarnings("error")

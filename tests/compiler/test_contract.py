@@ -1,9 +1,9 @@
-"""`compile(f)` gives what a pure `f` gives, or raises."""
+"""`compile(f)` gives what `f` gives."""
 
+import copy
 import dataclasses
 import inspect
 import pickle
-import random
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,28 +11,18 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd_lite as ag
+from tests.compiler.spying import runs_compiled
 
 SCALE = 2.0
 
 
-def counted(f):
-    """A compiled `f`, and a list that grows each time that `f` itself runs."""
-    runs = []
-
-    def spy(*args, **options):
-        runs.append(None)
-        return f(*args, **options)
-
-    return ag.compile(spy), runs
-
-
 def test_it_traces_once_per_signature():
-    f, runs = counted(lambda x, n=1, how="": x * n if how else x + n)
+    f = ag.compile(lambda x, n=1, how="": x * n if how else x + n)
     calls = [(1.0,), (2.0,), (np.float64(3),), (np.ones(2),), (np.zeros(2),), (np.ones(3),)]
     calls += [(np.ones(3, int),), (1.0, 2), (1.0, 3), (1.0, np.int64(4)), (1.0, np.int64(5))]
+    assert [i for i, args in enumerate(calls) if runs_compiled(f, *args)] == [1, 4, 10]
     for args in calls:
         assert_array_equal(f(*args), args[0] + (args[1:] or [1])[0])
-    assert len(runs) == 7
     assert f(2.0, n=3, how="times") == 6
 
 
@@ -53,8 +43,9 @@ def test_results_share_no_memory():
 
 
 def test_a_branch_is_checked_at_each_call():
-    f, runs = counted(ag.grad(lambda x: x**2 if x > 0 else -3 * x))
-    assert [f(x) for x in (1.0, -1.0, 2.0, -2.0)] == [2, -3, 4, -3] and len(runs) == 2
+    f = ag.compile(ag.grad(lambda x: x**2 if x > 0 else -3 * x))
+    assert [runs_compiled(f, x) for x in (1.0, -1.0, 2.0, -2.0)] == [False, False, True, True]
+    assert [f(x) for x in (1.0, -1.0, 2.0, -2.0)] == [2, -3, 4, -3]
 
 
 def test_a_branch_guards_the_code_behind_it():
@@ -90,7 +81,7 @@ def test_a_branch_that_keeps_changing_warns_and_runs_uncompiled():
 
 def test_the_cache_is_bounded_and_says_so():
     f = ag.compile(lambda x, n: x + n)
-    with pytest.warns(RuntimeWarning, match="integers or strings keep changing"):
+    with pytest.warns(RuntimeWarning, match="strings or functions keep changing"):
         for n in range(100):
             assert f(1.0, n) == n + 1 and len(f._programs) <= 64
 
@@ -119,30 +110,26 @@ def test_a_scratch_buffer_counts_as_it_was_at_each_use():
     assert_array_equal(ag.compile(f)(np.zeros(5000)), 11)
 
 
-def test_lines_that_cannot_be_repeated_are_named():
-    a, rng = ag.Value(1.0), np.random.default_rng(0)
+def test_lines_that_cannot_be_repeated_are_named_and_happen_once():
+    a = ag.Value(1.0)
     for f in (
-        lambda x: x * x.data,
         lambda x: x * a.item(),
         lambda x: x * a.grad,
+        lambda x: x * copy.deepcopy(a),
         lambda x: (x * a).backward(),
-        lambda x: setattr(a, "data", 5.0),
-        lambda x: x * random.random(),
-        lambda x: x * random.gauss(0, 1),
-        lambda x: x * np.random.normal(),
-        lambda x: x * rng.normal(),
+        lambda x: setattr(a, "data", a.data + 4),
     ):
-        with pytest.raises(RuntimeError, match=f"test_contract.py:{f.__code__.co_firstlineno} can"):
+        with pytest.warns(RuntimeWarning, match=f"contract.py:{f.__code__.co_firstlineno} cannot"):
             ag.compile(f)(1.0)
-    assert (a.data, a.grad) == (1, 0)
+    assert (a.data, a.grad) == (5, 1)
 
 
-def test_objects_that_could_hide_numbers_are_refused():
+def test_objects_that_could_hide_numbers_run_uncompiled():
     box = dataclasses.make_dataclass("Box", ["x"])
-    with pytest.raises(TypeError, match="Pass its fields"):
-        ag.compile(lambda b: b.x)(box(1.0))
-    with pytest.raises(TypeError, match="Return its fields"):
-        ag.compile(box)(1.0)
+    with pytest.warns(RuntimeWarning, match="given a Box"):
+        assert ag.compile(lambda b: b.x)(box(1.0)) == 1
+    with pytest.warns(RuntimeWarning, match="returns a Box"):
+        assert ag.compile(lambda x: box(x))(1.0) == box(1.0)
 
 
 def test_threads_share_one_compiled_function():
@@ -168,12 +155,11 @@ def test_a_users_text_never_becomes_code():
     assert ag.compile(ag.value_and_grad(lambda x: double(x, name)))(1.0) == (2, 2)
 
 
-def test_a_primitive_whose_shape_changes_is_refused():
+def test_a_primitive_whose_shape_changes_is_followed():
     positives = ag.primitive(lambda x: x[x > 0], None, name="positives")
     f = ag.compile(lambda x: positives(x).mean())
     assert f(np.array([1.0, 3.0])) == 2
-    with pytest.raises(ValueError, match="positives gave the shape"):
-        f(np.array([1.0, -3.0]))
+    assert f(np.array([1.0, -3.0])) == 1
 
 
 def test_it_behaves_as_a_function():
@@ -196,8 +182,9 @@ def test_detect_nan_sees_inside():
         f(-1.0)
 
 
-def test_arithmetic_that_would_stay_too_narrow_is_refused():
-    image = np.uint8([100, 2])
-    with pytest.raises(TypeError, match="astype"):
-        ag.compile(lambda x: x * x.sum())(image)
-    assert ag.compile(lambda x: x.astype(int) * x.sum())(image).tolist() == [10200, 204]
+def test_narrow_integers_promote_and_wrap_as_numpys_do():
+    widened, total = ag.compile(lambda x: x * x.sum()), ag.compile(lambda x: x[0] + x[1])
+    assert widened(np.uint8([100, 2])).tolist() == [10200, 204]
+    assert runs_compiled(widened, np.uint8([3, 2])) and total(np.uint8([100, 2])) == 102
+    with pytest.warns(RuntimeWarning, match="overflow"):
+        assert total(np.uint8([200, 100])) == 44

@@ -1,4 +1,4 @@
-"""Where `f` runs uncompiled, it keeps the manners that it has when compiled."""
+"""Where no program could stand for `f`, it runs uncompiled."""
 
 import collections
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import autograd_lite as ag
-from autograd_lite.compiler import trace
+from autograd_lite.tracing import tracer
 from tests.compiler.spying import runs_compiled, tell
 
 
@@ -23,7 +23,7 @@ def long_loop(x, turns):
     ("limit", "size", "x"), [("MAX_OPERATIONS", 1000, 1.0), ("MAX_BYTES", 10**6, np.ones(1000))]
 )
 def test_past_the_size_limit_it_runs_uncompiled(monkeypatch, limit, size, x):
-    monkeypatch.setattr(trace, limit, size)
+    monkeypatch.setattr(tracer, limit, size)
     (warning,) = tell(lambda wrap: map(wrap(long_loop), [x, x], [2000, 2000]))
     assert "passed the limit" in warning
     fast = ag.compile(long_loop)
@@ -31,23 +31,18 @@ def test_past_the_size_limit_it_runs_uncompiled(monkeypatch, limit, size, x):
     assert runs_compiled(fast, x, 20)
 
 
-def test_writes_never_reach_the_callers_arrays():
+@pytest.mark.parametrize("write", [lambda a: a.__iadd__(1), lambda a: a.clip(0, 1, out=a)])
+def test_writes_reach_the_callers_arrays_at_every_call(write):
     Pair = collections.namedtuple("Pair", "a b")
 
-    def f(x, rest, *, more):
-        for array in (x, rest["pair"].a, rest["list"][0], more):
-            array += 1
-        return x + rest["pair"].a + rest["list"][0] + more
+    def story(wrap):
+        fast = wrap(lambda rest, *, more: write(rest["pair"].a).sum() + write(more).sum())
+        for start in (0.5, 0.5, 3.0):
+            x, y = np.full(2, start), np.zeros(2)
+            yield fast({"pair": Pair(x, None)}, more=y), x, y
 
-    x, fast = np.zeros(2), ag.compile(f)
-
-    def call(x):
-        return fast(x, {"pair": Pair(x, None), "list": [x]}, more=x)
-
-    with ag.detect_nan():
-        assert call(x).tolist() == [4, 4]
-    assert call(x).tolist() == [4, 4] and x.tolist() == [0, 0]
-    assert ag.compile(lambda x: call(x) + x)(x).tolist() == [4, 4]
+    (warning,) = tell(story)
+    assert "changes one of its arguments" in warning
 
 
 def test_changes_to_containers_of_arrays_reach_the_caller():
@@ -57,8 +52,7 @@ def test_changes_to_containers_of_arrays_reach_the_caller():
 
     g = np.ones(2)
     fast, state, history = ag.compile(step), {"m": 0 * g, "g": g}, [g]
-    with pytest.warns(RuntimeWarning, match="changes a list or dict"):
-        fast(state, history), fast(state, history)
+    fast(state, history), fast(state, history)
     assert state["g"] is history[0] is g and np.array_equal(history, [g, g, 2 * g])
 
 

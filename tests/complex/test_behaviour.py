@@ -79,12 +79,13 @@ def test_slopes_far_from_the_origin_neither_overflow_nor_cancel():
     assert_allclose(slopes(np.log, z, 1 + 0j)[1], 1 / z)
 
 
-def test_the_modulus_has_a_kink_at_zero():
+def test_the_modulus_has_a_kink_at_zero_and_its_square_has_none():
     def intensity(x):
         return abs(x * (3 + 4j)) ** 2
 
     assert ag.grad(intensity)(0.0) == 0
-    assert np.isnan(ag.grad(ag.grad(intensity))(0.0))
+    assert ag.grad(ag.grad(intensity))(0.0) == 50
+    assert np.isnan(ag.grad(ag.grad(lambda x: abs(x * (3 + 4j))))(0.0))
 
 
 def wave(p):

@@ -158,6 +158,7 @@ def test_writing(write):
 def test_the_cases_cover_the_table(monkeypatch):
     unused = {key for key in COMPLEX if not display_name(key).startswith("scipy")}
     unused -= {np.fft.rfft, np.fft.rfft2, np.fft.rfftn, np.fft.ihfft}  # there only to refuse
+    unused.discard(np.isscalar)  # it gives no number
     for key, function in COMPLEX.items():
 
         def noted(*args, key=key, function=function, **options):

@@ -78,10 +78,11 @@ def test_closures_are_first_order_only():
         out._backward = lambda: None
         return out
 
-    for attempt in (ag.grad(ag.grad(double)), ag.compile(double)):
-        with pytest.raises(TypeError, match=r"'double'.*ag\.primitive"):
-            attempt(1.0)
-    with pytest.raises(TypeError, match=r"'sine'.*ag\.primitive"):
+    with pytest.raises(TypeError, match=r"'double'.*ag\.primitive"):
+        ag.grad(ag.grad(double))(1.0)
+    with pytest.warns(RuntimeWarning, match=r"uncompiled.*'double'.*ag\.primitive"):
+        assert ag.compile(double)(1.0) == 2
+    with pytest.warns(RuntimeWarning, match=r"uncompiled, because reading \.data"):
         ag.compile(sine)(1.0)
 
 

@@ -117,8 +117,8 @@ def _write_into(v, t):
 @pytest.mark.parametrize(
     ("leave", "remedy"),
     [
-        (lambda v, t: float(v), r"v\.item\(\)"),
-        (lambda v, t: int(v), r"v\.item\(\)"),
+        (lambda v, t: float(v), r"v\.data"),
+        (lambda v, t: int(v), r"v\.data"),
         (lambda v, t: math.exp(v), r"np\.exp"),
         (lambda v, t: np.asarray(t), r"t\.data"),
         (lambda v, t: np.array([t, t]), r"np\.stack"),

@@ -63,6 +63,7 @@ def test_a_sample_weight_repeats_its_row(name):
     E = nn.error(net, X, t, sample_weight=times)
     assert E(net.weights) == pytest.approx(nn.error(net, *repeated)(net.weights))
     expected = nn.fit(nn.MLP([3, width], seed=0, **options), *repeated, weight_decay=3)
+    net.weights = expected.weights + 0.01  # a mixture has several minima
     result = nn.fit(net, X, t, sample_weight=times, weight_decay=3)
     assert result.converged and result.beta == pytest.approx(expected.beta)
     assert_allclose(result.weights, expected.weights, atol=2e-4)

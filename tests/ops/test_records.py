@@ -13,7 +13,7 @@ from autograd_lite.core.node import Node, data_of
 from autograd_lite.core.operands import Foreignness
 from autograd_lite.core.registry import FUNCTIONS, PRIMITIVES, display_name
 from autograd_lite.core.sweep import Patch
-from autograd_lite.transforms.trees import flatten
+from autograd_lite.tracing.trees import flatten
 from tests.ops.record import Record, all_records
 
 RECORDS = all_records()

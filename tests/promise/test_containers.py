@@ -138,8 +138,9 @@ def test_compile_sees_a_change_of_state(make):
 
 def test_a_defaultdict_keeps_its_default():
     params = collections.defaultdict(float, a=2.0)
-    with pytest.warns(RuntimeWarning, match="changes a list or dict"):
-        assert ag.compile(lambda d: d["a"] ** 2 + d["b"])(copy.copy(params)) == 4
+    fast = ag.compile(lambda d: d["a"] ** 2 + d["b"])
+    with pytest.warns(RuntimeWarning, match="changes one of its arguments"):
+        assert [fast(copy.copy(params)) for _ in range(2)] == [4, 4]
     assert ag.grad(lambda d: d["a"] ** 2 + d["b"])(params) == {"a": 4.0}
     assert params == {"a": 2.0}
 

@@ -66,12 +66,12 @@ def test_a_refusal_that_is_caught_gives_a_warning(attempt):
             return 1e300
 
     with pytest.warns(RuntimeWarning, match="was caught"):
-        ag.grad(f)(X)
+        ag.grad(f, check=False)(X)
 
 
 @pytest.mark.filterwarnings("error")
 def test_asking_for_an_attribute_is_no_refusal():
-    assert ag.grad(lambda x: x.sum() * (1 + hasattr(x, "view")))(X).tolist() == [1, 1]
+    assert ag.grad(lambda x: x.sum() * (1 + hasattr(x, "view")), check=False)(X).tolist() == [1, 1]
 
 
 def test_np_ma_gives_a_remedy_that_works():

@@ -1,6 +1,7 @@
-"""A Series, a frame, a matrix or a masked array means inside a transform what it means outside."""
+"""A Series, a frame or a masked array means inside a transform what it means outside."""
 
 import copy
+import operator
 import warnings
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy import special
 
 import autograd_lite as ag
 import autograd_lite.numpy as anp
+from tests.compiler.spying import runs_compiled
 
 pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
 X = np.array([[1.0, 0.5], [2.0, -1.0], [0.3, 4.0], [1.5, 2.5]])
@@ -79,13 +81,6 @@ ON_FRAMES = {
     ),
     "numpy": lambda d: np.sum(np.sin(d.to_numpy() @ W)) + np.cumsum(d).iloc[2, 1] + np.mean(d),
 }
-ON_MATRICES = {
-    "product": lambda m: (m * m.T).sum() + (X.T * m)[0, 1] + (2 * m * W[:, None]).sum(),
-    "power": lambda m: ((m.T * m) ** 2).trace()[0, 0] + (m.T * m).I[0, 1],
-    "rows": lambda m: (m[0] * m[1].T)[0, 0] + (m.sum(1).T * m[:, 0])[0, 0] + m.A1[3],
-    "functions": lambda m: (np.exp(m) * np.multiply(m, m).T).mean() + (m.A * m.A).sum(),
-    "vector": lambda m: np.sum((m @ W) * m) + np.linalg.inv(m.T @ m)[0][0, 1],
-}
 ON_MASKED = {
     "reductions": lambda a: a.sum() * a.std() + np.mean(a**2) + a.min() + a.cumsum()[2] / a.count(),
     "sides": lambda a: np.sum(Y * a) + (a / Y).prod() + np.exp(a)[1:].sum(),
@@ -98,7 +93,6 @@ CASES = [
         (series, Y, ON_SERIES),
         (gappy, Y, ON_SERIES),
         (frame, X, ON_FRAMES),
-        (np.matrix, X, ON_MATRICES),
         (masked, Y, ON_MASKED),
     ]
     for name, f in table.items()
@@ -131,7 +125,6 @@ def test_the_known_values():
     assert ag.compile(lambda s: s.mean())(pd.Series([1.0, np.nan, 4.0])) == 2.5
     table = pd.DataFrame({"a": [1.0, 2.0], "b": [3.0, 5.0]})
     assert ag.compile(lambda d: (d.sum() ** 2).sum())(table) == 73
-    assert ag.value_and_grad(lambda m: (m * m).sum())(np.matrix([[1.0, 2], [3, 4]]))[0] == 54
     data = np.ma.array([1.0, 2.0, 3.0], mask=[False, True, False])
     for f in (lambda w: np.sum(w * data), lambda w: (w * data).sum()):
         assert ag.grad(f)(np.ones(3)).tolist() == [1, 0, 3]
@@ -163,19 +156,17 @@ def test_a_program_follows_the_labels_and_gaps_of_each_call():
 
 
 def test_batches_that_only_supply_numbers_share_one_program():
-    rng, traces = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(50, 3)), columns=["a", "b", "y"])
 
     def loss(w, rows, y):
-        traces.append(None)
         r = rows[["a", "b"]] @ w + rows.a * w[0] - y
         return (r**2).mean() + np.sum(r.to_numpy()[:2])
 
     fast = ag.compile(ag.value_and_grad(loss))
     batches = [table.sample(8, random_state=i) for i in range(20)]
-    with warnings.catch_warnings(action="error"):
-        found = [fast(W, rows, rows.y)[0] for rows in batches]
-    assert len(traces) == 1
+    assert [runs_compiled(fast, W, rows, rows.y) for rows in batches] == [False] + [True] * 19
+    found = [fast(W, rows, rows.y)[0] for rows in batches]
     assert_allclose(found, [loss(W, rows, rows.y) for rows in batches])
 
 
@@ -185,8 +176,25 @@ def test_what_only_nodes_can_do_goes_by_position():
     assert_allclose(
         ag.grad(lambda p: p.tanh().sum() + p[:, None][0, 0])(named), np.cosh(W) ** -2 + [1, 0]
     )
-    squares = ag.grad(lambda w: (r := np.matrix(X) @ w - Y) @ r)(W)
-    assert_allclose(squares, 2 * X.T @ (X @ W - Y))
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        *(lambda w, m: m * w, lambda w, m: w * m, lambda w, m: m @ w, lambda w, m: w[0] * m),
+        *(
+            lambda w, m: np.dot(m, w),
+            lambda w, m: np.vstack([w, m]),
+            lambda w, m: operator.imul(w * X, m),
+        ),
+    ],
+)
+@pytest.mark.parametrize("kind", [np.matrix, type("Quantity", (np.ndarray,), {"unit": "m"})])
+def test_an_array_with_rules_that_we_cannot_follow_is_refused(f, kind):
+    with pytest.raises(TypeError, match="rules of its own"):
+        f(ag.Tensor(W) * 1, X.view(kind))
+    with pytest.raises(TypeError, match="rules of its own"):
+        ag.grad(np.sum)(X.view(kind))
 
 
 def test_a_tensor_of_the_users_meets_foreign_constants():
@@ -197,7 +205,6 @@ def test_a_tensor_of_the_users_meets_foreign_constants():
     assert isinstance(residual, ag.Tensor) and residual.op == "subtract" and residual.label == "r"
     assert_allclose(w.grad, slopes(lambda w: (gappy(Y) - X @ w).std(), W), rtol=1e-6)
     assert_allclose(residual.data, gappy(Y) - X @ W)
-    assert (np.matrix(X) @ w).shape == (4,)
     with pytest.warns(RuntimeWarning, match="axis=None"):
         assert_allclose((w - frame(X)).mean().data, np.mean(W - X))
     with pytest.warns(RuntimeWarning, match="axis=None"):

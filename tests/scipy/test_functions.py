@@ -14,7 +14,7 @@ import autograd_lite as ag
 from autograd_lite import math
 from autograd_lite.scipy import interpolate, linalg, sparse, special
 from autograd_lite.scipy.spatial.distance import cdist
-from autograd_lite.transforms.trees import flatten
+from autograd_lite.tracing.trees import flatten
 
 RNG = np.random.default_rng(0)
 A, B, V = RNG.normal(size=(4, 4)), RNG.normal(size=(4, 2)), RNG.normal(size=4)

@@ -14,9 +14,9 @@ from scipy.optimize import NonlinearConstraint, least_squares, minimize, rosen_h
 import autograd_lite as ag
 from autograd_lite.scipy import signal
 from autograd_lite.testing.strategies import arrays, programs, scalars
+from autograd_lite.tracing.trees import flatten
 from autograd_lite.transforms.sparse import entries
 from autograd_lite.transforms.sparse.colouring import colours_of
-from autograd_lite.transforms.trees import flatten
 from tests.arrays import random_writes
 from tests.ops.record import all_records
 

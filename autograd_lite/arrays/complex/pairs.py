@@ -9,6 +9,7 @@ from typing import Any, Literal, SupportsIndex, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ...core.callers import passing_for
 from ...core.hints import Operand
 from ...core.messages import lost_gradient, refusal, unknown_options
 from ...core.node import Array, Node, Shape, data_of, latest, shape_of
@@ -167,6 +168,9 @@ def call(key: Hashable, args: tuple[object, ...], options: dict[str, object]) ->
     return target
 
 
+COMPLEX[np.isscalar] = lambda z: not z.shape
+
+
 def _resolved(key: Hashable) -> Callable[..., object]:
     """The function that a key stands for. The methods of ufuncs go by name."""
     return operator.attrgetter(key.removeprefix("numpy."))(np) if isinstance(key, str) else key  # type: ignore[return-value]
@@ -206,6 +210,7 @@ class Complex(Pair):
     __slots__ = ()
     __pandas_priority__ = __array_priority__ = 5001
     __hash__ = None  # type: ignore[assignment]
+    __class__ = passing_for(lambda z: np.ndarray if z.shape else np.complex128)
 
     shape: Shape = property(lambda self: self.real.shape)  # type: ignore[assignment]
     ndim: int = property(lambda self: self.real.ndim)  # type: ignore[assignment]

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.float_errors import quietly
 from ...core.messages import warn
 from ...core.modes import current
 from ...core.node import Array, Node, data_of, latest
@@ -33,7 +34,6 @@ from .shadows import (
     numbers_in,
     pin,
     positional,
-    quietly,
     refuse,
     shadow,
     stands_for_plain,
@@ -126,24 +126,12 @@ def product(name: str, call: Function, a: object, b: object) -> Any:
     return follow(name, call, (a, b), {}, meaning)
 
 
-def matrix_operator(name: str, call: Function, a: object, b: object) -> Any:
-    """For an np.matrix, `*` is the matrix product and `**` the matrix power."""
-
-    def meaning(plain: object) -> object:
-        x, y = numbers_in(a), numbers_in(b)
-        if call is operator.pow:
-            return np.linalg.matrix_power(x, operator.index(y))
-        return np.dot(x, np.atleast_2d(y) if np.ndim(y) else y)
-
-    return follow(name, call, (a, b), {}, meaning)
-
-
 def reduced(name: str, x: Shadowed, args: Sequence[object], options: Options, method: bool) -> Any:
     """NaNs or masked elements are skipped, and pandas' methods have their own axis and ddof."""
     template, function = template_of(x), getattr(np, name)
     own = method and is_labelled(template)
     call = (lambda x, *args, **how: getattr(x, name)(*args, **how)) if method else function
-    if isinstance(template, np.matrix) or (name == "median" and not own):
+    if name == "median" and not own:
         return follow(name, call, (x, *args), options)
 
     def meaning(plain: Array) -> object:
@@ -202,8 +190,6 @@ def moved(
     It runs on their positions too, and those say where each element goes.
     """
     template, keys = template_of(x), _nodes_in([*args, *options.values()])
-    if isinstance(template, np.matrix):  # NumPy's own way gives views where the matrix does
-        return follow(name, call, (x, *args), options)
     basis = basis_of(x) | ({object()} if by == "position" else set())
 
     def meaning(plain: object) -> object:

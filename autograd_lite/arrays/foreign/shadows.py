@@ -7,7 +7,6 @@ the mask and the shape, and is a check on the node that meanings.py computes.
 
 from __future__ import annotations
 
-import opcode
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
@@ -16,9 +15,10 @@ from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
+from ...core.float_errors import quietly
 from ...core.messages import refusal, user_line
 from ...core.modes import current
-from ...core.node import Array, Leaf, Node, data_of, latest
+from ...core.node import REAL, Array, Leaf, Node, data_of, latest
 from ...core.operands import FOREIGN, as_operand
 from ...core.tensor import Tensor
 
@@ -37,12 +37,9 @@ _PASSING = (
     "pandas",
     f"{_PACKAGE}.core.",
     f"{_PACKAGE}.arrays.",
-    f"{_PACKAGE}.compiler.stand_ins",
+    f"{_PACKAGE}.tracing.proxies",
+    f"{_PACKAGE}.scipy.special",
 )
-
-
-class Unfollowed(TypeError):
-    """A foreign array does something that no node can. On plain numbers the function would run."""
 
 
 class Shadowed(Tensor):
@@ -94,6 +91,22 @@ class Labels:
         if self.pinned:
             return names == self.names and all(map(lambda a, b: a.equals(b), axes, self.axes))
         return all(axes[i].equals(axes[j]) for i, j in self.pairs)
+
+
+class Labelled:
+    """A compiled function's result that has labels, which then belong to its program."""
+
+    def __init__(self, result: Any) -> None:
+        pin(basis_of(result))
+        self.node, self.template = latest(numbers_in(result)), template_of(result)
+
+    def wrap(self, numbers: Any) -> object:
+        """The result of a later call."""
+        return (dressed_as if isinstance(numbers, Node) else around)(numbers, self.template)
+
+    def unwrap(self, result: object) -> object:
+        """The numbers in what an uncompiled run gave."""
+        return data_of(numbers_in(result))
 
 
 def basis_of(*operands: object) -> Basis:
@@ -153,8 +166,6 @@ def positional(x: object) -> Any:
 
 def around(numbers: np.ndarray, template: Any) -> Any:
     """A foreign array like `template` that holds these numbers."""
-    if isinstance(template, np.matrix):
-        return numbers.view(type(template))
     if isinstance(template, np.ndarray):
         return np.ma.array(numbers, mask=np.ma.getmask(template).copy())
     if template.ndim == 1:
@@ -182,9 +193,9 @@ def dressed_as(node: Any, original: object, basis: Basis = frozenset()) -> Any:
     return handle
 
 
-def stands_for_plain(node: object) -> bool:
+def stands_for_plain(node: Any) -> bool:
     """Whether a run on plain numbers exists in which this is no node: false of a user's Tensor."""
-    return not _AS_TENSORS.get() and (current().differentiating or hasattr(node, "honest"))
+    return not _AS_TENSORS.get() and (current().differentiating or not node._role & REAL)
 
 
 def as_tensors(run: Callable[[], Result]) -> Result:
@@ -201,14 +212,12 @@ def refuse(what: str, template: object) -> NoReturn:
     kind = type(template).__name__
     if is_labelled(template):
         remedy = "Do that step before the node enters, or go on by position with .to_numpy()"
-    elif isinstance(template, np.matrix):
-        remedy = "Go on with .A, which is a plain array"
     else:
         kind, remedy = "masked array", "Go on with .filled(value) or .compressed()"
     message = f"{what} of a {kind} at {user_line()} is not supported on nodes. {remedy}"
     if (trace := current().trace) is not None:
         trace.give_up(message[0].lower() + message[1:])
-    raise refusal(Unfollowed(message + "."))
+    raise refusal(TypeError(message + "."))
 
 
 def _caller() -> FrameType:
@@ -221,18 +230,6 @@ def _caller() -> FrameType:
 def called_by_position() -> bool:
     """Whether one of our own formulas asks. They take any array by position, as SciPy's do."""
     return str(_caller().f_globals.get("__name__")).startswith(_POSITIONAL)
-
-
-def called_as_operator() -> bool:
-    """Whether the user wrote an operator. An ndarray turns its `a * b` into np.multiply(a, b)."""
-    frame = _caller()
-    return opcode.opname[frame.f_code.co_code[frame.f_lasti]] == "BINARY_OP"
-
-
-def quietly(call: Function, *args: object, **options: object) -> Any:
-    """Run something on shadows. Its floating-point warnings would repeat the nodes'."""
-    with np.errstate(all="ignore"):
-        return call(*args, **options)
 
 
 def follow(
@@ -259,10 +256,7 @@ def follow(
         raise
     except Exception:
         pin(basis_of(*args))  # with other labels it might not have raised
-        try:
-            return by_position()
-        except ValueError:  # `matrix @ vector` is a row, which may be meant as the vector
-            return by_position(_as_vector)
+        return by_position()
     found = by_position() if meaning is None else meaning(plain)
     if not isinstance(found, Node):
         return plain if isinstance(found, (np.ndarray, np.generic, int)) else found
@@ -271,17 +265,10 @@ def follow(
             return found  # see `reduced` in meanings.py
         if found.size != np.size(plain):
             refuse(name, _first_template(args))
-        if found.ndim == 1 and not stands_for_plain(found):
-            return found  # to whoever multiplies a matrix and a Tensor, that is a vector
         found = found.reshape(np.shape(plain))  # type: ignore[attr-defined]
-    if meaning is not None and not _agree(found, plain, args):
+    if not _agree(found, plain, args):
         refuse(name, _first_template(args))
     return dressed_as(found, plain, basis_of(*args) if basis is None else basis)
-
-
-def _as_vector(x: object) -> object:
-    row = type(x) is Shadowed and isinstance(x._link.template, np.matrix) and len(x) == 1
-    return positional(x)[0] if row else positional(x)
 
 
 def _first_template(args: Sequence[object]) -> object:

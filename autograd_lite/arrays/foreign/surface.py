@@ -11,17 +11,17 @@ from typing import Any
 
 import numpy as np
 
+from ...core.callers import asked_by_user
 from ...core.modes import current
 from ...core.operands import Foreignness
-from ...core.registry import FUNCTIONS, dispatch, display_name, implements
+from ...core.registry import dispatch, display_name, implements
 from ...core.tensor import Tensor
-from .meanings import REDUCTIONS, elementwise, indexed, matrix_operator, moved, product, reduced
+from .meanings import REDUCTIONS, elementwise, indexed, moved, product, reduced
 from .shadows import (
     Function,
     Options,
     Shadowed,
     basis_of,
-    called_as_operator,
     dressed_as,
     follow,
     is_labelled,
@@ -71,14 +71,8 @@ _TENSOR_OWN = {"shape", "ndim", "size", "dtype", "item", "scope"}
 def _meeting(key: Any, args: Sequence[Any], options: Options, infix: bool = False) -> Any:
     """What the core calls when a foreign array is among a function's arguments."""
     name, first = display_name(key), args[0] if args else None
-    if (
-        infix or (key is np.multiply and not options and called_as_operator())
-    ) and key in _OPERATORS:
+    if infix and key in _OPERATORS:
         key = getattr(operator, f"__{_OPERATORS[key]}__")
-        templates = list(map(template_of, args))
-        matrices = [isinstance(x, np.matrix) for x in templates]
-        if (key is operator.mul and any(matrices)) or (key is operator.pow and matrices[0]):
-            return matrix_operator(name, key, *args)
         return (product if key is operator.matmul else elementwise)(name, key, *args)
     if key is np.matmul and not options:
         return product(name, key, *args)
@@ -165,11 +159,6 @@ def _without_missing(x: Any, value: Any) -> object:
     return dressed_as(np.where(np.isnan(numbers_in(x)), value, numbers_in(x)), x)
 
 
-def _inverse(x: Shadowed) -> object:
-    invert = np.linalg.inv if x.shape[0] == x.shape[1] else np.linalg.pinv
-    return follow(".I", operator.attrgetter("I"), (x,), {}, lambda plain: invert(numbers_in(x)))
-
-
 def _flexible(call: Function) -> Function:
     """A method such as `.sub`, which can pair a Series with a frame's rows."""
 
@@ -189,10 +178,7 @@ def _call_method(x: Shadowed, name: str, *args: object, **options: object) -> ob
 
 
 _ATTRIBUTES: dict[str, Function] = {
-    **dict.fromkeys(["values", "A"], numbers_in),
-    "A1": lambda x: np.ravel(numbers_in(x)),
-    "I": _inverse,
-    "H": lambda x: x.T,
+    "values": numbers_in,
     "real": lambda x: x,
 }
 _METHODS: dict[str, Function] = {
@@ -222,7 +208,8 @@ def _count(x: Shadowed, *args: object, **options: object) -> object:
 def _attribute(x: Shadowed, name: str) -> object:
     """The foreign array's attribute if it has one by that name; else the ordinary node's."""
     if name == "__class__":
-        return _seeming_class(x)
+        passes = current().transform is not None and asked_by_user()
+        return type(x._link.template) if passes else Shadowed
     if name[0] == "_" or name in _TENSOR_OWN:
         return object.__getattribute__(x, name)
     node, template = x._link.node, template_of(x)
@@ -273,17 +260,8 @@ def _assign(x: Shadowed, name: str, value: object) -> None:
         setattr(x._link.node, name, value)
 
 
-def _seeming_class(x: Shadowed) -> type:
-    """In the user's function `isinstance` sees the foreign array, as in a plain run."""
-    module = str(sys._getframe(2).f_globals.get("__name__")).partition(".")[0]
-    ours = module in (__name__.partition(".")[0], "numpy", "pandas", "scipy", "abc", "copy")
-    return Shadowed if ours or current().transform is None else type(x._link.template)
-
-
 def _write(x: Shadowed, key: Any, value: Any) -> None:
-    if not isinstance(template := template_of(x), np.matrix):
-        refuse("Writing into the elements", template)
-    numbers_in(x)[key] = positional(value)
+    refuse("Writing into the elements", template_of(x))
 
 
 def _in_place(call: Function, x: Shadowed, other: object) -> object:
@@ -291,9 +269,6 @@ def _in_place(call: Function, x: Shadowed, other: object) -> object:
     result, template = call(x, other), template_of(x)
     if current().transform is None or type(result) is not Shadowed:
         return result
-    if isinstance(template, np.matrix):
-        kept = FUNCTIONS[operator.iadd](numbers_in(x), lambda old, new: new, numbers_in(result))
-        return x if kept is numbers_in(x) else result
     if not is_labelled(template):
         if is_rearranged(x):
             refuse("Writing into a part", template)

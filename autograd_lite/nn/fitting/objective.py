@@ -101,7 +101,7 @@ class Objective:
         with no_grad():
             error, gradient = self._program()(w, data.X, data.t, data.sigma, data.weight)
             if self.penalty is not None:
-                penalty, its_slope = value_and_grad(self._penalty)(w)
+                penalty, its_slope = value_and_grad(self._penalty, check=False)(w)
                 value, slope = value + penalty, slope + its_slope
         return error + share * value, gradient + share * slope
 
@@ -207,7 +207,7 @@ class Objective:
         self._evaluations += 1
         on_machine = self._evaluations > _LONG_FIT
         if on_machine not in self._programs:
-            function = value_and_grad(partial(_error_of_parts, self.model))
+            function = value_and_grad(partial(_error_of_parts, self.model), check=False)
             if self._is_ours and not self.likelihood.is_custom:
                 function = partial(call_pinned, on_machine, compile(function))
             self._programs[on_machine] = function
@@ -215,7 +215,7 @@ class Objective:
 
     def _penalty(self, w: Array) -> Array:
         assert self.penalty is not None
-        found = self.penalty(w.copy())
+        found = self.penalty(self.model._as_weights(w).copy())
         if found is None or np.size(found := as_operand(found)) != 1:
             got = "None" if found is None else f"shape {np.shape(found)}"
             raise ValueError(f"penalty(w) must return one number, but returned {got}. Sum it.")
@@ -223,7 +223,7 @@ class Objective:
 
     def _penalty_hessian(self, w: np.ndarray) -> np.ndarray:
         with no_grad():
-            return hessian(self._penalty, max_elements=w.size**2)(w)
+            return hessian(self._penalty, max_elements=w.size**2, check=False)(w)
 
 
 def _error_of_parts(

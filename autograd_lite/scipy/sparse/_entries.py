@@ -56,7 +56,7 @@ class Entries:
         if scipy.sparse.issparse(x):
             if x.ndim != 2:
                 raise ValueError(f"With nodes, a sparse array needs two axes, not shape {x.shape}.")
-            coo = x.tocsr().tocoo()
+            coo = x.tocsr(copy=True).tocoo()  # SciPy notes flags on the matrix that it converts
             return cls(floats(coo.data), coo.row, coo.col, x.shape, scipy.sparse.isspmatrix(x))
         x = np.atleast_2d(floats(x))
         rows, columns = np.indices(x.shape).reshape(2, -1)

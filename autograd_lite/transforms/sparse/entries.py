@@ -13,9 +13,9 @@ from ...core.modes import current
 from ...core.node import Array, Node
 from ...core.primitive import new_node
 from ...ops.gathering import gather
+from ...tracing.trees import flatten, has_parts, unflatten
 from ..blocks import packed_outputs, pushforward, rows_per_block, sweep_block
 from ..recording import Recording
-from ..trees import flatten, has_parts, unflatten
 from .colouring import colours_of, in_dense_columns
 from .matrices import ComplexLayout, Layout, TracedMatrix, refuse_differentiation
 from .patterns import TooMany, pattern_of

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from ...core.messages import refusal
 from ...core.modes import current, unrepeatable
 from ...core.node import Node, data_of
-from ..running import Wrapper
+from ...tracing.context import Wrapper
 
 
 def refuse_differentiation() -> None:

@@ -1,0 +1,152 @@
+"""One try at compiling a call: run `f` plainly, trace it, and compare the two."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ..core.float_errors import ERROR_STATE, noticed_errors, warning_action
+from ..core.modes import isolated
+from ..core.node import latest
+from ..core.operands import FOREIGN, holds_nodes
+from ..core.value import Value
+from ..tracing.arguments import Arguments
+from ..tracing.context import transforming
+from ..tracing.gathers import with_gathers
+from ..tracing.guards import Guard
+from ..tracing.observer import MAX_BYTES, Observer, Route
+from ..tracing.snapshot import Snapshot
+from ..tracing.trace import Differs, Failed, Trace, Untraceable, on_proxies, trace_again
+from ..tracing.trees import flatten, unflatten
+from .entry import Entry, entry_for
+from .program import Program
+
+
+class Kept(NamedTuple):
+    """A program, with the way into it and the guards that it relies on."""
+
+    entry: Entry
+    program: Program
+    guards: list[Guard]
+
+
+def run_uncompiled(
+    f: Callable[..., object], args: tuple[object, ...], options: dict[str, object], on_nodes: bool
+) -> object:
+    """`f`'s result. The arrays that it makes can take nodes, as they can in a trace."""
+    with transforming():
+        result = on_proxies(f, args, options) if on_nodes else f(*args, **options)
+        leaves, structure = flatten(result)
+        now = [x if FOREIGN[type(x)] else latest(x) for x in leaves]
+    return result if all(map(operator.is_, now, leaves)) else unflatten(structure, now)
+
+
+class Attempt:
+    """`result` is the call's. `kept` is its program, unless there is an `impurity` or a `failure`.
+
+    `compile` makes the compiled pullback of a program. With `forgiven`, the last run was not pure.
+    """
+
+    def __init__(
+        self,
+        f: Callable[..., object],
+        arguments: Arguments,
+        compile: Callable[..., Callable[..., object]],
+        needs_nodes: bool,
+        forgiven: bool,
+    ) -> None:
+        self.f, self.arguments, self.needs_nodes = f, arguments, needs_nodes
+        self.kept: Kept | None = None
+        self.failure: Untraceable | None = None
+        self.observer = Observer([f, *arguments.settings])
+        given = Snapshot([arguments.args, arguments.options], MAX_BYTES)
+        self.result = self._run_plainly()
+        self.impurity = self.observer.impurity()
+        if not self.impurity and given.changed():
+            self.impurity = "it changes one of its arguments. Return a new one"
+        if not self.impurity:
+            try:
+                self._compile(self._trace(), compile, forgiven)
+            except Untraceable as failure:
+                self.failure = failure
+                if self.observer.snapshot.changed():  # the trace stored a node, which this replaces
+                    self._call()
+
+    def _call(self) -> object:
+        def observed(*args: object, **options: object) -> object:
+            return self.observer.run(lambda: self.f(*args, **options), self.route)
+
+        self.route: Route = {}
+        return run_uncompiled(
+            observed, self.arguments.args, self.arguments.options, self.needs_nodes
+        )
+
+    def _run_plainly(self) -> object:
+        try:
+            return self._call()
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            lacking = hasattr(Value, getattr(error, "name", None) or "?")
+            if self.needs_nodes or not self.arguments.inputs:
+                raise
+            if not lacking and (self.observer.reports or self.observer.impurity()):
+                raise
+            self.needs_nodes = True
+            try:
+                return self._call()
+            except Exception as on_nodes:
+                raise (on_nodes if lacking else error) from None
+
+    def _trace(self) -> Trace:
+        if self.observer.snapshot.filled_a_property():  # the trace will not run its code
+            self._call()
+        gives_nodes = any(map(holds_nodes, flatten(self.result)[0]))
+        trace = trace_again(self.f, self.arguments, self.observer, self.route, gives_nodes)
+        trace = with_gathers(self.f, self.arguments, trace, self.route, self.observer)
+        if not trace.matches(self.result):
+            raise Differs(
+                "it gives other results on plain numbers than when it is traced. Look for a test "
+                "of an argument's type, or for something that differs between calls"
+            )
+        return trace
+
+    def _compile(self, trace: Trace, compile: Callable[..., Any], forgiven: bool) -> None:
+        arguments, snapshot = self.arguments, self.observer.snapshot
+        program = Program(trace, arguments, self.observer, compile)
+        if cause := self.observer.impurity() or trace.tracer.unfit:  # from a rule of the user's
+            raise Untraceable(cause)
+        numbers = program.numbers(arguments.inputs)
+        if (results := program.code.run(numbers)) is None:
+            raise Failed("its program keeps rounding to the other side of a branch")
+        if not trace.explains(results):
+            raise Untraceable(
+                "its program gave other numbers than its trace did. Unless a primitive of yours "
+                "differs between calls, that is a fault of autograd_lite's: please report it"
+            )
+        # After `np.random.seed(0)`, a second run leaves the generator as it found it.
+        reseeds = snapshot.generators if forgiven and "seed" in snapshot.users_words else []
+        guards = [*snapshot.lasting_guards(), *reseeds, _errors_guard(trace.tracer.watches_errors)]
+        uncompiled = functools.partial(isolated, run_uncompiled, self.f, on_nodes=self.needs_nodes)
+        entry = entry_for(program, arguments, guards, snapshot.seen, uncompiled)
+        self.kept = Kept(entry, program, guards)
+        self.result = program.deliver(results, arguments.inputs, numbers)
+
+
+def _errors_guard(by_warnings: bool) -> Guard:
+    """That floating-point errors around the call have the same effect."""
+
+    def noticed() -> set[str]:
+        return noticed_errors(by_warnings and warning_action() == "error")
+
+    same = "{0}(None) is {1}" + " and {4}.filters == {5}" * by_warnings
+    objects = (
+        ERROR_STATE.get,
+        ERROR_STATE.get(None),
+        noticed,
+        noticed(),
+        warnings,
+        [*warnings.filters],
+    )
+    return Guard("np.errstate", f"({same} or {{2}}() == {{3}})", objects)

@@ -1,0 +1,55 @@
+"""Copying a function, with its variables as they are now."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator
+from types import CellType, CodeType, FunctionType, MethodType
+from typing import Any
+
+from .trusted import is_trusted
+
+
+def frozen(
+    f: Any,
+    replace: Callable[[object], object] = lambda x: x,
+    copies: dict[int, FunctionType] | None = None,
+) -> Any:
+    """A copy of `f` whose globals and closure keep what they hold now, as a loop moves on.
+
+    The copy's variables hold what `replace` makes of the originals'. Nothing of `f`'s changes.
+    """
+    copies = {} if copies is None else copies
+    if isinstance(f, functools.partial):
+        args = [frozen(x, replace, copies) for x in f.args]
+        return functools.partial(frozen(f.func, replace, copies), *args, **f.keywords)
+    if isinstance(f, MethodType):
+        return MethodType(frozen(f.__func__, replace, copies), replace(f.__self__))
+    if not isinstance(f, FunctionType):
+        return replace(f)
+    if is_trusted(f.__globals__.get("__name__")) and not f.__closure__:
+        return f
+    if id(f) not in copies:
+        names = {"__name__", "__package__", "__builtins__", *_names(f.__code__)}
+        namespace = {name: f.__globals__[name] for name in names & f.__globals__.keys()}
+        cells = tuple(CellType() for _ in f.__closure__ or ())
+        twin = copies[id(f)] = FunctionType(f.__code__, namespace, None, f.__defaults__, cells)
+        twin.__kwdefaults__, twin.__dict__ = f.__kwdefaults__, f.__dict__
+        for name, x in namespace.items():
+            helper = (
+                type(x) is FunctionType and x.__globals__ is f.__globals__
+            )  # from the same file
+            namespace[name] = frozen(x, replace, copies) if helper else replace(x)
+        for new, old in zip(cells, f.__closure__ or (), strict=True):
+            try:
+                new.cell_contents = frozen(old.cell_contents, replace, copies)
+            except ValueError:
+                continue  # the variable has no value yet
+    return copies[id(f)]
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _names(inner)

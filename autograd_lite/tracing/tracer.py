@@ -1,0 +1,180 @@
+"""What is learnt while a function runs on proxies, beyond the graph of its result."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.float_errors import ERROR_STATE, noticed_errors, warning_action
+from ..core.messages import user_line
+from ..core.node import REAL, Node, data_of, latest, tick
+from ..core.primitive import Primitive
+from ..core.replay import is_built_in
+from ..core.selection import all_finite
+from .observer import Observer, Stopped
+from .proxies import plain_type
+from .tape import guard_node
+
+MAX_OPERATIONS = 4_000_000
+MAX_BYTES = 2 * 2**30  # in the arrays that a trace keeps
+
+_RAISE_IN_PYTHON = {"divide", "power", "floor_divide", "remainder"}
+_UNDERFLOW = {"exp", "multiply", "divide", "power", "square"}
+_CHECK_THEIR_MATRIX = {"cholesky", "inv", "solve"}
+_READ = "Compute with the node itself, or use ag.stop_gradient(x) to hold it constant"
+_REMEDIES = {
+    ".item()": _READ,
+    "Reading .data": _READ,
+    "Copying a parameter": _READ,
+    "Assigning .data": "Update parameters outside",
+    "Reading .grad": "Use ag.grad inside, or read it outside",
+    "backward()": "Call it on the result, or use ag.grad inside",
+    "Writing into a captured Tensor": "Write into a copy, and return that",
+    "Computing with a sparse Jacobian": "Return the matrix, and compute with it outside",
+}
+
+
+class Tracer:
+    """The core's Tracer. A guard stands where a traced number decided what Python did.
+
+    With an `observer`, the function has already run, so the trace ends at the first thing that a
+    tape cannot repeat. Without one this is the only run, and it goes on.
+    """
+
+    def __init__(
+        self, observer: Observer | None = None, will_be_differentiated: bool = False
+    ) -> None:
+        self.observer, self.will_be_differentiated = observer, will_be_differentiated
+        self.began = tick() if observer else 0  # a lone run may fill an array from outside
+        self.skipped_masks = False
+        self.guards: list[Any] = []
+        self.unfit: str | None = None  # why no tape could stand for the function
+        self.failed_at: str | None = None  # the line of an operation that failed on these numbers
+        self.single = False  # whether a scalar stood for a float32
+        self._must_run: list[Node] = []  # since they can raise
+        self._must_be_finite: list[Node] = []
+        self._comparisons: list[Node] = []
+        self._operations = self._bytes = 0
+        self._arrays: set[int] = set()
+        self._catches = observer is not None and observer.catches
+        # Whether the function could act on a floating-point error, or raise for one.
+        self.watches_errors = observer is not None and (self._catches or observer.sets_errors)
+        self._watching = observer is not None and bool(self.watches_errors or noticed_errors(False))
+        self._filters = warnings.filters
+        self._noticed: tuple[object, set[str]] = None, set()
+
+    def run(self, primitive: Primitive, inputs: Sequence[object], params: dict[str, object]) -> Any:
+        for x in inputs:
+            if type(x) is np.ndarray:
+                memory = x.base if type(x.base) is np.ndarray else x
+                self._bytes += 0 if id(memory) in self._arrays else memory.nbytes
+                self._arrays.add(id(memory))
+        try:
+            return primitive.forward(*inputs, **params)
+        except Exception as error:
+            by_shape = type(error) in (ValueError, TypeError)  # so it will fail at every call
+            if not (by_shape and is_built_in(primitive)):
+                self.failed_at = self.failed_at or user_line()
+            raise
+
+    def made(self, node: Node) -> None:
+        self._operations += 1
+        if self.observer and (self._operations > MAX_OPERATIONS or self._bytes > MAX_BYTES):
+            self.give_up(
+                f"its trace passed the limit of {MAX_OPERATIONS:,} operations or "
+                f"{MAX_BYTES / 2**30:g} GB of arrays. Compile one step of its loop instead"
+            )
+            raise Stopped
+        call = node._call
+        if call is not None and not call.primitive.query:
+            self._check_call(node, call.primitive, call.operands)
+        if self._watching and node.op is not None and node.dtype.kind == "f":
+            self._check_errors(node)
+
+    def _check_call(self, node: Any, primitive: Primitive, operands: Sequence[object]) -> None:
+        gathers = primitive.name == "index" and len(operands) > 1
+        if gathers or primitive.name in _CHECK_THEIR_MATRIX or not is_built_in(primitive):
+            self._must_run.append(node)
+        kind: Any = None if node.shape else plain_type(node)
+        self.single |= kind is np.float32
+        narrow = kind is not np.int64 and kind is not None and issubclass(kind, np.integer)
+        if narrow and primitive.structure == "elementwise":  # NumPy's would wrap around
+            limits = np.iinfo(kind)
+            inside = (node >= limits.min) & (node <= min(limits.max, 2**63 - 1))
+            if not inside:
+                self.give_up(f"a {limits.dtype} overflows at {user_line()}. Convert it to int")
+
+    def _noticed_errors(self) -> set[str]:
+        state = ERROR_STATE.get(None), [*warnings.filters], warnings.filters is self._filters
+        if state != self._noticed[0]:
+            action, outside = warning_action(), state[2]  # inside, `record=True` may be set
+            by_warnings = self.watches_errors and (
+                action == "error" if outside else action != "ignore"
+            )
+            self._noticed = state, noticed_errors(by_warnings)
+        return self._noticed[1]
+
+    def notices_errors(self) -> bool:
+        return self._watching and bool(self._noticed_errors())
+
+    def _check_errors(self, node: Any) -> None:
+        """Where the function could notice one, a call that meets an error must run it instead."""
+        call = node._call
+        if call is not None and (call.primitive.algebra == "moves" or call.primitive.selects):
+            return
+        in_python = self._catches and node.op in _RAISE_IN_PYTHON and plain_type(node) is float
+        noticed = () if node._role & REAL and not node.shape else self._noticed_errors()
+        if not (in_python or noticed):
+            return
+        self._watching = False
+        if "under" in noticed and node.op in _UNDERFLOW:
+            self._hold(abs(node) < np.finfo(node.dtype).tiny)
+        if np.isfinite(node._numbers).all():
+            self._must_be_finite.append(node)
+        elif all(np.isfinite(data_of(x)).all() for x in node._operands):
+            self.failed_at = self.failed_at or user_line()
+        else:
+            for x in (node, *node._operands):  # a NaN that came in is no error, but a new one is
+                if isinstance(x, Node):
+                    self._hold(np.isfinite(x))  # type: ignore[call-overload]
+        self._watching = True
+
+    def finish(self, used: set[Node]) -> bool:
+        """Guard what matters although no result uses it. Gives whether there was any."""
+        self._watching, count = False, len(self.guards)
+        for node in self._comparisons:  # as in `(x > 0) is True`, which no hook sees
+            if node not in used:
+                self._hold(node)
+        for node in self._must_run:
+            if node not in used:
+                self._hold(np.isfinite(node))  # type: ignore[call-overload]
+        all_finite(self._must_be_finite)  # type: ignore[arg-type]
+        return len(self.guards) > count
+
+    def _hold(self, node: Any) -> None:
+        self.guard(node, node._numbers)
+
+    def guard(self, node: Node, expected: object) -> None:
+        self.guards.append(guard_node(node, expected))
+
+    def compared(self, outcome: Node) -> None:
+        if self.observer and not self.observer.only_reports(sys._getframe()):
+            self._comparisons.append(outcome)
+
+    def show(self, node: Node) -> None:
+        if self.observer and not self.observer.only_reports(sys._getframe()):
+            self.guard(latest(node), np.copy(data_of(node))[()] if node.shape else node._numbers)
+
+    def refuse(self, what: str) -> None:
+        remedy = _REMEDIES.get(what, "Do it outside the compiled function")
+        what = what[0].lower() + what[1:]
+        self.give_up(f"{what} at {user_line()} cannot be repeated by a program. {remedy}")
+        if self.observer:
+            raise Stopped
+
+    def give_up(self, reason: str) -> None:
+        self.unfit = self.unfit or reason
