@@ -1,5 +1,6 @@
 """Settings shared by the tests and the docstring examples."""
 
+import doctest
 import os
 import sys
 
@@ -12,11 +13,21 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import autograd_lite as ag
+from autograd_lite.stored import SOURCES
 
 _common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("seeded", derandomize=True, max_examples=25, **_common)
 settings.register_profile("stress", derandomize=False, max_examples=300, **_common)
 settings.load_profile("seeded")
+
+
+def _is_defined_in(finder, module, thing, original=doctest.DocTestFinder._from_module):
+    """Public names pickle as their package's, but their examples are found in their own files."""
+    source = next((home for known, home in SOURCES.items() if known is thing), None)
+    return original(finder, module, thing) if source is None else source == module.__name__
+
+
+doctest.DocTestFinder._from_module = _is_defined_in
 
 
 @pytest.fixture(autouse=True)

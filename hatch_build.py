@@ -1,4 +1,4 @@
-"""Compiles the core's own .py files with Cython. If that fails, the wheel is plain Python."""
+"""Compiles each .py file that has a .pxd with Cython. If that fails, the wheel is plain Python."""
 
 import os
 import shutil
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-CORE = Path("autograd_lite", "core")
+PACKAGE = Path("autograd_lite")
 DIRECTIVES = {
     "language_level": 3,
     "annotation_typing": False,  # annotations are for readers; the C types are in the .pxd files
@@ -23,7 +23,7 @@ from Cython.Build import cythonize
 from pathlib import Path
 from setuptools import setup
 
-sources = [str(path.with_suffix(".py")) for path in Path({str(CORE)!r}).glob("*.pxd")]
+sources = [str(path.with_suffix(".py")) for path in Path({str(PACKAGE)!r}).rglob("*.pxd")]
 setup(packages=[], ext_modules=cythonize(sources, compiler_directives={DIRECTIVES!r}))
 """
 
@@ -35,8 +35,7 @@ class OptionalBuild(BuildHookInterface):
         self.folder = Path(tempfile.mkdtemp())  # so that no C is ever written into the checkout
         if version == "editable":  # an edit must always take effect
             return
-        shutil.copytree(Path(self.root, CORE), self.folder / CORE)
-        (self.folder / CORE.parent / "__init__.py").touch()
+        shutil.copytree(Path(self.root, PACKAGE), self.folder / PACKAGE)
         (self.folder / "setup.py").write_text(SETUP, encoding="utf-8")
         done = subprocess.run(
             [sys.executable, "setup.py", "build_ext", "--inplace", f"--parallel={os.cpu_count()}"],
@@ -51,8 +50,8 @@ class OptionalBuild(BuildHookInterface):
                 raise RuntimeError(message)
             self.app.display_warning(message)
             return
-        for module in (self.folder / CORE).glob("*" + sysconfig.get_config_var("EXT_SUFFIX")):
-            build_data["force_include"][str(module)] = (CORE / module.name).as_posix()
+        for module in (self.folder / PACKAGE).rglob("*" + sysconfig.get_config_var("EXT_SUFFIX")):
+            build_data["force_include"][str(module)] = module.relative_to(self.folder).as_posix()
         build_data.update(infer_tag=True, pure_python=False)
 
     def finalize(self, version, build_data, artifact_path):

@@ -11,8 +11,9 @@ from importlib import import_module as _import_module
 
 from . import arrays as _arrays  # noqa: F401 (these two register the operations)
 from . import ops as _ops  # noqa: F401
-from .core.aliases import stop_gradient
-from .core.modes import detect_nan, no_grad, scope
+from . import stored as _stored
+from .core.detours.nodes import stop_gradient
+from .core.support.modes import detect_nan, no_grad, scope
 from .core.tensor import Tensor
 from .core.value import Value
 from .ops.activations import log_softmax, logsumexp, relu, sigmoid, softmax, softplus
@@ -24,8 +25,8 @@ from .transforms.jacobians import hessian, jacobian
 
 if _typing.TYPE_CHECKING:
     from . import bayes, nn, testing, viz
-    from .batching import vmap
     from .compiler import compile
+    from .transforms.vmap import vmap
     from .viz import draw
 
 __version__ = "0.1.0"
@@ -61,8 +62,11 @@ __all__ = [
     "vmap",
 ]
 
-_HOMES = {"compile": "compiler", "draw": "viz", "vmap": "batching"}
+_HOMES = {"compile": "compiler", "draw": "viz", "vmap": "transforms.vmap"}
 
+
+_stored.publish(__name__)
+_stored.open_released_names()
 
 if not _typing.TYPE_CHECKING:  # or a misspelt name would pass the type checker
 
@@ -75,6 +79,7 @@ if not _typing.TYPE_CHECKING:  # or a misspelt name would pass the type checker
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}{advice}")
         module = _import_module(f".{_HOMES.get(name, name)}", __name__)
         globals()[name] = getattr(module, name) if name in _HOMES else module
+        _stored.publish(__name__)
         return globals()[name]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 import autograd_lite as ag
 from autograd_lite import nn
-from autograd_lite.core.collector import BUILT
+from autograd_lite.core.support.collector import BUILT
 from autograd_lite.testing import finite_difference
 from autograd_lite.viz.picture import INSTALL, can_render
 

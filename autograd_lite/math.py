@@ -13,10 +13,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from .core.node import Array, data_of, shape_of
-from .core.operands import as_operand, holds_nodes
 from .core.primitive import Primitive
-from .core.registry import PRIMITIVES
+from .core.support.hints import Array
+from .core.support.operands import as_operand, holds_nodes
+from .core.support.reading import data_of, shape_of
+from .core.support.registry import PRIMITIVES
 from .mirroring import Function, mirror, replaces
 from .ops import special as _registered  # noqa: F401
 from .tracing.proxies import as_type

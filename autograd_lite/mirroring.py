@@ -17,10 +17,10 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, TypeVar
 
-from .arrays.blanks import on_plain_arrays
-from .core.modes import current
-from .core.operands import holds_nodes
-from .core.registry import FUNCTIONS, unsupported
+from .arrays.buffers import on_plain_arrays
+from .core.support.modes import current
+from .core.support.operands import holds_nodes
+from .core.support.registry import FUNCTIONS, unsupported
 
 Function = Callable[..., Any]
 Replacement = TypeVar("Replacement")
@@ -31,6 +31,17 @@ _MIRRORS: set[str] = set()
 _REPLACEMENTS: dict[int, object] = {}
 # By package: what its mirrors offer for a name and its object, where they do more than refuse.
 ADAPTERS: dict[str, Callable[[str, object], object]] = {}
+# By exact class: what turns such a result of an original into an object that takes nodes.
+ADOPTERS: dict[type, Function] = {}
+
+
+def adopted(result: Any) -> Any:
+    """What a mirror returns for this result of an original."""
+    if type(result) is tuple:
+        return tuple(map(adopted, result))
+    if type(result) is dict:
+        return {key: adopted(x) for key, x in result.items()}
+    return ADOPTERS[type(result)](result) if type(result) in ADOPTERS else result
 
 
 def sees_node(args: Collection[object], options: Mapping[str, object]) -> bool:
@@ -41,8 +52,8 @@ def sees_node(args: Collection[object], options: Mapping[str, object]) -> bool:
 def plainly(original: Function, args: tuple[object, ...], options: dict[str, object]) -> Any:
     """Call an original with no node in sight. In a transform, its new arrays can take nodes."""
     if current().transform is None:
-        return original(*args, **options)
-    return on_plain_arrays(original, args, options)
+        return adopted(original(*args, **options))
+    return adopted(on_plain_arrays(original, args, options))
 
 
 def stand_in_for(name: str, replacement: Replacement) -> Replacement:
@@ -157,7 +168,8 @@ def _counterpart(original: ModuleType, attribute: str) -> object:
         return ADAPTERS[package](f"{original.__name__}.{attribute}", found)
     # Ufuncs and NumPy's dispatching functions bring a node to us themselves. Classes stay as they
     # are, for isinstance and subclasses.
-    plain_function = inspect.isfunction(found) or inspect.isbuiltin(found)
+    compiled = inspect.isbuiltin(found) or type(found).__name__ == "cython_function_or_method"
+    plain_function = inspect.isfunction(found) or compiled
     if plain_function and not attribute.startswith("_"):
         return refusing(f"{original.__name__}.{attribute}", found)
     return found

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import bayes, nn
-from .nn.layers import Activation
+from .nn.layers.dense import Activation
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin

@@ -77,7 +77,7 @@ def node_bytes():
     for _ in range(100_000):
         y = y * a
     y.backward()
-    built = importlib.import_module("autograd_lite.core.collector").BUILT
+    built = importlib.import_module("autograd_lite.core.support.collector").BUILT
     return tracemalloc.get_traced_memory()[0] / 100_000, built
 
 

@@ -116,8 +116,9 @@ def hessian_rows(inputs, hidden, count):
 
 def run() -> list[Row]:
     small = [
-        ("eager `backward()`", "PyTorch", 2.5),
-        ("eager `value_and_grad`", "PyTorch", 2.5),
+        ("eager `backward()`", "PyTorch", 2.2),
+        ("eager `value_and_grad`", "eager `backward()`", 0.85),
+        ("eager `value_and_grad`", "PyTorch", None),
         ("compiled", "hand-written NumPy", 0.8),
         ("compiled", "`jax.jit`", None),
     ]

@@ -1,12 +1,17 @@
 """What docs/architecture.md says of the source: imports run one way."""
 
 import ast
+import collections
 import graphlib
 import importlib.util
+import re
+import sys
 from pathlib import Path
 
+import numpy as np
+
 import autograd_lite as ag
-from autograd_lite.core.registry import FUNCTIONS
+from autograd_lite.core.support.registry import FUNCTIONS
 
 PACKAGE = Path(ag.__file__).parent
 MODULES = {
@@ -35,3 +40,27 @@ def test_no_hook_is_reached_by_a_string():
     """A string may only be the name of a function of `math`, NumPy or SciPy."""
     names = [key for key in FUNCTIONS if isinstance(key, str)]
     assert not [name for name in names if not name.startswith(("math.", "numpy.", "scipy."))]
+
+
+def test_no_folder_but_ops_has_over_twenty_files():
+    sizes = collections.Counter(path.parent for path in PACKAGE.rglob("*.py"))
+    assert [folder.name for folder, size in sizes.items() if size > 20] == ["ops"]
+
+
+def test_the_worked_example_runs_through_few_files():
+    files = set()
+    sys.setprofile(lambda frame, event, _: files.add(Path(frame.f_code.co_filename)))
+    try:
+        w, X = ag.Tensor([1.0, -1.0]), np.array([[2.0, 2.0], [3.0, 3.0]])
+        (5 * np.exp(X @ w).sum()).backward()
+        gradient = w.grad
+    finally:
+        sys.setprofile(None)
+    assert gradient.tolist() == [25, 25]
+    assert 0 < sum(path.is_relative_to(PACKAGE) for path in files) <= 12
+
+
+def test_only_the_core_knows_how_a_value_stores_its_slopes():
+    layout = re.compile(r"\._(left|right)(_slope)?\b")
+    knowing = [name for name, path in MODULES.items() if layout.search(path.read_text("utf-8"))]
+    assert knowing and all(name.startswith("autograd_lite.core.") for name in knowing)

@@ -13,14 +13,14 @@ import autograd_lite as ag
 
 PACKAGE = Path(ag.__file__).parent
 LAYERS = [
-    "released",
+    "advice",
+    "stored",
     "core",
     "ops",
     "arrays",
     "tracing",
     "transforms",
     "compiler",
-    "batching",
     "nn",
     "bayes",
 ]

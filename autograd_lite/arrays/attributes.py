@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial, partialmethod
 
 import numpy as np
 
-from ..core.hints import Integers, Operand
-from ..core.modes import current
-from ..core.node import Array
-from ..core.protocols import Protocols
+from ..core.interface.protocols import Protocols
+from ..core.support.hints import Array, Integers, Operand
+from ..core.support.modes import current
 from ..core.tensor import Tensor
 
 
+@dataclass(eq=False)
 class Flat:
     """`array.flat`: its elements in a row, to read and to write."""
 
-    def __init__(self, array: Array) -> None:
-        self.base = array
+    base: Array
 
     def __len__(self) -> int:
         return self.base.size
@@ -43,14 +44,11 @@ def _tolist(x: Array) -> object:
     return [_tolist(row) for row in x] if x.shape else x
 
 
-def _in_transforms(name: str) -> property:
-    """Elsewhere `tolist` is PyTorch's word for leaving the graph, and keeps its advice."""
-    missing = vars(Protocols)[name]
-
-    def get(x: Array) -> object:
-        return missing.__get__(x, type(x)) if current().transform is None else lambda: _tolist(x)
-
-    return property(get)
+def _tolist_method(x: Array) -> object:
+    """Outside transforms `tolist` is PyTorch's word for leaving the graph, and keeps its advice."""
+    if current().transform is None:
+        return vars(Protocols)["tolist"].__get__(x, type(x))
+    return partial(_tolist, x)
 
 
 def _partition(x: Array, *args: Integers, **options: Operand) -> None:
@@ -59,15 +57,15 @@ def _partition(x: Array, *args: Integers, **options: Operand) -> None:
 
 _MEMBERS: dict[str, object] = {
     "flat": FLAT,
-    "tolist": _in_transforms("tolist"),
+    "tolist": property(_tolist_method),
     "itemsize": property(lambda x: x.dtype.itemsize),
     "nbytes": property(lambda x: x.size * x.dtype.itemsize),
     "partition": _partition,
     "compress": lambda x, condition, axis=None: np.compress(condition, x, axis),
-    "put": lambda x, *args, **options: np.put(x, *args, **options),
-    "argpartition": lambda x, *args, **options: np.argpartition(x, *args, **options),
-    "searchsorted": lambda x, *args, **options: np.searchsorted(x, *args, **options),
-    "choose": lambda x, *args, **options: np.choose(x, *args, **options),
+    **{
+        name: partialmethod(partial(getattr(np, name)))
+        for name in ("put", "argpartition", "searchsorted", "choose")
+    },
 }
 for _name, _member in _MEMBERS.items():
     setattr(Tensor, _name, _member)

@@ -4,33 +4,30 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..core.callers import passing_for
-from ..core.methods import Methods
-from ..core.modes import current
-from ..core.node import PROXY, Leaf, Node, latest, shape_of
-from ..core.operands import as_operand
-from ..core.primitive import new_node
-from ..core.value import Value
+from ..core.interface.methods import Methods
+from ..core.node import Node
+from ..core.support.callers import passing_for
+from ..core.support.modes import current
+from ..core.support.operands import as_operand
+from ..core.support.reading import PROXY, Leaf, latest, shape_of
+from ..core.value import Value, add_any, multiply_any
 from ..ops.shapes import astype, broadcast, fixed, with_shape
+from .memory import Link, as_node
 
 
-class _Contents:
+@dataclass(eq=False)
+class _Contents(Link):
     """A Cell's `_link`, which leads to the node that it holds now."""
 
-    def __init__(self, node: Node) -> None:
-        self.node = node
+    node: Node
 
     def latest(self, cell: Cell) -> Node:
         return self.node
-
-    def is_plain(self) -> bool:
-        return False
-
-    is_unwritten = is_plain
 
 
 def index_scalar(x: Any, key: object) -> Any:
@@ -60,18 +57,10 @@ class Cell(Value):
     _link: Any
     __class__ = passing_for(lambda cell: np.ndarray)
     _role, plain, __iter__ = PROXY, np.float64, None
-    # Value's own versions of these would read the cell, and not what it holds.
-    __neg__, __array_ufunc__, relu = Methods.__neg__, Methods.__array_ufunc__, Methods.relu
-    exp, log, sqrt, tanh = Methods.exp, Methods.log, Methods.sqrt, Methods.tanh
-    sin, cos = Methods.sin, Methods.cos
-    __iadd__, __isub__ = _in_place(operator.add), _in_place(operator.sub)
-    __imul__, __itruediv__ = _in_place(operator.mul), _in_place(operator.truediv)
-    __ifloordiv__, __imod__ = _in_place(operator.floordiv), _in_place(operator.mod)
-    __ipow__ = _in_place(operator.pow)
-    __lt__, __le__, __gt__, __ge__ = map(
-        _comparison, (np.less, np.less_equal, np.greater, np.greater_equal)
+    __lt__, __le__, __gt__, __ge__, __eq__, __ne__ = map(
+        _comparison, (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
     )
-    __eq__, __ne__ = _comparison(np.equal), _comparison(np.not_equal)
+    __add__, __mul__ = add_any, multiply_any
     __hash__ = object.__hash__
     data = property(lambda cell: latest(cell).data)
 
@@ -80,18 +69,25 @@ class Cell(Value):
 
     def __setitem__(self, key: object, value: object) -> None:
         if np.size(self[key]):
-            number = astype(with_shape(latest(as_operand(value)), ()), float)
-            self._link.node = number if isinstance(number, Node) else new_node(number)
+            number = with_shape(latest(as_operand(value)), ())
+            self._link.node = as_node(astype(number, float))
 
     def __repr__(self) -> str:
         return repr(latest(self))
+
+
+# Value's own versions of these would read the cell, and not what it holds.
+for _name in ("__neg__", "__array_ufunc__", "relu", "exp", "log", "sqrt", "tanh", "sin", "cos"):
+    setattr(Cell, _name, getattr(Methods, _name))
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
+    setattr(Cell, f"__i{_name}__", _in_place(getattr(operator, _name)))
 
 
 def as_cell(x: Any) -> Any:
     """A new float64 with no axes, able to be written into if a transform is running."""
     if current().transform is None or shape_of(x) or x.dtype != float:
         return x
-    cell = Node.__new__(Cell)
+    cell = Cell.__new__(Cell)
     cell._become_leaf(np.zeros(()), Leaf.BUFFER)  # an array keeps it off Value's short path
-    cell._link = _Contents(x if isinstance(x, Node) else new_node(x))
+    cell._link = _Contents(as_node(x))
     return cell

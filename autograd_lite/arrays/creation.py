@@ -10,34 +10,35 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..core.hints import Integers, Operand
-from ..core.modes import current
-from ..core.node import Array, Leaf, Node
-from ..core.operands import Pair, as_operand, holds_nodes
-from ..core.primitive import new_node
-from ..core.protocols import VIEWS
-from ..core.registry import FUNCTIONS, dispatch, implements
+from ..core.detours.nodes import new_node
+from ..core.interface.protocols import VIEWS
+from ..core.node import Node
+from ..core.support.hints import Array, Integers, Operand
+from ..core.support.modes import current
+from ..core.support.operands import Pair, as_operand, holds_nodes
+from ..core.support.reading import Leaf
+from ..core.support.registry import FUNCTIONS, dispatch, implements
 from ..ops.shapes import astype, broadcast_to, fixed, with_shape
 from ..ops.shapes import copy as _copy
-from .blanks import writable
+from .buffers import FLOATS, writable
 from .cells import as_cell
 from .memory import view_of
 
 
-def _buffer(array: Array | Node) -> Any:
+def _new_array(array: Array | Node) -> Any:
     """A new array as a Tensor in which `+=` writes anywhere. Integers stay plain."""
     if not isinstance(array, Node):
-        if array.dtype not in (np.float32, np.float64):
-            return (
-                dispatch(Pair, (array.real, array.imag), {}) if array.dtype.kind == "c" else array
-            )
+        if array.dtype.kind == "c":
+            return dispatch(Pair, (array.real, array.imag), {})
+        if array.dtype not in FLOATS:
+            return array
         array = new_node(array)
     array._leaf = Leaf.BUFFER
     return array
 
 
 def _like(make: Callable[..., np.ndarray], *args: object, **options: object) -> Array:
-    return _buffer(make(*fixed(args), **{name: fixed(x) for name, x in options.items()}))
+    return _new_array(make(*fixed(args), **{name: fixed(x) for name, x in options.items()}))
 
 
 for _maker in (np.zeros, np.ones, np.eye, np.identity, np.tri):
@@ -52,8 +53,8 @@ def arange(*bounds: Any, dtype: DTypeLike | None = None, **named: Any) -> Array:
     if not any(holds_nodes(x) and x.dtype.kind == "f" for x in given.values()):
         return _like(np.arange, *bounds[:3], dtype=dtype, **named)
     start, stop = (given.get("start", 0), given["stop"]) if "stop" in given else (0, given["start"])
-    step, span = given.get("step", 1), np.divide(stop - start, given.get("step", 1))
-    count = astype(np.ceil(span), int)  # in a trace it is guarded
+    step = given.get("step", 1)
+    count = astype(np.ceil(np.divide(stop - start, step)), int)  # in a trace it is guarded
     return array(start + step * np.arange(float(operator.index(count))), dtype)
 
 
@@ -81,13 +82,14 @@ def array(
     ndmin: int = 0,
 ) -> Array:
     if not holds_nodes(object):
-        return _buffer(np.array(object, dtype, order=order, ndmin=ndmin))
+        return _new_array(np.array(object, dtype, order=order, ndmin=ndmin))
     node = as_operand(object)
     node = node if dtype is None else astype(node, dtype, copy=False)
     node = with_shape(node, (1,) * (ndmin - node.ndim) + node.shape)
     if not node.shape and current().transform is not None:
-        return as_cell(astype(node, node.dtype)) if copy else astype(node, node.dtype)
-    return node if node is object and not copy else _buffer(_copy(node, order or "K"))
+        node = astype(node, node.dtype)
+        return as_cell(node) if copy else node
+    return node if node is object and not copy else _new_array(_copy(node, order or "K"))
 
 
 @implements(np.asarray, np.asanyarray)

@@ -8,19 +8,21 @@ View: the same NumPy view, taken of the table, says which elements it has.
 
 from __future__ import annotations
 
-import contextlib
 import operator
+from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from ..core.aliases import alias
-from ..core.modes import changed, current
-from ..core.node import Array, Leaf, Node, Shape, data_of, shape_of
-from ..core.operands import held
-from ..core.primitive import new_node
+from ..core.detours.nodes import alias, new_node
+from ..core.node import Node
+from ..core.support.hints import Array, Shape
+from ..core.support.modes import changed, current
+from ..core.support.reading import Leaf, data_of, shape_of
+from ..core.support.saved_values import held
 from ..core.tensor import Tensor
 from ..ops.gathering import positions_in
 from ..ops.indexing import getitem
@@ -29,20 +31,42 @@ from ..ops.products import in_order
 from ..ops.shapes import astype, with_shape
 
 _SPAN = 1 << 40  # an entry of the table is `part * _SPAN + position`
+_SORTED_PER_PIECE = 2048  # sorting this many entries costs about as much as one more slice
 
 
-class View:
-    """The elements of `root` that `outline`, a NumPy view of `origin`, shows.
+class Link:
+    """A node's `_link`, whose `latest` method leads to the node of what it holds now."""
 
-    `origin` is any array laid out as the root is. `traced` has the indices that chose the view.
-    """
+    __slots__ = ()
 
-    __slots__ = ("origin", "outline", "root", "traced")
+    def is_plain(self) -> bool:
+        """Whether the array is one that no node has entered yet."""
+        return False
 
-    def __init__(
-        self, root: Tensor, origin: np.ndarray, outline: np.ndarray, traced: tuple[Node, ...] = ()
-    ) -> None:
-        self.root, self.origin, self.outline, self.traced = root, origin, outline, traced
+    def is_unwritten(self) -> bool:
+        """Whether the array is still its own node."""
+        return False
+
+    def as_first_made(self, tensor: Tensor) -> Tensor:
+        """The node that uses before the first write saw."""
+        if self.is_unwritten():
+            return tensor
+        twin = new_node(tensor._numbers, tensor._call, tensor._leaf)
+        twin._grad, twin._serial, twin.scope = tensor._grad, tensor._serial, tensor.scope
+        twin.label = tensor.label
+        return twin
+
+
+@dataclass(slots=True, eq=False)
+class View(Link):
+    """The elements of `root` that `outline`, a NumPy view of `origin`, shows."""
+
+    root: Tensor
+    origin: np.ndarray  # any array laid out as the root is
+    outline: np.ndarray
+    traced: tuple[Node, ...] = ()  # the indices that chose the view
+    indexed: Tensor | None = None  # if the view is `indexed[key]`
+    key: object = None
 
     def sources(self, table: np.ndarray) -> np.ndarray:
         """The same view of the root's table."""
@@ -73,10 +97,6 @@ class View:
         """Whether the root is an array that no node has entered yet."""
         return self.root._link is not None and self.root._link.is_plain()
 
-    def as_first_made(self, tensor: Tensor) -> Tensor:
-        """The node that earlier uses of the view saw."""
-        return tensor if self.is_unwritten() else _twin(tensor)
-
 
 def view_of(tensor: Tensor) -> View:
     """Where a Tensor's elements lie. One that is no view shows all of its own."""
@@ -89,33 +109,35 @@ def view_of(tensor: Tensor) -> View:
     return View(tensor, origin, origin)
 
 
-def _twin(tensor: Tensor) -> Tensor:
-    twin = new_node(tensor._numbers, tensor._call, tensor._leaf)
-    twin._grad, twin._serial, twin.scope = tensor._grad, tensor._serial, tensor.scope
-    twin.label = tensor.label
-    return twin
+def root_of(tensor: Tensor) -> Tensor:
+    """The array that owns a Tensor's elements."""
+    return getattr(tensor._link, "root", tensor)
 
 
-class Memory:
+class Memory(Link):
     """The contents of one array, and of every view of it."""
 
-    def __init__(self, root: Tensor, plain: bool = False) -> None:
+    def __init__(self, root: Tensor) -> None:
         self.dtype, self.serial = root.dtype, root._serial
         self.versions: dict[View | None, Node] = {}  # each is kept until the next write
-        # The array itself, until a node enters; blanks.py says why.
-        self.plain: np.ndarray | None = root._numbers if plain else None
-        if not plain:
-            constant = root._call is None and root._leaf is Leaf.BUFFER
-            self._begin(root._numbers, held(root) if constant else alias(root, held(root)))
+        self.plain: np.ndarray | None = root._numbers  # until a node enters; buffers.py says why
+
+    @classmethod
+    def at_first_write(cls, root: Tensor) -> Memory:
+        """The memory of a Tensor that has been its own node so far."""
+        memory = cls(root)
+        constant = root._call is None and root._leaf is Leaf.BUFFER
+        memory._begin(root._numbers, held(root) if constant else alias(root, held(root)))
+        return memory
 
     def _begin(self, like: np.ndarray, contents: Array) -> None:
-        self.table = np.empty_like(like, np.int64)
+        self.plain, self.table = None, np.empty_like(like, np.int64)
         self.order = "C" if self.table.flags.c_contiguous else "F"
         self._reset(contents)
         if (transform := current().transform) is not None and self.serial > transform.since:
             transform.releases.append(self._release)
 
-    def _reset(self, contents: Array) -> None:
+    def _reset(self, contents: Array | Node) -> None:
         """Let one part own everything. The table is brought up to date only when it is needed."""
         self.parts: list[Any] = [contents]
         self.flattened: dict[int, Array] = {}
@@ -129,19 +151,11 @@ class Memory:
         """Whether no node has entered yet."""
         return self.plain is not None
 
-    def is_unwritten(self) -> bool:
-        """Never: a root gets its Memory at its first write."""
-        return False
-
-    def as_first_made(self, tensor: Tensor) -> Tensor:
-        """The node that uses before the first write saw."""
-        return _twin(tensor)
-
     def admit_nodes(self) -> None:
         """Stop being a plain array. Whoever still holds that array would read stale numbers."""
         if (plain := self.plain) is not None:
             self._begin(plain, plain.copy("K"))
-            self.plain, plain[...] = None, np.nan
+            plain[...] = np.nan
 
     def _sources(self, view: View | None) -> np.ndarray:
         if not self.tabulated:
@@ -167,25 +181,22 @@ class Memory:
         """The node of what a view, or the whole, holds now."""
         self._note_use()
         if view not in self.versions:
-            if current().recording:
-                self._assemble(view)
-            else:  # it is kept, and may next be used outside no_grad
-                with changed(recording=True):
-                    self._assemble(view)
+            _recorded(self._assemble, view)
         return self.versions[view]
 
     def _assemble(self, view: View | None) -> None:
         if view is not None:
             sources = self._sources(view)
-            node = _as_node(self._laid_out(sources))
-            if sources.flags.writeable and sources.size and node._call is not None:
+            node = self._laid_out(sources)
+            gathered = sources.size and node is not self.parts[sources.item(0) // _SPAN]
+            if gathered and sources.flags.writeable and node._call is not None:
                 # A growing prefix then has two owners at each turn, and not one for each element.
                 sources[...] = positions_in(sources, len(self.parts) * _SPAN)
                 self.parts.append(node)
         elif len(self.parts) == 1:
-            node = self.parts[0] = _as_node(self.parts[0])
+            node = self.parts[0] = as_node(self.parts[0])
         else:
-            node = _as_node(self._laid_out(self._sources(None)))
+            node = self._laid_out(self._sources(None))
             self._reset(node)
         self.versions[view] = node
 
@@ -193,14 +204,13 @@ class Memory:
         """A copy of the elements at a key that gives no view. Nobody else holds the result."""
         self._note_use()
         sources = self._sources(view)[key]
-        with changed(recording=True) if not current().recording else _AS_IT_IS:
-            found = _as_node(self._laid_out(sources) if sources.ndim else self._element(sources))
+        found = _recorded(self._laid_out if sources.ndim else self._element, sources)
         return alias(found, held(found)) if found.shape else found
 
-    def _element(self, source: int) -> Array:
+    def _element(self, source: int) -> Node:
         number, position = divmod(int(source), _SPAN)
         part = self.parts[number]
-        return self._flat(number)[position] if shape_of(part) else part
+        return as_node(self._flat(number)[position] if shape_of(part) else part)
 
     def _flat(self, number: int) -> Array:
         # Made once, or the gradient of each small read would be spread over the whole part.
@@ -209,32 +219,38 @@ class Memory:
             self.flattened[number] = with_shape(part, (part.size,))
         return self.flattened[number]
 
-    def _laid_out(self, sources: np.ndarray) -> Array:
+    def _laid_out(self, sources: np.ndarray) -> Node:
         """`_gathered`, in the layout of `sources`: it decides whether a reshape is a view."""
         if sources.flags.c_contiguous:
-            return self._gathered(sources)
+            return as_node(self._gathered(sources))
         axes = sorted(range(sources.ndim), key=lambda i: -abs(sources.strides[i]))
-        return in_order(self._gathered(sources.transpose(axes)), np.argsort(axes).tolist())
+        found = self._gathered(sources.transpose(axes))
+        return as_node(in_order(found, np.argsort(axes).tolist()))
 
     def _gathered(self, sources: np.ndarray) -> Array:
         """The elements that `sources` names, in its shape."""
         flat, order = sources.ravel(), None
         if not flat.size:
             return np.zeros(sources.shape, self.dtype)
-        if np.count_nonzero(flat[1:] <= flat[:-1]):
-            flat, order = np.unique(flat, return_inverse=True)
-        first, last = int(flat[0]) // _SPAN, int(flat[-1]) // _SPAN
-        if first == last and order is None and _is_like(self.parts[first], sources.shape, "C"):
+        falls: Any = flat[1:] <= flat[:-1]
+        descents, first = np.count_nonzero(falls), flat.item(0) // _SPAN
+        one_run = not descents and first == flat.item(-1) // _SPAN
+        if one_run and _is_like(self.parts[first], sources.shape, "C"):
             return self.parts[first]
-        numbers, positions = np.divmod(flat, _SPAN)
-        starts = np.flatnonzero(np.diff(numbers, prepend=-1)).tolist()
-        owners = zip(numbers[starts].tolist(), starts, [*starts[1:], len(flat)], strict=True)
+        if descents > 1 + flat.size // _SORTED_PER_PIECE:  # a few runs are joined as they come
+            flat, order = np.unique(flat, return_inverse=True)
+            falls = np.False_
+        # In each run, the entries ascend and have one owner.
+        owners = flat // _SPAN
+        ends = np.flatnonzero(falls | (owners[1:] != owners[:-1])) + 1
+        starts = [0, *ends.tolist()]
+        runs = zip(owners[starts].tolist(), starts, [*starts[1:], None], strict=True)
         pieces = []
-        for arrays, run in groupby(owners, lambda owner: bool(shape_of(self.parts[owner[0]]))):
+        for arrays, group in groupby(runs, lambda run: bool(shape_of(self.parts[run[0]]))):
             if arrays:
-                pieces += [_picked(self._flat(n), positions[start:stop]) for n, start, stop in run]
+                pieces += [_picked(self._flat(n), flat[start:stop]) for n, start, stop in group]
             else:
-                row = stacked(*[self.parts[number] for number, _, _ in run], axis=-1)
+                row = stacked(*[self.parts[number] for number, _, _ in group], axis=-1)
                 pieces.append(row if row.dtype == self.dtype else astype(row, self.dtype))
         pool = pieces[0] if len(pieces) == 1 else concatenated(*pieces, axis=-1)
         return with_shape(pool if order is None else getitem(pool, order), sources.shape)
@@ -244,20 +260,26 @@ class Memory:
             transform.oldest_memory = self.serial
 
 
-_AS_IT_IS = contextlib.nullcontext()
+def _recorded(function: Callable[[Any], Any], argument: object) -> Any:
+    """Call it with recording on: the nodes that it keeps may next be used outside no_grad."""
+    if current().recording:
+        return function(argument)
+    with changed(recording=True):
+        return function(argument)
 
 
 def _is_like(part: object, shape: Shape, order: str) -> bool:
     return shape_of(part) == shape and data_of(part).flags[order]
 
 
-def _picked(vector: Array, positions: np.ndarray) -> Array:
-    """The elements at these ascending positions, by the cheapest kind of index."""
-    first, last = int(positions[0]), int(positions[-1])
-    if len(positions) == vector.size:
+def _picked(vector: Array, run: np.ndarray) -> Array:
+    """The elements that an ascending run of entries names, by the cheapest kind of index."""
+    if len(run) == vector.size:
         return vector
-    return getitem(vector, slice(first, last + 1) if last - first < len(positions) else positions)
+    first, last = run.item(0) % _SPAN, run.item(-1) % _SPAN
+    return getitem(vector, slice(first, last + 1) if last - first < len(run) else run % _SPAN)
 
 
-def _as_node(x: Array | float) -> Any:
+def as_node(x: Array | float) -> Any:
+    """`x`, or a constant node around it."""
     return x if isinstance(x, Node) else new_node(x)

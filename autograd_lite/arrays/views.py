@@ -15,32 +15,26 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..core.aliases import identity, stop_gradient
-from ..core.modes import current
-from ..core.node import Leaf, Node, tick
-from ..core.primitive import new_node
-from ..core.protocols import VIEWS
-from ..core.registry import FUNCTIONS, implements
+from ..core.detours.nodes import identity, new_node, stop_gradient
+from ..core.interface.protocols import VIEWS
+from ..core.node import Node, tick
+from ..core.support.modes import current
+from ..core.support.reading import Leaf
+from ..core.support.registry import FUNCTIONS, implements
 from ..core.tensor import Tensor
 from ..ops.indexing import getitem, has_nodes
 from ..ops.shapes import fixed
 from .memory import View, view_of
 
 Function = Callable[..., Any]
+_BASIC = (int, slice, type(None), type(...))  # the parts of a key that gives a view
 
 
-def is_written(view: View) -> bool:
-    """Whether the root's node, and those of its views, are out of date."""
-    return view.root._link is not None
-
-
-def _linked(
-    node: Tensor | None, parent: View, outline: np.ndarray, traced: tuple[Node, ...] = ()
-) -> Tensor:
+def _linked(node: Tensor | None, view: View) -> Tensor:
     """`node` as a view. Of a written array no node is given: it is assembled when it is used."""
     if node is None:
-        node = new_node(np.empty(outline.shape, parent.root.dtype), None, Leaf.CONSTANT)
-    node._link = View(parent.root, parent.origin, outline, parent.traced + traced)
+        node = new_node(np.empty(view.outline.shape, view.root.dtype), None, Leaf.CONSTANT)
+    node._link = view
     return node
 
 
@@ -57,20 +51,18 @@ def _getitem(x: Tensor, key: object) -> object:
     parent = view_of(x)
     if parent.is_plain():  # only traced indices bring such an array here
         return getitem(x, key)
-    node = None if is_written(parent) else getitem(x, key)
+    node = getitem(x, key) if parent.is_unwritten() else None
     if basic and (node is None or node.shape):
         outline = parent.outline[tuple(plain)]
         if outline.ndim:
-            return _linked(node, parent, outline, tuple(traced))
+            indices = (*parent.traced, *traced)
+            return _linked(node, View(parent.root, parent.origin, outline, indices, x, key))
     if node is not None:
         return node
     if has_nodes(key):
         return getitem(x, key)
     found = parent.root._link.read(x._link if x is not parent.root else None, key)
     return found if current().recording else stop_gradient(found)
-
-
-_BASIC = (int, slice, type(None), type(...))
 
 
 def _viewing(function: Function, position: int = 0) -> Function:
@@ -84,7 +76,7 @@ def _viewing(function: Function, position: int = 0) -> Function:
         x = args[position]
         if not isinstance(x, Tensor) or (parent := view_of(x)).is_plain():
             return _unshared(compute(*args, **options), x)
-        found = None if is_written(parent) else compute(*args, **options)
+        found = compute(*args, **options) if parent.is_unwritten() else None
         settings = {name: fixed(setting) for name, setting in options.items()}
         outlines = function(
             *args[:position], parent.outline, *fixed(args[position + 1 :]), **settings
@@ -93,7 +85,7 @@ def _viewing(function: Function, position: int = 0) -> Function:
         def link(node: Tensor | None, outline: np.ndarray) -> Tensor:
             if node is not None and (node._link is not None or node._serial <= x._serial):
                 node = identity(node)
-            return _linked(node, parent, outline)
+            return _linked(node, View(parent.root, parent.origin, outline, parent.traced))
 
         if isinstance(outlines, (list, tuple)):
             return type(outlines)(map(link, found or [None] * len(outlines), outlines))
@@ -125,7 +117,8 @@ def _einsum(view: Function, compute: Function) -> Function:
             return view(*operands)
         start = tick()
         result = compute(*operands, **options)
-        return _unshared(result, result if getattr(result, "_serial", start) < start else None)
+        is_operand = getattr(result, "_serial", start) < start
+        return _unshared(result, result if is_operand else None)
 
     return functools.wraps(compute)(einsum)
 

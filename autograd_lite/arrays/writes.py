@@ -10,20 +10,22 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.aliases import alias, stop_gradient
-from ..core.hints import Operand
-from ..core.messages import refusal
-from ..core.modes import current, unrepeatable
-from ..core.node import Array, Leaf, Node, latest, shape_of
-from ..core.operands import as_operand, held
+from ..core.detours.nodes import alias, stop_gradient
+from ..core.interface.protocols import WRITABLE_ARRAYS
+from ..core.node import Node
 from ..core.primitive import declare
-from ..core.protocols import WRITABLE_ARRAYS
-from ..core.registry import FUNCTIONS, implements
+from ..core.support.hints import Array, Operand
+from ..core.support.messages import refusal
+from ..core.support.modes import current, unrepeatable
+from ..core.support.operands import as_operand
+from ..core.support.reading import Leaf, latest, shape_of
+from ..core.support.registry import FUNCTIONS, implements
+from ..core.support.saved_values import held
 from ..core.tensor import Tensor
 from ..ops.gathering import gather, positions_in
 from ..ops.indexing import ARRAY, Key, embed, has_nodes, parsed, with_arrays
 from ..ops.shapes import astype, broadcast, fixed
-from .memory import Memory, View
+from .memory import Memory, View, root_of
 
 
 def _is_made_here(root: Tensor) -> bool:
@@ -32,19 +34,22 @@ def _is_made_here(root: Tensor) -> bool:
     return transform is not None and root._serial > transform.since
 
 
+def _is_read_only(target: Tensor) -> bool:
+    return type(target._link) is View and not target._link.outline.flags.writeable
+
+
 def _root_to_write(target: object) -> Tensor:
     """The array that owns `target`'s elements, unless writing into it is refused."""
     if not isinstance(target, Tensor):
         raise refusal(TypeError(f"A plain array cannot hold a node. Instead, {WRITABLE_ARRAYS}."))
-    view = target._link if type(target._link) is View else None
-    root = target if view is None else view.root
+    root = root_of(target)
     if root._call is None and root._leaf is Leaf.GIVEN and not _is_made_here(root):
         raise TypeError(
             "A Tensor that you made, or a view of one, cannot be written into: its gradient would "
             "be unclear. Write into t.copy(), build a new one with np.where, or set its numbers "
             "with t.data[i] = x."
         )
-    if view is not None and not view.outline.flags.writeable:
+    if _is_read_only(target):
         raise ValueError("assignment destination is read-only")
     if (trace := current().trace) is not None and root._serial < trace.began:
         unrepeatable("Writing into a captured Tensor")
@@ -54,10 +59,13 @@ def _root_to_write(target: object) -> Tensor:
 @implements(operator.setitem)
 def write(target: Tensor, key: object, value: object) -> None:
     """`target[key] = value`."""
-    root, part = _root_to_write(target), _as_part(value, target.dtype)
+    root, view = _root_to_write(target), getattr(value, "_link", None)
+    if type(view) is View and view.indexed is target and view.key is key and current().recording:
+        return  # Python ends `target[key] += x` by writing the view onto itself
+    part = _as_part(value, target.dtype)
     if type(key) is not int and has_nodes(key):
         key, part = ..., _merged(target, key, part)
-    memory = root._link or Memory(root)
+    memory = root._link or Memory.at_first_write(root)
     memory.admit_nodes()
     memory.write(None if target is root else target._link, key, part)
     root._link = memory
@@ -88,9 +96,9 @@ _chosen = declare("last_writes", _last_writes, query=True)
 def _merged(target: Tensor, key: object, part: Array) -> Array:
     """The whole array after a write whose key varies between the calls of a compiled function."""
     parts, arrays = parsed(key, guard_counts=False)
-    if not shape_of(part) and parts == (ARRAY,) and arrays[0].dtype == bool:  # noqa: SIM102
-        if arrays[0].shape == target.shape:
-            return np.where(arrays[0], part, target)
+    is_mask = parts == (ARRAY,) and arrays[0].dtype == bool and arrays[0].shape == target.shape
+    if is_mask and not shape_of(part):
+        return np.where(arrays[0], part, target)
     chosen = _chosen(*arrays, key=parts, shape=target.shape, written=shape_of(part))
     if shape_of(part):
         part = gather(part, np.maximum(chosen, 0)) if part.size else target  # type: ignore[assignment]
@@ -99,10 +107,8 @@ def _merged(target: Tensor, key: object, part: Array) -> Array:
 
 def writes_in_place(target: Tensor) -> bool:
     """Whether `target += x` changes the array, as in NumPy, and makes no new one."""
-    view = target._link if type(target._link) is View else None
-    root = target if view is None else view.root
-    writable = view is None or view.outline.flags.writeable
-    return writable and (root._leaf is Leaf.BUFFER or _is_made_here(root))
+    root = root_of(target)
+    return not _is_read_only(target) and (root._leaf is Leaf.BUFFER or _is_made_here(root))
 
 
 @implements(operator.iadd)
@@ -139,42 +145,42 @@ for _ufunc in [key for key in FUNCTIONS if isinstance(key, np.ufunc)]:
 
 
 def _scatter(
-    target: Tensor, values: object, place: Callable[[np.ndarray, np.ndarray], object]
+    writer: Callable[..., None], target: Tensor, key: object, values: object, *rest: object
 ) -> None:
-    """Write `values` where `place(table, positions)`, one of NumPy's writers, puts positions."""
+    """Write `values` where one of NumPy's writers puts their positions."""
     _root_to_write(target)
     values = as_operand(values)
     chosen = np.full(target.shape, -1)
-    place(chosen, positions_in(values))
+    writer(chosen, fixed(key), positions_in(values), *rest)
     where = np.nonzero(chosen >= 0)
     write(target, where, gather(values, chosen[where]) if shape_of(values) else values)
 
 
 @implements(np.fill_diagonal)
 def fill_diagonal(a: Tensor, val: object, wrap: bool = False) -> None:
-    _scatter(a, val, lambda table, positions: np.fill_diagonal(table, positions, wrap))
+    _scatter(lambda table, _, positions: np.fill_diagonal(table, positions, wrap), a, None, val)
 
 
 @implements(np.put)
 def put(
     a: Tensor, ind: Operand, v: object, mode: Literal["raise", "wrap", "clip"] = "raise"
 ) -> None:
-    _scatter(a, v, lambda table, positions: np.put(table, fixed(ind), positions, mode))
+    _scatter(np.put, a, ind, v, mode)
 
 
 @implements(np.place)
 def place(arr: Tensor, mask: Operand, vals: object) -> None:
-    _scatter(arr, vals, lambda table, positions: np.place(table, fixed(mask), positions))
+    _scatter(np.place, arr, mask, vals)
 
 
 @implements(np.putmask)
 def putmask(a: Tensor, /, mask: Operand, values: object) -> None:
-    _scatter(a, values, lambda table, positions: np.putmask(table, fixed(mask), positions))
+    _scatter(np.putmask, a, mask, values)
 
 
 @implements(np.put_along_axis)
 def put_along_axis(arr: Tensor, indices: Operand, values: object, axis: int | None) -> None:
-    _scatter(arr, values, lambda table, at: np.put_along_axis(table, fixed(indices), at, axis))
+    _scatter(np.put_along_axis, arr, indices, values, axis)
 
 
 @implements(np.copyto)

@@ -7,10 +7,10 @@ import copy
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..advice import advising
 from ..nn.data import as_finite, require_choice
 from ..nn.fitting.objective import Objective
 from ..nn.models import Model
-from ..nn.spelling import spelled
 from ..transforms.jacobians import MAX_ELEMENTS
 from .diagnostics import announce, troubles
 from .factors import Factors, from_jacobian, from_matrix
@@ -19,7 +19,7 @@ from .priors import Groups
 from .problem import Problem, checked_examples
 
 
-@spelled
+@advising
 def laplace(
     model: Model,
     X: ArrayLike,

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..nn.jacobians import jacobian_at
+from ..nn.derivatives.jacobians import jacobian_at
 from ..nn.networks import Network
 from .classes import centred, log_probabilities, square_roots
 from .priors import Groups

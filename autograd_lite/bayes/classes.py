@@ -13,12 +13,14 @@ from ..nn.data import Array, as_finite, flat_if_single
 from ..nn.labels import numbered
 from ..nn.likelihoods import CrossEntropy
 from ..ops.activations import sigmoid
+from ..stored import stored
 from .prediction import tail_of
 
 _POINTS = 2048  # over which an average is taken
 _CHUNK_ELEMENTS = 2_000_000
 
 
+@stored
 @dataclass(frozen=True, eq=False)
 class ClassPrediction:
     """What a classifier's posterior predicts. `probability` is shaped like the model's output.

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..nn.data import refuse_rows
+from ..stored import stored
 from .prediction import tail_of, targets_like
 
 _NODES, _SHARES = np.polynomial.hermite_e.hermegauss(24)
@@ -15,6 +16,7 @@ _SHARES = _SHARES / _SHARES.sum()
 _MOST = 2.0**53  # the last count that a float can tell from its neighbour
 
 
+@stored
 @dataclass(frozen=True, eq=False)
 class CountPrediction:
     """What a Poisson model's posterior predicts. Every array is shaped like the model's output.

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..advice import advising
 from ..nn.data import Examples, require_choice
 from ..nn.fitting.objective import Objective
 from ..nn.fitting.runs import usable_start
@@ -15,7 +16,6 @@ from ..nn.fitting.threads import single_threaded_scipy
 from ..nn.invariances import standardise
 from ..nn.models import Model
 from ..nn.networks import Network
-from ..nn.spelling import spelled
 from ..transforms.jacobians import MAX_ELEMENTS
 from .approximation import approximate
 from .calibration import calibrated, tempered
@@ -33,7 +33,7 @@ _UNSETTLED = (
 )
 
 
-@spelled
+@advising
 def fit(
     net: Model,
     X: ArrayLike,

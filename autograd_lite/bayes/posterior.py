@@ -9,11 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.modes import no_grad
-from ..core.node import data_of
-from ..core.operands import as_operand
+from ..core.support.modes import no_grad
+from ..core.support.operands import as_operand
+from ..core.support.reading import data_of
 from ..nn.data import Array, Seed, as_count, as_deviations, flat_if_single, require_constant
-from ..nn.jacobians import jacobian_at
+from ..nn.derivatives.jacobians import jacobian_at
+from ..nn.derivatives.per_example import is_separable
 from ..nn.models import Model
 from ..nn.storage import (
     PathLike,
@@ -23,7 +24,6 @@ from ..nn.storage import (
     unpack_model,
     write_archive,
 )
-from ..nn.sweeps import is_separable
 from ..transforms.jacobians import jacobian
 from .classes import ClassPrediction, centred, square_roots
 from .counts import CountPrediction

@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..nn.data import require_choice
-from ..nn.layers import Dense
+from ..nn.layers.dense import Dense
 from ..nn.models import Model
 from ..nn.networks import Network
+from ..stored import stored
 from ..transforms.derivatives import jvp
 
 
+@stored
 class Groups(NamedTuple):
     """Each group's name and each weight's group. The first `inputs` groups are one per input."""
 

@@ -8,10 +8,10 @@ import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ..core.float_errors import ERROR_STATE, noticed_errors, warning_action
-from ..core.modes import isolated
-from ..core.node import latest
-from ..core.operands import FOREIGN, holds_nodes
+from ..core.support.float_errors import ERROR_STATE, noticed_errors, warning_action
+from ..core.support.modes import isolated
+from ..core.support.operands import FOREIGN, holds_nodes
+from ..core.support.reading import latest
 from ..core.value import Value
 from ..tracing.arguments import Arguments
 from ..tracing.context import transforming
@@ -22,14 +22,14 @@ from ..tracing.snapshot import Snapshot
 from ..tracing.trace import Differs, Failed, Trace, Untraceable, on_proxies, trace_again
 from ..tracing.trees import flatten, unflatten
 from .entry import Entry, entry_for
-from .program import Program
+from .program import CompiledTrace
 
 
 class Kept(NamedTuple):
     """A program, with the way into it and the guards that it relies on."""
 
     entry: Entry
-    program: Program
+    program: CompiledTrace
     guards: list[Guard]
 
 
@@ -114,7 +114,7 @@ class Attempt:
 
     def _compile(self, trace: Trace, compile: Callable[..., Any], forgiven: bool) -> None:
         arguments, snapshot = self.arguments, self.observer.snapshot
-        program = Program(trace, arguments, self.observer, compile)
+        program = CompiledTrace(trace, arguments, self.observer, compile)
         if cause := self.observer.impurity() or trace.tracer.unfit:  # from a rule of the user's
             raise Untraceable(cause)
         numbers = program.numbers(arguments.inputs)

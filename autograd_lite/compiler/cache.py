@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.messages import user_line, warn
-from ..core.modes import current, isolated
+from ..core.support.messages import user_line, warn
+from ..core.support.modes import current, isolated
+from ..stored import stored
 from ..tracing.arguments import Arguments, Unsupported
 from ..tracing.guards import Guard
 from ..tracing.observer import observers, without_collecting
@@ -21,7 +22,7 @@ from ..tracing.trace import Failed
 from ..transforms.running import require_function
 from .attempt import Attempt, Differs, Kept, run_uncompiled
 from .entry import MISS, Entry, no_entry
-from .program import Program
+from .program import CompiledTrace
 
 MAX_SIGNATURES = 64
 MAX_PATHS = 16  # programs for one signature
@@ -31,6 +32,7 @@ _CALLS_PER_TRACE = 20
 _PATIENCE = {"branch": 12, "change": 12, "failure": 12, "signature": MAX_SIGNATURES + 16}
 
 
+@stored
 class Compiled:
     """A function that traces on first use, and afterwards runs the traced program.
 
@@ -71,7 +73,7 @@ class Compiled:
 
     def _run(
         self, args: tuple[object, ...], options: dict[str, object], tried: Entry
-    ) -> tuple[Program | None, object]:
+    ) -> tuple[CompiledTrace | None, object]:
         """The program for a call, if there can be one, and the result."""
         mode, arguments = current(), None
         if not (self._gave_up or mode.checking or mode.trace is not None or observers()):
@@ -87,7 +89,7 @@ class Compiled:
                 return program, result
         return without_collecting(lambda: self._trace(arguments))
 
-    def _trace(self, arguments: Arguments) -> tuple[Program | None, object]:
+    def _trace(self, arguments: Arguments) -> tuple[CompiledTrace | None, object]:
         signature = arguments.signature
         known = [(x, _changed(x)) for x in self._programs.get(signature, ())]
         forgiven = signature in self._impure
@@ -170,7 +172,7 @@ def _may_return(guard: Guard) -> bool:
     return switch or guard.name == "np.errstate"
 
 
-def _line_of_difference(new: Program, old: Program) -> str:
+def _line_of_difference(new: CompiledTrace, old: CompiledTrace) -> str:
     """Where two traces of one function first went different ways."""
     for (line, outcome), (_, earlier) in zip(new.decisions, old.decisions, strict=False):
         if not np.array_equal(outcome, earlier):

@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from ..core.modes import Mode
+from ..core.support.modes import Mode
 from ..tracing.arguments import SETTING, Arguments, Unsupported, classify, has_identity
 from ..tracing.guards import Guard
 from ..tracing.observer import observers
 from ..tracing.trace import RESULT
 from ..tracing.trees import flatten, flatten_parts, is_complex, unflatten
-from .program import Program
+from .program import CompiledTrace
 
 MISS = object()  # the arguments are of another kind, or a guard failed
 Entry = Callable[[tuple[object, ...], dict[str, object], Mode], object]
@@ -31,7 +31,7 @@ def no_entry(args: tuple[object, ...], options: dict[str, object], mode: Mode) -
 
 
 def entry_for(
-    program: Program,
+    program: CompiledTrace,
     arguments: Arguments,
     guards: Iterable[Guard],
     reached: Mapping[int, object],
@@ -41,7 +41,7 @@ def entry_for(
     writer = _Writer()
     writer.miss_if(f"{writer.name(observers)}()")  # which must see `f` itself run
     if arguments.recording:
-        writer.miss_if("not mode.ordinary")
+        writer.miss_if("not mode.eager")
     else:
         writer.miss_if("mode.recording or mode.checking or mode.trace is not None")
     writer.items("args", arguments.args, [])

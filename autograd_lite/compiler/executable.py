@@ -24,12 +24,12 @@ import numpy as np
 
 from ..tracing.agreement import agree
 from ..tracing.tape import Tape
-from .lowering import Lowering
+from .codegen import Numbers, Run, Source, machine_source, numpy_source
+from .machine.lowering import Lowering
 from .phases import SMALL, Phase, plan
-from .source import Numbers, Run, Source, machine_source, numpy_source
 
 if TYPE_CHECKING:
-    from .machine import Machine
+    from .machine.passes import Machine
 
 LARGE = 1200  # steps; tracing so many already costs a good share of loading the machine
 PATIENCE = 100_000  # steps that tiny programs run, all together, before it is loaded for them
@@ -133,7 +133,7 @@ class Executable:
             if steps >= _WORTH_A_WARNING or not _is_missing(failure):
                 _warn(failure)
             return None
-        from .machine import Machine
+        from .machine.passes import Machine
 
         Executable._steps_run = PATIENCE  # nothing has to wait now
         return phases, Machine(lowering, phases)
@@ -153,7 +153,7 @@ def _identical(found: Numbers | None, expected: Numbers) -> bool:
 @functools.cache
 def _failure_to_load() -> Exception | None:
     try:
-        importlib.import_module(".machine", __package__).load()
+        importlib.import_module(".machine.passes", __package__).load()
     except Exception as error:  # a Numba built for another NumPy fails in many ways
         return error.with_traceback(None)
     return None

@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..tracing.tape import GUARD, Step, Tape
-from .lowering import Lowering
-from .tables import FLOAT
+from .machine.lowering import Lowering
+from .machine.tables import FLOAT
 
 SMALL = 30_000  # elements; past this, a NumPy call's overhead no longer matters
 # Symbols in a program's array steps, which take some 50 bytes each while it compiles. Past this,

@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ..core.backward import add_to_grad
+from ..core.backward import add_to_grads
+from ..core.detours.nodes import new_node
 from ..core.graph import Graph
-from ..core.modes import changed, current
-from ..core.node import Array, Call, Leaf, Node, latest, tick
-from ..core.operands import held
-from ..core.primitive import new_node
-from ..core.scalar_sweep import GRAD_LOCK
-from ..core.value import Value
+from ..core.node import Call, Node, tick
+from ..core.support.hints import Array
+from ..core.support.modes import changed, current
+from ..core.support.reading import Leaf, latest
+from ..core.support.saved_values import held
+from ..core.value import GRADIENT_LOCK, Value
 from ..tracing.arguments import Arguments
 from ..tracing.context import transforming
 from ..tracing.observer import Observer
@@ -27,7 +28,7 @@ from ..transforms.recording import all_built_in, fresh_input, pull, zeros_if_non
 from .executable import Executable
 
 
-class Program:
+class CompiledTrace:
     """What `f` does for one signature and one outcome of each `if`.
 
     Its inputs are the call's, then the captured nodes. Its results are `f`'s; if one of them is a
@@ -183,11 +184,7 @@ class _Loss(Value):
             return super().backward(gradient, **unknown)
         assert call is not None
         parents = call.operands if len(call.operands) == len(slopes) else self.parents
-        with GRAD_LOCK:
+        with GRADIENT_LOCK:
             self._grad = 1.0
-            for leaf, slope in zip(parents, slopes, strict=True):
-                if type(slope) is float:
-                    leaf._grad = slope + (leaf._grad or 0.0)
-                else:
-                    add_to_grad(leaf, slope)
+            add_to_grads(dict(zip(parents, slopes, strict=True)))
         return None

@@ -1,9 +1,10 @@
 """The graph and its backward pass.
 
-The reader's path is node, value, tensor, primitive, graph, sweep, scalar_sweep and backward.
+To read it, take door, node, value, tensor, primitive, graph and backward, in that order. Whatever
+is unusual leaves them through the door, for the folders below.
 """
 
-from ..released import keep_old_paths
-from . import backward, closures  # noqa: F401 (they complete Node and Value)
-
-keep_old_paths(__name__)
+from . import backward  # noqa: F401 (these complete Node, and open the door)
+from .detours import calls, elements, leaves, replay, scalars  # noqa: F401
+from .interface import micrograd  # noqa: F401
+from .nans import masked_backward  # noqa: F401

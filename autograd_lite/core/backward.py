@@ -1,56 +1,248 @@
-"""`backward()`: the scalar sweep as far as it goes, the general one below, and then `.grad`."""
+"""The backward pass: the chain rule, applied from a graph's results to its inputs.
+
+A node's *cotangent* is the derivative of the result by that node. Each node hands a *share* of its
+own to each of its operands, and an operand's cotangent is the sum of the shares that it gets.
+These are value.py's totals and shares, for arrays. All of this file serves one loop:
+
+    for node in graph.order:
+        for operand, rule in zip(node's operands, node's rules):
+            cotangents[operand] += rule(cotangents[node], node's numbers, operands' numbers)
+"""
 
 from __future__ import annotations
 
-from itertools import chain
+import math
+from collections.abc import Collection, Container, Sequence
+from contextvars import copy_context
+from functools import lru_cache
 from typing import Any
 
-from .beginnings import starting_cotangent
-from .float_errors import quietly
-from .gradients import gradients
+import numpy as np
+from numpy import ndarray
+
+from . import door
 from .graph import Graph
-from .modes import current, isolated
-from .node import Array, Node, latest
-from .registry import implements
-from .scalar_sweep import GRAD_LOCK, scalar_sweep
-from .selection import all_finite
-from .sweep import Cotangents, sweep
+from .node import Call, Node
+from .support.float_errors import ERROR_STATE, IGNORE_ALL
+from .support.hints import Array, Patch, Shape
+from .support.modes import current
+from .support.registry import implements
+from .value import GRADIENT_LOCK, Scalar, Value, sweep_scalars
+
+
+def sweep(graph: Graph, cotangents: Cotangents, record: bool, seen: Seen | None = None) -> None:
+    """The chain rule, for every node of a graph: it moves `cotangents` to the boundary.
+
+    With `record` the rules get nodes, so the cotangents are nodes, and can be differentiated too.
+    That is all there is to higher orders:
+
+    >>> from autograd_lite.core.backward import gradients
+    >>> def grad(f):
+    ...     return lambda x: gradients({f(x): 1.0}, record=True)[x]
+    >>> grad(grad(lambda x: np.sin(x) * x))(ag.Value(0.0)).data
+    2.0
+    """
+    for node in graph.order:  # every use of a node comes before it, so its sum is complete
+        cotangent = cotangents.take(node)
+        if seen is not None:
+            seen.cotangents[node] = cotangent
+        if cotangent is None:
+            continue
+        call = node._call
+        # A stored slope is only a number. To be recorded, a scalar is given its primitive's Call.
+        if record or cotangents.batch or not node.shape:
+            call = door.call_of(node, record)
+        if record:
+            call = on_nodes(call, node)
+        for _, operand, share in shares(call, cotangent, graph.wanted):
+            cotangents.add(operand, share)
+
+
+def shares(call: Any, cotangent: Array, wanted: Container[Node]) -> list[tuple[int, Node, Any]]:
+    """One step of the chain rule: the position of each wanted operand, itself, and its share."""
+    primitive = call.primitive
+    arguments = (cotangent, call.out, *call.inputs)
+    params = call.params
+    if primitive.selective:  # its joint rule is costly, so it is told which shares are wanted
+        params = params | {"wanted": [isinstance(x, Node) and x in wanted for x in call.operands]}
+    together = None if primitive.joint is None else primitive.joint(*arguments, **params)
+    found = []
+    for position, operand in enumerate(call.operands):
+        if not isinstance(operand, Node) or operand not in wanted:
+            continue
+        if together is not None:
+            share = together[position]
+        else:
+            rule = primitive.rules[position]
+            share = None if rule is None else rule(*arguments, **params)
+        if share is not None:
+            found.append((position, operand, share))
+    return found
+
+
+def on_nodes(call: Any, node: Node) -> Call:
+    """A node's Call, with nodes in place of its numbers. Rules are NumPy code, and take either."""
+    inputs = list(map(door.unchanged, call.operands, call.inputs))
+    return Call(call.primitive, call.operands, inputs, call.params, door.unchanged(node, call.out))
+
+
+class Cotangents:
+    """The sum, for each node, of the shares that it has got so far."""
+
+    def __init__(self, seeds: dict[Node, Any], batch: Shape = ()) -> None:
+        self.sums = dict(seeds)
+        self.patches: dict[Node, list[Patch]] = {}
+        self.batch = batch
+
+    def add(self, node: Node, share: Any) -> None:
+        """Add a share, in the node's own shape and precision."""
+        if type(share) is Patch:  # from an index: zero but for a few elements, and placed later
+            self.patches.setdefault(node, []).append(share)
+            return
+        shape = getattr(share, "shape", ())
+        own = node.shape
+        if shape != self.batch + own:
+            share = unbroadcast(share, shape, own, len(self.batch))
+        if own and share.dtype is not node._numbers.dtype:
+            share = share.astype(node._numbers.dtype, copy=False)
+        self.sums[node] = added(self.sums.get(node), share)
+
+    def take(self, node: Node) -> Any:
+        """Remove and return a node's sum, or None if nothing reached it."""
+        if self.patches and node in self.patches:
+            patches = self.patches.pop(node)
+            self.add(node, patches[0].assemble(patches, self.batch, node))
+        total = self.sums.pop(node, None)
+        return np.float64(total) if type(total) is float else total  # which never raises on 1 / 0
+
+
+def added(a: Any, b: Any) -> Any:
+    """A sum in which None stands for zero."""
+    if a is None:
+        return b
+    if b is None:
+        return a
+    return a + b
+
+
+def unbroadcast(share: Array, have: Shape, shape: Shape, leading: int) -> Array:
+    """Where NumPy stretched an operand, every copy of an element sends its share back to it.
+
+    For an operand of shape (3, 1) and a share of shape (2, 3, 4), that sums axes 0 and 2.
+    """
+    new, stretched = broadcast_axes(have, shape, leading)
+    if new:
+        share = np.add.reduce(share, new)
+    if stretched:
+        share = np.add.reduce(share, stretched, keepdims=True)
+    return share
+
+
+@lru_cache(maxsize=256)
+def broadcast_axes(have: Shape, shape: Shape, leading: int) -> tuple[Shape, Shape]:
+    """The axes, counted from the end, that broadcasting added; and those that it stretched."""
+    own = have[leading:]
+    fits = all(size in (1, other) for size, other in zip(shape[::-1], own[::-1], strict=False))
+    if len(have) < leading + len(shape) or not fits:
+        raise ValueError(
+            f"A rule gave a share of shape {have} for an operand of shape {shape}. It must have "
+            "that shape, or the one to which the operand was broadcast."
+        )
+    new = tuple(range(-len(own), -len(shape)))
+    stretched = tuple([axis for axis in range(-len(shape), 0) if have[axis] != shape[axis]])
+    return new, stretched
+
+
+def gradients(
+    seeds: dict[Node, Any],
+    graph: Graph | None = None,
+    inputs: Sequence[Node] | None = None,
+    *,
+    record: bool = False,
+    batch: Shape = (),
+    live: dict[Node, Array] | None = None,
+    seen: Seen | None = None,
+) -> dict[Node, Any]:
+    """The cotangent of each input, from those of some results; None where nothing arrives.
+
+    By default the graph is all that leads to the results, and the inputs are its leaves. The scalar
+    sweep goes first, if it can, and the general sweep goes on from where that ended.
+
+    `record` is as for `sweep`. `batch` is the shape of extra leading axes on every cotangent, which
+    make many sweeps at once. `live`, for the door, says which elements of the results count.
+    """
+    if live is not None or current().checking:
+        return door.without_nans(seeds, graph, inputs, record, batch, live, seen, None)
+    starts = seeds
+    if len(seeds) == 1 and not record:
+        ((root, seed),) = seeds.items()
+        if isinstance(root, Scalar) and isinstance(seed, float):
+            starts, scalars, totals = sweep_scalars(root, seed, 0 if graph is None else graph.since)
+            if seen is not None:
+                seen.scalars, seen.totals = scalars, totals
+    rest = Graph(starts) if graph is None else graph
+    cotangents = Cotangents(starts, batch)
+    at_the_boundary = set(rest.boundary).issuperset(starts)
+    if not at_the_boundary:
+        sweep(rest, cotangents, record, seen)
+    ends = rest.boundary if inputs is None else dict.fromkeys(inputs)
+    found = {node: cotangents.take(node) for node in ends}
+    if all_finite(found.values()):
+        return found
+    return door.without_nans(seeds, graph, inputs, record, batch, live, seen, found)
+
+
+def all_finite(cotangents: Collection[Any]) -> bool:
+    """Whether no NaN or infinity is among them. A single test of their total size tells."""
+    size = 0.0
+    for cotangent in cotangents:
+        if type(cotangent) is ndarray:
+            flat = cotangent.ravel("K")
+            size += flat.dot(flat)
+        elif isinstance(cotangent, float):
+            size += cotangent
+        elif cotangent is not None:
+            return door.all_finite(cotangents)
+    return math.isfinite(size) or door.all_finite(cotangents)
 
 
 @implements(Node.backward)
 def backward(root: Node, gradient: object = None, **unknown: object) -> None:
     """What `Node.backward` does. If the sweep fails, every `.grad` stays as it was."""
-    isolated(quietly, _backward, root, gradient, unknown)
+    seed = 1.0
+    from_one_number = type(root) is Value and root._leaf is None and gradient is None
+    if unknown or not (from_one_number and current().ordinary):
+        root, seed = door.seed(root, gradient, unknown)
+    context = copy_context()  # in which NumPy gives no warning for an infinite slope
+    context.run(ERROR_STATE.set, IGNORE_ALL)
+    seen = Seen()
+    leaves = context.run(gradients, {root: seed}, seen=seen)
+    for leaf in leaves:
+        if leaf._leaf is not None:
+            door.check_leaves(leaf, leaves)
+    with GRADIENT_LOCK:
+        seen.set_grads()
+        add_to_grads(leaves)
 
 
-def _backward(root: Node, gradient: object, unknown: dict[str, object]) -> None:
-    root = latest(root)
-    seed = starting_cotangent(root, gradient, unknown)
-    ends, values, value_grads = scalar_sweep(root, seed)
-    graph, cotangents = Graph(ends), Cotangents(ends)
-    inner_grads: dict[Node, Any] = dict.fromkeys(graph.order)
-    if inner_grads and not current().checking:
-        sweep(graph, cotangents, False, inner_grads)
-    leaf_grads = list(map(cotangents.take, graph.boundary))
-    if current().checking or not all_finite(leaf_grads):
-        # A NaN may be 0 * inf from an element that was never used: start again, skipping those.
-        graph, values, value_grads = Graph([root]), [], []
-        inner_grads = dict.fromkeys(graph.order)
-        leaf_grads = gradients(graph, {root: seed}, graph.boundary, seen=inner_grads)
-    for leaf in graph.boundary:
-        if callable(leaf._leaf):  # a constant that objects to some of the others
-            leaf._leaf(graph.boundary)
-    if inner_grads:  # both sweeps may have passed a Value
-        pairs = zip(values, value_grads, strict=True)
-        value_grads = [g + (inner_grads.get(node) or 0.0) for node, g in pairs]
-    with GRAD_LOCK:
-        for node, g in chain(inner_grads.items(), zip(values, value_grads, strict=True)):
-            node._grad = g
-        for leaf, g in zip(graph.boundary, leaf_grads, strict=True):
-            if g is not None:
-                add_to_grad(leaf, g)
+class Seen:
+    """The cotangents of the inner nodes that a backward pass went through."""
+
+    def __init__(self) -> None:
+        self.cotangents: dict[Node, Any] = {}
+        self.scalars: list[Node] = []  # there may be very many, for which lists are quicker
+        self.totals: list[float] = []
+
+    def set_grads(self) -> None:
+        """Overwrite each one's `.grad`. Both sweeps may have passed a Value, and then they add."""
+        for node in self.cotangents:
+            node._grad = None
+        for node, total in zip(self.scalars, self.totals, strict=True):
+            node._grad = total
+        add_to_grads(self.cotangents)
 
 
-def add_to_grad(node: Node, g: Array | float) -> None:
-    """Add a cotangent of the node's shape into its `.grad`."""
-    node._grad = g if node._grad is None else node._grad + g
+def add_to_grads(cotangents: dict[Node, Any]) -> None:
+    """Add each node's cotangent into its `.grad`."""
+    for node, cotangent in cotangents.items():
+        node._grad = added(node._grad, cotangent)

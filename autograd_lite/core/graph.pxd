@@ -2,5 +2,10 @@ cimport cython
 
 from .node cimport Node
 
-@cython.locals(node=Node, stack=list, seen=set, order=list, boundary=list)
-cpdef tuple walk(roots, long long since)
+cdef class Graph:
+    cdef public list order, boundary
+    cdef public set wanted
+    cdef public long long since
+
+    @cython.locals(node=Node, operands=tuple)
+    cpdef walk(self, list waiting)

@@ -11,52 +11,53 @@ from .primitive import Primitive
 serial_of = attrgetter("_serial")
 
 
-def walk(roots: Iterable[Node], since: int) -> tuple[list[Node], list[Node], set[Node]]:
-    """The computed nodes behind `roots`, newest first; those at which it stopped; and both."""
-    stack = list(dict.fromkeys(roots))
-    seen = set(stack)
-    order: list[Node] = []
-    boundary: list[Node] = []
-    while stack:
-        node = stack.pop()
-        call = node._call
-        if (call is None and node._a is None) or node._serial < since:
-            boundary.append(node)
-            continue
-        order.append(node)
-        for operand in (node._a, node._b) if call is None else call.operands:
-            if isinstance(operand, Node) and operand not in seen:
-                seen.add(operand)
-                stack.append(operand)
-    order.sort(key=serial_of, reverse=True)
-    return order, boundary, seen
-
-
 class Graph:
-    """The part of a computation that leads to `roots` and was recorded after the tick `since`.
+    """The part of a computation that leads to `roots`, and was made after the tick `since`.
 
-    `order` has the computed nodes, each before its operands. `boundary` has the leaves and the
-    older nodes at which the walk stopped. `wanted` has the nodes that need a gradient.
+    `order` has the computed nodes, newest first, which puts each before its operands. `boundary`
+    has the leaves, and the older nodes at which the walk stopped. `wanted` has all of these.
+
+    `grad` notes the tick as it starts a function, so that any older node is a constant to it.
     """
 
     def __init__(self, roots: Iterable[Node], since: int = 0) -> None:
-        self.order, self.boundary, self.wanted = walk(roots, since)
         self.since = since
+        self.order: list[Node] = []
+        self.boundary: list[Node] = []
+        starts = list(dict.fromkeys(roots))
+        self.wanted = set(starts)
+        self.walk(starts)
+        self.order.sort(key=serial_of, reverse=True)
+
+    def walk(self, waiting: list[Node]) -> None:
+        """Visit each node that leads to these, once."""
+        while waiting:
+            node = waiting.pop()
+            operands = node._operands
+            if not operands or node._serial < self.since:
+                self.boundary.append(node)
+                continue
+            self.order.append(node)
+            for operand in operands:
+                if isinstance(operand, Node) and operand not in self.wanted:
+                    self.wanted.add(operand)
+                    waiting.append(operand)
 
     def restrict(
         self,
         inputs: Collection[Node],
-        through: Callable[[Primitive], object] = lambda p: p.joint or any(p.rules),
+        through: Callable[[Primitive], object] = lambda step: step.joint or any(step.rules),
     ) -> Graph:
-        """Keep only the nodes through which a gradient can reach `inputs`."""
-        wanted, kept = set(inputs), []
+        """Keep only the nodes through which a gradient can reach `inputs`, as `grad` asks."""
+        self.wanted = set(inputs)
+        kept = []
         for node in reversed(self.order):
-            call = node._call
-            if call is None or through(call.primitive):
-                for operand in (node._a, node._b) if call is None else call.operands:
-                    if isinstance(operand, Node) and operand in wanted:
-                        wanted.add(node)
-                        kept.append(node)
-                        break
-        self.order, self.wanted = kept[::-1], wanted
+            if node._call is not None and not through(node._call.primitive):
+                continue
+            for operand in node._operands:
+                if isinstance(operand, Node) and operand in self.wanted:
+                    self.wanted.add(node)
+                    kept.append(node)
+                    break
+        self.order = kept[::-1]
         return self

@@ -1,6 +1,5 @@
-cimport cython
+from .node cimport Call, Node
+from .support.modes cimport Mode
 
-from .node cimport Node
-
-@cython.locals(node=Node)
-cpdef new_node(numbers, call=*, leaf=*, roles=*)
+cpdef saved_numbers(operand)
+cpdef node_around(numbers, call, kind=*)

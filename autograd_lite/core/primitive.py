@@ -1,134 +1,93 @@
-"""An operation with its derivative rules, and what happens when it meets a node."""
+"""An operation on arrays: a NumPy function, and one rule for the derivative by each operand."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
-from .modes import current
-from .nans import check_forward
-from .node import PROXY, REAL, STRONG, Call, Leaf, Node, latest, tick
-from .operands import converted, held, protect
-from .registry import FUNCTIONS, PRIMITIVES
-from .tensor import Tensor
-from .value import Value
+from . import door
+from .node import Call, Node
+from .support.modes import current
+from .support.registry import FUNCTIONS, PRIMITIVES
+from .support.traits import Traits
+from .tensor import Tensor, build_tensor, is_usual
+from .value import Scalar, build_scalar
 
 Rule = Callable[..., object]
-_new, _CONSTANT = Node.__new__, Leaf.CONSTANT
-_SCALARS = {float, int, bool, *(np.dtype(code).type for code in "?bhilqpBHILQPefdg")}
 
 
 @dataclass(eq=False, repr=False)
-class Primitive:
-    """A function of plain numbers, `forward(*operands, **params)`, and its derivative.
+class Primitive(Traits):
+    """A function of plain numbers, `forward(*inputs, **params)`, and its derivative.
 
-    `rules` has one `rule(g, out, *operands, **params)` per operand: the operand's share of the
-    cotangent `g`, or None where the derivative is zero. Rules are called with arrays, or with
-    nodes to be differentiated in turn, and `g` may have extra leading axes. The engine undoes
-    broadcasting. Users call `ag.primitive(np.exp, lambda g, out, x: g * out)`, which also checks
-    their rules. The keywords below are optional: docs/architecture.md explains them.
+    A rule is `rule(g, out, *inputs, **params)`. Given `g`, the derivative of the final result by
+    `out`, it gives the derivative by its own operand. None stands for a derivative of zero. Here
+    are three as the files of ops/ declare them, but for their care over batches and vectors:
+
+    >>> from autograd_lite.core.primitive import Primitive
+    >>> exp = Primitive("exp", np.exp, (lambda g, out, x: g * out,))
+    >>> total = Primitive("sum", np.sum, (lambda g, out, x: g * np.ones(x.shape),))
+    >>> rules = lambda g, out, a, b: g @ b.T, lambda g, out, a, b: a.T @ g
+    >>> matmul = Primitive("matmul", np.matmul, rules)
+    >>> W = ag.Tensor([[0.0, 0.0]])
+    >>> total(exp(matmul(np.array([[3.0]]), W))).backward()
+    >>> W.grad
+    array([[3., 3.]])
+
+    `Traits` has optional facts about an operation, which only the door's side reads.
     """
 
     name: str
     forward: Callable[..., Any]
     rules: tuple[Rule | None, ...] = ()
-    _: KW_ONLY
-    joint: Callable[..., Any] | None = None  # in place of `rules`: one that returns every share
-    selective: bool = False  # `joint` is costly, and is also told which shares are `wanted`
-    query: bool = False  # has no derivative, and gives a plain result: comparisons, argmax
-    linear: bool = False  # its rules read only shapes, and operands that have no rule
-    algebra: Literal["", "moves", "sums", "bilinear"] = ""  # what `forward` does to elements
-    formula: Callable[..., Any] | None = None  # `forward` with no branch: see ops/formulas.py
-    acts_on: int | Literal["axis"] | None = None  # its last axes, or `axis`; the others never mix
-    # Which operand elements each result depends on, so that an unused NaN can be left out.
-    structure: Literal["elementwise", "moves", "bilinear", "coupled"] = "coupled"
-    selects: Literal["", "by index", "by value"] = ""
-    reach: tuple[Rule, ...] = ()
+    joint: Callable[..., Any] | None = None  # in place of `rules`: one that gives all their results
 
     def __call__(self, *operands: Any, **params: Any) -> Any:
         """The plain result for plain operands. If a node is among them, a new node."""
-        inputs = []
-        roles = 0  # of the nodes among the operands
-        borrowed = False  # whether the user could change one of the inputs later
+        if self.query or not current().ordinary:  # a query, such as `x > 0`, gives no node
+            return door.call(self, operands, params)
+        has_node = False
         for operand in operands:
-            if isinstance(operand, Node):
-                if operand._link is not None and latest(operand) is not operand:
-                    return self(*map(latest, operands), **params)
-                roles, borrowed = roles | operand._role, borrowed or operand._exposed
-                operand = operand._numbers
-            elif type(operand) is np.ndarray and operand.dtype.kind in "fiub":
-                borrowed = True
-            elif type(operand) not in _SCALARS:
-                return self(*converted(self, operands), **params)
-            inputs.append(operand)
-        if not roles:
-            return self.forward(*inputs, **params)
-        mode = current()
-        if roles & STRONG and mode.transform and self.structure == "elementwise":  # noqa: SIM102
-            if wider := mode.transform.promoted(operands, inputs):
-                return self(*wider, **params)
-        if self.query and mode.trace is None:
-            out = self.forward(*inputs, **params)
-            return out.item() if roles & REAL and isinstance(out, np.number) else out
-        if borrowed:
-            protect(self, operands, inputs, mode)
-        trace = mode.trace
-        out = self.forward(*inputs, **params) if trace is None else trace.run(self, inputs, params)
-        if borrowed and type(out) is np.ndarray and (out.base is not None or out is inputs[0]):
-            out = out.copy("K")
-        call = Call(self, operands, inputs, params, out)
-        if mode.checking:
-            check_forward(call)
-        node = new_node(out, call, _CONSTANT, PROXY if self.query else roles)
-        return node if mode.ordinary or mode.recording else cut(node, Leaf.UNRECORDED)
+            if not is_usual(operand):
+                return door.call(self, operands, params)
+            has_node = has_node or isinstance(operand, Node)
+        if not has_node:
+            return self.forward(*operands, **params)
+        inputs = [saved_numbers(operand) for operand in operands]
+        out = self.forward(*inputs, **params)
+        return node_around(out, Call(self, operands, inputs, params, out))
 
     def __repr__(self) -> str:
         return f"<primitive {self.name}>"
 
 
-def new_node(numbers: Any, call: Call | None = None, leaf: Leaf = _CONSTANT, roles: int = 0) -> Any:
-    """A node around numbers that nobody else will write to. With no call it is a leaf."""
-    node: Any
-    mode = current()
-    transform = mode.transform
-    if transform is not None and call is not None and not roles:
-        for operand in call.operands:
-            roles |= getattr(operand, "_role", 0)
-    real = transform is None or roles & REAL
-    if type(numbers) is np.ndarray and numbers.ndim:
-        node = _new(Tensor if real else transform.array_class)  # type: ignore[union-attr]
-        node.shape, node._link, node._exposed = numbers.shape, None, False
-    else:
-        node = _new(Value if real else transform.scalar_class(numbers, call))  # type: ignore[union-attr]
-        numbers = float(numbers) if isinstance(numbers, float) else np.asarray(numbers).item()
-        node.op = call and call.primitive.name
-        node._a = node._b = node._da = node._db = node._mark = None
-        if not real and mode.recording:
-            transform.scalars.append(node)  # type: ignore[union-attr]
-    node._numbers, node._call, node._leaf = numbers, call, leaf
-    node._grad, node._serial, node.scope = None, tick(), mode.scope
-    if mode.trace is not None:
-        mode.trace.made(node)
-    return node
+def saved_numbers(operand: Any) -> Any:
+    """An operand's numbers. The user could change an array before the backward pass reads it."""
+    if isinstance(operand, Node):
+        return operand._numbers
+    return operand.copy("K") if type(operand) is ndarray else operand
+
+
+def node_around(numbers: Any, call: Call | None, kind: Any = None) -> Any:
+    """A Tensor if the numbers have axes, or else a Value; or that subclass, `kind`, of either."""
+    if type(numbers) is ndarray and numbers.ndim:
+        return build_tensor(Node.__new__(kind or Tensor), numbers, call)
+    number = float(numbers) if isinstance(numbers, float) else np.asarray(numbers).item()
+    node = None if kind is None else Scalar.__new__(kind)
+    op = None if call is None else call.primitive.name
+    return build_scalar(number, op, None, None, None, None, call, node)
 
 
 def declare(
     name: str, forward: Rule, *rules: Rule | None, serves: Iterable[Hashable] = (), **traits: Any
 ) -> Primitive:
-    """Register a built-in primitive. It also becomes the node version of each key in `serves`."""
-    primitive = PRIMITIVES[name] = Primitive(name, forward, rules, **traits)
-    FUNCTIONS.update(dict.fromkeys(serves, primitive))
+    """Make a built-in primitive. Each NumPy function that it `serves` now runs it on nodes."""
+    primitive = Primitive(name, forward, rules, **traits)
+    PRIMITIVES[name] = primitive
+    for function in serves:
+        FUNCTIONS[function] = primitive
     return primitive
-
-
-_stopped = declare("stop_gradient", lambda x: x, None, structure="elementwise")
-
-
-def cut(node: Node, kind: Leaf) -> Node:
-    """A node with the same numbers, through which no gradient passes."""
-    numbers = held(node)  # in a trace they vary, so there the link stays, with no rule
-    call = None if current().trace is None else Call(_stopped, (node,), (numbers,), {}, numbers)
-    return new_node(numbers, call, kind, node._role)

@@ -1,16 +1,76 @@
-"""The array node."""
+"""The array node. Its operators and NumPy's functions only look up a primitive, and call it."""
 
 from __future__ import annotations
 
-from typing import Any, Never
+from collections.abc import Callable
+from typing import Any, Never, Self
 
-from .beginnings import check_leaf_arguments, traced_input
-from .element import Element
-from .kinds import ArrayMethods
-from .modes import current
-from .node import Leaf, Node
-from .operands import as_floats
-from .value import Value, new_short
+import numpy as np
+from numpy import ndarray
+
+from . import door
+from .interface.attributes import ArrayMethods
+from .interface.methods import Operator, Reduction
+from .node import Call, Node, ticks
+from .support.element import Element
+from .support.modes import current
+from .support.operands import as_floats
+from .support.registry import FUNCTIONS
+from .support.saved_values import SMALL
+from .value import NUMBERS, Value
+
+
+def build_tensor(node: Any, array: np.ndarray, call: Call | None = None) -> Any:
+    """Fill in a new Tensor: a leaf, or the result of a `call`."""
+    node._numbers = array
+    node._grad = None
+    node._call = call
+    node._serial = next(ticks)
+    node._leaf = None
+    node.scope = current().scope
+    node.shape = array.shape
+    node._exposed = False
+    node._link = None
+    return node
+
+
+def is_usual(operand: Any) -> bool:
+    """Whether an operand needs no special care: a node of its own, a small array or a number.
+
+    A constant array is copied at each use. Behind the door, many uses of a large one share a copy.
+    """
+    if isinstance(operand, Node):
+        return operand._link is None and not operand._exposed
+    if type(operand) is ndarray:
+        return operand.size < SMALL and operand.dtype.kind in "fiub"
+    return type(operand) in NUMBERS
+
+
+def operators(ufunc: np.ufunc) -> tuple[Operator, Operator]:
+    """An operator such as `*`, and its reflection. `FUNCTIONS[np.multiply]` is a Primitive."""
+
+    def forward(left: object, right: object) -> Any:
+        if is_usual(right):
+            return FUNCTIONS[ufunc](left, right)
+        return door.operator(ufunc, left, right)
+
+    def reflected(right: object, left: object) -> Any:
+        if is_usual(left):
+            return FUNCTIONS[ufunc](left, right)
+        return door.operator(ufunc, left, right)
+
+    return forward, reflected  # type: ignore[return-value]
+
+
+def array_method(function: Callable[..., object]) -> Any:
+    """A method such as `x.sum()`, which is `np.sum(x)`."""
+
+    def call(tensor: object, *args: object, **options: object) -> Any:
+        if is_usual(tensor) and not (args or options):
+            return FUNCTIONS[function](tensor)
+        return door.function(function, (tensor, *args), options)
+
+    return call
 
 
 class Tensor(ArrayMethods[Value, Element]):
@@ -26,33 +86,37 @@ class Tensor(ArrayMethods[Value, Element]):
            [6., 8.]])
     """
 
-    __slots__ = ("_exposed", "_link", "_shown", "shape")
-    _a = _b = _da = _db = None
+    __slots__ = (  # noqa: RUF023
+        "shape",
+        "_exposed",  # for the door: whether the user holds its numbers, through `.data`
+        "_link",  # for the door: None, unless it stands for another node
+    )
 
-    def __new__(cls, data: object, label: str = "", **no: Never) -> Tensor:
-        check_leaf_arguments("Tensor", data, label, no)
-        if isinstance(data, Node) and current().trace is not None:
-            return traced_input(Tensor, data, label) if data.shape else Value(data, label=label)  # type: ignore[return-value]
+    def __new__(cls, data: object, label: str = "", **unknown: Never) -> Tensor:
+        if unknown or type(label) is not str or isinstance(data, Node):
+            return door.new_tensor(cls, data, label, unknown)
         array = as_floats(data, "A Tensor")
-        leaf: Any = Node.__new__(cls if array.ndim else Value)
-        leaf._become_leaf(array if array.ndim else float(array), Leaf.GIVEN, label)
+        if array.ndim == 0:
+            return Value(float(array), label=label)  # type: ignore[return-value]
+        leaf = build_tensor(Node.__new__(cls), array)
+        leaf._label = label
         return leaf
 
     def __init__(self, data: object, label: str = "") -> None:
         """`__new__` has done the work; this lets a subclass call `super().__init__`."""
 
-    def _become_leaf(self, numbers: Any, kind: Leaf, label: str = "") -> None:
-        Node._become_leaf(self, numbers, kind, label)
-        self.shape, self._link, self._exposed = numbers.shape, None, False
+    __add__, __radd__ = operators(np.add)
+    __sub__, __rsub__ = operators(np.subtract)
+    __mul__, __rmul__ = operators(np.multiply)
+    __truediv__, __rtruediv__ = operators(np.divide)
+    __pow__, __rpow__ = operators(np.power)
+    __matmul__, __rmatmul__ = operators(np.matmul)
 
-    def __getitem__(self, key: object) -> Any:
-        whole, link = key if type(key) is tuple else (key,), self._link
-        unwritten = link is None or link.is_unwritten()
-        if len(whole) == len(self.shape) and unwritten and current().ordinary:
-            for part in whole:
-                if type(part) is not int:
-                    break
-            else:  # one element is a short Value, with its index in `_b`, so that loops are quick
-                number = self._numbers[whole]
-                return new_short(type(number), "index", float(number), self, None, whole, None)
-        return super().__getitem__(key)
+    sum: Reduction[Value, Self] = array_method(np.sum)  # the other methods go through the door
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
+        """NumPy calls this in place of `np.exp(tensor)`, or of `array * tensor`."""
+        simple = method == "__call__" and not options and ufunc in FUNCTIONS
+        if simple and is_usual(operands[0]) and is_usual(operands[-1]):
+            return FUNCTIONS[ufunc](*operands)
+        return door.ufunc(ufunc, method, operands, options)

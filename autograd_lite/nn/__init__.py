@@ -7,22 +7,21 @@
 (True, True)
 """
 
-from ..released import keep_old_paths as _keep_old_paths
+from ..advice import advice as _advice
+from ..stored import publish as _publish
 from . import scalar
-from .convolution import Conv2D, Pool2D
-from .curvature import error_hessian
+from .derivatives.curvature import error_hessian
+from .derivatives.jacobians import backprop, input_jacobian, propagate_errors, weight_jacobian
+from .derivatives.quadratic import quadratic_model
 from .errors import error
 from .fitting.training import ConvergenceWarning, fit
 from .invariances import augment, standardise, translate, warp
-from .jacobians import backprop, input_jacobian, propagate_errors, weight_jacobian
-from .layers import Dense
-from .losses import Huber, cross_entropy, sum_of_squares
+from .layers import Conv2D, Dense, Pool2D
+from .loss_functions import Huber, cross_entropy, sum_of_squares
 from .mixtures import Mixture
 from .models import Model
 from .networks import MLP, Network
 from .optimisers import Adam, GradientDescent
-from .quadratic import quadratic_model
-from .spelling import advice as _advice
 from .storage import load, save
 
 __all__ = [
@@ -56,7 +55,7 @@ __all__ = [
     "weight_jacobian",
 ]
 
-_keep_old_paths(__name__)
+_publish(__name__)
 
 
 def __getattr__(name: str) -> object:

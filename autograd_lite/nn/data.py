@@ -10,9 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.modes import current
-from ..core.node import Array, Node, data_of
-from ..core.operands import as_floats, as_operand, holds_nodes
+from ..core.node import Node
+from ..core.support.hints import Array
+from ..core.support.modes import current
+from ..core.support.operands import as_floats, as_operand, holds_nodes
+from ..core.support.reading import data_of
+from ..stored import stored
 
 Seed = int | np.random.Generator | np.random.SeedSequence | None
 
@@ -21,6 +24,7 @@ class WrongShape(ValueError):
     """A law did not give a row for each example, as when its solver gives up part of the way."""
 
 
+@stored
 class Scaling(NamedTuple):
     """A change of units: the standardised value is `(value - mean) / scale`, column by column."""
 
@@ -28,6 +32,7 @@ class Scaling(NamedTuple):
     scale: np.ndarray
 
 
+@stored
 class Examples(NamedTuple):
     """Checked data. `t` and `sigma` are (N, K), and `weight` is (N, 1).
 

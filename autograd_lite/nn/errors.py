@@ -7,7 +7,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.operands import holds_nodes
+from ..advice import advising
+from ..core.support.operands import holds_nodes
 from .data import (
     Array,
     Examples,
@@ -20,9 +21,8 @@ from .data import (
     require_constant,
 )
 from .labels import numbered
-from .losses import cross_entropy
+from .loss_functions import cross_entropy
 from .models import Model, require_model
-from .spelling import spelled
 
 
 def examples(
@@ -65,7 +65,7 @@ def examples(
     return data
 
 
-@spelled
+@advising
 def error(
     model: Model,
     X: ArrayLike,

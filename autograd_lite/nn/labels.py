@@ -6,7 +6,7 @@ import reprlib
 
 import numpy as np
 
-from ..core.operands import holds_nodes
+from ..core.support.operands import holds_nodes
 
 
 def numbered(t: object, known: np.ndarray | None, count: int) -> tuple[object, np.ndarray | None]:

@@ -11,8 +11,8 @@ from functools import partial
 
 import numpy as np
 
-from ..core.modes import no_grad, scope
-from ..core.node import data_of
+from ..core.support.modes import no_grad, scope
+from ..core.support.reading import data_of
 from ..ops.activations import log_softmax, sigmoid, softmax, softplus
 from ..transforms.derivatives import grad, vjp
 from .data import Array, Examples, Scaling, refuse_rows

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.operands import as_operand
+from ..core.support.operands import as_operand
 from ..ops.activations import log_softmax, logsumexp, softmax
+from ..stored import stored
 from .data import Array, Examples, Scaling, Seed, as_count, as_finite, flat_if_single
 from .likelihoods import Likelihood
 
@@ -95,6 +96,7 @@ def _log_density(log_shares: Array, means: Array, log_deviations: Array, t: Arra
     return logsumexp(log_shares - 0.5 * squares - log_volumes, axis=1)
 
 
+@stored
 @dataclass(frozen=True, eq=False)
 class MixtureDistribution:
     """What a mixture model's `distribution(X)` gives: p(t | x) for each row of X.

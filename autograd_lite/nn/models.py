@@ -9,9 +9,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.modes import current, no_grad
-from ..core.node import Node, data_of
-from ..core.operands import as_operand
+from ..advice import Advising, advising
+from ..core.node import Node
+from ..core.support.modes import current, no_grad
+from ..core.support.operands import as_operand
+from ..core.support.reading import data_of
 from ..core.tensor import Tensor
 from ..ops.activations import softmax
 from .data import (
@@ -27,16 +29,15 @@ from .data import (
     require_constant,
 )
 from .likelihoods import OUTPUTS, CrossEntropy, Gaussian, Likelihood, Loss, Poisson, Robust
-from .losses import Custom, Huber, cross_entropy, sum_of_squares
+from .loss_functions import Custom, Huber, cross_entropy, sum_of_squares
 from .mixtures import Mixture, MixtureDistribution, MixtureLikelihood
 from .parameters import Bounds, Key, Layout
-from .spelling import Spelled, spelled
 
 _LOSSES = {"sum_of_squares": Gaussian, "cross_entropy": CrossEntropy, "poisson": Poisson}
 _USUAL_LOSS = {"identity": "sum_of_squares", "exp": "poisson"}
 
 
-class Model(Spelled):
+class Model(Advising):
     """Any function of all the rows at once, with starting weights.
 
     With a vector of `weights` the function is `y(x, w)`; with a dict it gets them as keywords.
@@ -57,7 +58,7 @@ class Model(Spelled):
     _settings = ("weights", "named_weights", "columns", "classes", "output", "loss", "function")
     _is_smooth = True  # whether a stall is no sign of a kink
 
-    @spelled
+    @advising
     def __init__(
         self,
         function: Callable[..., ArrayLike],

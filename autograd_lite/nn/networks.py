@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.modes import scope
+from ..advice import advising
+from ..core.support.modes import scope
 from ..core.tensor import Tensor
 from .data import Array, Seed, as_count
-from .layers import Activation, Dense, Layer
+from .layers.dense import Activation, Dense, Layer
 from .likelihoods import Loss
 from .models import Model
 from .parameters import Layout
-from .spelling import spelled
 
 
 class Stage(NamedTuple):
@@ -43,7 +43,7 @@ class Network(Model):
 
     input_shape: tuple[int, ...]
 
-    @spelled
+    @advising
     def __init__(
         self,
         input_shape: int | Sequence[int],
@@ -166,7 +166,7 @@ class MLP(Network):
     ((13,), (2,))
     """
 
-    @spelled
+    @advising
     def __init__(
         self,
         sizes: Sequence[int],

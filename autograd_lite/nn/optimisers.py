@@ -6,11 +6,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from ..advice import Advising, advising
 from ..core.node import Node
 from ..core.tensor import Tensor
 from ..core.value import Value
 from .data import as_amount, as_fraction
-from .spelling import Spelled, spelled
 
 Parameter = Value | Tensor
 
@@ -45,7 +45,7 @@ def assign(leaves: list[Parameter], w: np.ndarray) -> None:
         start += leaf.size
 
 
-class Optimiser(Spelled):
+class Optimiser(Advising):
     """Steps leaves by their `.grad`. A subclass says how, in `_change`."""
 
     def __init__(self, parameters: Iterable[Parameter], learning_rate: float) -> None:
@@ -85,7 +85,7 @@ class GradientDescent(Optimiser):
 
     _settings = ("parameters", "learning_rate", "momentum")
 
-    @spelled
+    @advising
     def __init__(
         self, parameters: Iterable[Parameter], *, learning_rate: float = 0.01, momentum: float = 0.0
     ) -> None:
@@ -111,7 +111,7 @@ class Adam(Optimiser):
 
     _settings = ("parameters", "learning_rate", "betas", "epsilon")
 
-    @spelled
+    @advising
     def __init__(
         self,
         parameters: Iterable[Parameter],

@@ -11,12 +11,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..stored import stored
 from .data import Array, as_finite
 
 Key = str | int
 Bounds = Mapping[Key, tuple[float | None, float | None]]
 
 
+@stored
 @dataclass(frozen=True, eq=False)
 class Layout:
     """How a law's flat weights become its function's arguments.

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import operator
 import random
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..core.modes import scope
+from ..core.support.modes import scope
 from ..core.value import Value
 from ..ops.activations import relu, sigmoid, softplus
 
@@ -68,9 +69,7 @@ class Neuron(Module):
 
     def __call__(self, x: Any) -> Value:
         x = _as_inputs(x, len(self.w))
-        total = self.b
-        for weight, value in zip(self.w, x):  # noqa: B905 (the lengths were just checked)
-            total = total + weight * value
+        total = sum(map(operator.mul, self.w, x), self.b)
         if total.shape:
             raise ValueError(_ONE_EXAMPLE.format(len(x), (len(x), *total.shape)))
         function = self.activation

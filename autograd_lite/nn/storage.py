@@ -16,11 +16,11 @@ from typing import Any
 
 import numpy as np
 
-from .convolution import Conv2D, Pool2D
 from .data import Scaling
-from .layers import Dense
+from .layers.convolution import Conv2D, Pool2D
+from .layers.dense import Dense
 from .likelihoods import Loss
-from .losses import Huber
+from .loss_functions import Huber
 from .mixtures import Mixture
 from .models import Model, require_model
 from .networks import MLP, Network

@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays.blanks import on_plain_arrays, writable
-from ..core.modes import current
-from ..core.node import Node, shape_of
-from ..core.operands import Pair, holds_nodes
-from ..core.protocols import VIEWS, apply
-from ..core.registry import dispatch, display_name, load_all, unsupported
+from ..arrays.buffers import on_plain_arrays, writable
+from ..core.interface.protocols import VIEWS, apply
+from ..core.node import Node
+from ..core.support.modes import current
+from ..core.support.operands import Pair, holds_nodes
+from ..core.support.reading import shape_of
+from ..core.support.registry import dispatch, display_name, load_all, unsupported
 from ..mirroring import dressed, sees_node
 
 Function = Callable[..., object]

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays.blanks import on_plain_arrays
-from ..core.operands import holds_nodes
-from ..core.protocols import apply
+from ..arrays.buffers import on_plain_arrays
+from ..core.interface.protocols import apply
+from ..core.support.operands import holds_nodes
 from ..mirroring import stand_in_for
 from ._adapting import StandIn
 

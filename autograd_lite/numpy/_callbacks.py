@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..arrays.blanks import writable
-from ..core.modes import current
-from ..core.node import Array
-from ..core.operands import holds_nodes
-from ..core.protocols import apply
+from ..arrays.buffers import writable
+from ..core.interface.protocols import apply
+from ..core.support.hints import Array
+from ..core.support.modes import current
+from ..core.support.operands import holds_nodes
 from ..mirroring import dressed, sees_node, stand_in_for
 from ..ops import choosing
 from ..ops.gathering import positions_in

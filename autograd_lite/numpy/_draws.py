@@ -11,9 +11,9 @@ from functools import partial
 
 import numpy as np
 
-from ..core.modes import current
-from ..core.node import Array
-from ..core.operands import as_operand
+from ..core.support.hints import Array
+from ..core.support.modes import current
+from ..core.support.operands import as_operand
 from ..mirroring import dressed, sees_node, stand_in_for
 from ._adapting import call, inside_transforms
 

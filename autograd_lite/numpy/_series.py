@@ -14,9 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.hints import Operand
-from ..core.node import Array
-from ..core.operands import holds_nodes
+from ..core.support.hints import Array, Operand
+from ..core.support.operands import holds_nodes
 from ..mirroring import dressed, sees_node, stand_in_for
 from ..ops.polynomials import as_array, least_squares
 from ._adapting import call

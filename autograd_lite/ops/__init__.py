@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from ..core.registry import ON_DEMAND
+from ..core.support.registry import ON_DEMAND
 from . import (  # noqa: F401
     activations,
     arithmetic,

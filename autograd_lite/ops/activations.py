@@ -6,12 +6,13 @@ from typing import Any, Never, TypeVar, overload
 
 import numpy as np
 
-from ..core.hints import Axes, Axis, Operand
-from ..core.messages import unknown_options
-from ..core.methods import Methods
-from ..core.node import Array, Node, shape_of
-from ..core.operands import as_operand
+from ..core.interface.methods import Methods
+from ..core.node import Node
 from ..core.primitive import declare
+from ..core.support.hints import Array, Axes, Axis, Operand
+from ..core.support.messages import unknown_options
+from ..core.support.operands import as_operand
+from ..core.support.reading import shape_of
 from ..core.tensor import Tensor
 from ..core.value import Value
 from .arithmetic import subtract

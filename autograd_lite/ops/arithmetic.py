@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..core.aliases import identity
-from ..core.hints import Operand
-from ..core.node import Array, Node, data_of
+from ..core.detours.nodes import identity
+from ..core.node import Node
 from ..core.primitive import Primitive
-from ..core.registry import implements
+from ..core.support.hints import Array, Operand
+from ..core.support.reading import data_of
+from ..core.support.registry import implements
 from .declaring import elementwise, ufunc
 from .shapes import astype
 
+# `ufunc(np.add, *rules)` is `declare("add", np.add, *rules, serves=[np.add])`, marked elementwise.
+# A rule need not undo broadcasting, since the sweep does that.
 add = ufunc(np.add, lambda g, out, x, y: g, lambda g, out, x, y: g, linear=True)
 subtract = ufunc(np.subtract, lambda g, out, x, y: g, lambda g, out, x, y: -g, linear=True)
 ufunc(np.negative, lambda g, out, x: -g, linear=True)

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..core.hints import Axis, Integers, Operand, Operation
-from ..core.messages import refusal
-from ..core.node import Array, Node, data_of, shape_of
-from ..core.operands import as_operand, holds_nodes
+from ..core.interface.protocols import apply
+from ..core.node import Node
 from ..core.primitive import declare
-from ..core.protocols import apply
-from ..core.registry import FUNCTIONS, implements
+from ..core.support.hints import Array, Axis, Integers, Operand, Operation
+from ..core.support.messages import refusal
+from ..core.support.operands import as_operand, holds_nodes
+from ..core.support.reading import data_of, shape_of
+from ..core.support.registry import FUNCTIONS, implements
 from .gathering import compress, gather, positions_in, take_along_axis
 from .indexing import ARRAY, embed
 from .shapes import astype, broadcast_arrays, fixed, ravel

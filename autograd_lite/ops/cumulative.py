@@ -8,11 +8,10 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..core.hints import Axis, Operand, Operation
-from ..core.node import Array
-from ..core.operands import as_operand
 from ..core.primitive import Primitive, declare
-from ..core.registry import implements
+from ..core.support.hints import Array, Axis, Operand, Operation
+from ..core.support.operands import as_operand
+from ..core.support.registry import implements
 from .declaring import from_the_end, movement
 from .reductions import gathered, masked, not_nan, skipping_nans, spread, with_kept_axes
 from .shapes import astype, reshaped

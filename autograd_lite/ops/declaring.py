@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..core.hints import Axes, Integers, Operand
-from ..core.node import Array, Shape, data_of, shape_of
 from ..core.primitive import Primitive, Rule, declare
+from ..core.support.hints import Array, Axes, Integers, Operand, Shape
+from ..core.support.reading import data_of, shape_of
 
 
 def ufunc(function: np.ufunc, *rules: Rule | None, **traits: Any) -> Primitive:
@@ -47,6 +47,8 @@ def from_the_end(axis: Integers | None, x: Operand) -> Axes:
     ndim = ndim_of(x)
     if axis is None:
         return tuple(range(-ndim, 0))
+    if type(axis) is int and -ndim <= axis < ndim:
+        return (axis % ndim - ndim,)
     if ndim == 0 and axis in (0, -1):  # as NumPy's reductions allow
         return ()
     return tuple(sorted(i - ndim for i in normalize_axis_tuple(axis, ndim)))

@@ -7,10 +7,11 @@ from functools import partial
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..core.hints import Axis, Operand
-from ..core.node import Array, Node, shape_of
-from ..core.operands import as_operand
-from ..core.registry import implements
+from ..core.node import Node
+from ..core.support.hints import Array, Axis, Operand
+from ..core.support.operands import as_operand
+from ..core.support.reading import shape_of
+from ..core.support.registry import implements
 from .cumulative import along_last
 from .declaring import float_type, ndim_of
 from .shapes import astype, broadcast

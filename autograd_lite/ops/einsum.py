@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..core.node import Array, shape_of
-from ..core.operands import as_operand
-from ..core.registry import implements
+from ..core.support.hints import Array
+from ..core.support.operands import as_operand
+from ..core.support.reading import shape_of
+from ..core.support.registry import implements
 from .gathering import gather, positions_in
 from .products import contract, in_order
 from .reductions import sum_

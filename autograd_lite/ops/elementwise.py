@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from ..core.node import Array
 from ..core.primitive import Primitive
+from ..core.support.hints import Array
 from .declaring import elementwise, ufunc
 from .trigonometric import hypot_slope, one_minus_square
 
@@ -37,13 +37,26 @@ ufunc(np.log1p, lambda g, out, x: over_positive(g, 1.0 + x))
 
 ufunc(np.sinh, lambda g, out, x: g * np.cosh(x))
 ufunc(np.cosh, lambda g, out, x: g * np.sinh(x))
+
+
 # 1 - tanh**2 cancels to 0 in the tails, and the slope of a composed 1 / cosh**2 overflows there.
 sech_squared = elementwise(
     "sech_squared",
     lambda x: np.square(np.reciprocal(np.cosh(x))),
     lambda g, out, x: g * (-2.0 * np.tanh(x) * out),
 )
-ufunc(np.tanh, lambda g, out, x: g * sech_squared(x))
+
+
+def _tanh_rule(g: Array, out: Array, x: Array) -> Array:
+    if not (type(out) is np.ndarray and out.size > 1000):
+        return g * sech_squared(x)
+    slope = 1.0 - out * out  # several times as quick, and loses under four bits outside the tails
+    tails = np.flatnonzero(slope < 1 / 16)
+    slope.put(tails, sech_squared(x.take(tails)))
+    return g * slope
+
+
+ufunc(np.tanh, _tanh_rule)
 
 ufunc(np.arcsinh, lambda g, out, x: g * hypot_slope(1.0, x))
 ufunc(np.arccosh, lambda g, out, x: g / np.sqrt(x - 1.0) / np.sqrt(x + 1.0))  # x**2 may overflow

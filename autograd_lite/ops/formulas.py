@@ -11,8 +11,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..core.node import Array
-from ..core.registry import PRIMITIVES
+from ..core.support.hints import Array
+from ..core.support.registry import PRIMITIVES
 from . import activations, cumulative, elementwise  # noqa: F401 (with their imports, they declare these)
 from .linalg.determinants import MAX_CANCELLATION
 

@@ -13,10 +13,10 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import DTypeLike
 
-from ..core.hints import Axis, Integers, Operand, Operation
-from ..core.node import Array, shape_of
-from ..core.operands import as_operand
-from ..core.registry import implements
+from ..core.support.hints import Array, Axis, Integers, Operand, Operation
+from ..core.support.operands import as_operand
+from ..core.support.reading import shape_of
+from ..core.support.registry import implements
 from .declaring import ndim_of
 from .indexing import embed, getitem, index
 from .joining import concatenate

@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.hints import Operand
-from ..core.node import Array
-from ..core.operands import as_operand
-from ..core.registry import implements
+from ..core.support.hints import Array, Operand
+from ..core.support.operands import as_operand
+from ..core.support.registry import implements
 from .shapes import astype, ravel
 
 Range = tuple[float, float] | None

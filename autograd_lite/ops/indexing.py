@@ -14,8 +14,9 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..core.node import Array, Node, Shape, data_of
-from ..core.sweep import Patch
+from ..core.node import Node
+from ..core.support.hints import Array, Patch, Shape
+from ..core.support.reading import data_of
 from .declaring import movement, ndim_of
 from .shapes import reshaped
 
@@ -43,6 +44,8 @@ def _rolled(x: Array, axes: int) -> Array:
 def _index(x: Array, *arrays: Array, key: Key, leading: int) -> Array:
     if not arrays:
         return x[(_ALL,) * leading + key]
+    if not leading and len(arrays) == len(key):
+        return x[arrays]
     return _rolled(_rolled(x, leading)[with_arrays(key, iter(arrays), leading)], -leading)
 
 
@@ -158,6 +161,6 @@ def getitem(x: Array | Node, key: object) -> Any:
     if type(key) is int:
         return index(x, key=(key,), leading=0)
     parts, arrays = parsed(key)
-    if all(part is None or part is Ellipsis or part == _ALL for part in parts):
+    if not arrays and all(part is None or part is Ellipsis or part == _ALL for part in parts):
         return reshaped(x, shape=data_of(x)[parts].shape)  # nothing is left out
     return index(x, *arrays, key=parts, leading=0)

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike
 
-from ..core.hints import Integers, Operand
-from ..core.node import Array, shape_of
-from ..core.operands import as_operand
-from ..core.registry import implements
+from ..core.support.hints import Array, Integers, Operand
+from ..core.support.operands import as_operand
+from ..core.support.reading import shape_of
+from ..core.support.registry import implements
 from .declaring import movement, ndim_of
 from .indexing import index
 from .shapes import astype, atleast_1d, atleast_2d, atleast_3d, fixed, moveaxis, ravel, with_shape

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.hints import Integers, Operand, Operation
-from ..core.node import Array
-from ..core.operands import as_operand
-from ..core.registry import implements
+from ..core.support.hints import Array, Integers, Operand, Operation
+from ..core.support.operands import as_operand
+from ..core.support.registry import implements
 from .gathering import flip, gather, positions_in
 from .indexing import index
 from .joining import concatenate

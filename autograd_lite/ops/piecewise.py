@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..core.hints import Operand
-from ..core.node import Array, Node
-from ..core.operands import as_operand
+from ..core.node import Node
 from ..core.primitive import Primitive
-from ..core.registry import implements
+from ..core.support.hints import Array, Operand
+from ..core.support.operands import as_operand
+from ..core.support.registry import implements
 from .declaring import elementwise, float_type, movement, ufunc
 
 ufunc(np.absolute, lambda g, out, x: g * np.sign(x))

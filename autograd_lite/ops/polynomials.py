@@ -11,12 +11,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..core.hints import Operand
-from ..core.messages import refusal
-from ..core.node import Array
-from ..core.operands import Pair, holds_nodes
-from ..core.protocols import apply
-from ..core.registry import implements
+from ..core.interface.protocols import apply
+from ..core.support.hints import Array, Operand
+from ..core.support.messages import refusal
+from ..core.support.operands import Pair, holds_nodes
+from ..core.support.registry import implements
 
 Function = TypeVar("Function", bound=Callable[..., object])
 ALSO_COMPLEX: dict[object, Callable[..., object]] = {}

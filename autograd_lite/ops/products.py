@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..core.hints import Operand
-from ..core.node import Array, data_of, shape_of
-from ..core.operands import as_operand
 from ..core.primitive import declare
-from ..core.registry import implements
+from ..core.support.hints import Array, Operand
+from ..core.support.operands import as_operand
+from ..core.support.reading import data_of, shape_of
+from ..core.support.registry import implements
 from .declaring import ndim_of
 from .shapes import moveaxis, ravel, reshaped, transposed, with_shape
 
@@ -43,6 +43,8 @@ def _times(a: Array, b: Array) -> Array:
     if type(a) is type(b) is np.ndarray and a.size > 1 and b.size > 1:
         if a.ndim == 2 == b.ndim and (a.size < 10_000 or len(b) == 1) and a.shape[1] == len(b):
             return a.dot(b)
+        if a.shape[-1:] == b.shape[-2:-1] == (1,) and b.ndim > 2 <= a.ndim:
+            return np.einsum("...ik,...kj->...ij", a, b)
         if a.shape[-1:] == b.shape[:-1] == (1,):
             return a.reshape(-1, 1).dot(b).reshape(*a.shape[:-1], -1)
     return np.matmul(a, b)
@@ -51,7 +53,11 @@ def _times(a: Array, b: Array) -> Array:
 def _matmul_by_left(g: Array, out: Array, a: Array, b: Array) -> Array:
     if b.ndim == 1:
         return column(g) * b
-    return _vector_times(g, b.mT) if a.ndim == 1 else _times(g, b.mT)
+    if a.ndim == 1:
+        return _vector_times(g, b.mT)
+    if a.size > 4096 and np.isfortran(data_of(a)):  # give the share its operand's layout
+        return _times(b, g.mT).mT
+    return _times(g, b.mT)
 
 
 def _matmul_by_right(g: Array, out: Array, a: Array, b: Array) -> Array:

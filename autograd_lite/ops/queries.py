@@ -8,11 +8,12 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..core.hints import Axis, Integers, Operand
-from ..core.node import Array, Node, data_of, shape_of
-from ..core.operands import as_operand
+from ..core.node import Node
 from ..core.primitive import declare
-from ..core.registry import FUNCTIONS, implements
+from ..core.support.hints import Array, Axis, Integers, Operand
+from ..core.support.operands import as_operand
+from ..core.support.reading import data_of, shape_of
+from ..core.support.registry import FUNCTIONS, implements
 from .declaring import ufunc
 from .indexing import getitem
 from .shapes import astype, broadcast

@@ -8,11 +8,12 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from ..core.hints import Axes, Axis, Operand, Operation
-from ..core.node import Array, shape_of
-from ..core.operands import as_operand
 from ..core.primitive import declare
-from ..core.registry import implements
+from ..core.support.hints import Array, Axes, Axis, Operand, Operation
+from ..core.support.operands import as_operand
+from ..core.support.reading import shape_of
+from ..core.support.registry import implements
+from ..core.support.saved_values import SMALL
 from .declaring import batch_of, float_type, from_the_end, movement, ndim_of
 from .shapes import astype, broadcast, reshaped, transposed
 
@@ -55,6 +56,10 @@ def masked(a: Operand, where: Array | None, filler: ArrayLike) -> Array:
 
 
 def _sum_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
+    if type(g) is np.float64 and type(x) is np.ndarray and x.size < SMALL:  # quicker than a view
+        share = np.empty_like(x)
+        share.fill(g)
+        return share
     return broadcast(spread(g, out, x, axis, keepdims), shape=batch_of(g, out) + shape_of(x))
 
 
@@ -77,10 +82,11 @@ def sum_(
     initial: float | None = None,
     where: Array | None = None,
 ) -> Array:
-    a = masked(a, where, 0)
+    a = as_operand(a) if where is None else masked(a, where, 0)
     if dtype is not None:
         a = astype(a, dtype)
-    out = total(a, axis=from_the_end(axis, a), keepdims=bool(keepdims))
+    axes = tuple(range(-getattr(a, "ndim", 0), 0)) if axis is None else from_the_end(axis, a)
+    out = total(a, axis=axes, keepdims=bool(keepdims))
     return out if initial is None else out + astype(initial, np.result_type(out))
 
 

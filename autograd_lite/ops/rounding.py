@@ -6,9 +6,9 @@ import operator
 
 import numpy as np
 
-from ..core.node import Array
 from ..core.primitive import Primitive, declare
-from ..core.registry import implements
+from ..core.support.hints import Array
+from ..core.support.registry import implements
 from .declaring import elementwise, ufunc
 
 for _step in (np.sign, np.floor, np.ceil, np.rint, np.spacing):

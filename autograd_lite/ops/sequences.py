@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..core.hints import Operand
-from ..core.node import Array, shape_of
-from ..core.operands import as_operand
 from ..core.primitive import declare
-from ..core.registry import implements
+from ..core.support.hints import Array, Operand
+from ..core.support.operands import as_operand
+from ..core.support.reading import shape_of
+from ..core.support.registry import implements
 from .declaring import ndim_of
 from .gathering import flip, gather
 from .joining import concatenate, stack

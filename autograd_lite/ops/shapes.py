@@ -11,12 +11,13 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
-from ..core.aliases import identity
-from ..core.hints import Axis, Integers, Operand
-from ..core.node import Array, Node, data_of, shape_of
-from ..core.operands import IsComplex, as_operand, holds_nodes
+from ..core.detours.nodes import identity
+from ..core.node import Node
 from ..core.primitive import Primitive, declare
-from ..core.registry import implements
+from ..core.support.hints import Array, Axis, Integers, Operand
+from ..core.support.operands import IsComplex, as_operand, holds_nodes
+from ..core.support.reading import data_of, shape_of
+from ..core.support.registry import implements
 from .declaring import batch_of, movement, ndim_of
 
 

@@ -9,11 +9,12 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..core.hints import Axis, Operation
-from ..core.node import Array, Node, shape_of
-from ..core.operands import as_operand
+from ..core.node import Node
 from ..core.primitive import Primitive
-from ..core.registry import implements
+from ..core.support.hints import Array, Axis, Operation
+from ..core.support.operands import as_operand
+from ..core.support.reading import shape_of
+from ..core.support.registry import implements
 from .cumulative import along_last
 from .declaring import float_type, movement, ndim_of
 from .indexing import getitem

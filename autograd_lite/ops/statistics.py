@@ -8,10 +8,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
-from ..core.hints import Axis, Operand
-from ..core.node import Array, shape_of
-from ..core.operands import as_operand
-from ..core.registry import implements
+from ..core.support.hints import Array, Axis, Operand
+from ..core.support.operands import as_operand
+from ..core.support.reading import shape_of
+from ..core.support.registry import implements
 from .declaring import elementwise, float_type, from_the_end, ndim_of
 from .indexing import ARRAY, embed
 from .reductions import count_of, masked, skipping_nans, sum_

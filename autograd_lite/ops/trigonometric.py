@@ -10,9 +10,9 @@ import math
 
 import numpy as np
 
-from ..core.node import Array
 from ..core.primitive import Primitive
-from ..core.registry import implements
+from ..core.support.hints import Array
+from ..core.support.registry import implements
 from .declaring import elementwise, float_type, ufunc
 
 ufunc(np.sin, lambda g, out, x: g * np.cos(x))
@@ -48,6 +48,10 @@ ufunc(
 
 def _hypot_slope(x: Array, y: Array) -> Array:
     """x / hypot(x, y) at any scale. At the origin it is 0, and its own slope is NaN."""
+    if type(x) is type(y) is np.ndarray and x.size and x.dtype == y.dtype == float:
+        squares = x * x + y * y
+        if squares.min() > 1e-290 and squares.max() < 1e290:  # so nothing was lost in them
+            return x / np.sqrt(squares)
     scale = np.maximum(abs(x), abs(y))
     dtype = float_type(scale)
     x, y = (np.where(abs(z) == scale, np.sign(z, dtype=dtype), z / scale) for z in (x, y))

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..core.hints import Axis, Operation
-from ..core.node import Array, shape_of
-from ..core.operands import as_operand
-from ..core.registry import FUNCTIONS
+from ..core.support.hints import Array, Axis, Operation
+from ..core.support.operands import as_operand
+from ..core.support.reading import shape_of
+from ..core.support.registry import FUNCTIONS
 from . import arithmetic, piecewise, queries, rounding  # noqa: F401 (their ufuncs get an `outer`)
 from .activations import logsumexp
 from .cumulative import along_last, running_max, running_min, running_product, running_sum
@@ -55,7 +55,7 @@ for _name, _reduction in _REDUCTIONS.items():
     FUNCTIONS[f"numpy.{_name}.reduce"] = partial(_reduce, _reduction)
 
 
-def _scan(pairwise: np.ufunc, x: Array) -> Array:
+def scan(pairwise: np.ufunc, x: Array) -> Array:
     """Accumulate an associative function along the last axis, doubling the span at each step."""
     span = 1
     while span < x.shape[-1]:
@@ -75,8 +75,8 @@ _RUNNING: dict[str, Operation] = {
     "multiply": running_product,
     "maximum": running_max,
     "minimum": running_min,
-    "logaddexp": partial(_scan, np.logaddexp),
-    "logaddexp2": partial(_scan, np.logaddexp2),
+    "logaddexp": partial(scan, np.logaddexp),
+    "logaddexp2": partial(scan, np.logaddexp2),
 }
 for _name, _running in _RUNNING.items():
     FUNCTIONS[f"numpy.{_name}.accumulate"] = partial(_accumulate, _running)

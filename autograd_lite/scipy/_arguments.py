@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from ..arrays.complex.pairs import full_parts, is_complex, paired
-from ..core.modes import current
-from ..core.node import Array, Node, data_of
-from ..core.operands import as_operand, holds_nodes
+from ..core.node import Node
+from ..core.support.hints import Array
+from ..core.support.modes import current
+from ..core.support.operands import as_operand, holds_nodes
+from ..core.support.reading import data_of
 from ..mirroring import Function, replaces
 from ..ops.gathering import gather, positions_in
 from ..ops.linalg.matrices import as_floating

@@ -9,8 +9,8 @@ import numpy as np
 import scipy.linalg
 
 from ..arrays.complex.pairs import full_parts, is_complex, paired
-from ..core.node import Array
 from ..core.primitive import declare
+from ..core.support.hints import Array
 from ..ops.linalg.matrices import mirrored
 from ..ops.linalg.smoothness import stand_in
 from ._arguments import in_linalg, numbers, square

@@ -30,7 +30,7 @@ from scipy.special import (
     stdtr,
 )
 
-from ..core.node import Array
+from ..core.support.hints import Array
 from ..ops.special.incomplete import beta_tails, gamma_tails, t_log_density, t_logit
 from ..ops.special.tails import log_complement
 

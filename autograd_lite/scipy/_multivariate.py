@@ -9,13 +9,13 @@ import numpy as np
 import scipy.stats
 from scipy.special import gammaln, xlogy
 
-from ..core.aliases import stop_gradient
-from ..core.node import Array
+from ..core.detours.nodes import stop_gradient
+from ..core.support.hints import Array
 from ..ops.linalg.matrices import mirrored
 from ..ops.linalg.smoothness import stand_in
 from ._arguments import doubles
 from ._families import Formula
-from ._solves import triangular_solution
+from ._linalg_operations import triangular_solution
 
 _EPS = float(np.finfo(float).eps)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..core.node import Array
+from ..core.support.hints import Array
 from ..mirroring import replaces
 from ._arguments import floats
 

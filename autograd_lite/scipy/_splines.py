@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.interpolate
 
-from ..core.node import Array
-from ..core.registry import unsupported
+from ..core.support.hints import Array
+from ..core.support.registry import unsupported
 from ._arguments import doubles
-from ._solves import banded_solution
+from ._linalg_operations import banded_solution
 
 End = str | tuple[int, Array | float]  # a condition: by name, or (order, that derivative's value)
 Extrapolation = bool | str | None

@@ -11,8 +11,8 @@ import numpy as np
 import scipy.stats
 from scipy.special import xlog1py, xlogy
 
-from ..core.node import Array
-from ..core.operands import holds_nodes
+from ..core.support.hints import Array
+from ..core.support.operands import holds_nodes
 from ..ops.declaring import elementwise
 from ..ops.special.naming import in_float64
 from ..transforms.derivatives import grad

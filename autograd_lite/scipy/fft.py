@@ -10,7 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..arrays.complex.pairs import operand
-from ..core.node import Array
+from ..core.support.hints import Array
 from ..mirroring import mirror, replaces
 
 

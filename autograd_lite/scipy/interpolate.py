@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 import scipy.interpolate
 
-from ..core.node import Array
-from ..core.operands import holds_nodes
-from ..core.registry import FUNCTIONS, unsupported
+from ..core.support.hints import Array
+from ..core.support.operands import holds_nodes
+from ..core.support.registry import FUNCTIONS, unsupported
 from ..mirroring import mirror, sees_node, stand_in_for
 from . import _splines
 from ._arguments import doubles, numbers_in

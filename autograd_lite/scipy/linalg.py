@@ -1,4 +1,4 @@
-"""`scipy.linalg`: SciPy's conventions, on the operations of `np.linalg` and `_solves.py`.
+"""`scipy.linalg`: SciPy's conventions, on `np.linalg` and `_linalg_operations.py`.
 
 >>> from autograd_lite.scipy import linalg
 >>> ag.grad(lambda t: linalg.expm(t * np.array([[0.0, 1.0], [-1.0, 0.0]]))[0, 1])(0.0)
@@ -15,14 +15,15 @@ import scipy.linalg
 
 from ..arrays.complex.matrices import embedded, extracted
 from ..arrays.complex.pairs import full_parts, is_complex
-from ..core.aliases import stop_gradient
-from ..core.node import Array
-from ..core.operands import as_operand
+from ..core.detours.nodes import stop_gradient
 from ..core.primitive import declare
-from ..core.registry import unsupported
+from ..core.support.hints import Array
+from ..core.support.operands import as_operand
+from ..core.support.registry import unsupported
 from ..mirroring import Function, mirror
 from ..ops.linalg.matrices import mirrored
-from . import _eigenproblems, _solves  # noqa: F401 (the first replaces some of SciPy's functions)
+from . import _eigenproblems  # noqa: F401 (the first replaces some of SciPy's functions)
+from . import _linalg_operations as _solves
 from ._arguments import floats, in_linalg, numbers, rearranged, square
 
 

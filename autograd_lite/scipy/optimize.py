@@ -1,4 +1,4 @@
-"""`scipy.optimize`: the root finders. SciPy finds the root, and `_roots.py` differentiates it.
+"""`scipy.optimize`: the root finders. SciPy finds a root, and `_solvers/` differentiates it.
 
 >>> from autograd_lite.scipy.optimize import brentq
 >>> round(ag.grad(lambda a: brentq(lambda x: x**2 - a, 0.0, 3.0))(4.0), 9)
@@ -15,14 +15,14 @@ from typing import Any
 import numpy as np
 import scipy.optimize
 
-from ..core.node import Array
-from ..core.registry import unsupported
+from ..core.support.hints import Array
+from ..core.support.registry import unsupported
 from ..mirroring import Function, mirror
 from ._arguments import doubles, settings_of
-from ._callbacks import Callback, Captures
-from ._paths import Numbers
-from ._roots import Attempt, Root
-from ._solvers import Outcome, as_arguments, solver
+from ._solvers.branches import Numbers
+from ._solvers.callbacks import Callback, Captures
+from ._solvers.operation import Outcome, as_arguments, solver
+from ._solvers.roots import Attempt, Root
 
 _TOLERANCES = ("xtol", "tol")
 

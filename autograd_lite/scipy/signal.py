@@ -13,9 +13,9 @@ import numpy as np
 import scipy.signal
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..core.node import Array
-from ..core.operands import as_operand
 from ..core.primitive import Primitive, declare
+from ..core.support.hints import Array
+from ..core.support.operands import as_operand
 from ..mirroring import mirror, replaces
 from ._arguments import floats
 

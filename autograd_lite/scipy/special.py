@@ -14,10 +14,10 @@ import numpy as np
 import scipy.special
 
 from ..arrays.complex.pairs import operand
-from ..core.aliases import stop_gradient
-from ..core.node import Array
-from ..core.operands import FOREIGN, as_operand, holds_nodes
-from ..core.registry import load_all
+from ..core.detours.nodes import stop_gradient
+from ..core.support.hints import Array
+from ..core.support.operands import FOREIGN, as_operand, holds_nodes
+from ..core.support.registry import load_all
 from ..mirroring import mirror, plainly, replaces, stand_in_for
 from ..ops import activations
 from ..ops.special import gamma as _gamma

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 
 import scipy.stats
 
-from ..core.registry import FUNCTIONS, unsupported
+from ..core.support.registry import FUNCTIONS, unsupported
 from ..mirroring import Function, mirror, plainly, sees_node, stand_in_for
 from ._families import CONTINUOUS, DISCRETE
 from ._multivariate import MULTIVARIATE

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from ..core.closures import Closure
+from ..core.backward import Cotangents, shares
+from ..core.detours.replay import as_it_ran, is_built_in, op_of, primitive_of
 from ..core.graph import Graph
-from ..core.node import Array, Node
-from ..core.replay import as_it_ran, is_built_in, op_of, primitive_of
-from ..core.selection import Composite
-from ..core.sweep import Cotangents, shares
+from ..core.interface.micrograd import Closure
+from ..core.nans.masked_backward import Composite
+from ..core.node import Node
+from ..core.support.hints import Array
 from .differences import Line, as_vector
 from .search import JVP, REVERSE, Mismatch, Search
 from .subject import Subject, locate

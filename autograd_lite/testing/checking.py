@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..core.modes import changed, detect_nan
-from ..core.node import data_of
-from ..core.operands import as_floats, as_operand
+from ..core.support.modes import changed, detect_nan
+from ..core.support.operands import as_floats, as_operand
+from ..core.support.reading import data_of
 from ..tracing.trees import flatten, unflatten
+from ..transforms.checking import GradientError
 from .blame import Fault, Inspection, calls, has_our_rules
-from .report import CheckResult, GradientError, Names, accusation, paths
+from .results import CheckResult, Names, accusation, paths
 from .search import JVP, REVERSE, Search
 from .subject import Subject
 

@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..core.node import Node, data_of
-from ..core.operands import as_floats, as_operand
+from ..core.node import Node
+from ..core.support.operands import as_floats, as_operand
+from ..core.support.reading import data_of
 from ..core.tensor import Tensor
 from ..tracing.context import transforming
 from ..tracing.trees import flatten, unflatten

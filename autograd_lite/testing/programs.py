@@ -14,7 +14,7 @@ import numpy as np
 
 import autograd_lite as ag
 
-from ..core.hints import Operand
+from ..core.support.hints import Operand
 
 _MODULES = {"np": np, "ag": ag}
 _LARGEST = 100.0  # a step must stay below this size,

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.hints import Operand
-from ..core.node import Shape
+from ..core.support.hints import Operand, Shape
 
 try:
     from hypothesis import assume

@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.hints import Operand
-from ..core.node import Array, Node, shape_of
-from ..core.operands import as_operand
-from ..core.sweep import Cotangents
+from ..core.backward import Cotangents, Seen
+from ..core.node import Node
+from ..core.support.hints import Array, Operand
+from ..core.support.operands import as_operand
+from ..core.support.reading import shape_of
 from ..tracing.context import transforming
 from ..tracing.trees import flatten
 from ..transforms.derivatives import jvp, vjp
@@ -84,10 +85,12 @@ class Subject:
 
     def rounding(self, u: np.ndarray) -> float:
         """How far `u @ f` moves if every operation in its graph is off in the last digit."""
-        seen: dict[Node, Array] = {}
+        seen = Seen()
         self.reverse(u, seen=seen)
         total = 0.0
-        for node, g in seen.items():
+        for node, g in [*seen.cotangents.items(), *zip(seen.scalars, seen.totals, strict=True)]:
+            if g is None:
+                continue
             if node._call is None or node._call.primitive.structure != "moves":
                 effect = np.abs(np.multiply(g, node._numbers, dtype=float))
                 total += np.finfo(node.dtype).eps * np.sum(effect, where=np.isfinite(effect))

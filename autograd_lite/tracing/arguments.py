@@ -12,7 +12,7 @@ import numpy as np
 
 from ..arrays.foreign import Labels, dressed_as, numbers_in, template_of
 from ..core.node import Node
-from ..core.operands import as_operand
+from ..core.support.operands import as_operand
 from . import trusted
 from .guards import read_slot
 from .proxies import class_like

@@ -15,15 +15,15 @@ import sys
 import threading
 import types
 import weakref
-from collections import defaultdict, deque
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
+from ..core.detours.replay import is_built_in
 from ..core.primitive import Primitive
-from ..core.replay import is_built_in
 from . import guards, trusted
 from .guards import ATOMS, MISSING, Guard, gives
 
@@ -132,8 +132,9 @@ def _dict(thing: Any, name: str) -> Found:
         for key, item in list(thing.items()):
             yield gives(f"{name}.{key}", "{0}[{1}]", (thing, key), item)
         return
-    yield from _items(name, thing)
-    yield from _items(name, dict.values(thing))  # a subclass's own `values` may do anything
+    base = OrderedDict if issubclass(type(thing), OrderedDict) else dict
+    yield from _items(name, base.keys(thing))  # a subclass's own methods may do anything
+    yield from _items(name, dict.values(thing))
     if issubclass(type(thing), defaultdict):
         yield gives(name, "{0}.default_factory", (thing,), thing.default_factory)
 

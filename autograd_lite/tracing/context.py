@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import math
 import traceback
-from collections import deque
 from collections.abc import Callable
-from itertools import repeat
 from typing import Any
 
-from ..core.callers import set_class
-from ..core.messages import in_library, refused_by_scipy, swallowed, warn
-from ..core.modes import MODE, Mode, current
-from ..core.node import REAL, Leaf, Node, latest, tick
-from ..core.operands import holds_nodes
+from ..core.node import Node, tick
+from ..core.support.callers import set_class
+from ..core.support.messages import in_library, refused_by_scipy, swallowed, warn
+from ..core.support.modes import MODE, Mode, current
+from ..core.support.operands import holds_nodes
+from ..core.support.reading import REAL, Leaf, latest
 from . import proxies
+from .proxies import Discrete
 from .spent import Spent, SpentKey
 
 
@@ -68,11 +68,8 @@ class transforming:
 
     def unmask(self) -> None:
         """Make its scalar proxies ordinary nodes, which the sweeps hash ten times as quickly."""
-        if current().trace is None:  # then all are floats, and the loop can be Python's own
-            deque(map(set_class, self.scalars, repeat(Spent)), maxlen=0)
-        else:
-            for node in self.scalars:
-                set_class(node, Spent if type(node._numbers) is float else proxies.Discrete)
+        for node in self.scalars:
+            set_class(node, Spent if type(node._numbers) is float else Discrete)
         for node in self.keys.values():
             if type(node) is Spent:
                 set_class(node, SpentKey)

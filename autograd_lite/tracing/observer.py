@@ -11,13 +11,13 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from itertools import takewhile
 from types import CodeType, FrameType
 from typing import Any, TypeVar
 
-from ..core.messages import user_line
+from ..core.support.messages import user_line
 from . import trusted
 from .names import Span, assigns_inside, has_instruction, is_inside, reflects, span_at, words_in
 from .snapshot import Snapshot
@@ -43,8 +43,7 @@ class Stopped(BaseException):
 class Observer:
     """Watches runs of the functions among `roots`. `cause` says why one was not pure.
 
-    With `stops`, a run ends before its first effect, and objects to those functions of ours; one
-    marked False counts only if the user calls it. The snapshot is then taken ahead, so it also
+    If `cautious`, a run ends before its first effect. The snapshot is then taken ahead, so it also
     covers a run that is not watched; and the runs are no part of an outer observer's.
     """
 
@@ -52,9 +51,9 @@ class Observer:
         self,
         roots: Iterable[object],
         max_bytes: int = MAX_BYTES,
-        stops: Mapping[tuple[str, str], bool] | None = None,
+        cautious: bool = False,
     ) -> None:
-        self.snapshot, self._stops = Snapshot(roots, max_bytes, stops is not None), stops
+        self.snapshot, self._cautious = Snapshot(roots, max_bytes, cautious), cautious
         self.catches = False  # whether the user's code has a `try` or a `with`
         self.sets_errors = False  # whether it uses np.errstate or warnings
         self.reports: dict[tuple[int, int], CodeType] = {}  # where it prints or logs
@@ -89,7 +88,7 @@ class Observer:
 
         `again` says that the route will be held to an earlier one, so its C calls are known.
         """
-        chain = (*observers(), self) if self._stops is None else (self,)
+        chain = (self,) if self._cautious else (*observers(), self)
         self._route, self._awake = route, False
         on_start, on_call = _hooks(chain)
         hooks = on_start, None if again else on_call
@@ -139,12 +138,12 @@ class Observer:
     def _object(self, objection: str) -> None:
         self._objection = self._objection or objection
         # A function that has changed something for a while must get to change it back.
-        if self._stops is not None and self.snapshot.changed() is None:
+        if self._cautious and self.snapshot.changed() is None:
             raise Stopped
 
     def _report(self, frame: FrameType) -> None:
         self.reports[id(frame.f_code), frame.f_lasti] = frame.f_code
-        if self._stops is not None:
+        if self._cautious:
             self._object("it prints or logs")
 
     def _enter(self, frame: FrameType) -> int:
@@ -155,10 +154,6 @@ class Observer:
         called_by = self._kinds.get(id(caller.f_code), _LIBRARY) if caller else _OURS
         self.codes[id(code)] = code
         if package == trusted.ENGINE or code.co_filename.startswith(f"<{trusted.ENGINE}"):
-            if self._stops is not None and (module, code.co_name) in self._stops:
-                if called_by != _OURS or self._stops[module, code.co_name]:
-                    self._objection = self._objection or f"it calls {code.co_name}"
-                return _LIBRARY  # so that it is looked at each time
             return self._kinds.setdefault(id(code), _OURS)
         if called_by == _USERS and (id(caller.f_code), caller.f_lasti) in self.reports:  # type: ignore[union-attr]
             return self._mute(frame)
@@ -220,16 +215,14 @@ class Observer:
         if site in self._allowed:
             return
         by_user, owner = self._kinds.get(site[0]) == _USERS, getattr(function, "__self__", None)
-        if function is print or (
-            function is warnings.warn and (by_user or self._stops is not None)
-        ):
+        if function is print or (function is warnings.warn and (by_user or self._cautious)):
             self.sets_errors |= function is not print
             self._report(frame)
         elif objection := trusted.objection_to(function, by_user):
             if objection.endswith("urandom"):
                 self._object(_UNSEEDED)
             self._object(f"it calls {objection} at {user_line(self._users(frame) or frame)}")
-        elif self._stops is not None and site[2] == "append" and id(owner) in self.snapshot.seen:
+        elif self._cautious and site[2] == "append" and id(owner) in self.snapshot.seen:
             self._object("it keeps a log")
         elif type(owner) is str and "format" in site[2]:
             self.snapshot.mention(frozenset(re.findall(r"\.(\w+)", owner)))  # as in "{0.rate}"

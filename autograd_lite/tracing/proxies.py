@@ -15,16 +15,17 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..arrays.cells import index_scalar
-from ..core.aliases import identity
-from ..core.callers import asked_by_user, passing_for, set_class
-from ..core.kinds import SHORT_UFUNCS
-from ..core.methods import Methods
-from ..core.modes import current
-from ..core.node import PROXY, REAL, STRONG, Call, Node, data_of, latest, shape_of
+from ..core.detours.nodes import identity
+from ..core.interface.attributes import SCALAR_OPERATIONS
+from ..core.interface.methods import Methods
+from ..core.node import Call, Node
 from ..core.primitive import Primitive
-from ..core.registry import FUNCTIONS
+from ..core.support.callers import asked_by_user, passing_for, set_class
+from ..core.support.modes import current
+from ..core.support.reading import PROXY, REAL, STRONG, data_of, latest, shape_of
+from ..core.support.registry import FUNCTIONS
 from ..core.tensor import Tensor
-from ..core.value import CLOSED, Value
+from ..core.value import Value
 from ..ops.shapes import astype
 
 _PYTHON_TYPES = {float, int, bool}
@@ -153,8 +154,8 @@ class ScalarProxy(Proxy):
     def __array_ufunc__(self: Any, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         if method != "__call__" or options:
             return self.honest.__array_ufunc__(self, ufunc, method, *inputs, **options)
-        if len(inputs) == 1 and ufunc in SHORT_UFUNCS and self.honest is Value:
-            return SHORT_UFUNCS[ufunc](self)
+        if len(inputs) == 1 and ufunc in SCALAR_OPERATIONS and self.honest is Value:
+            return SCALAR_OPERATIONS[ufunc](self)
         if ufunc is np.equal:
             _note_equality(*inputs)
         operands = _as_compared(*inputs) if ufunc in _COMPARISONS else inputs
@@ -243,7 +244,6 @@ def _scalar_class(plain: type, as_array: bool = False) -> Any:
 
 scalar_class: Callable[..., Any] = functools.cache(_scalar_class)
 _SCALAR_TYPES = {*_PYTHON_TYPES, *(np.dtype(code).type for code in "?bhilqBHILQefd")}
-CLOSED.update(map(scalar_class, (float, np.float64, np.float32)))
 
 
 def plain_type(x: Any) -> type | None:

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from ..core.detours.replay import call_of, is_built_in
 from ..core.graph import Graph
-from ..core.node import Node, shape_of
+from ..core.node import Node
 from ..core.primitive import Primitive
-from ..core.registry import PRIMITIVES
-from ..core.replay import call_of, is_built_in
+from ..core.support.reading import shape_of
+from ..core.support.registry import PRIMITIVES
 from .tape import GUARD, Step, Tape
 
 FLOAT = np.dtype(float)
@@ -36,10 +37,9 @@ def record(
     for node in reversed(graph.order):
         call = node._call
         if call is None and node.op != "index":
-            a, b = node._a, node._b
-            operands: tuple[int, ...] = (constant(a) if node._da is None else slots[a],)
-            if b is not None:
-                operands += (constant(b) if node._db is None else slots[b],)
+            operands = tuple(
+                [slots[x] if isinstance(x, Node) else constant(float(x)) for x in node._operands]
+            )
             if operands[0] in constants and operands[-1] in constants:
                 slots[node] = constant(node._numbers)
             else:

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..core.callers import asked_by_user, set_class
-from ..core.modes import current
-from ..core.node import PROXY, Leaf, Node, latest
+from ..core.node import Node
+from ..core.support.callers import asked_by_user, set_class
+from ..core.support.modes import current
+from ..core.support.reading import PROXY, Leaf, latest
 from ..core.value import Value
 from .trees import tree_map
 

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.messages import user_line
-from ..core.modes import current
-from ..core.node import Call, Node, data_of
-from ..core.primitive import Primitive, new_node
+from ..core.detours.nodes import new_node
+from ..core.node import Call, Node
+from ..core.primitive import Primitive
+from ..core.support.messages import user_line
+from ..core.support.modes import current
+from ..core.support.reading import data_of
 
 GUARD = Primitive("guard", lambda x, expected: bool(np.all(x == expected)), query=True)
 

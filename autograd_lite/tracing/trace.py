@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from ..arrays.foreign import Labelled, is_labelled, template_of
-from ..core.callers import set_class
+from ..core.detours.nodes import new_node
 from ..core.graph import Graph
-from ..core.modes import changed
-from ..core.node import Leaf, Node, data_of, tick
-from ..core.operands import holds_nodes
-from ..core.primitive import new_node
+from ..core.node import Node, tick
+from ..core.support.callers import set_class
+from ..core.support.modes import changed
+from ..core.support.operands import holds_nodes
+from ..core.support.reading import Leaf, data_of
 from .agreement import agree, rounding_slack
 from .arguments import Arguments
 from .context import Wrapper, transforming

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from ..core.float_errors import ERROR_STATE, noticed_errors, warning_action
-from ..core.messages import user_line
-from ..core.node import REAL, Node, data_of, latest, tick
+from ..core.backward import all_finite
+from ..core.detours.replay import is_built_in
+from ..core.node import Node, tick
 from ..core.primitive import Primitive
-from ..core.replay import is_built_in
-from ..core.selection import all_finite
+from ..core.support.float_errors import ERROR_STATE, noticed_errors, warning_action
+from ..core.support.messages import user_line
+from ..core.support.reading import REAL, data_of, latest
 from .observer import Observer, Stopped
 from .proxies import plain_type
 from .tape import guard_node

@@ -9,9 +9,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..arrays.foreign import dressed_as, numbers_in
-from ..core.node import Array, Node, latest, shape_of
-from ..core.operands import Pair, as_operand, holds_nodes
-from ..core.registry import dispatch
+from ..core.node import Node
+from ..core.support.hints import Array
+from ..core.support.operands import Pair, as_operand, holds_nodes
+from ..core.support.reading import latest, shape_of
+from ..core.support.registry import dispatch
 from .subclasses import Blueprint, Keys, stored
 
 # None for a leaf; otherwise (a type or a Blueprint, a dict's keys, the children's structures).

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..core.backward import Cotangents, all_finite, shares
+from ..core.detours.nodes import new_node
+from ..core.detours.replay import as_it_ran
 from ..core.graph import Graph
-from ..core.modes import changed, current
-from ..core.node import Array, Node
-from ..core.primitive import new_node
-from ..core.replay import as_it_ran
-from ..core.selection import all_finite
-from ..core.sweep import Cotangents, shares
+from ..core.node import Node
+from ..core.support.hints import Array
+from ..core.support.modes import changed, current
 from ..tracing.trees import pack
 from .derivatives import transposed
 from .recording import Recording, pull, zeros_if_none

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.aliases import stop_gradient
-from ..core.modes import current
-from ..core.node import Array
+from ..core.detours.nodes import stop_gradient
+from ..core.support.hints import Array
+from ..core.support.modes import current
 from ..tracing.arguments import has_identity
 from ..tracing.observer import Observer, Stopped
 from ..tracing.trees import flatten, states_in, unflatten
@@ -24,15 +24,6 @@ MAX_BYTES = 2**25  # of the arrays that a checked function can reach, since each
 _ATTEMPTS = 2  # since the first run may only have filled a cache
 _REMEMBERED = 4096  # pieces of code
 
-# With these a function has another slope on purpose, or that of a solver's exact solution. Each
-# says whether it also counts when our own code calls it.
-_EXCUSES = {
-    ("autograd_lite.core.modes", "no_grad"): False,
-    ("autograd_lite.core.modes", "_recreate_cm"): False,
-    ("autograd_lite.core.modes", "unrepeatable"): True,
-    ("autograd_lite.transforms.custom", "_applied"): True,
-    ("autograd_lite.scipy._solvers", "call"): True,
-}
 _attempts: dict[Hashable, int] = {}  # by a function's code, so that a new closure is not checked
 
 
@@ -43,7 +34,7 @@ class GradientError(AssertionError):
 
     >>> ag.grad(lambda x: x if x else 0.0)(0.0)
     Traceback (most recent call last):
-    autograd_lite.transforms.checking.GradientError: The derivative would be wrong: ...
+    autograd_lite.GradientError: The derivative would be wrong: ...
     """
 
     def __init__(self, message: str, operation: str | None = None) -> None:
@@ -111,13 +102,15 @@ class _Check:
 
         others = [x for i, x in enumerate(args) if i not in positions]
         self.f = of_leaves
-        self.observer = Observer((f, others, options, states_in(structure)), MAX_BYTES, _EXCUSES)
+        self.observer = Observer(
+            (f, others, options, states_in(structure)), MAX_BYTES, cautious=True
+        )
 
     def __call__(self, run: Recording, found: Sequence[Array | None] | None = None) -> None:
         """Raise if the run's derivative is clearly wrong. `found` is its gradient, if any."""
         snapshot = self.observer.snapshot  # a stop that is handed to `vmap` is called by us
         stops = "stop_gradient" in snapshot.users_words or id(stop_gradient) in snapshot.seen
-        if run.node_went_in or stops or self.observer.impurity():
+        if run.node_went_in or run.is_excused or stops or self.observer.impurity():
             attempts = _attempts.get(self.key, 0) + 1
         elif objection := self._objection(run, found):
             raise GradientError(

@@ -10,16 +10,20 @@ from typing import Any
 import numpy as np
 
 from ..arrays.foreign import dressed_as, numbers_in
-from ..core.callers import set_class
-from ..core.constancy import Composite
+from ..core.detours.nodes import new_node
+from ..core.detours.replay import call_of, is_built_in
 from ..core.graph import Graph
-from ..core.modes import changed, current
-from ..core.node import Array, Call, Node, data_of, tick
-from ..core.operands import held, holds_nodes
-from ..core.primitive import new_node
-from ..core.registry import FUNCTIONS
-from ..core.replay import call_of, is_built_in
+from ..core.nans.constant_propagation import Composite
+from ..core.node import Call, Node, tick
+from ..core.support.callers import set_class
+from ..core.support.hints import Array
+from ..core.support.modes import changed, current
+from ..core.support.operands import holds_nodes
+from ..core.support.reading import data_of
+from ..core.support.registry import FUNCTIONS
+from ..core.support.saved_values import held
 from ..ops.declaring import batch_of
+from ..stored import stored
 from ..tracing.context import transforming
 from ..tracing.freezing import frozen
 from ..tracing.proxies import class_like
@@ -100,6 +104,7 @@ def _with_nodes(structure: Structure, leaves: Sequence[object], nodes: Sequence[
     )
 
 
+@stored
 def _checkpointed(f: Function, /, *args: object, **options: object) -> object:
     if not current().recording or current().trace is not None:
         return f(*args, **options)

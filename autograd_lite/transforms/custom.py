@@ -10,11 +10,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..core.node import Array, Shape, shape_of
-from ..core.operands import as_floats, as_operand, holds_nodes
 from ..core.primitive import Primitive, Rule
+from ..core.support.hints import Array, Shape
+from ..core.support.modes import excuse
+from ..core.support.operands import as_floats, as_operand, holds_nodes
+from ..core.support.reading import shape_of
 from ..core.tensor import Tensor
 from ..ops.declaring import batch_of
+from ..stored import stored
 from .jacobians import MAX_ELEMENTS, check_dense_size
 from .recording import Recording
 from .running import Transformed
@@ -59,9 +62,11 @@ def primitive(
     return call
 
 
+@stored
 def _applied(
     forward: object, definition: _Definition, /, *args: object, **options: object
 ) -> object:
+    excuse()
     rules = definition.rules
     if (rules and len(args) != len(rules)) or holds_nodes(list(options.values())):
         count = f"has {len(rules)} rules, so it takes {len(rules)}" if rules else "takes its"
@@ -77,6 +82,7 @@ def _applied(
     return definition.operations[len(args)](*operands, fixed=fixed, options=_private(options))
 
 
+@stored
 @dataclass(frozen=True, eq=False)
 class _Definition:
     """A user's functions, and the checks around them."""

@@ -8,11 +8,14 @@ from typing import Any
 import numpy as np
 
 from ..arrays.foreign import as_tensors
+from ..core.detours.nodes import new_node
 from ..core.graph import Graph
-from ..core.modes import changed, isolated
-from ..core.node import Array, Node, latest, shape_of, tick
-from ..core.operands import as_floats, as_operand
-from ..core.primitive import new_node
+from ..core.node import Node, tick
+from ..core.support.hints import Array
+from ..core.support.modes import changed, isolated
+from ..core.support.operands import as_floats, as_operand
+from ..core.support.reading import latest, shape_of
+from ..stored import stored
 from ..tracing.trees import Structure, has_parts, leaves_like, tree_map, unflatten
 from .checking import begin_check
 from .recording import Argnums, Recording, pull, seeds_of, zeros_if_none
@@ -34,6 +37,7 @@ def value_and_grad(
     return Transformed(_value_and_gradient, Checked.wanted(f, check), argnums, has_aux)
 
 
+@stored
 def _value_and_gradient(
     f: Function, argnums: Argnums, has_aux: bool, /, *args: object, **options: object
 ) -> tuple[Any, object]:
@@ -96,6 +100,7 @@ def grad(
     return Transformed(_gradient, Checked.wanted(f, check), argnums, has_aux)
 
 
+@stored
 def _gradient(
     f: Function, argnums: Argnums, has_aux: bool, /, *args: object, **options: object
 ) -> object:
@@ -149,6 +154,7 @@ def hvp(f: Function) -> Function:
     return Transformed(_product, grad(f, check=False))
 
 
+@stored
 def _product(
     gradient: Function, /, x: object, v: object, *args: object, **options: object
 ) -> object:

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from ..arrays.foreign import around, numbers_in, template_of
-from ..core.modes import changed
-from ..core.node import Array, data_of
-from ..core.operands import as_operand
+from ..core.support.hints import Array
+from ..core.support.modes import changed
+from ..core.support.operands import as_operand
+from ..core.support.reading import data_of
 from ..tracing.observer import Observer, Route, Stopped
 from ..tracing.tracer import Tracer
 from ..tracing.trees import flatten_parts

@@ -5,8 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from ..core.graph import Graph
-from ..core.modes import current
-from ..core.node import Array, Node
+from ..core.node import Node
+from ..core.support.hints import Array
+from ..core.support.modes import current
+from ..stored import stored
 from ..tracing.trees import unflatten, unpack
 from .blocks import packed_outputs, pushforward, rows_per_block, sweep_block
 from .checking import begin_check
@@ -58,6 +60,7 @@ def jacobian(
     )
 
 
+@stored
 def _sparse(
     f: Function, argnums: Argnums, max_elements: int, /, *args: object, **options: object
 ) -> object:
@@ -70,6 +73,7 @@ def _sparse(
     return sparse_matrix(run, max_elements)
 
 
+@stored
 def _matrix(
     f: Function, argnums: Argnums, max_elements: int, /, *args: object, **options: object
 ) -> object:

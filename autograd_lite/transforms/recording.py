@@ -11,18 +11,19 @@ from typing import Any
 import numpy as np
 
 from ..arrays.foreign import dressed_as, numbers_in, template_of
-from ..core.aliases import alias, identity
-from ..core.callers import set_class
-from ..core.float_errors import quietly
-from ..core.gradients import gradients
+from ..core.backward import Cotangents, gradients
+from ..core.detours.nodes import alias, identity, new_node
+from ..core.detours.replay import is_built_in
 from ..core.graph import Graph
-from ..core.modes import changed, current
-from ..core.node import REAL, Array, Leaf, Node, data_of, latest, shape_of, tick
-from ..core.operands import IsComplex, as_floats, as_operand, held
-from ..core.primitive import new_node
-from ..core.replay import is_built_in
-from ..core.selection import hidden_by
-from ..core.sweep import Cotangents
+from ..core.nans.masked_backward import hidden_by
+from ..core.node import Node, tick
+from ..core.support.callers import set_class
+from ..core.support.float_errors import quietly
+from ..core.support.hints import Array
+from ..core.support.modes import changed, current, excuse
+from ..core.support.operands import IsComplex, as_floats, as_operand
+from ..core.support.reading import REAL, Leaf, data_of, latest, shape_of
+from ..core.support.saved_values import held
 from ..core.tensor import Tensor
 from ..core.value import Value
 from ..ops.queries import plain
@@ -37,7 +38,7 @@ from ..tracing.spent import Number, Spent, make_numbers
 from ..tracing.trees import flatten, flatten_parts, for_gradients, has_parts, tree_map, unflatten
 
 Argnums = int | Sequence[int]
-_FLOAT = np.dtype(float)
+_FLOAT, _BARE = np.dtype(float), {float, np.ndarray}
 
 
 def fresh_input(x: object) -> Any:
@@ -91,14 +92,16 @@ class Recording:
         if has_parts(self.input_structure):
             raise IsComplex("An argument to differentiate by")
         replaced = list(args)
+        is_bare = _BARE.issuperset(map(type, leaves))  # so none has labels or a mask
 
         def run(transform: transforming, as_proxies: bool = True) -> list[Node]:
             with transform:
-                self.inputs = [fresh_input(numbers_in(leaf)) for leaf in leaves]
+                self.inputs = list(map(fresh_input, leaves if is_bare else map(numbers_in, leaves)))
                 for x in () if as_proxies else self.inputs:
                     set_class(x, Tensor if x.shape else Value)
                 self._start, self._transform = tick(), transform
-                rebuilt = unflatten(structure, map(dressed_as, self.inputs, leaves))
+                given = self.inputs if is_bare else map(dressed_as, self.inputs, leaves)
+                rebuilt = unflatten(structure, given)
                 for i, tree in zip(positions, rebuilt if several else [rebuilt], strict=True):
                     replaced[i] = tree
                 self._take(f(*replaced, **options), has_aux)
@@ -165,6 +168,11 @@ class Recording:
             )
         vars(self).update(kept)  # it was no cache, but a table
 
+    @property
+    def is_excused(self) -> bool:
+        """Whether `f` dropped a slope on purpose, or called a solver or a user's primitive."""
+        return excuse in self._transform.notes
+
     def gives_nodes(self, *others: object) -> bool:
         """Whether results stay on the graph, given that `others` go into them too."""
         if not (self.node_went_in or (others and any(isinstance(x, Node) for x in others))):
@@ -182,7 +190,8 @@ class Recording:
     def deliver(self, x: Any, *others: object) -> Any:
         """A result for the user: a node if one went in, or else plain numbers of their own."""
         if not self.gives_nodes(*others):
-            return np.array(data_of(x)) if shape_of(x) else float(data_of(x))
+            x = data_of(x)
+            return np.array(x) if shape_of(x) else float(x)
         if not isinstance(x, Node):
             x = new_node(np.array(x) if shape_of(x) else float(x))
         elif x.shape or type(x) is not Value or current().transform is not None:
@@ -198,8 +207,7 @@ class Recording:
 
     def deliver_gradients(self, found: Sequence[Array | None], *others: object) -> Any:
         """Gradients for the user, in the structure of the arguments."""
-        pairs = zip(found, self.inputs, strict=True)
-        leaves = [self.deliver(zeros_if_none(g, x), *others) for g, x in pairs]
+        leaves = [self.deliver(g, *others) for g in map(zeros_if_none, found, self.inputs)]
         return unflatten(self.input_structure, leaves)
 
     def deliver_outputs(self, *others: object) -> Any:
@@ -220,11 +228,13 @@ def pull(
     if not mode.recording:
         with changed(recording=True):
             return pull(graph, seeds, inputs, record, **options)
+    if again and "live" not in options and "by index" in hidden_by(graph):
+        options["live"] = {}  # masks from the start, so that the next derivative has them too
     if observers() and all_built_in(graph):
-        return unobserved(
-            quietly, gradients, graph, seeds, inputs, record=record, again=again, **options
-        )
-    return quietly(gradients, graph, seeds, inputs, record=record, again=again, **options)
+        found = unobserved(quietly, gradients, seeds, graph, inputs, record=record, **options)
+    else:
+        found = quietly(gradients, seeds, graph, inputs, record=record, **options)
+    return [found[x] for x in inputs]
 
 
 def all_built_in(graph: Graph) -> bool:

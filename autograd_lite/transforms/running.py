@@ -9,7 +9,8 @@ from collections.abc import Callable
 from types import MethodType
 from typing import Any
 
-from ..core.modes import current, isolated
+from ..core.support.modes import current, isolated
+from ..stored import stored
 
 Function = Callable[..., Any]
 
@@ -23,6 +24,7 @@ def require_function(f: object, transform: str) -> None:
         )
 
 
+@stored
 class Checked(functools.partial[Any]):
     """A function whose derivative is to be checked at its first call: see checking.py."""
 
@@ -38,6 +40,7 @@ class Checked(functools.partial[Any]):
         return repr(self.__wrapped__)
 
 
+@stored
 class Transformed(functools.partial[Any]):
     """`work(f, *settings, ...)` as a function: it binds as a method, and pickles if `f` does."""
 

@@ -1,9 +1,10 @@
 """Pictures of graphs and networks, the backward pass step by step, and plots of training."""
 
+from ..stored import publish as _publish
 from .distributions import plot_classes, plot_density
 from .drawing import draw
+from .narration import steps
 from .plots import plot_fit, plot_learning, plot_spectrum
-from .stepping import steps
 from .surface import plot_surface
 
 __all__ = [
@@ -16,3 +17,5 @@ __all__ = [
     "plot_surface",
     "steps",
 ]
+
+_publish(__name__)

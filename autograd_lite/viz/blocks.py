@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from ..core.detours.replay import op_of, primitive_of
 from ..core.node import Node
-from ..core.registry import PRIMITIVES
-from ..core.replay import op_of, primitive_of
+from ..core.support.registry import PRIMITIVES
 
-Path = tuple[str, ...]
+Scopes = tuple[str, ...]
 Kind = Literal["node", "sum", "scope", "hidden"]
 
 
@@ -20,7 +20,7 @@ class Block:
 
     name: str
     kind: Kind
-    scope: Path
+    scope: Scopes
     members: list[Node]
     outputs: list[Node]
     is_result: bool

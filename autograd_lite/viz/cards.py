@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ..core.detours.replay import call_of, op_of
 from ..core.node import Node
-from ..core.replay import call_of, op_of
 from .blocks import Block, is_builtin
 from .style import (
     ALARM,

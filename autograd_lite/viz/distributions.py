@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.operands import as_floats
+from ..core.support.operands import as_floats
 from .plots import BLUE, COLOURS, ORANGE, axes_or_new, legend
 from .style import INK
 

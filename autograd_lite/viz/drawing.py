@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.node import Node, latest
+from ..core.node import Node
+from ..core.support.reading import latest
 from . import cards
 from .folding import MAX_NODES, Folding
 from .graphs import block_gradient, graph_picture

@@ -15,10 +15,10 @@ from typing import Any
 
 import numpy as np
 
+from ..core.detours.replay import op_of
 from ..core.graph import Graph
 from ..core.node import Node
-from ..core.replay import op_of
-from .blocks import Block, Kind, Path, is_builtin
+from .blocks import Block, Kind, Scopes, is_builtin
 from .style import has_nan
 from .weights import weight_names
 
@@ -65,11 +65,11 @@ class Folding:
         self.nan: int | None = None
         self.nan_note = ""
 
-    def _scopes(self) -> list[Path]:
+    def _scopes(self) -> list[Scopes]:
         """Each node's box. A nameless leaf, such as a weight, joins the one scope that uses it."""
         scopes = [node.scope[:_NESTING] for node in self.nodes]
         if any(scopes):
-            homes: dict[int, Path] = {}
+            homes: dict[int, Scopes] = {}
             for source, target in zip(self.sources.tolist(), self.targets.tolist(), strict=True):
                 leaf = self.nodes[source]
                 if not (op_of(leaf) or leaf.scope or leaf.label):
@@ -191,7 +191,7 @@ class Folding:
         if len(heads) > _SIBLINGS and len(self.nodes) > 2 * _SMALL:
             self._merge(heads)
 
-    def _chosen(self, collapse: Any) -> dict[Path, Path]:
+    def _chosen(self, collapse: Any) -> dict[Scopes, Scopes]:
         """For each scope that `collapse` closes, the outermost closed box around it."""
         paths = set(self.scopes)
         if isinstance(collapse, (int, np.integer)) and collapse >= 0:
@@ -210,12 +210,12 @@ class Folding:
             if (depths := [depth for depth, name in enumerate(path, 1) if name in collapse])
         }
 
-    def _collapse(self, closed: dict[Path, Path], spared: Collection[int] = ()) -> None:
+    def _collapse(self, closed: dict[Scopes, Scopes], spared: Collection[int] = ()) -> None:
         if not closed:
             return
         self.scopes = [closed.get(path, path) for path in self.scopes]
         boxes = set(closed.values())
-        newest: dict[Path, int] = {}
+        newest: dict[Scopes, int] = {}
         inside = (i for i in self._heads() if self.scopes[i] in boxes and i not in spared)
         self._merge({head: newest.setdefault(self.scopes[head], head) for head in inside})
         self.kinds.update(dict.fromkeys(newest.values(), "scope"))
@@ -224,7 +224,7 @@ class Folding:
         """Make one box of "neuron 1" to "neuron 16", and of any crowd of boxes."""
         renamed = {path: path for path in self.scopes}
         for level in range(max(map(len, renamed))):
-            children: dict[Path, dict[str, None]] = defaultdict(dict)
+            children: dict[Scopes, dict[str, None]] = defaultdict(dict)
             for path in renamed.values():
                 if len(path) > level:
                     children[path[:level]][path[level]] = None

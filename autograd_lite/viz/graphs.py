@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import graphviz
 import numpy as np
 
-from ..core.node import Array, Node
-from ..core.replay import as_it_ran, op_of, primitive_of
-from ..core.sweep import Cotangents, shares
+from ..core.backward import Cotangents, shares
+from ..core.detours.replay import as_it_ran, op_of, primitive_of
+from ..core.node import Node
+from ..core.support.hints import Array
 from . import cards, style
-from .blocks import Block, Path, constants_of, is_builtin
+from .blocks import Block, Scopes, constants_of, is_builtin
 from .folding import MAX_OPERANDS, Folding
 from .picture import Picture
 from .style import MUTED, counted, markup
@@ -124,7 +125,7 @@ def graph_picture(
         picture.graph_attr.update(nslimit="4", mclimit="0.5")  # bounds Graphviz's search
     scale = style.largest(gradients.values())
     heat_maps = heat_maps and len(blocks) <= _ROOMY
-    boxes: dict[Path, list[tuple[str, dict[str, str]]]] = defaultdict(list)
+    boxes: dict[Scopes, list[tuple[str, dict[str, str]]]] = defaultdict(list)
     inset: dict[Block, int] = {}  # how many ranks of its box come before a block
     for block in blocks:
         box = boxes[block.scope[:-1] if block.kind == "scope" else block.scope]
@@ -164,7 +165,7 @@ def _constants(block: Block) -> list[tuple[int | None, str]]:
     return [(i if few else None, cards.constant_text(x)) for i, x in constants]
 
 
-def _fill(graph: graphviz.Digraph, path: Path, boxes: dict[Path, Any], name: str = "") -> None:
+def _fill(graph: graphviz.Digraph, path: Scopes, boxes: dict[Scopes, Any], name: str = "") -> None:
     """Add a scope's cards and its boxes. Boxes nest only a few levels, so this may recurse."""
     for card_name, attributes in boxes.get(path, ()):
         graph.node(card_name, **attributes)

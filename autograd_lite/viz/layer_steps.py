@@ -10,7 +10,7 @@ from . import style
 from .cards import TIMES
 from .diagram import Column, link_name, shown_units, unit_diagram, unit_name
 from .networks import columns_of, target_of
-from .page import Step, Steps, factor, few
+from .slides import Slide, Steps, factor, few
 from .style import number
 from .weights import indexed
 
@@ -44,11 +44,11 @@ class _Narrator:
         self.shown = [shown_units(column, max_units) for column in columns]
         self.scale = style.largest(column.delta for column in columns)
 
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[Slide]:
         lines = [f"x = {style.summary(self.columns[0].z)}", f"t = {style.summary(self.t)}"]
         layers = range(1, self.last + 1)
         return [
-            Step("Start with the input x and the target t", lines, self._cards(0)),
+            Slide("Start with the input x and the target t", lines, self._cards(0)),
             *map(self._forward, layers),
             *map(self._backward, reversed(layers)),
             self._gradients(),
@@ -87,12 +87,12 @@ class _Narrator:
         units = [(s, i) for s in sources for i in self.shown[s]]
         return [link_name(source, (c, j)) for source in units for j in self.shown[c]]
 
-    def _forward(self, c: int) -> Step:
+    def _forward(self, c: int) -> Slide:
         column, written_out = self.columns[c], self._adds_up(c)
         result = "y" if c == self.last else "z"
         function = "a" if column.activation == "linear" else f"{column.activation}(a)"
         heading = f"Forward through layer {c}: a = Σ w z + b, and {result} = {function}"
-        step = Step(heading, [], self._cards(c), self._links(c, column.sources))
+        step = Slide(heading, [], self._cards(c), self._links(c, column.sources))
         step.arrows += [link_name((c - 1, -1), (c, j)) for j in self.shown[c]]
         for j in self.shown[c]:
             pairs, bias = self._terms(c, j)
@@ -106,11 +106,11 @@ class _Narrator:
         step.lines += ["The network first applies the scaling that it stored."] * (not written_out)
         return step
 
-    def _backward(self, c: int) -> Step:
+    def _backward(self, c: int) -> Slide:
         column = self.columns[c]
         users = [k for k in range(c + 1, self.last + 1) if c in self.columns[k].sources]
         heading = f"Back to layer {c}: δ = h{_PRIME}(a) Σ w δ, over the units that it feeds"
-        step = Step(
+        step = Slide(
             "The output's error: δ = ∂E/∂a" if c == self.last else heading, [], self._cards(c)
         )
         step.arrows = [name for k in users for name in self._links(k, [c])]
@@ -143,9 +143,9 @@ class _Narrator:
         slope = factor(self.columns[c].delta[j] / total, 3) if total else f"h{_PRIME}(a)"
         return f"{slope} {TIMES} ({_sum_of_products(pairs) or 0}) = "
 
-    def _gradients(self) -> Step:
+    def _gradients(self) -> Slide:
         heading = "Done: each weight's gradient is the δ at its head times the z at its tail"
-        step = Step(heading, [], self._cards(self.last))
+        step = Slide(heading, [], self._cards(self.last))
         for c in range(self.last, 0, -1):
             column = self.columns[c]
             step.arrows += self._links(c, column.sources)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from .. import nn
-from ..core.float_errors import quietly
-from ..core.gradients import gradients
+from ..core.backward import gradients
 from ..core.graph import Graph
-from ..core.modes import changed
-from ..core.node import data_of
+from ..core.support.float_errors import quietly
+from ..core.support.modes import changed
+from ..core.support.reading import data_of
 from ..nn import scalar
 from ..nn.data import as_count, as_finite
 from . import style
@@ -112,7 +112,7 @@ def _scalar_columns(net: Any, example: Any) -> list[Column]:
         error = nn.sum_of_squares(np.stack(z), t)
     # A unit's error is the gradient of its bias.
     biases = [neuron.b for neurons in layers for neuron in neurons]
-    deltas = iter(quietly(gradients, Graph([error]), {error: 1.0}, biases))
+    deltas = iter(quietly(gradients, {error: 1.0}, Graph([error]), biases).values())
     for column in columns[1:]:
         column.delta = np.array([next(deltas) or 0.0 for _ in range(column.units)])
     return columns

@@ -11,6 +11,8 @@ from typing import Any
 
 import graphviz
 
+from ..stored import stored
+
 INSTALL = 'Run `pip install ".[viz]"` in the autograd_lite folder.'
 NO_RENDERER = f"Rendering a picture needs Graphviz. {INSTALL}"
 
@@ -31,6 +33,7 @@ def can_render() -> bool:
     return bool(find_spec("pygraphviz") or shutil.which("dot"))
 
 
+@stored
 class Picture(graphviz.Digraph):
     """A `graphviz.Digraph` that renders through pygraphviz where that is installed."""
 

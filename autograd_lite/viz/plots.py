@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.operands import as_floats
+from ..core.support.operands import as_floats
 from .picture import INSTALL
 from .style import LINE, NEGATIVE, POSITIVE, extremes
 

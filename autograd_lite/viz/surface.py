@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.modes import no_grad
-from ..core.node import data_of
-from ..core.operands import as_floats
+from ..core.support.modes import no_grad
+from ..core.support.operands import as_floats
+from ..core.support.reading import data_of
 from .plots import COLOURS, axes_or_new, by_name, legend
 from .style import ALARM, INK, LINE, MUTED, blend
 

@@ -6,8 +6,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+from ..core.detours.replay import op_of
 from ..core.node import Node
-from ..core.replay import op_of
 from .blocks import is_builtin
 
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")

@@ -322,3 +322,30 @@ def test_a_transform_frees_what_it_wrote_without_the_cycle_collector():
         assert seen[0]() is None
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("n", [6, 20_000])
+def test_overlapping_slices_add_up_whether_or_not_their_runs_are_sorted(n):
+    def f(p):
+        h = np.zeros(n + 4, like=p)
+        for start in (2, 0, 4, 1, 3):
+            h[start : start + n] += p * h[start] + start * p
+        h[3:5] = p[0]
+        return np.sum(np.sin(h) * np.arange(n + 4))
+
+    p, direction = np.random.default_rng(0).normal(size=(2, n)) / 10
+    value, gradient = ag.value_and_grad(f)(p)
+    assert_allclose(value, f(p))
+    slope = (f(p + 1e-6 * direction) - f(p - 1e-6 * direction)) / 2e-6
+    assert_allclose(gradient @ direction, slope, rtol=1e-5)
+
+
+def test_a_view_is_written_wherever_it_is_not_already():
+    def f(x):
+        h, other, key = x * 1.0, x * 2.0, slice(0, 1)
+        h[key] = h[key]
+        h[key] = other[key]
+        h[1:] = h[key]
+        return np.sum(h**2)
+
+    assert_allclose(ag.grad(f)(X), [16 * X[0], [0, 0]])

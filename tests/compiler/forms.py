@@ -3,7 +3,8 @@
 import contextlib
 from unittest import mock
 
-from autograd_lite.compiler import executable, loops, phases
+from autograd_lite.compiler import executable, phases
+from autograd_lite.compiler.machine import loops
 
 _identical = executable._identical
 

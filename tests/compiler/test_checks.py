@@ -18,9 +18,9 @@ def miscompile(monkeypatch):
     """Makes every program read its first input scaled by a factor."""
 
     def install(factor):
-        numbers = program.Program.numbers
+        numbers = program.CompiledTrace.numbers
         monkeypatch.setattr(
-            program.Program, "numbers", lambda self, x: numbers(self, [x[0] * factor, *x[1:]])
+            program.CompiledTrace, "numbers", lambda self, x: numbers(self, [x[0] * factor, *x[1:]])
         )
 
     return install

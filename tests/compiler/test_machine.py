@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd_lite as ag
-from autograd_lite.core.registry import PRIMITIVES
+from autograd_lite.core.support.registry import PRIMITIVES
 from benchmarks import scalar_programs as programs
 from tests.compiler.forms import running_as
 

@@ -11,7 +11,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd_lite as ag
-from autograd_lite.compiler import executable, phases, routines
+from autograd_lite.compiler import executable, phases
+from autograd_lite.compiler.machine import routines
 from benchmarks import array_programs
 from tests.compiler import random_arrays
 from tests.compiler.forms import is_one_native_call, running_as
@@ -155,7 +156,9 @@ def test_steps_that_need_numpys_loops_stay_numpys_without_them(monkeypatch):
 def test_a_machine_that_disagrees_is_not_used(monkeypatch):
     monkeypatch.setattr(executable, "LARGE", 10**9)
     monkeypatch.setattr(executable, "PATIENCE", 20)
-    monkeypatch.setattr("autograd_lite.compiler.machine.fold", lambda code: code.constants.fill(7))
+    monkeypatch.setattr(
+        "autograd_lite.compiler.machine.passes.fold", lambda code: code.constants.fill(7)
+    )
     f = ag.compile(lambda x: np.exp(x) * 2 + 1)
     for _ in range(30):
         assert_array_equal(f(np.zeros(3)), [3, 3, 3])

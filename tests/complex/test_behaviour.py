@@ -9,11 +9,11 @@ from numpy.testing import assert_allclose
 import autograd_lite as ag
 import autograd_lite.numpy as anp
 from autograd_lite import testing
-from autograd_lite.arrays.complex.elementary import SLOPES
+from autograd_lite.arrays.complex.elementary import RULES
 from autograd_lite.arrays.complex.pairs import from_parts
 
 P = np.array([0.7, -0.4, 1.3])
-UNARY = [np.exp, *(f for f in SLOPES if f.nin == 1), lambda z: z**0.3]
+UNARY = [np.exp, *(f for f in RULES if f.nin == 1), lambda z: z**0.3]
 QUADRANTS = np.array(
     [a * x + 1j * b * y for x, y in [(0.3, 0.6), (2, 1.5)] for a in (1, -1) for b in (1, -1)]
 )
@@ -77,6 +77,14 @@ def test_slopes_far_from_the_origin_neither_overflow_nor_cancel():
     assert_allclose(slopes(np.tanh, z, 1 + 0j)[1], [4 * cmath.exp(-60 - 2j), 0])
     z = np.array([1e200 + 1e200j])
     assert_allclose(slopes(np.log, z, 1 + 0j)[1], 1 / z)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(("f", "at_one"), [(np.sqrt, 0.5), (np.log, 1.0)])
+def test_an_infinite_slope_is_kept_unless_it_is_unselected(f, at_one):
+    x = np.array([0.0, 1.0])
+    assert_allclose(ag.grad(lambda x: np.sum(f(x + 0j).real))(x), [np.inf, at_one])
+    assert_allclose(ag.grad(lambda x: f(x + 0j)[1].real)(x), [0, at_one])
 
 
 def test_the_modulus_has_a_kink_at_zero_and_its_square_has_none():

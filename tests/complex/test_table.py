@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 import autograd_lite as ag
 import autograd_lite.numpy as anp
 from autograd_lite.arrays.complex.pairs import COMPLEX
-from autograd_lite.core.registry import display_name
+from autograd_lite.core.support.registry import display_name
 
 RNG = np.random.default_rng(5)
 POINT, DIRECTION = RNG.normal(size=(2, 2, 3, 3))
@@ -118,7 +118,7 @@ WRITES = [
     "np.add.at(w, [0, 0], v)",
     "np.subtract.at(w, ([1, 1], [2, 2]), s)",
 ]
-TARGETS = ["z * 2", "x.T + 1j", "np.array(C)", "np.ones((3, 3), complex)"]
+TARGETS = ["z * 2", "x.T + 1j", "(x.T + 1j) / 2", "np.array(C)", "np.ones((3, 3), complex)"]
 
 
 def program(statements, module):

@@ -18,8 +18,8 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import Tensor, Value
-from autograd_lite.core.collector import BUILT
 from autograd_lite.core.node import Node
+from autograd_lite.core.support.collector import BUILT
 from autograd_lite.nn.scalar import MLP
 
 FIELDS = [name for name in Node.__slots__ if name != "__weakref__"]
@@ -141,7 +141,7 @@ def test_a_pickle_names_nothing_that_only_one_kind_has():
     a = Value(2.0, label="a")
     a.grad = 3.0
     expected = (
-        b"cautograd_lite.core.node\n_restored_leaf\np0\n(cautograd_lite.core.value\nValue\np1\n"
+        b"cautograd_lite.stored\nrestored_leaf\np0\n(cautograd_lite\nValue\np1\n"
         b"F2.0\nF3.0\nVa\np2\ntp3\nRp4\n."
     )
     assert pickle.dumps(a, 0) == expected

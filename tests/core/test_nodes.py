@@ -245,12 +245,12 @@ def test_habits_from_pytorch(leaf):
 
 
 def test_an_interrupted_scalar_backward_changes_no_grad(monkeypatch):
-    def interrupt(node):
+    def interrupt(*args):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("autograd_lite.core.scalar_sweep.serial_of", interrupt)
+    monkeypatch.setattr("autograd_lite.core.door.elements", interrupt)
     a = Value(1.0)
     a.grad = 7.0
     with pytest.raises(KeyboardInterrupt):
-        (a * a).backward()
+        (a * a * Tensor([2.0])[0]).backward()
     assert a.grad == 7

@@ -7,7 +7,7 @@ import pytest
 
 import autograd_lite as ag
 import autograd_lite.numpy as anp
-from autograd_lite.core.registry import load_all
+from autograd_lite.core.support.registry import load_all
 
 # They take sizes, names, files, dates or bits, and never numbers that could vary smoothly.
 NO_DERIVATIVE = """bartlett base_repr binary_repr blackman broadcast_shapes busday_count

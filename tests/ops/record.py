@@ -36,7 +36,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from autograd_lite.core.registry import display_name, load_all
+from autograd_lite.core.support.registry import display_name, load_all
 
 POSITIVE = (0.2, 3.0)
 UNIT = (-0.9, 0.9)

@@ -9,10 +9,11 @@ from numpy.testing import assert_allclose
 
 import autograd_lite as ag
 from autograd_lite import testing
-from autograd_lite.core.node import Node, data_of
-from autograd_lite.core.operands import Foreignness
-from autograd_lite.core.registry import FUNCTIONS, PRIMITIVES, display_name
-from autograd_lite.core.sweep import Patch
+from autograd_lite.core.node import Node
+from autograd_lite.core.support.hints import Patch
+from autograd_lite.core.support.operands import Foreignness
+from autograd_lite.core.support.reading import data_of
+from autograd_lite.core.support.registry import FUNCTIONS, PRIMITIVES, display_name
 from autograd_lite.tracing.trees import flatten
 from tests.ops.record import Record, all_records
 

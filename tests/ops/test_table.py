@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from autograd_lite.core.registry import FUNCTIONS, display_name
+from autograd_lite.core.support.registry import FUNCTIONS, display_name
 from tests.ops.record import all_records
 
 PAGE = Path(__file__).parents[2] / "docs" / "operations.md"

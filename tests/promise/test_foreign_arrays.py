@@ -60,6 +60,9 @@ ON_SERIES = {
     "mask": lambda s: s[s > 1.5].std() + (s[s > 1.5] * OTHER).sum(),
     "ufuncs": lambda s: special.erf(np.log(abs(-s))).std() + np.clip(s, 0, 4).std() + (s > 3).sum(),
     "missing": lambda s: s.fillna(2.0).std() + s.dropna().iloc[1] * s.count() + s.isna().sum(),
+    "choices": lambda s: (
+        s.where(s > 2.5, s.mean()) * s.mask(s > 4, 2.0).clip(upper=s.mean())
+    ).sum(),
     "values": lambda s: np.nansum(s.values * OTHER.values) + s.to_numpy()[0] + next(iter(s)),
     "copies": lambda s: s.copy().std() + copy.deepcopy(s).std() + s.sort_index().iloc[1],
     "type": lambda s: s.sum() if isinstance(s, pd.Series) else -s.sum(),
@@ -228,6 +231,18 @@ def test_what_cannot_be_followed_is_refused_or_runs_uncompiled(data, f, advice, 
         expected = f(data)
     with pytest.warns(match="uncompiled|ignore the 'mask'"):
         assert_allclose(ag.compile(f)(data), expected)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [lambda s, a: s.fillna(a), lambda s, a: s.clip(upper=a), lambda s, a: s.where(s > 2, a)],
+)
+def test_a_plain_series_refuses_a_node_with_advice_that_works(f):
+    s, a = gappy(Y), np.array(2.5)
+    with pytest.raises(AttributeError, match=r"s \+ 0 \* a"):
+        ag.grad(lambda a: f(s, a).sum())(2.5)
+    found = ag.grad(lambda a: f(s + 0 * a, a).sum())(2.5)
+    assert_allclose(found, slopes(lambda a: f(s, a).sum(), a))
 
 
 def test_a_mask_is_never_dropped_from_a_result():

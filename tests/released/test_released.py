@@ -1,11 +1,16 @@
 """What a release pickled or saved opens whole, and behaves as it did then."""
 
+import io
 import json
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+import autograd_lite as ag
 from autograd_lite import bayes, nn
 from tests.released import specimens
 
@@ -69,3 +74,46 @@ def test_an_old_model_can_be_fitted(path):
     data = (specimens.TIME, specimens.DECAYED) if path.stem == "law" else (specimens.X, specimens.T)
     assert nn.fit(model, *data, weight_decay=0.01).converged
     assert bayes.fit(model, *data).beta ** -0.5 < 0.2
+
+
+PUBLIC = {"", ".nn", ".nn.scalar", ".bayes", ".viz", ".testing", ".sklearn", ".stored"}
+
+
+def modules_named_by(thing):
+    found = set()
+
+    class Listing(pickle.Unpickler):
+        def find_class(self, module, name):
+            found.add((module, name))
+            return super().find_class(module, name)
+
+    Listing(io.BytesIO(pickle.dumps(thing))).load()
+    return {
+        (module, name)
+        for module, name in found
+        if module.startswith("autograd_lite") and module[len("autograd_lite") :] not in PUBLIC
+    }
+
+
+def test_a_new_pickle_names_no_file():
+    X, T = specimens.X, specimens.T
+    classes = bayes.fit(nn.MLP([2, 1], output="sigmoid"), X, T > 0)
+    counts = bayes.fit(nn.MLP([2, 1], output="exp"), X, np.arange(24) % 3)
+    mixture, robust = nn.MLP([2, 6], loss=nn.Mixture(2)), nn.MLP([2, 1], loss=nn.Huber(1.0))
+    transforms = ag.value_and_grad, ag.jacobian, ag.hessian, ag.hvp, ag.vmap, ag.checkpoint
+    things = [
+        *map(opened, SEEN),
+        *(classes, classes.predict(X), counts, counts.predict(X), mixture, mixture.distribution(X)),
+        *(robust, nn.fit(robust, X, T)),
+        *(transform(specimens.bowl) for transform in transforms),
+        ag.jacobian(specimens.bowl, sparse=True),
+        ag.primitive(specimens.swish, specimens.decay),
+    ]
+    assert not modules_named_by(things)
+
+
+def test_a_pickle_opens_in_a_process_that_has_imported_nothing():
+    code = "import pickle, sys; pickle.loads(open(sys.argv[1], 'rb').read())"
+    for name in ("format-1/fit_result", "format-2/steps", "format-2/entry_points"):
+        path = Path(__file__).parent / f"{name}.pickle"
+        subprocess.run([sys.executable, "-c", code, path], check=True)

@@ -169,7 +169,7 @@ def test_a_sparse_product_is_never_made_dense():
     steps = sparse.diags([-1.0, 1.0], [0, 1], (size - 1, size), format="csr")
     slope = ag.grad(lambda x: np.sum(steps @ x))(np.zeros(size))
     assert slope[0] == -1 and slope[-1] == 1 and not slope[1:-1].any()
-    assert type(steps) is scipy.sparse.csr_matrix
+    assert type(steps) is sparse.csr_matrix
 
 
 def test_a_sparse_matrix_is_assembled_from_lists_and_not_by_writing():

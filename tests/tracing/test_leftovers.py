@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import autograd_lite as ag
-from autograd_lite.core.modes import current
+from autograd_lite.core.support.modes import current
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*uncompiled")
 

@@ -172,3 +172,10 @@ def test_a_nan_that_came_in_does_not_excuse_a_later_error():
     fast = ag.compile(f)
     assert np.isnan(fast(np.array([np.nan, 1.0]))[0])
     assert fast(np.array([-1.0, 1.0])).tolist() == [0, 0]
+
+
+def test_a_dict_that_iterates_in_its_own_way_is_read_as_it_is_stored():
+    table = scipy.sparse.dok_matrix((2, 2))
+    fast = ag.compile(ag.grad(lambda x: x * table[0, 1]))
+    for table[0, 1] in (2.0, 3.0):
+        assert fast(1.0) == table[0, 1]

@@ -12,22 +12,27 @@ from functools import partial
 
 import numpy as np
 
-from ...core.hints import Operand, Operation
-from ...core.node import Array, Node, shape_of
-from ...core.operands import holds_nodes
-from ...core.registry import FUNCTIONS
-from ...ops.declaring import elementwise
-from .pairs import COMPLEX, from_parts, full_parts, on_complex, operand, paired, parts
+from ...core.node import Node
+from ...core.primitive import declare
+from ...core.support.hints import Array, Operand, Operation
+from ...core.support.registry import FUNCTIONS, PRIMITIVES
+from .packing import packed, unpacked
+from .pairs import COMPLEX, full_parts, on_complex, operand, paired, parts
 
 
-def _by_parts(ufunc: np.ufunc, *operands: Operand) -> Array:
+def _by_parts(ufunc: np.ufunc, join: Operation, *operands: Operand) -> Array:
     reals, imaginaries = zip(*map(parts, operands), strict=True)
-    return paired(ufunc(*reals), ufunc(*imaginaries))
+    return join(ufunc(*reals), ufunc(*imaginaries))
 
 
-_ufunc: np.ufunc
-for _ufunc in (np.add, np.subtract, np.negative, np.positive, np.rint):
-    COMPLEX[_ufunc] = partial(_by_parts, _ufunc)
+_JOINED_BY: dict[Operation, tuple[np.ufunc, ...]] = {
+    paired: (np.add, np.subtract, np.negative, np.positive, np.rint),
+    np.logical_and: (np.equal, np.isfinite),
+    np.logical_or: (np.not_equal, np.isnan, np.isinf),
+}
+for _join, _ufuncs in _JOINED_BY.items():
+    for _ufunc in _ufuncs:
+        COMPLEX[_ufunc] = partial(_by_parts, _ufunc, _join)
 
 
 @on_complex(np.multiply)
@@ -66,86 +71,74 @@ COMPLEX[np.square] = lambda z: multiply(z, z)
 COMPLEX[np.reciprocal] = lambda z: np.divide(1.0, z)
 
 
-def _root(x: Array, y: Array) -> Array:
-    return np.sqrt(paired(x, y))
+def _times_i(z: Array) -> Array:
+    """`1j * z`, with the signs of its zeros kept."""
+    return paired(-z.imag, +z.real)
 
 
-def _power_by_base(z: Array, w: Array) -> Array:
-    return w * np.power(z, np.where(w == 0, 1.0, w) - 1.0)
+def _arcsin_rule(g: Array, out: Array, z: Array) -> Array:
+    # Subtracting a real number keeps the sign of an imaginary zero, and so the side of a cut.
+    return g / np.sqrt(-(z - 1.0)) / np.sqrt(z - -1.0)
 
 
-def _power_by_exponent(z: Array, w: Array) -> Array:
-    return np.power(z, w) * np.log(np.where(z == 0, 1.0, z))
-
-
-# The derivatives of each holomorphic function. Those with roots are written on the parts, so that
-# on a cut they take the same side as the function.
-SLOPES: dict[np.ufunc, tuple[Operation, ...]] = {
-    np.divide: (lambda z, w: np.divide(1.0, w), lambda z, w: -np.divide(np.divide(z, w), w)),
-    np.power: (_power_by_base, _power_by_exponent),
-    np.sqrt: (lambda z: 0.5 / np.sqrt(z),),
-    np.exp2: (lambda z: math.log(2.0) * np.exp2(z),),
-    np.expm1: (np.exp,),
-    np.log: (lambda z: 1.0 / z,),
-    np.log2: (lambda z: 1.0 / math.log(2.0) / z,),
-    np.log10: (lambda z: 1.0 / math.log(10.0) / z,),
-    np.log1p: (lambda z: 1.0 / (1.0 + z),),
-    np.sin: (np.cos,),
-    np.cos: (lambda z: -np.sin(z),),
-    np.tan: (lambda z: _sech_squared(paired(-z.imag, +z.real)),),
-    np.sinh: (np.cosh,),
-    np.cosh: (np.sinh,),
-    np.tanh: (lambda z: _sech_squared(z),),
-    np.arcsin: (lambda z: 1.0 / _root(1.0 - z.real, -z.imag) / _root(1.0 + z.real, +z.imag),),
-    np.arccos: (lambda z: -1.0 / _root(1.0 - z.real, -z.imag) / _root(1.0 + z.real, +z.imag),),
-    np.arctan: (lambda z: 1.0 / (z + 1j) / (z - 1j),),
-    np.arcsinh: (lambda z: 1.0 / _root(1.0 - z.imag, +z.real) / _root(1.0 + z.imag, -z.real),),
-    np.arccosh: (lambda z: 1.0 / _root(z.real - 1.0, +z.imag) / _root(z.real + 1.0, +z.imag),),
-    np.arctanh: (lambda z: 1.0 / (1.0 - z) / (1.0 + z),),
-}
-
-
-def _sech_squared(z: Array) -> Array:
+def _tanh_rule(g: Array, out: Array, z: Array) -> Array:
     """In a form that neither overflows nor cancels far from the imaginary axis."""
     decay = np.exp(np.where(z.real < 0, 2.0, -2.0) * z)
-    return 4.0 * decay / np.square(1.0 + decay)
+    return g * (4.0 * decay / np.square(1.0 + decay))
 
 
-def _arguments(reals: tuple[Array, ...]) -> list[Array]:
-    """Each two reals as one complex number. A rule's nodes are the graph's, so they are copied."""
-    pairs = zip(reals[::2], reals[1::2], strict=True)
-    return [from_parts(x, y) if holds_nodes((x, y)) else paired(x, y) for x, y in pairs]
+# One rule for each operand, written as that of a real function would be.
+RULES: dict[np.ufunc, tuple[Operation, ...]] = {
+    np.power: (
+        lambda g, out, z, w: g * (w * np.power(z, np.where(w == 0, 1.0, w) - 1.0)),
+        lambda g, out, z, w: g * (out * np.log(np.where(z == 0, 1.0, z))),
+    ),
+    np.sqrt: (lambda g, out, z: g / (2.0 * out),),  # at 0 a product would turn inf into NaN
+    np.log: (lambda g, out, z: g / z,),
+    np.log2: (lambda g, out, z: g / math.log(2.0) / z,),
+    np.log10: (lambda g, out, z: g / math.log(10.0) / z,),
+    np.log1p: (lambda g, out, z: g / (1.0 + z),),
+    np.tan: (lambda g, out, z: _tanh_rule(g, out, _times_i(z)),),
+    np.tanh: (_tanh_rule,),
+    np.arcsin: (_arcsin_rule,),
+    np.arccos: (lambda g, out, z: _arcsin_rule(-g, out, z),),
+    np.arctan: (lambda g, out, z: g / (z + 1j) / (z - 1j),),
+    np.arcsinh: (lambda g, out, z: _arcsin_rule(g, out, _times_i(z)),),
+    np.arccosh: (lambda g, out, z: g / np.sqrt(z - 1.0) / np.sqrt(z - -1.0),),
+    np.arctanh: (lambda g, out, z: g / (1.0 - z) / (1.0 + z),),
+}
+# The rules of these real operations hold as they are.
+for _ufunc in (np.divide, np.exp2, np.expm1, np.sin, np.cos, np.sinh, np.cosh):
+    RULES[_ufunc] = PRIMITIVES[_ufunc.__name__].rules
 
 
-def _part_of(*reals: Array, function: np.ufunc, imaginary: bool) -> Array:
-    arguments = _arguments(reals)
-    if any(map(shape_of, arguments)):  # single numbers follow the arrays' precision
-        arguments = [z if shape_of(z) else complex(z) for z in arguments]  # type: ignore[misc]
-    value = function(*arguments)
-    return np.array(value.imag if imaginary else value.real)[()]
+def _value(*arrays: Array, ufunc: np.ufunc) -> Array:
+    """NumPy's own, so branch cuts and accuracy are too. Single numbers follow arrays' precision."""
+    operands = [unpacked(x) if x.ndim > 1 else complex(*x) for x in arrays]
+    return packed(np.asarray(ufunc(*operands)))
 
 
-def _part_rule(
-    g: Array, out: Array, *reals: Array, function: np.ufunc, imaginary: bool
-) -> list[Array]:
-    """The Cauchy-Riemann equations."""
-    arguments, found = _arguments(reals), []
-    for slope in SLOPES[function]:
-        x, y = parts(slope(*arguments))
-        found += [g * y, g * x] if imaginary else [g * x, g * -y]
-    return found
+def _share(position: int, g: Array, *arrays: Array, ufunc: np.ufunc) -> Array:
+    """By the Cauchy-Riemann equations, the transpose of a slope is its conjugate."""
+    share = RULES[ufunc][position](np.conjugate(unpacked(g)), *map(unpacked, arrays))
+    return packed(np.conjugate(share))
 
 
-# The value is NumPy's own, so branch cuts and accuracy are too.
-_part = elementwise("complex_part", _part_of, joint=_part_rule)
+_on_packed = declare(
+    "complex_ufunc",
+    _value,
+    partial(_share, 0),
+    partial(_share, 1),
+    reach=(lambda live, *arrays, ufunc: np.any(live, axis=-1, keepdims=True),) * 2,
+    acts_on=1,
+)
 
 
-def _holomorphic(function: np.ufunc, *operands: Operand) -> Array:
-    reals = [x for z in operands for x in parts(z)]
-    return paired(*[_part(*reals, function=function, imaginary=i) for i in (False, True)])
+def _holomorphic(ufunc: np.ufunc, *operands: Operand) -> Array:
+    return unpacked(_on_packed(*map(packed, operands), ufunc=ufunc))
 
 
-for _ufunc in SLOPES:
+for _ufunc in RULES:
     COMPLEX[_ufunc] = partial(_holomorphic, _ufunc)
 
 
@@ -154,21 +147,12 @@ def power(z: Operand, w: Operand) -> Array:
     return multiply(z, z) if type(w) is int and w == 2 else _holomorphic(np.power, z, w)
 
 
-def _either_part(test: np.ufunc, join: np.ufunc, *operands: Operand) -> Array:
-    reals, imaginaries = zip(*map(parts, operands), strict=True)
-    return join(test(*reals), test(*imaginaries))
-
-
 def _ordered(strictly: np.ufunc, ufunc: np.ufunc, z: Operand, w: Operand) -> Array:
     """NumPy orders complex numbers by their real parts first."""
     (a, b), (c, d) = parts(z), parts(w)
     return np.logical_or(strictly(a, c), np.logical_and(a == c, ufunc(b, d)))
 
 
-for _ufunc in (np.equal, np.isfinite):
-    COMPLEX[_ufunc] = partial(_either_part, _ufunc, np.logical_and)
-for _ufunc in (np.not_equal, np.isnan, np.isinf):
-    COMPLEX[_ufunc] = partial(_either_part, _ufunc, np.logical_or)
 for _strictly, _or_equal in ((np.less, np.less_equal), (np.greater, np.greater_equal)):
     COMPLEX.update({f: partial(_ordered, _strictly, f) for f in (_strictly, _or_equal)})
 COMPLEX[np.isreal] = lambda x: full_parts(x)[1] == 0

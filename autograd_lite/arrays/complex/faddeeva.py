@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 
-from ...core.hints import Operand
-from ...core.node import Array
-from ...core.registry import implements
+from ...core.support.hints import Array, Operand
+from ...core.support.registry import implements
 from ...ops.special.errors import line_shape
 from .pairs import on_complex, paired, parts
 

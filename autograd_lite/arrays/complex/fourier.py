@@ -1,6 +1,6 @@
 """`np.fft`. A transform is linear, and its rule is the transform in the other direction.
 
-The three operations work along one axis. They hold complex numbers in a last axis of length 2.
+The three operations work along one axis, on packed complex numbers.
 """
 
 from __future__ import annotations
@@ -13,13 +13,15 @@ from typing import Literal
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ...core.hints import Operand, Operation
-from ...core.node import Array
 from ...core.primitive import Primitive, declare
-from ...core.registry import FUNCTIONS
+from ...core.support.hints import Array, Operand, Operation
+from ...core.support.registry import FUNCTIONS
 from ...ops.indexing import index
-from ...ops.joining import concatenated, stacked
-from .pairs import COMPLEX, full_parts, is_complex, operand, paired
+from ...ops.joining import concatenated
+from ...ops.linalg.matrices import as_floating
+from ...ops.shapes import swapaxes
+from .packing import packed, unpacked
+from .pairs import COMPLEX, is_complex, operand
 
 Norm = Literal["backward", "ortho", "forward"]
 _OPPOSITE: dict[Norm | None, Norm] = {
@@ -28,14 +30,6 @@ _OPPOSITE: dict[Norm | None, Norm] = {
     "ortho": "ortho",
     "forward": "backward",
 }
-
-
-def _as_complex(x: Array) -> Array:
-    return np.ascontiguousarray(x).view(np.result_type(x, 1j))[..., 0]
-
-
-def _as_real(z: Array) -> Array:
-    return np.ascontiguousarray(z)[..., None].view(z.real.dtype)
 
 
 def _repeats(n: int, dtype: np.dtype) -> Array:
@@ -47,8 +41,8 @@ def _repeats(n: int, dtype: np.dtype) -> Array:
 
 _complex: Primitive = declare(
     "fft",
-    lambda x, inverse, norm: _as_real(
-        (np.fft.ifft if inverse else np.fft.fft)(_as_complex(x), norm=norm)
+    lambda x, inverse, norm: packed(
+        (np.fft.ifft if inverse else np.fft.fft)(unpacked(x), norm=norm)
     ),
     lambda g, out, x, inverse, norm: _complex(g, inverse=not inverse, norm=_OPPOSITE[norm]),
     linear=True,
@@ -56,7 +50,7 @@ _complex: Primitive = declare(
 )
 _of_real: Primitive = declare(
     "rfft",
-    lambda x, norm: _as_real(np.fft.rfft(x, norm=norm)),
+    lambda x, norm: packed(np.fft.rfft(x, norm=norm)),
     lambda g, out, x, norm: _to_real(
         g / _repeats(x.shape[-1], g.dtype), n=x.shape[-1], norm=_OPPOSITE[norm]
     ),
@@ -65,19 +59,20 @@ _of_real: Primitive = declare(
 )
 _to_real: Primitive = declare(
     "irfft",
-    lambda x, n, norm: np.fft.irfft(_as_complex(x), n, norm=norm),
+    lambda x, n, norm: np.fft.irfft(unpacked(x), n, norm=norm),
     lambda g, out, x, n, norm: _of_real(g, norm=_OPPOSITE[norm]) * _repeats(n, g.dtype),
     linear=True,
     acts_on=2,
 )
 
 
-def _resized(x: Array, n: int) -> Array:
-    """Cut short, or filled up with zeros, along the last axis."""
-    x = x if x.dtype.kind == "f" else x.astype(float)
-    if n > x.shape[-1]:
-        return concatenated(x, np.zeros((*x.shape[:-1], n - x.shape[-1]), x.dtype), axis=-1)
-    return x if n == x.shape[-1] else index(x, key=(slice(n),), leading=x.ndim - 1)
+def _resized(x: Array, n: int, axis: int) -> Array:
+    """Cut short, or filled up with zeros."""
+    shape = list(x.shape)
+    shape[axis] = missing = n - shape[axis]
+    if missing > 0:
+        return concatenated(x, np.zeros(shape, x.dtype), axis=axis - x.ndim)
+    return index(x, key=(slice(n),), leading=axis) if missing else x
 
 
 def _along(
@@ -88,25 +83,23 @@ def _along(
         raise ValueError(f"norm must be 'backward', 'ortho' or 'forward', but got {norm!r}.")
     if name == "rfft" and is_complex(a):
         raise TypeError("A real transform needs real numbers. Use np.fft.fft for complex ones.")
-    x, y = full_parts(a)
-    axis = normalize_axis_index(axis, np.ndim(x))
-    last = axis == x.ndim - 1
-    x, y = (x, y) if last else (np.swapaxes(x, axis, -1), np.swapaxes(y, axis, -1))
-    usual = 2 * (x.shape[-1] - 1) if name == "irfft" else x.shape[-1]
+    x = as_floating(a) if name == "rfft" else packed(a)
+    last = x.ndim - (1 if name == "rfft" else 2)
+    axis = normalize_axis_index(axis, last + 1)
+    usual = 2 * (x.shape[axis] - 1) if name == "irfft" else x.shape[axis]
     n = usual if n is None else operator.index(n)
     if n < 1:
         raise ValueError(f"A Fourier transform needs one point or more, but n is {n}.")
+    x = _resized(x, n // 2 + 1 if name == "irfft" else n, axis)
+    x = x if axis == last else swapaxes(x, axis, last)
     if name == "rfft":
-        out = _of_real(_resized(x, n), norm=norm)
+        out = _of_real(x, norm=norm)
+    elif name == "irfft":
+        out = _to_real(x, n=n, norm=norm)
     else:
-        count = n // 2 + 1 if name == "irfft" else n
-        z = stacked(_resized(x, count), _resized(y, count), axis=-1)
-        if name == "irfft":
-            out = _to_real(z, n=n, norm=norm)
-            return out if last else np.swapaxes(out, axis, -1)
-        out = _complex(z, inverse=name == "ifft", norm=norm)
-    found = [index(out, key=(i,), leading=x.ndim) for i in (0, 1)]
-    return paired(*(found if last else [+np.swapaxes(part, axis, -1) for part in found]))
+        out = _complex(x, inverse=name == "ifft", norm=norm)
+    out = out if axis == last else swapaxes(out, axis, last)
+    return out if name == "irfft" else unpacked(out)
 
 
 def _over_axes(

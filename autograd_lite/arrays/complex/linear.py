@@ -5,20 +5,21 @@ from __future__ import annotations
 import inspect
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import DTypeLike
 
-from ...core.hints import Operand
-from ...core.node import Array, shape_of
-from ...core.operands import Pair, holds_nodes
-from ...core.protocols import VIEWS, apply
-from ...core.registry import FUNCTIONS, display_name, unsupported
+from ...core.interface.protocols import VIEWS, apply
+from ...core.support.hints import Array, Operand
+from ...core.support.operands import Pair, holds_nodes
+from ...core.support.reading import shape_of
+from ...core.support.registry import FUNCTIONS, display_name, unsupported
 from ...ops.shapes import copy
-from ..blanks import on_plain_arrays, writable
+from ..buffers import on_plain_arrays, writable
 from .pairs import COMPLEX, SHARING, full_parts, is_complex, on_complex, paired, parts
 
 Function = Callable[..., Any]
@@ -66,8 +67,7 @@ def _real_call(key: Function, args: list[object], options: dict[str, object]) ->
 def _pairs_of(real: Any, imag: Any) -> object:
     if isinstance(real, (list, tuple)):
         return type(real)(map(_pairs_of, real, imag))
-    found = None if real is None else paired(real, imag)
-    return writable(found)
+    return None if real is None else writable(paired(real, imag))
 
 
 def linear(key: Function, data: str = "") -> Function:
@@ -106,12 +106,10 @@ _IN_THE_FIRST = """reshape ravel squeeze expand_dims transpose matrix_transpose 
     broadcast_arrays meshgrid split array_split hsplit vsplit dsplit atleast_1d atleast_2d
     atleast_3d stack concatenate hstack vstack dstack column_stack block tile repeat resize delete
     take take_along_axis copy array asarray asanyarray ascontiguousarray asfortranarray cumsum mean
-    gradient round around unstack cumulative_sum"""
+    gradient round around unstack cumulative_sum nan_to_num fft.fftshift fft.ifftshift
+    linalg.diagonal linalg.trace linalg.matrix_transpose lib.stride_tricks.sliding_window_view
+    ndarray.reshape ndarray.transpose ndarray.copy ndarray.flatten"""
 _OTHERS: dict[Function, str] = {
-    **dict.fromkeys([sliding_window_view, np.fft.fftshift, np.fft.ifftshift], ""),
-    **dict.fromkeys([np.linalg.diagonal, np.linalg.trace, np.linalg.matrix_transpose], ""),
-    **dict.fromkeys([np.ndarray.reshape, np.ndarray.transpose], ""),
-    **dict.fromkeys([np.ndarray.copy, np.ndarray.flatten], ""),
     np.sum: "a initial",
     np.append: "arr values",
     np.insert: "arr values",
@@ -125,7 +123,6 @@ _OTHERS: dict[Function, str] = {
     np.ediff1d: "ary to_end to_begin",
     np.linspace: "start stop",
     np.interp: "fp left right",
-    np.nan_to_num: "x",
 }
 _WRITERS: dict[Function, str] = {
     np.fill_diagonal: "a val",
@@ -136,11 +133,11 @@ _WRITERS: dict[Function, str] = {
     np.copyto: "dst src",
 }
 for _name in _IN_THE_FIRST.split():
-    if hasattr(np, _name):
-        linear(getattr(np, _name))
+    with suppress(AttributeError):  # it came with a later NumPy
+        linear(attrgetter(_name)(np))
 for _key, _data in _OTHERS.items():
     linear(_key, _data)
-SHARING.difference_update({np.array})
+SHARING.discard(np.array)
 
 
 def _writer(write: Function, *args: object, **options: object) -> None:

@@ -5,15 +5,13 @@ A + iB acts on vectors as the real matrix [[A, -B], [B, A]] does, so most work i
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
 from functools import partial, reduce
 from typing import Literal
 
 import numpy as np
 
-from ...core.hints import Axis, Operand
-from ...core.node import Array
+from ...core.support.hints import Array, Axis, Operand
 from ...ops.declaring import from_the_end
 from ...ops.linalg.determinants import SlogdetResult
 from ...ops.linalg.matrices import as_matrices, per_matrix
@@ -36,6 +34,10 @@ def extracted(real: Array) -> Array:
     """The complex matrix that `real` stands for."""
     m, n = (length // 2 for length in real.shape[-2:])
     return paired(+real[..., :m, :n], +real[..., m:, :n])
+
+
+def _from_halves(real: Array, axis: int) -> Array:
+    return paired(*[+part for part in np.split(real, 2, axis)])
 
 
 def side_by_side(z: Array) -> Array:
@@ -68,8 +70,7 @@ def solve(a: Operand, b: Operand) -> Array:
         raise ValueError(
             f"np.linalg.solve needs b of shape ({n},) or (..., {n}, k), but got {np.shape(x)}."
         )
-    found = np.linalg.solve(real, np.concatenate([x, y], axis))
-    return paired(*[+part for part in np.split(found, 2, axis)])
+    return _from_halves(np.linalg.solve(real, np.concatenate([x, y], axis)), axis)
 
 
 @on_complex(np.linalg.inv)
@@ -79,16 +80,14 @@ def inv(a: Operand) -> Array:
 
 @on_complex(np.linalg.pinv)
 def pinv(a: Operand, rcond: float | None = None) -> Array:
-    x, y = matrix_parts(a, "pinv", square=False)
-    return extracted(np.linalg.pinv(embedded(x, y), rcond))
+    return extracted(np.linalg.pinv(embedded(*matrix_parts(a, "pinv", square=False)), rcond))
 
 
 @on_complex(np.linalg.lstsq)
 def lstsq(a: Operand, b: Operand, rcond: float | None = None) -> tuple[object, ...]:
     real = embedded(*matrix_parts(a, "lstsq", square=False))
-    found, residuals, rank, _ = np.linalg.lstsq(real, np.concatenate(full_parts(b)), rcond)
-    x = paired(*[+part for part in np.split(found, 2)])
-    return x, residuals, rank // 2, np.linalg.svdvals(operand(a))
+    x, residuals, rank, _ = np.linalg.lstsq(real, np.concatenate(full_parts(b)), rcond)
+    return _from_halves(x, 0), residuals, rank // 2, np.linalg.svdvals(operand(a))
 
 
 @on_complex(np.linalg.cholesky)
@@ -138,8 +137,7 @@ def slogdet(a: Operand) -> tuple[Array, Array]:
 
 @on_complex(np.linalg.matrix_power)
 def matrix_power(a: Operand, n: int) -> Array:
-    real = embedded(*matrix_parts(a, "matrix_power"))
-    return extracted(np.linalg.matrix_power(real, operator.index(n)))
+    return extracted(np.linalg.matrix_power(embedded(*matrix_parts(a, "matrix_power")), n))
 
 
 @on_complex(np.linalg.multi_dot)
@@ -165,9 +163,9 @@ def norm(
     keepdims: bool = False,
 ) -> Array:
     z = operand(x)
-    axes = tuple(range(z.ndim)) if axis is None else np.atleast_1d(axis).tolist()
+    axes = from_the_end(axis, z)
     if ord is None or (ord, len(axes)) in ((2, 1), ("fro", 2)):
-        return vector_norm(z, axis=tuple(axes), keepdims=keepdims)
+        return vector_norm(z, axis=axes, keepdims=keepdims)
     if len(axes) != 2 or ord not in (2, -2, "nuc"):
         return np.linalg.norm(abs(z), ord, axis, keepdims)
     s = np.linalg.svdvals(np.moveaxis(z, axes, (-2, -1)))

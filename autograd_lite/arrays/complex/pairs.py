@@ -9,17 +9,18 @@ from typing import Any, Literal, SupportsIndex, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ...core.callers import passing_for
-from ...core.hints import Operand
-from ...core.messages import lost_gradient, refusal, unknown_options
-from ...core.node import Array, Node, Shape, data_of, latest, shape_of
-from ...core.operands import Pair, as_operand, holds_nodes
-from ...core.protocols import WRITABLE_ARRAYS, key_of, with_precision
-from ...core.registry import display_name, implements, unsupported
+from ...core.interface.protocols import WRITABLE_ARRAYS, key_of, with_precision
+from ...core.node import Node
+from ...core.support.callers import passing_for
+from ...core.support.hints import Array, Operand, Shape
+from ...core.support.messages import lost_gradient, refusal, unknown_options
+from ...core.support.operands import Pair, as_operand, holds_nodes
+from ...core.support.reading import data_of, latest, shape_of
+from ...core.support.registry import display_name, implements, unsupported
 from ...ops.declaring import float_type
 from ...ops.shapes import astype, broadcast, copy
 from ..attributes import FLAT
-from ..blanks import as_blank, on_plain_arrays, writable
+from ..buffers import as_buffer, on_plain_arrays, writable
 from ..memory import View
 from ..writes import writes_in_place
 
@@ -59,12 +60,9 @@ def parts(z: object) -> tuple[Array, Array]:
     if holds_nodes(z):
         z = np.stack(list(z.flat)).reshape(z.shape) if isinstance(z, np.ndarray) else z
         return parts(COMPLEX[np.asarray](z))
-    plain: Any = z if type(z) is complex else np.asarray(z, complex if _boxed(z) else None)[()]
+    boxed = getattr(z, "dtype", None) == object  # noqa: E721
+    plain: Any = z if type(z) is complex else np.asarray(z, complex if boxed else None)[()]
     return plain.real, plain.imag
-
-
-def _boxed(z: object) -> bool:
-    return getattr(z, "dtype", None) == object  # noqa: E721
 
 
 def full_parts(z: object) -> tuple[Array, Array]:
@@ -114,7 +112,7 @@ def _as_array(x: Any, shape: Shape, dtype: np.dtype) -> Any:
     if shape_of(x) != shape:
         x = broadcast(x, shape=shape)
     if not isinstance(x, Node):
-        return as_blank(np.array(x, dtype))
+        return as_buffer(np.array(x, dtype))
     return x if x.dtype == dtype else _as_array(astype(x, dtype), shape, dtype)
 
 
@@ -132,7 +130,7 @@ def from_parts(real: Operand, imag: Operand, *, shared: bool = False) -> Any:
         return paired(real, imag)  # type: ignore[arg-type]
     x, y = latest(as_operand(real)), latest(as_operand(imag))
     if shape_of(x) and not holds_nodes([x, y]):
-        return paired(as_blank(np.array(x, np.result_type(x, 1.0))), y)
+        return paired(as_buffer(np.array(x, np.result_type(x, 1.0))), y)
     return paired(*[copy(part) if holds_nodes(part) and part.shape else part for part in (x, y)])
 
 
@@ -230,9 +228,8 @@ class Complex(Pair):
     def __array_ufunc__(
         self, ufunc: np.ufunc, how: str, *args: object, **options: object
     ) -> object:
-        if not holds_nodes([*args, *options.values()]) and how != "at":
-            return call(getattr(ufunc, how), args, options)
-        return call(key_of(ufunc, how), args, options)
+        plain = not holds_nodes([*args, *options.values()]) and how != "at"
+        return call(getattr(ufunc, how) if plain else key_of(ufunc, how), args, options)
 
     def __array_function__(
         self,
@@ -258,11 +255,10 @@ class Complex(Pair):
     def __float__(self) -> float:
         return float(self.__complex__())  # type: ignore[arg-type]  # raises, as for any complex
 
-    def __copy__(self) -> Complex:
+    def __deepcopy__(self, memo: object = None) -> Complex:
         return call(np.copy, (self,), {})
 
-    def __deepcopy__(self, memo: object) -> Complex:
-        return self.__copy__()
+    __copy__ = __deepcopy__
 
     def _numbers(self) -> Array:
         return _joined(data_of(self.real), data_of(self.imag))
@@ -281,6 +277,10 @@ class ComplexArray(Complex):
     __slots__ = ()
     flat = FLAT
 
+    def __init__(self, real: Array, imag: Array) -> None:
+        object.__setattr__(self, "real", real)  # from here on, assigning a part writes into it
+        object.__setattr__(self, "imag", imag)
+
     def __len__(self) -> int:
         return self.shape[0]
 
@@ -295,11 +295,10 @@ class ComplexArray(Complex):
         self.real[key], self.imag[key] = parts(value)
 
     def __setattr__(self, name: str, value: object) -> None:
-        if name in ("real", "imag") and hasattr(self, name):
-            if value is not (part := getattr(self, name)):  # `z.real += x` assigns what it read
-                part[...] = value
-        else:
+        if name not in Pair.__slots__:
             object.__setattr__(self, name, value)
+        elif value is not (part := getattr(self, name)):  # `z.real += x` assigns what it read
+            part[...] = value
 
     def fill(self, value: object) -> None:
         """Write one number into every element."""

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ...core.hints import Axis, Operand, Operation
-from ...core.node import Array
-from ...core.registry import FUNCTIONS, unsupported
+from ...core.support.hints import Array, Axis, Operand, Operation
+from ...core.support.registry import FUNCTIONS, unsupported
+from ...ops.cumulative import along_last
 from ...ops.reductions import gathered, with_kept_axes
+from ...ops.ufunc_methods import scan
 from .linear import Function, positional_names, real_dtype
 from .pairs import COMPLEX, full_parts, is_complex, on_complex, operand, paired, parts
 
@@ -20,15 +21,15 @@ from .pairs import COMPLEX, full_parts, is_complex, on_complex, operand, paired,
 def multilinear(function: Operation, *factors: Operand) -> Array:
     """A function that is linear in each factor, as a sum over every choice of their parts."""
     choices = [list(enumerate(parts(z)))[: 1 + is_complex(z)] for z in factors]
-    sums: list[Any] = [None, None]
+    sums: dict[int, Array] = {}
     for choice in itertools.product(*choices):
-        negative, imaginary = divmod(sum(power for power, _ in choice) % 4, 2)
-        term, total = function(*[part for _, part in choice]), sums[imaginary]
-        if total is None:
-            sums[imaginary] = -term if negative else term
-        else:
-            sums[imaginary] = total - term if negative else total + term
-    return paired(sums[0], 0.0 if sums[1] is None else sums[1])
+        powers_of_i, chosen = zip(*choice, strict=True)
+        negative, imaginary = divmod(sum(powers_of_i) % 4, 2)
+        term = function(*chosen)
+        if imaginary in sums:  # the first term of each part is positive
+            term = sums[imaginary] - term if negative else sums[imaginary] + term
+        sums[imaginary] = term
+    return paired(sums[0], sums.get(1, 0.0))
 
 
 def _bilinear(key: Function, conjugated: int | None = None) -> None:
@@ -43,20 +44,10 @@ def _bilinear(key: Function, conjugated: int | None = None) -> None:
     COMPLEX[key] = product
 
 
-for _name in (
-    "matmul",
-    "dot",
-    "inner",
-    "outer",
-    "tensordot",
-    "kron",
-    "cross",
-    "convolve",
-    "matvec",
-):
-    for _module in (np, np.linalg):
-        if hasattr(_module, _name):
-            _bilinear(getattr(_module, _name))
+_BILINEAR = "matmul dot inner outer tensordot kron cross convolve matvec"
+for _name, _module in itertools.product(_BILINEAR.split(), (np, np.linalg)):
+    if hasattr(_module, _name):
+        _bilinear(getattr(_module, _name))
 for _key in (np.vdot, np.vecdot, np.linalg.vecdot, getattr(np, "vecmat", np.vdot)):
     _bilinear(_key, conjugated=0)
 _bilinear(np.correlate, conjugated=1)
@@ -106,25 +97,28 @@ def prod(a: Operand, axis: Axis = None, *, keepdims: bool = False) -> Array:
     while z.shape[-1] != 1:  # by halves, with no division, so that zeros are exact
         if z.shape[-1] % 2 or not z.shape[-1]:
             z = np.concatenate([z, np.ones((*z.shape[:-1], 1), z.dtype)], -1)
-        z = z[..., ::2] * z[..., 1::2] if z.shape[-1] > 1 else z
+        else:
+            z = z[..., ::2] * z[..., 1::2]
     return paired(*[+with_kept_axes(part[..., 0], x, axis, keepdims) for part in parts(z)])
 
 
 @on_complex(np.cumprod)
 def cumprod(a: Array, axis: int | None = None) -> Array:
-    z, span = np.ravel(a) if axis is None else np.moveaxis(a, axis, -1), 1
-    while span < z.shape[-1]:
-        z = np.concatenate([z[..., :span], z[..., :-span] * z[..., span:]], -1)
-        span *= 2
-    return +(z if axis is None else np.moveaxis(z, -1, axis))
+    return +along_last(partial(scan, np.multiply), np.ravel(a) if axis is None else a, axis or 0)
 
 
-for _name, _key in {"add": np.sum, "multiply": np.prod}.items():
-    COMPLEX[f"numpy.{_name}.reduce"] = partial(
-        lambda reduce, array, axis=0, **options: reduce(array, axis, **options), COMPLEX[_key]
-    )
-COMPLEX["numpy.add.accumulate"] = lambda array, axis=0: np.cumsum(array, axis)
-COMPLEX["numpy.multiply.accumulate"] = lambda array, axis=0: cumprod(array, axis)
+def _ufunc_method(function: Operation, array: Array, axis: Axis = 0, **options: Any) -> Array:
+    return function(array, axis, **options)
+
+
+_UFUNC_METHODS: dict[str, Operation] = {
+    "numpy.add.reduce": np.sum,
+    "numpy.add.accumulate": np.cumsum,
+    "numpy.multiply.reduce": prod,
+    "numpy.multiply.accumulate": cumprod,
+}
+for _name, _function in _UFUNC_METHODS.items():
+    COMPLEX[_name] = partial(_ufunc_method, _function)
 
 
 @on_complex(np.argsort)
@@ -141,19 +135,18 @@ def sort(a: Array, axis: int | None = -1, kind: str | None = None) -> Array:
 FUNCTIONS[np.sort_complex] = COMPLEX[np.sort_complex] = lambda a: np.sort(a) + 0j
 
 
-def _extreme(sign: float, a: Array, axis: int | None = None) -> Array:
-    """The position of the first element that is least once multiplied by `sign`."""
-    x, y = parts(a)
-    return np.take(argsort(paired(sign * x, sign * y), axis), 0, axis)
+def _least(a: Array, axis: int | None = None) -> Array:
+    """The position of the first element that is least."""
+    return np.take(argsort(a, axis), 0, axis)
 
 
-def _at_extreme(sign: float, a: Array, axis: int | None = None) -> Array:
+def _at_extreme(position: Operation, a: Array, axis: int | None = None) -> Array:
     if axis is None:
-        return np.ravel(a)[_extreme(sign, a)]
-    found = np.take_along_axis(a, np.expand_dims(_extreme(sign, a, axis), axis), axis)
+        return np.ravel(a)[position(a)]
+    found = np.take_along_axis(a, np.expand_dims(position(a, axis), axis), axis)
     return np.take(found, 0, axis)
 
 
-COMPLEX[np.argmin], COMPLEX[np.argmax] = partial(_extreme, 1.0), partial(_extreme, -1.0)
-COMPLEX[np.min] = COMPLEX[np.amin] = partial(_at_extreme, 1.0)
-COMPLEX[np.max] = COMPLEX[np.amax] = partial(_at_extreme, -1.0)
+COMPLEX[np.argmin], COMPLEX[np.argmax] = _least, lambda a, axis=None: _least(-a, axis)
+COMPLEX[np.min] = COMPLEX[np.amin] = partial(_at_extreme, _least)
+COMPLEX[np.max] = COMPLEX[np.amax] = partial(_at_extreme, COMPLEX[np.argmax])

@@ -11,10 +11,9 @@ from typing import Literal
 
 import numpy as np
 
-from ...core.hints import Operand
-from ...core.node import Array
 from ...core.primitive import declare
-from ...core.registry import implements, unsupported
+from ...core.support.hints import Array, Operand
+from ...core.support.registry import implements, unsupported
 from ...ops.linalg.matrices import per_matrix
 from ...ops.linalg.smoothness import smooth_to, tolerance, trusted_orders
 from ...ops.linalg.spectra import EighResult, separation, unless_kinked

@@ -1,7 +1,7 @@
 """Nodes that stand for a Series, a data frame or a masked array, and act as one."""
 
-from . import surface  # noqa: F401 (it gives Shadowed its behaviour)
-from .shadows import (
+from . import dispatch  # noqa: F401 (it gives ForeignTensor its behaviour)
+from .wrappers import (
     Labelled,
     Labels,
     around,

@@ -1,7 +1,8 @@
 """L-BFGS and conjugate gradients.
 
-They are written here because their frame is renewed as they go, without their forgetting what
-they have learnt. That saves most of the steps on a network, and no library's version allows it.
+They are written here because their preconditioner is renewed as they go, without their forgetting
+what they have learnt. That saves most of the steps on a network, and no library's version allows
+it.
 """
 
 from __future__ import annotations
@@ -13,10 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .frames import Diagonal, Frame, Spectrum
+from .convergence import Iterate
 from .history import Stop, Tracker
 from .objective import UNSOLVED, Objective
-from .survey import Survey
+from .preconditioners import Diagonal, Preconditioner, Spectrum
 
 
 class Point(NamedTuple):
@@ -28,12 +29,12 @@ class Point(NamedTuple):
 
 
 class QuasiNewton:
-    """L-BFGS: the frame, corrected by how the gradient changed over the last few steps."""
+    """L-BFGS: the preconditioner, corrected by how the gradient changed over the last few steps."""
 
     flatness = (-0.9, math.inf)  # the slopes at which a line search may end, over its first one
 
     def __init__(self, memory: int, *, rescale: bool = True) -> None:
-        self.rescale = rescale  # whether the frame takes its size from the latest step
+        self.rescale = rescale  # whether the preconditioner takes its size from the latest step
         self.pairs: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=memory)
 
     def learn(self, before: Point, after: Point) -> None:
@@ -41,14 +42,16 @@ class QuasiNewton:
         if (curvature := float(step @ change)) > 0:
             self.pairs.append((step, change, curvature))
 
-    def propose(self, here: Point, frame: Frame) -> np.ndarray:
+    def propose(self, here: Point, preconditioner: Preconditioner) -> np.ndarray:
         """The step to try first."""
         q, amounts = -here.gradient, []
         for step, change, curvature in reversed(self.pairs):
             amounts.append(step @ q / curvature)
             q -= amounts[-1] * change
         _, change, curvature = self.pairs[-1]
-        q = frame.solve(q) * (curvature / (change @ frame.solve(change)) if self.rescale else 1.0)
+        q = preconditioner.solve(q) * (
+            curvature / (change @ preconditioner.solve(change)) if self.rescale else 1.0
+        )
         for step, change, curvature in self.pairs:
             q += (amounts.pop() - change @ q / curvature) * step
         return q
@@ -62,21 +65,21 @@ class Conjugate(QuasiNewton):
     def __init__(self) -> None:
         super().__init__(1)
 
-    def propose(self, here: Point, frame: Frame) -> np.ndarray:
-        (step, change, curvature), downhill = self.pairs[0], -frame.solve(here.gradient)
+    def propose(self, here: Point, preconditioner: Preconditioner) -> np.ndarray:
+        (step, change, curvature), downhill = self.pairs[0], -preconditioner.solve(here.gradient)
         direction = downhill + max(-(change @ downhill) / curvature, 0.0) * step
         return direction * (curvature / -(here.gradient @ direction))  # gain as the last step did
 
 
 def line_searches(
-    objective: Objective, here: Point, frame: Frame, method: QuasiNewton
+    objective: Objective, here: Point, preconditioner: Preconditioner, method: QuasiNewton
 ) -> Iterator[Point]:
     """Each new point, until a line search gains nothing."""
     while True:
         if method.pairs:
-            step = method.propose(here, frame)
+            step = method.propose(here, preconditioner)
         else:  # no further than would take the whole objective away, were it a parabola
-            step = -frame.solve(here.gradient)
+            step = -preconditioner.solve(here.gradient)
             step *= min(1.0, abs(here.value) / -(here.gradient @ step)) or 1.0
         if objective.is_bounded:
             held = (here.gradient == 0) & (
@@ -88,7 +91,7 @@ def line_searches(
             return
         method.learn(here, found)
         if objective.is_bounded and np.any((found.gradient == 0) != (here.gradient == 0)):
-            yield found  # other weights are held now, which needs another frame
+            yield found  # other weights are held now, which needs another preconditioner
             return
         before, here = here, found
         yield here
@@ -141,12 +144,12 @@ def _between(low: tuple[float, float, float], high: tuple[float, float, float]) 
     return low[0] + width * min(max(share, 0.1), 0.9)
 
 
-def _shaken(survey: Survey, seed: int) -> Point:
+def _shaken(iterate: Iterate, seed: int) -> Point:
     """A point just beside a kink, on which the slope may point nowhere down although a way does."""
-    assert isinstance(survey.frame, Spectrum)
-    axes, objective = survey.frame.unit_steps(), survey.objective
+    assert isinstance(iterate.preconditioner, Spectrum)
+    axes, objective = iterate.preconditioner.unit_steps(), iterate.objective
     step = axes @ np.random.default_rng(seed).normal(size=axes.shape[1])
-    w = objective.inside(survey.w + 1e-4 * math.sqrt(abs(survey.value)) * step)
+    w = objective.inside(iterate.w + 1e-4 * math.sqrt(abs(iterate.value)) * step)
     return Point(w, *objective.value_and_gradient(w))
 
 
@@ -164,32 +167,32 @@ def with_line_searches(
     # early stopping relies on. A law's first steps are cautious, since it may be far from linear.
     unchecked = not np.any(objective.decay) or tracker.held_out is not None
     cautious = objective.is_law or (unchecked and not objective.is_skewed)
-    survey, began = Survey(objective, w), tracker.steps
-    while survey.distance > tolerance:
-        if not survey.is_finite:
+    iterate, began = Iterate(objective, w), tracker.steps
+    while iterate.distance > tolerance:
+        if not iterate.is_finite:
             raise Stop("no gradient" if wedged == math.inf else "stalled")
-        start = here = Point(survey.w, survey.value, survey.gradient)
-        frame = survey.frame
+        start = here = Point(iterate.w, iterate.value, iterate.gradient)
+        preconditioner = iterate.preconditioner
         if cautious:
-            frame = survey.by_weight if objective.is_law else Diagonal(np.ones(w.size))
+            preconditioner = iterate.by_weight if objective.is_law else Diagonal(np.ones(w.size))
         fresh, last, stalled = not method.pairs, tracker.steps, True
         renewal = last + min(last - began + 10, 100 + last // 10)
-        for here in line_searches(objective, start, frame, method):
+        for here in line_searches(objective, start, preconditioner, method):
             tracker.record(here.w, here.value)
             if may_settle and tracker.has_settled():
                 raise Stop("settled")
             if tracker.is_creeping(tolerance):
                 raise Stop("stalled")
-            hopeful = tracker.steps % 5 == 0 and survey.distance_for(*here[1:]) <= tolerance / 2
+            hopeful = tracker.steps % 5 == 0 and iterate.distance_for(*here[1:]) <= tolerance / 2
             if hopeful or tracker.steps >= renewal:
                 stalled = False
                 break
         if stalled:
-            gained = start.value - here.value > survey.rounding
+            gained = start.value - here.value > iterate.rounding
             if fresh and not (cautious or gained):
                 if not (slides and here.value < wedged - tolerance * abs(here.value)):
                     return
-                wedged, here = here.value, _shaken(survey, tracker.steps)
+                wedged, here = here.value, _shaken(iterate, tracker.steps)
             method.pairs.clear()
         cautious = cautious and not stalled and not (objective.is_law and tracker.steps >= 30)
-        survey = survey if here is start else Survey(objective, here.w)
+        iterate = iterate if here is start else Iterate(objective, here.w)

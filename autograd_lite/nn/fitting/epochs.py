@@ -10,10 +10,10 @@ import numpy as np
 
 from ...core.value import Value
 from ..optimisers import Adam, GradientDescent, Optimiser
-from .frames import Spectrum
+from .convergence import Iterate
 from .history import Tracker
 from .objective import Objective
-from .survey import Survey
+from .preconditioners import Spectrum
 
 _ROUND = 30  # epochs between one look at the distance and the next, at first
 _HOPELESS = 1e3  # a ratio of curvatures with which plain steps would take too long
@@ -41,7 +41,7 @@ def in_epochs(
     objective, count = tracker.objective, len(tracker.objective.data.t)
     batches = math.ceil(count / schedule.batch_size)
     if whiten := schedule.learning_rate is None and _needs_whitening(objective, w):
-        change = _whitened_steps(Survey(objective, w), schedule, batches)
+        change = _whitened_steps(Iterate(objective, w), schedule, batches)
     else:
         change = schedule.optimiser(_plain_rate(objective, w, schedule, batches))._change
     gradient = objective.value_and_gradient(w)[1]
@@ -56,11 +56,11 @@ def in_epochs(
                     w = objective.inside(w + change(objective.value_and_gradient(w, rows)[1]))
                 value = objective.value(w)
             tracker.record(w, value)
-        survey = Survey(objective, w)
-        if survey.distance <= tolerance:
+        iterate = Iterate(objective, w)
+        if iterate.distance <= tolerance:
             return
-        if whiten and survey.is_finite:
-            change = _whitened_steps(survey, schedule, batches)
+        if whiten and iterate.is_finite:
+            change = _whitened_steps(iterate, schedule, batches)
 
 
 def _plain_rate(objective: Objective, w: np.ndarray, schedule: Schedule, batches: int) -> float:
@@ -81,16 +81,16 @@ def _needs_whitening(objective: Objective, w: np.ndarray) -> bool:
 
 
 def _whitened_steps(
-    survey: Survey, schedule: Schedule, batches: int
+    iterate: Iterate, schedule: Schedule, batches: int
 ) -> Callable[[np.ndarray], np.ndarray]:
     """The method's steps along axes of equal curvature, at a rate that suits the way to go."""
-    assert isinstance(survey.frame, Spectrum)
-    objective, axes = survey.objective, survey.frame.unit_steps()
-    slopes, reach = survey.gradient @ axes, 1.0
+    assert isinstance(iterate.preconditioner, Spectrum)
+    objective, axes = iterate.objective, iterate.preconditioner.unit_steps()
+    slopes, reach = iterate.gradient @ axes, 1.0
     while (
         reach > 1e-9
-        and objective.value(objective.inside(survey.w - reach * axes @ slopes))
-        > survey.value + survey.rounding
+        and objective.value(objective.inside(iterate.w - reach * axes @ slopes))
+        > iterate.value + iterate.rounding
     ):
         reach /= 4
     if schedule.method == "adam":

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...stored import stored
 from .objective import Objective
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ _PATH_ELEMENTS = 250_000  # 2 MB of weights, past which the path is thinned
 _WINDOW, _SHORT_WINDOW = 100, 20  # steps over which a rate of gain is measured
 
 
+@stored
 @dataclass(frozen=True, eq=False)
 class History:
     """What happened at each step of a fit. Step 0 is the start; with batches a step is an epoch.

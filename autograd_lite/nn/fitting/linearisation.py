@@ -8,10 +8,10 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..curvature import gauss_newton
-from .frames import Diagonal, Spectrum, column_sizes
+from ..derivatives.curvature import gauss_newton
+from .convergence import distance, rounding_at
 from .objective import Objective
-from .survey import distance, rounding_at
+from .preconditioners import Diagonal, Spectrum, column_sizes
 
 _PROBE = 0.1  # how far along a step the bend of the residuals is measured
 _MAX_BEND = 0.75  # of a step's length
@@ -40,7 +40,7 @@ class Local(Protocol):
 
     @property
     def distance(self) -> float:
-        """How far away the minimum is, as in `survey`."""
+        """How far away the minimum is, as in `convergence`."""
 
     def attempt(self, damping: float) -> Trial:
         """Try the step that this damping gives. Where there is none, the value is infinite."""
@@ -208,7 +208,7 @@ class Linearisation:
         return -(solved @ self.B + u) if self.dual else -solved
 
     def solve(self, gradient: np.ndarray) -> np.ndarray:
-        """As a frame."""
+        """As a preconditioner."""
         return -self.unit * self.step(0 * self.r, self.unit * gradient)
 
     def attempt(self, damping: float) -> Trial:

@@ -11,16 +11,16 @@ import numpy as np
 
 from ...compiler import compile
 from ...compiler.executable import call_pinned
-from ...core.messages import NoSolution
-from ...core.modes import no_grad
-from ...core.node import data_of
-from ...core.operands import as_operand
+from ...core.support.messages import NoSolution
+from ...core.support.modes import no_grad
+from ...core.support.operands import as_operand
+from ...core.support.reading import data_of
 from ...transforms.derivatives import value_and_grad, vjp
 from ...transforms.jacobians import hessian
-from ..curvature import exact_hessian
 from ..data import Array, Examples, WrongShape
+from ..derivatives.curvature import exact_hessian
+from ..derivatives.jacobians import jacobian_at
 from ..errors import error_at
-from ..jacobians import jacobian_at
 from ..likelihoods import Gaussian
 from ..models import Model
 from ..networks import Network

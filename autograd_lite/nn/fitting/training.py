@@ -11,6 +11,8 @@ from pickle import PicklingError
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ...advice import advising
+from ...stored import stored
 from ...transforms.jacobians import MAX_ELEMENTS, check_dense_size
 from ..data import (
     Examples,
@@ -22,10 +24,9 @@ from ..data import (
     require_choice,
     require_constant,
 )
+from ..derivatives.per_example import is_separable
 from ..errors import examples
 from ..models import Model, require_model
-from ..spelling import spelled
-from ..sweeps import is_separable
 from .epochs import Schedule
 from .history import History
 from .objective import Objective, Penalty
@@ -38,6 +39,7 @@ class ConvergenceWarning(UserWarning):
     """A fit ended somewhere other than at a minimum. The model has the best weights it found."""
 
 
+@stored
 @dataclass(frozen=True, eq=False)
 class FitResult:
     """What `nn.fit` found.
@@ -57,7 +59,7 @@ class FitResult:
     scores: np.ndarray = field(repr=False)
 
 
-@spelled
+@advising
 def fit(
     model: Model,
     X: ArrayLike,

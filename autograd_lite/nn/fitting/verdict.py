@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...core.modes import no_grad
+from ...core.support.modes import no_grad
 from ..networks import Network
-from .frames import Spectrum
+from .convergence import Iterate
 from .history import Tracker
 from .objective import Objective
-from .survey import Survey
+from .preconditioners import Spectrum
 
 
 def verdict(tracker: Tracker, method: str, reason: str, accepted: float) -> tuple[bool, str]:
@@ -36,14 +36,14 @@ def verdict(tracker: Tracker, method: str, reason: str, accepted: float) -> tupl
             "stopped falling. To go on, give a tolerance such as 1e-4."
         )
 
-    survey, exact_law = Survey(objective, w), objective.is_law and objective.is_exact
-    distance = survey.distance if survey.distance <= accepted else survey.proven_distance()
-    doubt = _degeneracy(survey, start) if exact_law and survey.is_finite else ""
-    if (distance <= accepted and not doubt) or (exact_law and _is_pinned(survey, start, accepted)):
+    iterate, exact_law = Iterate(objective, w), objective.is_law and objective.is_exact
+    distance = iterate.distance if iterate.distance <= accepted else iterate.proven_distance()
+    doubt = _degeneracy(iterate, start) if exact_law and iterate.is_finite else ""
+    if (distance <= accepted and not doubt) or (exact_law and _is_pinned(iterate, start, accepted)):
         return True, f"Converged after {steps}."
     if objective.has_kinks and reason == "stalled" and method != "cg" and not doubt:
         return True, f"Converged after {steps}, at a kink: the objective has stopped falling."
-    if exact_law and reason == "stalled" and not doubt and _is_blurred(survey, start):
+    if exact_law and reason == "stalled" and not doubt and _is_blurred(iterate, start):
         return True, f"Converged after {steps}, as closely as the function's own accuracy allows."
     if reason == "no gradient":
         return False, (
@@ -86,20 +86,20 @@ def _paralysis(objective: Objective, net: Network, w: np.ndarray, start: np.ndar
     return ""
 
 
-def _degeneracy(survey: Survey, start: np.ndarray) -> str:
+def _degeneracy(iterate: Iterate, start: np.ndarray) -> str:
     """Why a law's vanishing gradient may not mean a minimum, if there is a reason."""
-    objective, free = survey.objective, survey.free
-    if abs(survey.value) <= survey.rounding:
+    objective, free = iterate.objective, iterate.free
+    if abs(iterate.value) <= iterate.rounding:
         return ""
-    if (idle := np.flatnonzero(free & (survey.by_weight.curvatures == 0))).size:
+    if (idle := np.flatnonzero(free & (iterate.by_weight.curvatures == 0))).size:
         model = objective.model
         named = ", ".join(model._labels[i] for i in idle)
         which = (
             named if model._layout.by_keyword or model.fixed else f"at positions {idle.tolist()}"
         )
         return f"the weights {which} have no effect on the outputs, and were not fitted"
-    assert isinstance(survey.frame, Spectrum)
-    if (rank := len(survey.frame.axes)) < free.sum():
+    assert isinstance(iterate.preconditioner, Spectrum)
+    if (rank := len(iterate.preconditioner.axes)) < free.sum():
         root = np.where(free, objective.root(objective.elsewhere(start)), 0.0)
         if np.isfinite(root).all() and rank < len(Spectrum.of(root).axes):
             return (
@@ -108,21 +108,25 @@ def _degeneracy(survey: Survey, start: np.ndarray) -> str:
     return ""
 
 
-def _is_blurred(survey: Survey, start: np.ndarray) -> bool:
+def _is_blurred(iterate: Iterate, start: np.ndarray) -> bool:
     """Whether the short way left is lost in the function's errors, as in a solver's tolerance.
 
     The objective then does not follow its own gradient along that way.
     """
-    objective, w, step = survey.objective, survey.w, survey.frame.solve(survey.gradient)
-    if survey.distance > 1e-2 or np.any(abs(step) > 1e-3 * np.maximum(abs(w), abs(start))):
+    objective, w, step = (
+        iterate.objective,
+        iterate.w,
+        iterate.preconditioner.solve(iterate.gradient),
+    )
+    if iterate.distance > 1e-2 or np.any(abs(step) > 1e-3 * np.maximum(abs(w), abs(start))):
         return False
     ahead, behind = (objective.value(objective.inside(w + sign * step)) for sign in (1, -1))
-    return bool(0.5 < abs((ahead - behind) / (2 * survey.gradient @ step) - 1) < np.inf)
+    return bool(0.5 < abs((ahead - behind) / (2 * iterate.gradient @ step) - 1) < np.inf)
 
 
-def _is_pinned(survey: Survey, start: np.ndarray, tolerance: float) -> bool:
+def _is_pinned(iterate: Iterate, start: np.ndarray, tolerance: float) -> bool:
     """Whether the exact Hessian shows a minimum, as it may where the Jacobian is singular."""
-    objective, w, free = survey.objective, survey.w, survey.free
+    objective, w, free = iterate.objective, iterate.w, iterate.free
     try:
         H = (objective.hessian(w) + objective.decay * np.eye(w.size))[np.ix_(free, free)]
     except (TypeError, NotImplementedError):  # a law may have only first derivatives
@@ -131,5 +135,5 @@ def _is_pinned(survey: Survey, start: np.ndarray, tolerance: float) -> bool:
     H = H / scale / scale[:, None]
     if not np.isfinite(H).all() or np.linalg.eigvalsh(H).min(initial=1.0) < 1e-10:
         return False
-    step = np.linalg.solve(H, survey.gradient[free] / scale) / scale
+    step = np.linalg.solve(H, iterate.gradient[free] / scale) / scale
     return bool(np.all(np.abs(step) <= tolerance * np.maximum(np.abs(w), np.abs(start))[free]))

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...core.hints import Operand
-from ...core.node import Array
 from ...core.primitive import declare
-from ...core.registry import implements
+from ...core.support.hints import Array, Operand
+from ...core.support.registry import implements
 from .matrices import as_1x1, as_matrices, per_matrix
 from .solving import inverse
 

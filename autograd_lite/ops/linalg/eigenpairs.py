@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...core.node import Array
+from ...core.support.hints import Array
 from .matrices import per_matrix
 
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...core.hints import Operand
-from ...core.node import Array
 from ...core.primitive import declare
-from ...core.registry import implements
-from .matrices import as_1x1, as_matrices, mirrored, per_matrix
+from ...core.support.hints import Array, Operand
+from ...core.support.registry import implements
+from .matrices import as_1x1, as_matrices, lower_triangle, mirrored, per_matrix
 from .smoothness import smooth_to, stand_in, trusted_orders
 from .solving import inverse, solved
 
@@ -16,9 +15,11 @@ QRResult = type(np.linalg.qr(np.eye(0)))
 
 
 def _cholesky_rule(g: Array, out: Array, a: Array) -> Array:
+    lower = lower_triangle(a.shape[-1])
     half_on_diagonal = 1 - np.eye(a.shape[-1], dtype=a.dtype) / 2
     back = inverse(out.mT, strict=False)
-    return back @ (np.tril(out.mT @ np.tril(g)) * half_on_diagonal) @ back.mT
+    inner = np.where(lower, out.mT @ np.where(lower, g, 0.0), 0.0)
+    return back @ (inner * half_on_diagonal) @ back.mT
 
 
 _cholesky = per_matrix("cholesky", np.linalg.cholesky, _cholesky_rule)  # of symmetric matrices

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ...core.aliases import stop_gradient
+from ...core.detours.nodes import stop_gradient
 from ...core.primitive import declare
-from ...core.registry import implements
+from ...core.support.registry import implements
 from ..products import row
 from .matrices import as_1x1, as_floating, as_matrices, mirrored
 from .smoothness import smooth_to, stand_in, tolerance

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
-from ...core.hints import Operand
-from ...core.node import Array, shape_of
-from ...core.operands import as_operand
 from ...core.primitive import Primitive, Rule, declare
-from ..shapes import astype, reshaped
+from ...core.support.hints import Array, Operand
+from ...core.support.operands import as_operand
+from ...core.support.reading import shape_of
+from ..shapes import astype, matrix_transpose, reshaped
 
 
 def as_floating(x: object) -> Array:
@@ -30,10 +31,16 @@ def as_matrices(a: Operand, function: str, square: bool = False) -> Array:
     return a
 
 
+@functools.lru_cache(maxsize=8)
+def lower_triangle(size: int) -> np.ndarray:
+    """The mask of a square matrix's diagonal and all below it."""
+    return np.broadcast_to(np.tri(size, dtype=bool), (size, size))  # which is read-only
+
+
 def mirrored(a: Array, upper: bool) -> Array:
     """The symmetric matrix that NumPy sees when it reads only one triangle of `a`."""
-    lower = np.tri(a.shape[-1], dtype=bool)
-    return np.where(lower.T if upper else lower, a, a.mT)
+    lower = lower_triangle(a.shape[-1])
+    return np.where(lower.T if upper else lower, a, matrix_transpose(a))
 
 
 def as_1x1(x: Array) -> Array:

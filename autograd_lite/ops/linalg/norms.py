@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ...core.aliases import stop_gradient
-from ...core.hints import Axes, Axis, Operand
-from ...core.node import Array
+from ...core.detours.nodes import stop_gradient
 from ...core.primitive import declare
-from ...core.registry import implements
+from ...core.support.hints import Array, Axes, Axis, Operand
+from ...core.support.registry import implements
 from ..declaring import from_the_end
 from ..reductions import spread, total
 from ..shapes import astype, moveaxis, with_shape

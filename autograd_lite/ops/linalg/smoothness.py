@@ -10,8 +10,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ...core.node import Array
 from ...core.primitive import Primitive
+from ...core.support.hints import Array
 from ..declaring import elementwise
 
 

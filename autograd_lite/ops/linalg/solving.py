@@ -7,10 +7,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ...core.hints import Operand
-from ...core.node import Array
-from ...core.operands import as_operand
-from ...core.registry import implements
+from ...core.support.hints import Array, Operand
+from ...core.support.operands import as_operand
+from ...core.support.registry import implements
 from ..products import column, dot
 from ..shapes import reshaped
 from .matrices import as_floating, as_matrices, per_matrix

@@ -6,10 +6,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ...core.hints import Operand
-from ...core.node import Array
 from ...core.primitive import declare
-from ...core.registry import implements
+from ...core.support.hints import Array, Operand
+from ...core.support.registry import implements
 from ..declaring import elementwise
 from ..products import row
 from ..shapes import reshaped

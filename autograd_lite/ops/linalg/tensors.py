@@ -8,9 +8,8 @@ from typing import Literal
 
 import numpy as np
 
-from ...core.hints import Operand
-from ...core.node import Array
-from ...core.registry import FUNCTIONS, implements
+from ...core.support.hints import Array, Operand
+from ...core.support.registry import FUNCTIONS, implements
 from ..polynomials import ALSO_COMPLEX, as_array
 
 

@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from ...core.node import Array
 from ...core.primitive import Primitive, Rule
+from ...core.support.hints import Array
 from ..declaring import elementwise
 from .naming import in_float64, scipy_special, special
 

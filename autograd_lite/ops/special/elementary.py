@@ -6,9 +6,9 @@ import math
 
 import numpy as np
 
-from ...core.node import Array
 from ...core.primitive import Primitive
-from ...core.registry import FUNCTIONS
+from ...core.support.hints import Array
+from ...core.support.registry import FUNCTIONS
 from ..activations import sigmoid
 from ..arithmetic import widened
 from ..declaring import elementwise

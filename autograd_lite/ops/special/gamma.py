@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from ...core.node import Array
 from ...core.primitive import Primitive
+from ...core.support.hints import Array
 from ..declaring import elementwise, float_type
 from .naming import scipy_special, special
 

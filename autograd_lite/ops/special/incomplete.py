@@ -7,8 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from ...core.node import Array
 from ...core.primitive import Primitive
+from ...core.support.hints import Array
 from ..activations import sigmoid
 from .elementary import log_expit, xlog1py, xlogy
 from .gamma import betaln, gammaln, polygamma, psi

@@ -7,8 +7,8 @@ from types import ModuleType
 
 import numpy as np
 
-from ...core.node import Array
 from ...core.primitive import Primitive, Rule
+from ...core.support.hints import Array
 from ..declaring import elementwise
 
 

@@ -15,8 +15,8 @@ from functools import partial
 
 import numpy as np
 
-from ...core.node import Array
 from ...core.primitive import Primitive, Rule
+from ...core.support.hints import Array
 from ..declaring import elementwise
 from .naming import in_float64
 

@@ -9,9 +9,9 @@ from typing import Any, NoReturn, Self
 import numpy as np
 import scipy.sparse
 
-from ...core.messages import lost_gradient
-from ...core.node import Array
-from ...core.operands import as_operand, holds_nodes
+from ...core.support.hints import Array
+from ...core.support.messages import lost_gradient
+from ...core.support.operands import as_operand, holds_nodes
 from ...ops.gathering import gather, positions_in
 from ...ops.indexing import ARRAY, embed
 from .._arguments import floats

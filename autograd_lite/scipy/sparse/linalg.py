@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse.linalg
 
-from ...core.node import Array
 from ...core.primitive import Primitive, declare
-from ...mirroring import Function, mirror, replaces
+from ...core.support.hints import Array
+from ...mirroring import ADOPTERS, Function, adopted, mirror, replaces
 from .._arguments import floats
 from .._proxy import Proxy
 from ._entries import Entries, is_sparse, varies
@@ -35,7 +37,7 @@ _solution: Primitive = declare("spsolve", _solve, joint=_solve_rule)
 @replaces("scipy.sparse.linalg.spsolve", always=True)
 def spsolve(A: object, b: object, **options: object) -> object:
     if not varies([A, b]):
-        return scipy.sparse.linalg.spsolve(A, b, **options)
+        return adopted(scipy.sparse.linalg.spsolve(A, b, **options))
     a, side = Entries.of(A), Entries.of(b).toarray() if is_sparse(b) else floats(b)
     if side.ndim not in (1, 2) or a.shape != (len(side), len(side)):
         raise ValueError(
@@ -46,11 +48,24 @@ def spsolve(A: object, b: object, **options: object) -> object:
     return x[:, 0] if x.shape[1] == 1 else x
 
 
-class _Factors(Proxy):
-    """SciPy's SuperLU, whose `solve` also takes nodes. A matrix of nodes has no `original`."""
+class _Triangles(Proxy):
+    """SciPy's SuperLU, whose `L` and `U` multiply nodes."""
+
+    def __init__(self, original: object) -> None:
+        super().__init__("scipy.sparse.linalg.SuperLU", original)
+
+    def __getattr__(self, attribute: str) -> Any:
+        return adopted(super().__getattr__(attribute))
+
+
+ADOPTERS[scipy.sparse.linalg.SuperLU] = _Triangles
+
+
+class _Factors(_Triangles):
+    """Factors whose `solve` also takes nodes. A matrix of nodes has no `original`."""
 
     def __init__(self, matrix: Entries, original: object) -> None:
-        super().__init__("scipy.sparse.linalg.SuperLU", original)
+        super().__init__(original)
         vars(self)["_matrix"] = matrix.copy()
 
     def solve(self, rhs: Array, trans: str = "N") -> Array:

@@ -12,10 +12,10 @@ from collections.abc import Callable
 import numpy as np
 import scipy.spatial.distance
 
-from ...core.node import Array
-from ...core.operands import as_operand
 from ...core.primitive import Primitive, declare
-from ...core.registry import unsupported
+from ...core.support.hints import Array
+from ...core.support.operands import as_operand
+from ...core.support.registry import unsupported
 from ...mirroring import mirror, replaces
 from ...ops.declaring import elementwise
 from .._arguments import doubles, rearranged

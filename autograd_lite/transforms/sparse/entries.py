@@ -8,10 +8,11 @@ from itertools import accumulate
 import numpy as np
 from scipy.sparse import csr_array
 
+from ...core.detours.nodes import new_node
 from ...core.graph import Graph
-from ...core.modes import current
-from ...core.node import Array, Node
-from ...core.primitive import new_node
+from ...core.node import Node
+from ...core.support.hints import Array
+from ...core.support.modes import current
 from ...ops.gathering import gather
 from ...tracing.trees import flatten, has_parts, unflatten
 from ..blocks import packed_outputs, pushforward, rows_per_block, sweep_block

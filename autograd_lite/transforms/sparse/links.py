@@ -13,8 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.node import Call, Node, Shape, shape_of
-from ...core.sweep import shares
+from ...core.backward import shares
+from ...core.node import Call, Node
+from ...core.support.hints import Shape
+from ...core.support.reading import shape_of
 from ...ops.declaring import from_the_end
 from ...ops.gathering import positions_in
 from ...ops.indexing import embed

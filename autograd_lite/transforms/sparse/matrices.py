@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 from scipy.sparse import csr_array
 
-from ...core.messages import refusal
-from ...core.modes import current, unrepeatable
-from ...core.node import Node, data_of
+from ...core.node import Node
+from ...core.support.messages import refusal
+from ...core.support.modes import current, unrepeatable
+from ...core.support.reading import data_of
 from ...tracing.context import Wrapper
 
 

@@ -14,11 +14,11 @@ from itertools import accumulate
 
 import numpy as np
 
-from ...core.constancy import Composite
+from ...core.detours.replay import call_of
 from ...core.graph import Graph
-from ...core.modes import changed, current
+from ...core.nans.constant_propagation import Composite
 from ...core.node import Call, Node
-from ...core.replay import call_of
+from ...core.support.modes import changed, current
 from .links import Link, Links
 
 _SHIFT, _LOW = 32, 2**32 - 1

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 import autograd_lite as ag
-from autograd_lite.core.methods import Methods
+from autograd_lite.core.interface.methods import Methods
 from tests.ops.record import Record
 
 AXES = [{"axis": -1}, {"axis": (0, 2)}, {"axis": None}]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from autograd_lite.core.operands import Pair
+from autograd_lite.core.support.operands import Pair
 from tests.ops.record import POSITIVE, Record
 
 

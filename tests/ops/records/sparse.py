@@ -1,15 +1,12 @@
 """scipy.sparse: products with nodes, matrices of nodes, and solves."""
 
-import pkgutil
-
 import numpy as np
-import scipy.sparse
 
+from autograd_lite.scipy.sparse import csc_array, csr_array
 from tests.scipy.records import mirrored
 
 ROWS, COLUMNS = [0, 1, 2, 2, 2], [0, 1, 2, 0, 0]
-CONSTANT = scipy.sparse.csc_array(np.array([[4.0, 1, 0], [0, 3, 0], [-1, 0, 5]]))
-pkgutil.resolve_name("autograd_lite.scipy.sparse")
+CONSTANT = csc_array(np.array([[4.0, 1, 0], [0, 3, 0], [-1, 0, 5]]))
 
 
 def sparse(name, call, *shapes):
@@ -32,7 +29,7 @@ def dense(*rest, nest=lambda *parts: list(parts)):
 
 
 def blocks(x, y):
-    return [scipy.sparse.csr_array(x), y * CONSTANT[:2]]
+    return [csr_array(x), y * CONSTANT[:2]]
 
 
 RECORDS = [

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from autograd_lite.core.registry import FUNCTIONS
+from autograd_lite.core.support.registry import FUNCTIONS
 from tests.ops.record import POSITIVE, Record
 
 OUTER = [key for key in FUNCTIONS if str(key).endswith(".outer") and isinstance(key, str)]

@@ -2,7 +2,7 @@ import operator
 
 import numpy as np
 
-from autograd_lite.core.registry import FUNCTIONS
+from autograd_lite.core.support.registry import FUNCTIONS
 from tests.ops.record import POSITIVE, Record
 
 MASK = np.array([[True, False, True], [False, True, True]])

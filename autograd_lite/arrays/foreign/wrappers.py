@@ -1,0 +1,308 @@
+"""A node wrapped to stand for a pandas object or a masked array, and how calls on it are checked.
+
+A ForeignTensor pairs an ordinary node with a *template*, a foreign array of the same shape. Each
+call runs first on *concrete* foreign arrays that hold the nodes' numbers. That result gives the
+labels, the mask and the shape, and is a check on the node that operations.py computes.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+
+from ...core.node import Node
+from ...core.support.callers import asked_by_user
+from ...core.support.float_errors import quietly
+from ...core.support.messages import refusal, user_line
+from ...core.support.modes import current
+from ...core.support.operands import FOREIGN, as_operand
+from ...core.support.reading import REAL, Leaf, data_of, latest
+from ...core.tensor import Tensor
+from ..memory import Link
+
+Function = Callable[..., Any]
+Arguments = Sequence[Any]
+Options = Mapping[str, Any]
+# What a node's labels depend on that may differ between the calls of a compiled function.
+Basis = frozenset[object]
+
+Result = TypeVar("Result")
+
+_AS_TENSORS = ContextVar("autograd_lite_as_tensors", default=False)
+_PACKAGE = __name__.partition(".")[0]
+_POSITIONAL = tuple(f"{_PACKAGE}.{part}." for part in ("ops", "nn", "bayes", "scipy", "viz"))
+# These only pass a call on for someone else.
+_PASSING = (
+    "numpy",
+    "pandas",
+    *(f"{_PACKAGE}.{part}" for part in ("core.", "arrays.", "tracing.proxies", "scipy.special")),
+)
+
+
+class ForeignTensor(Tensor):
+    """`_link` leads the rest of the library to the ordinary node."""
+
+    __slots__ = ()
+    _link: ForeignLink
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """With this, the user's `isinstance` answers as it does on plain numbers."""
+        passes = current().transform is not None and asked_by_user()
+        return type(self._link.template if passes else self)
+
+
+FOREIGN[ForeignTensor] = True
+
+
+@dataclass(eq=False)
+class ForeignLink(Link):
+    """A ForeignTensor's ordinary node, and the foreign array whose labels or mask it has."""
+
+    node: Tensor
+    template: Any
+    basis: Basis
+
+    def latest(self, wrapper: ForeignTensor) -> Node:
+        """The ordinary node, unless a mask would be lost."""
+        return latest(positional(wrapper))
+
+
+class Labels:
+    """The labels of a compiled call's arguments. A trace that reads any of them sets `pinned`."""
+
+    def __init__(self, leaves: Iterable[object]) -> None:
+        self.axes, self.names = _axes_and_names(leaves)
+        self.pinned = False
+        first = [next(j for j, b in enumerate(self.axes) if a.equals(b)) for a in self.axes]
+        self.pairs = [(i, j) for i, j in enumerate(first) if i != j]
+
+    def hold(self, leaves: Iterable[object]) -> bool:
+        """Whether the trace is right for another call. Unless pinned, equal axes must stay so."""
+        axes, names = _axes_and_names(leaves)
+        if self.pinned:
+            return names == self.names and _are_equal(axes, self.axes)
+        return all(axes[i].equals(axes[j]) for i, j in self.pairs)
+
+
+def _axes_and_names(leaves: Iterable[object]) -> tuple[list[Any], list[object]]:
+    labelled = [template_of(x) for x in leaves if is_labelled(x)]
+    names = [x.name for x in labelled if x.ndim == 1]
+    return [axis for x in labelled for axis in x.axes], names
+
+
+def _are_equal(axes: Iterable[Any], others: Iterable[Any]) -> bool:
+    return all(map(lambda a, b: a.equals(b), axes, others))
+
+
+def is_aligned(a: Any, b: Any) -> bool:
+    """Whether two pandas objects have the same labels on the axes that broadcasting pairs."""
+    return a is b or _are_equal(a.axes[::-1], b.axes[::-1])
+
+
+class Labelled:
+    """A compiled function's result that has labels, which then belong to its program."""
+
+    def __init__(self, result: Any) -> None:
+        pin(basis_of(result))
+        self.node, self.template = latest(result), template_of(result)
+
+    def wrap(self, numbers: Any) -> object:
+        """The result of a later call."""
+        return (dressed_as if isinstance(numbers, Node) else around)(numbers, self.template)
+
+    def unwrap(self, result: object) -> object:
+        """The numbers in what an uncompiled run gave."""
+        return data_of(numbers_in(result))
+
+
+def basis_of(*operands: object) -> Basis:
+    """All that the labels of these operands depend on."""
+    return frozenset().union(*[x._link.basis for x in operands if type(x) is ForeignTensor])
+
+
+def is_rearranged(x: object) -> bool:
+    """Whether its elements were picked by position, so that its axes are no argument's own."""
+    return object in map(type, basis_of(x))
+
+
+def pin(basis: Iterable[object]) -> None:
+    """Make the trace hold only for the labels that it has seen."""
+    for source in basis:
+        if isinstance(source, Labels):
+            source.pinned = True
+        elif isinstance(source, Node) and (trace := current().trace) is not None:
+            trace.guard(source, source._numbers)
+
+
+def template_of(x: object) -> Any:
+    """The foreign array that `x` is, or stands for; else None."""
+    return x._link.template if type(x) is ForeignTensor else x if FOREIGN[type(x)] else None
+
+
+def is_labelled(x: object) -> bool:
+    """Whether `x` is, or stands for, a Series or a data frame."""
+    return FOREIGN[type(x)] and not isinstance(template_of(x), np.ndarray)
+
+
+def is_masked(x: object) -> bool:
+    """Whether `x` is, or stands for, an array that hides some of its elements."""
+    return isinstance(template := template_of(x), np.ndarray) and np.ma.is_masked(template)
+
+
+def numbers_in(x: Any) -> Any:
+    """A foreign array's elements by position, masked ones too, as an array or an ordinary node."""
+    if type(x) is ForeignTensor:
+        return x._link.node
+    if not FOREIGN[type(x)]:
+        return x
+    if not x.ndim:
+        return as_operand(x)
+    array = np.asarray(getattr(x, "values", x))  # pandas' own conversion is several times slower
+    return array if array.dtype.kind == "c" else as_operand(array)
+
+
+def positional(x: object) -> Any:
+    """An argument as NumPy would see it, were it a plain array. A mask is refused."""
+    if is_masked(x):
+        refuse("This use", x)
+    return numbers_in(x)
+
+
+def concrete(x: object) -> Any:
+    """What `x` would be in a run on plain numbers, in memory of its own."""
+    if not isinstance(x, Node):
+        return x
+    numbers = np.array(data_of(numbers_in(x)))
+    return around(numbers, x._link.template) if type(x) is ForeignTensor else numbers[()]
+
+
+def call_on(convert: Function, call: Function, args: Arguments, options: Options) -> Any:
+    """`call`, with each argument converted, inside lists and tuples too."""
+
+    def converted(x: Any) -> Any:
+        return type(x)(map(converted, x)) if type(x) in (list, tuple) else convert(x)
+
+    return call(*map(converted, args), **{key: converted(x) for key, x in options.items()})
+
+
+def around(numbers: np.ndarray, template: Any) -> Any:
+    """A foreign array like `template` that holds these numbers."""
+    if isinstance(template, np.ndarray):
+        return np.ma.array(numbers, mask=np.ma.getmask(template).copy())
+    if template.ndim == 1:
+        return template._constructor(numbers, template.index, name=template.name, copy=False)
+    return template._constructor(numbers, *template.axes, copy=False)
+
+
+def dressed_as(node: Any, original: object, basis: Basis = frozenset()) -> Any:
+    """`node`, acting as `original` does if that is a foreign array, or stands for one."""
+    template = template_of(original)
+    if template is None or not isinstance(node, Tensor) or type(node) is ForeignTensor:
+        return node
+    wrapper = Node.__new__(ForeignTensor)
+    wrapper._become_leaf(node._numbers, Leaf.CONSTANT)
+    wrapper._link = ForeignLink(node, template, basis | basis_of(original))
+    return wrapper
+
+
+def stands_for_plain(node: Any) -> bool:
+    """Whether a run on plain numbers exists in which this is no node: false of a user's Tensor."""
+    return not _AS_TENSORS.get() and (current().differentiating or not node._role & REAL)
+
+
+def as_tensors(run: Callable[[], Result]) -> Result:
+    """Run a function as one written for Tensors, in which a frame's sum is one number."""
+    token = _AS_TENSORS.set(True)
+    try:
+        return run()
+    finally:
+        _AS_TENSORS.reset(token)
+
+
+def refuse(what: str, *operands: object) -> NoReturn:
+    """Say that the first foreign operand cannot be followed. `compile` then runs uncompiled."""
+    template = next(template_of(x) for x in operands if FOREIGN[type(x)])
+    kind = type(template).__name__
+    if is_labelled(template):
+        remedy = "Do that step before the node enters, or go on by position with .to_numpy()"
+    else:
+        kind, remedy = "masked array", "Go on with .filled(value) or .compressed()"
+    message = f"{what} of a {kind} at {user_line()} is not supported on nodes. {remedy}"
+    if (trace := current().trace) is not None:
+        trace.give_up(message[0].lower() + message[1:])
+    raise refusal(TypeError(message + "."))
+
+
+def called_by_position() -> bool:
+    """Whether one of our own formulas asks. They take any array by position, as SciPy's do."""
+    frame = sys._getframe(1)
+    while (module := str(frame.f_globals.get("__name__"))).startswith(_PASSING) and frame.f_back:
+        frame = frame.f_back
+    return module.startswith(_POSITIONAL)
+
+
+def follow(
+    name: str,
+    call: Function,
+    args: Arguments,
+    options: Options,
+    on_nodes: Callable[[Any], object] | None = None,
+    basis: Basis | None = None,
+) -> Any:
+    """`call` as it acts on foreign arrays. `on_nodes(concrete result)` computes that with nodes.
+
+    With no `on_nodes`, or where the foreign array would raise, the call has NumPy's meaning.
+    """
+
+    def run(convert: Function) -> Any:
+        return call_on(convert, call, args, options)
+
+    if "out" in options or called_by_position():
+        return run(positional)
+    try:
+        expected = quietly(run, concrete)
+    except Warning:
+        raise
+    except Exception:
+        pin(basis_of(*args))  # with other labels it might not have raised
+        return run(positional)
+    found: Any = on_nodes(expected) if on_nodes else run(positional)
+    if not isinstance(found, Node):
+        return expected if isinstance(found, (np.ndarray, np.generic, int)) else found
+    if found.size != np.size(expected):
+        if is_labelled(expected) and not stands_for_plain(found):
+            return found  # see `reduced` in operations.py
+        refuse(name, *args)
+    if found.shape != np.shape(expected):
+        found = np.reshape(found, np.shape(expected))  # type: ignore[call-overload]
+    if not quietly(_agree, found, expected, args):
+        refuse(name, *args)
+    return dressed_as(found, expected, basis_of(*args) if basis is None else basis)
+
+
+def _agree(node: Node, result: Any, args: Arguments) -> bool:
+    """Whether the numbers match, to rounding. This catches options that an operation overlooks."""
+    if result is np.ma.masked:
+        return False
+    found, expected = np.asarray(data_of(node)), np.asarray(numbers_in(result), float)
+    differs = found != expected
+    if is_masked(result):
+        differs &= ~result.mask
+    if not differs.any():
+        return True
+    found, expected = found[differs], expected[differs]
+    if np.isnan([found, expected]).all():
+        return True
+    arrays = [
+        data_of(numbers_in(x)) for x in args if isinstance(x, (Node, np.ndarray)) or is_labelled(x)
+    ]
+    tolerance = 1e-3 if any(np.result_type(x) == np.float32 for x in arrays) else 1e-8
+    sizes = [np.max(np.abs(x), initial=0, where=np.isfinite(x)) + 1.0 for x in arrays]
+    slack = tolerance * np.prod(sizes)  # a sum may cancel
+    return np.allclose(found, expected, tolerance, slack, equal_nan=True)

@@ -1,0 +1,201 @@
+"""Writing a tape as straight-line NumPy source, with one call of the machine for each stage."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+import numpy as np
+
+from ..core.support.float_errors import ignoring_errors
+from ..tracing.tape import GUARD, Tape
+from .expressions import owns_its_result, spell
+from .machine.instructions import GUARD_FAILED
+
+if TYPE_CHECKING:
+    from .machine.passes import Machine, Stage
+    from .phases import Phase
+
+Numbers = list[Any]  # arrays and Python numbers, as the tape says
+Run = Callable[[Numbers], Numbers | None]  # from inputs to results, or to None if a guard fails
+
+
+class Source(NamedTuple):
+    """A generated function, and a way to its text."""
+
+    run: Run
+    explain: Callable[[], str]
+
+
+def numpy_source(tape: Tape, slots: Sequence[int], results: Sequence[int]) -> Source:
+    """The program in which NumPy does every step."""
+    writer = _Writer(tape)
+    for slot in slots:
+        writer.write_step(slot)
+    return writer.finish(results)
+
+
+def machine_source(
+    tape: Tape, phases: Sequence[Phase], results: Sequence[int], machine: Machine, unsure: Run
+) -> Source:
+    """The program with stages. It passes a call on to `unsure` where the machine is."""
+    writer, stages = _StageWriter(tape, machine), iter(machine.stages)
+    writer.namespace["unsure"] = unsure
+    for phase in phases:
+        if phase.templates is None:
+            for slot in phase.slots:
+                writer.write_step(slot)
+        else:
+            writer.write_stage(phase, next(stages))
+    return writer.finish(results)
+
+
+class _Writer:
+    def __init__(self, tape: Tape) -> None:
+        self.tape, self.steps = tape, tape.steps
+        self.namespace: dict[str, object] = {}
+        self.notes: dict[str, Callable[[], str]] = {}  # on some of the names
+        self.names: dict[int, str] = {}  # of the objects in the namespace, by id
+        self.lines: list[str] = []
+        self.last_line: dict[int, int] = {}  # at which each array is used
+        self.new_arrays: set[int] = set()
+        self.calls_numpy = False
+
+    def write_step(self, slot: int) -> None:
+        step = self.steps[slot]
+        operands = [self.text(i, weak=not step.shape) for i in step.operands]
+        expression = spell(step, operands, [self.steps[i] for i in step.operands], self)
+        guards = step.primitive is GUARD
+        self.lines.append(
+            f"if not {expression}: return None" if guards else f"v{slot} = {expression}"
+        )
+        self.calls_numpy = True
+        if step.shape and owns_its_result(step):
+            self.new_arrays.add(slot)
+
+    def finish(self, results: Sequence[int]) -> Source:
+        count, notes = self.tape.input_count, self.notes
+        self.lines.append(f"return [{', '.join(map(self._result_text, results))}]")
+        for slot, line in self.last_line.items():
+            if line < len(self.lines) - 1 and slot >= count:
+                self.lines[line] += f"; del v{slot}"  # so that NumPy can reuse warm memory
+        unpack = f"[{', '.join(f'v{i}' for i in range(count))}] = inputs"
+        text = "\n    ".join(["def program(inputs):", unpack, *self.body()]) + "\n"
+        exec(compile(text, "<autograd_lite.compile>", "exec"), self.namespace)
+        run = cast(Run, self.namespace.pop("program"))
+        return Source(
+            # As in a backward pass, a branch that is not selected may do anything.
+            ignoring_errors(run) if self.calls_numpy else run,
+            lambda: text + "".join(f"\n# {name}: {note()}" for name, note in notes.items()),
+        )
+
+    def body(self) -> list[str]:
+        return self.lines
+
+    def _result_text(self, slot: int) -> str:
+        """A result, copied unless it is a new array that nothing else returned shares."""
+        shared = self.steps[slot].shape and slot not in self.new_arrays
+        self.new_arrays.discard(slot)
+        return self.text(slot) + (".copy()" if shared else "")
+
+    def text(self, slot: int, weak: bool = False) -> str:
+        """How the next line refers to a step. `weak` makes a NumPy scalar a Python one."""
+        if slot in self.tape.constants:
+            data = self.tape.constants[slot]
+            return self.literal(data.item() if weak and isinstance(data, np.generic) else data)
+        if self.steps[slot].shape:
+            self.last_line[slot] = len(self.lines)
+        return f"v{slot}"
+
+    def literal(self, x: object) -> str:
+        """Source for an object. Only numbers are written out: text never enters the source."""
+        if x is None or type(x) in (int, bool) or (type(x) is float and math.isfinite(x)):
+            return f"({x!r})" if repr(x).startswith("-") else repr(x)
+        if type(x) is tuple and len(x) < 33 and all(type(item) is int for item in x):
+            return repr(x)
+        name = self.bind(x, "constant")
+        if isinstance(x, np.ndarray):
+            self.notes[name] = lambda: f"{x.dtype} array of shape {x.shape}"
+        elif isinstance(x, np.generic):
+            self.notes[name] = x.__repr__
+        return name
+
+    def bind(self, x: object, hint: str) -> str:
+        """The name under which the program finds an object."""
+        if id(x) not in self.names:
+            name = re.sub(r"[^a-zA-Z0-9]+|^(?=[0-9])", "_", hint)
+            self.names[id(x)] = name = f"{name}_{len(self.namespace)}"
+            self.namespace[name] = x
+        return self.names[id(x)]
+
+
+class _StageWriter(_Writer):
+    """A call borrows a *frame*: registers, and a view of them for each array that crosses."""
+
+    def __init__(self, tape: Tape, machine: Machine) -> None:
+        super().__init__(tape)
+        self.machine = machine
+        views: dict[str, tuple[slice, tuple[int, ...]]] = {}
+
+        def new_frame() -> list[np.ndarray]:
+            r = machine.new_registers()
+            return [r, *(r[span].reshape(shape) for span, shape in views.values())]
+
+        self.views = views
+        self.namespace |= {"run": machine.run, "calls": machine.calls}
+        self.namespace |= {"frames": [], "new_frame": new_frame}
+
+    def write_stage(self, phase: Phase, stage: Stage) -> None:
+        for slots, span in self._spans(phase.imports, stage.entry):
+            if self.steps[slots[0]].shape:
+                self.lines.append(f"{self._view(slots[0], span)}[...] = {self.text(slots[0])}")
+            elif len(slots) == 1:
+                self.lines.append(f"r[{span.start}] = v{slots[0]}")
+            else:
+                self.lines.append(f"r[{span.start}:{span.stop}] = {self._listed(slots)}")
+        name, machine = self.bind(stage.stream, "stage"), self.machine
+        self.notes[name] = lambda: machine.describe(stage)
+        self.lines.append(
+            f"if end := run(r, {name}, calls): "
+            f"return None if end == {GUARD_FAILED} else unsure(inputs)"
+        )
+        for slots, span in self._spans(phase.exports, stage.exit):
+            step = self.steps[slots[0]]
+            if step.shape:
+                copy = "copy()" if step.dtype == float else "astype(bool)"
+                self.lines.append(f"v{slots[0]} = {self._view(slots[0], span)}.{copy}")
+                self.new_arrays.add(slots[0])
+                continue
+            if len(slots) == 1:
+                self.lines.append(f"v{slots[0]} = r.item({span.start})")
+            else:
+                self.lines.append(f"{self._listed(slots)} = r[{span.start}:{span.stop}].tolist()")
+            self.lines += [f"v{i} = bool(v{i})" for i in slots if self.steps[i].dtype == bool]
+
+    def _spans(self, slots: Sequence[int], first: int) -> Iterator[tuple[list[int], slice]]:
+        """Each array, or stretch of scalars, with its registers."""
+        for _, group in groupby(slots, lambda slot: slot if self.steps[slot].shape else -1):
+            members = list(group)
+            size = len(members) * math.prod(self.steps[members[0]].shape)
+            yield members, slice(first, first + size)
+            first += size
+
+    def _listed(self, slots: Sequence[int]) -> str:
+        return f"[{', '.join(map(self.text, slots))}]"
+
+    def _view(self, slot: int, span: slice) -> str:
+        self.views[f"r{slot}"] = span, self.steps[slot].shape
+        return f"r{slot}"
+
+    def body(self) -> list[str]:
+        return [
+            "try: frame = frames.pop()",
+            "except IndexError: frame = new_frame()",  # so threads share nothing
+            f"[{', '.join(['r', *self.views])}] = frame",
+            "try:",
+            *(f"    {line}" for line in self.lines),
+            "finally: frames.append(frame)",
+        ]

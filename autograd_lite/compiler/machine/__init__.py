@@ -1,0 +1,1 @@
+"""The register machine, which runs long straight programs on scalars and small arrays."""

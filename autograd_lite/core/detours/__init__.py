@@ -1,0 +1,1 @@
+"""What lies behind the door: other modes, proxies, written arrays, and input to be converted."""

@@ -1,0 +1,7 @@
+cimport cython
+
+from ..node cimport Node
+from ..value cimport Scalar
+
+@cython.locals(node=Scalar, totals=dict)
+cpdef with_elements(list ends, long long since, list passed, list own)

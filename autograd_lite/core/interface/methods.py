@@ -1,0 +1,280 @@
+"""The operators and the ndarray methods of a node. Each looks up its function in the registry."""
+
+from __future__ import annotations
+
+import numbers
+import operator
+from collections.abc import Callable, Hashable
+from typing import Any, Generic, Protocol, Self, TypeVar, overload
+
+import numpy as np
+
+from .. import door
+from ..node import Node
+from ..support.float_errors import quietly
+from ..support.hints import Operand
+from ..support.messages import warn
+from ..support.modes import current
+from ..support.operands import FOREIGN, Foreignness, IsComplex, NotReal, holds_nodes
+from ..support.reading import Leaf, shape_of
+from ..support.registry import FUNCTIONS, dispatch, display_name
+from .protocols import Protocols, apply
+
+Same = TypeVar("Same", bound=Node)
+WithAxes = TypeVar("WithAxes", bound="_HasAxes")
+Result = TypeVar("Result", covariant=True)
+Scalar = TypeVar("Scalar", covariant=True)  # the class of a result with no axes
+_NO_PARTNER = (str, bytes, numbers.Number, np.generic, np.ndarray, list, tuple, type(None))
+
+
+class _HasAxes(Protocol):
+    def __len__(self) -> int: ...
+    def backward(self) -> None: ...
+
+
+class Method(Protocol[Same]):  # type: ignore[misc]
+    """The type of a bound method that gives a node."""
+
+    def __call__(self, *args: object, **options: object) -> Same: ...
+
+
+class _Unbound(Protocol):
+    @overload
+    def __get__(self, node: None, kind: type[Same]) -> Method[Same]: ...
+    @overload
+    def __get__(self, node: Same, kind: type[Same]) -> Method[Same]: ...
+    def __call__(self, node: Same, *args: object, **options: object) -> Same: ...
+
+
+class Reduction(Protocol[Scalar, Result]):
+    @overload
+    def __call__(self) -> Scalar: ...
+    @overload
+    def __call__(self, *args: object, **options: object) -> Result: ...
+
+
+class _ScalarOperator(Protocol[Result]):
+    """An operator bound to a node with no axes, whose result takes after the other operand."""
+
+    @overload
+    def __call__(self, other: WithAxes, /) -> WithAxes: ...
+    @overload
+    def __call__(self, other: Node | float | np.generic, /) -> Result: ...
+    @overload
+    def __call__(self, other: Operand, /) -> Any: ...
+
+
+class Operator(Protocol):
+    """The type of `+` and its like: a Value with a Tensor or an array gives no Value."""
+
+    @overload
+    def __get__(self, node: None, kind: type) -> Self: ...
+    @overload
+    def __get__(self, node: WithAxes, kind: type) -> Callable[[Operand], WithAxes]: ...
+    @overload
+    def __get__(self, node: Same, kind: type) -> _ScalarOperator[Same]: ...
+    def __call__(self, node: Operand, other: Operand, /) -> Any: ...
+
+
+def as_operator(function: Any) -> Operator:
+    """`function` itself, with the type of an operator."""
+    return function
+
+
+def _dispatching(key: Hashable) -> Any:
+    def call(*args: object, **options: object) -> object:
+        return apply(key, args, options)
+
+    call.__doc__ = f"As `{display_name(key)}` does for an array."
+    return call
+
+
+def _method(key: Hashable) -> _Unbound:
+    return _dispatching(key)
+
+
+def _function(key: Hashable) -> Callable[[Same], Same]:
+    return _dispatching(key)
+
+
+def _query(key: Hashable) -> Callable[..., Any]:
+    return _dispatching(key)
+
+
+def general(key: Hashable, *operands: object) -> Any:
+    """What an operator gives for any operands. On scalars it gives no warnings, as on floats."""
+    left, right = operands[0], operands[-1]
+    function = FUNCTIONS[key]
+    if FOREIGN[type(left)] or FOREIGN[type(right)]:
+        function = lambda *operands: FUNCTIONS[Foreignness](key, operands, {}, infix=True)  # noqa: E731
+    try:
+        if shape_of(left) or shape_of(right):
+            return function(*operands)
+        if (trace := current().trace) is not None and trace.notices_errors():
+            return function(*operands)
+        return quietly(function, *operands)
+    except IsComplex:
+        return dispatch(complex, (key, operands, {}), {})
+    except NotReal:
+        other = right if isinstance(left, Node) else left
+        if isinstance(other, _NO_PARTNER) or hasattr(other, "__pandas_priority__"):
+            raise
+        return NotImplemented  # the other's class may know us
+
+
+door.operator = general
+
+
+def _operators(ufunc: np.ufunc) -> tuple[Operator, Operator]:
+    forward = as_operator(lambda self, other: general(ufunc, self, other))
+    return forward, as_operator(lambda self, other: general(ufunc, other, self))
+
+
+def _comparison(ufunc: np.ufunc) -> Callable[[Node, Operand], Any]:
+    """An operator that gives Python's bool for two scalars, as floats do."""
+
+    def compare(self: Node, other: Operand) -> object:
+        outcome = general(ufunc, self, other)
+        return bool(outcome) if type(outcome) is np.bool_ else outcome
+
+    return compare
+
+
+_equal: Callable[..., object] = _comparison(np.equal)
+
+
+def _augmented(combine: Callable[..., object], sign: str) -> Operator:
+    def call(self: Node, other: Operand) -> object:
+        if not self._operands:
+            check_update(self, sign, other)
+        # NotImplemented makes Python compute `self <sign> other`, and bind the name to that.
+        return FUNCTIONS[operator.iadd](self, combine, other) if self.shape else NotImplemented
+
+    return as_operator(call)
+
+
+def check_update(leaf: Node, sign: str, other: object) -> None:
+    """Speak up where `leaf += other` looks meant to change a parameter, which it cannot do."""
+    root = getattr(leaf._link, "root", leaf)  # a row of a parameter is a view of it
+    if root._call is not None or root._leaf is Leaf.BUFFER or root._link is not None:
+        return
+    paused, has_gradient = not current().recording, root._grad is not None
+    if not (has_gradient or (paused and root._leaf is Leaf.GIVEN)):
+        return
+    message = (
+        f"`p {sign}= step` makes a new node and leaves the parameter as it was. "
+        f"To change the parameter, write `p.data {sign}= step`."
+    )
+    if sign == "-" and paused and has_gradient and root is leaf:
+        raise TypeError(message)
+    # Under no_grad a step such as `p /= norm(p)` is a node, but one that carries no gradient.
+    unrecorded = isinstance(other, Node) and other.op is None and other._leaf is Leaf.UNRECORDED
+    if not holds_nodes(other) or (unrecorded and paused and has_gradient):
+        warn(message)
+
+
+class Methods(Protocols, Generic[Scalar]):
+    """What can be done with a node as with an ndarray."""
+
+    __slots__ = ()
+    __hash__ = object.__hash__
+
+    def __eq__(self, other: object) -> Any:
+        return NotImplemented if other is None or isinstance(other, str) else _equal(self, other)
+
+    def __ne__(self, other: object) -> Any:
+        equal = self.__eq__(other)
+        if type(equal) is bool:
+            return not equal
+        return equal if equal is NotImplemented else np.logical_not(equal)
+
+    __lt__, __le__ = _comparison(np.less), _comparison(np.less_equal)
+    __gt__, __ge__ = _comparison(np.greater), _comparison(np.greater_equal)
+    __floordiv__, __rfloordiv__ = _operators(np.floor_divide)
+    __mod__, __rmod__ = _operators(np.remainder)
+    __pow__, __rpow__ = _operators(np.power)
+    __matmul__, __rmatmul__ = _operators(np.matmul)
+    __and__, __rand__ = _operators(np.bitwise_and)
+    __or__, __ror__ = _operators(np.bitwise_or)
+    __xor__, __rxor__ = _operators(np.bitwise_xor)
+    __divmod__: Callable[..., tuple[Self, Self]]
+    __rdivmod__: Callable[..., tuple[Self, Self]]
+    __divmod__, __rdivmod__ = _operators(np.divmod)
+    __iadd__, __isub__ = _augmented(operator.add, "+"), _augmented(operator.sub, "-")
+    __imul__, __itruediv__ = _augmented(operator.mul, "*"), _augmented(operator.truediv, "/")
+    __ifloordiv__, __imod__ = _augmented(operator.floordiv, "//"), _augmented(operator.mod, "%")
+    __ipow__, __imatmul__ = _augmented(operator.pow, "**"), _augmented(operator.matmul, "@")
+    __iand__, __ior__ = _augmented(operator.and_, "&"), _augmented(operator.or_, "|")
+    __ixor__ = _augmented(operator.xor, "^")
+    __neg__, __pos__, __invert__ = (
+        _function(np.negative),
+        _function(np.positive),
+        _function(np.invert),
+    )
+    __abs__, __round__ = _function(np.absolute), _method(round)
+    __floor__, __ceil__, __trunc__ = _function(np.floor), _function(np.ceil), _function(np.trunc)
+
+    # NumPy applies a ufunc to an array of Values by calling the method of the same name.
+    sin, cos, tan = _function(np.sin), _function(np.cos), _function(np.tan)
+    sinh, cosh, tanh = _function(np.sinh), _function(np.cosh), _function(np.tanh)
+    arcsin, arccos, arctan = _function(np.arcsin), _function(np.arccos), _function(np.arctan)
+    arcsinh, arccosh, arctanh = _function(np.arcsinh), _function(np.arccosh), _function(np.arctanh)
+    exp, exp2, expm1 = _function(np.exp), _function(np.exp2), _function(np.expm1)
+    log, log2, log10, log1p = (
+        _function(np.log),
+        _function(np.log2),
+        _function(np.log10),
+        _function(np.log1p),
+    )
+    sqrt, cbrt, fabs = _function(np.sqrt), _function(np.cbrt), _function(np.fabs)
+    hypot, arctan2, fmod = _method(np.hypot), _method(np.arctan2), _method(np.fmod)
+    degrees = rad2deg = _function(np.degrees)
+    radians = deg2rad = _function(np.radians)
+    conj = conjugate = _function(np.positive)
+    rint = _function(np.rint)
+
+    def relu(self) -> Self:
+        """As `ag.relu`."""
+        return FUNCTIONS[Methods.relu](self)
+
+    def sigmoid(self) -> Self:
+        """As `ag.sigmoid`."""
+        return FUNCTIONS[Methods.sigmoid](self)
+
+    sum: Reduction[Scalar, Self] = _dispatching(np.sum)
+    mean: Reduction[Scalar, Self] = _dispatching(np.mean)
+    prod: Reduction[Scalar, Self] = _dispatching(np.prod)
+    var: Reduction[Scalar, Self] = _dispatching(np.var)
+    std: Reduction[Scalar, Self] = _dispatching(np.std)
+    max: Reduction[Scalar, Self] = _dispatching(np.max)
+    min: Reduction[Scalar, Self] = _dispatching(np.min)
+    trace: Reduction[Scalar, Self] = _dispatching(np.trace)
+    argmax, argmin, argsort = _query(np.argmax), _query(np.argmin), _query(np.argsort)
+    any, all, nonzero = _query(np.any), _query(np.all), _query(np.nonzero)
+    cumsum, cumprod = _method(np.cumsum), _method(np.cumprod)
+    clip, round, dot = _method(np.clip), _method(np.round), _method(np.dot)
+    take, repeat, diagonal = _method(np.take), _method(np.repeat), _method(np.diagonal)
+    ravel, squeeze, swapaxes = _method(np.ravel), _method(np.squeeze), _method(np.swapaxes)
+    reshape, transpose = _method(np.ndarray.reshape), _method(np.ndarray.transpose)
+    copy, flatten = _method(np.ndarray.copy), _method(np.ndarray.flatten)
+    astype = _method(np.ndarray.astype)
+
+    @property
+    def T(self) -> Self:
+        """The transpose."""
+        return apply(np.transpose, (self,), {})
+
+    @property
+    def mT(self) -> Self:
+        """The transpose of each matrix in a stack."""
+        return apply(np.matrix_transpose, (self,), {})
+
+    @property
+    def real(self) -> Self:
+        """The real part, which is all of it."""
+        return apply(np.real, (self,), {})
+
+    @property
+    def imag(self) -> Self:
+        """The imaginary part: zeros."""
+        return apply(np.imag, (self,), {})

@@ -1,1 +1,0 @@
-from .node cimport Node

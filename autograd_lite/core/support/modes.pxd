@@ -1,0 +1,3 @@
+cdef class Mode:
+    cdef public object paused_in, trace, scope, transform
+    cdef public bint checking, differentiating, eager, ordinary

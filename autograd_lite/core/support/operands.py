@@ -1,0 +1,161 @@
+"""Turning what users pass into real numbers."""
+
+from __future__ import annotations
+
+import numbers
+import reprlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..node import Node
+from .messages import refusal
+from .reading import latest
+from .registry import FUNCTIONS
+
+
+class NotReal(TypeError):
+    """Something that should hold real numbers does not."""
+
+
+class IsComplex(NotReal):
+    """It holds complex ones. Whoever can go on with them catches this, so real code never asks."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.args[0]} must hold real numbers, but got complex ones. Use z.real and z.imag."
+        )
+
+
+class Pair:
+    """A complex number or array, as two real ones. arrays/complex/ gives it its behaviour."""
+
+    __slots__ = ("imag", "real")
+
+    def __init__(self, real: np.ndarray, imag: np.ndarray) -> None:
+        self.real, self.imag = real, imag
+
+
+class Foreignness(dict[type, Any]):
+    """For each type, whether it is an array with rules of its own: see arrays/foreign/.
+
+    In place of True, a type may have the function that takes over where a node meets one.
+    """
+
+    def __missing__(self, kind: type) -> bool:
+        ancestors = {(x.__module__.partition(".")[0], x.__name__) for x in kind.__mro__}
+        known = {("pandas", "NDFrame"), ("numpy", "MaskedArray")}
+        self[kind] = bool(ancestors & known)
+        return self[kind]
+
+
+FOREIGN = Foreignness()
+
+
+def holds_nodes(x: object) -> bool:
+    """Whether `x` is a node, or a list, tuple or object array with a node somewhere inside."""
+    if isinstance(x, Node):
+        return x._link is None or not x._link.is_plain()
+    if isinstance(x, Pair):  # first, since `isinstance` is slow to rule out a proxy
+        return holds_nodes(x.real) or holds_nodes(x.imag)
+    if isinstance(x, (list, tuple)):
+        return any(type(item) is not float and holds_nodes(item) for item in x)
+    return isinstance(x, np.ndarray) and x.dtype == object and any(map(holds_nodes, x.flat))
+
+
+def as_operand(x: object) -> Any:
+    """`x` as a node, a real ndarray or a number. Lists and arrays of nodes are stacked."""
+    if isinstance(x, Node):
+        stand_in = x._link is not None and (x._link.is_plain() or FOREIGN[type(x)])
+        return latest(x) if stand_in else x
+    if type(x) in (float, int, bool):
+        return x
+    if isinstance(x, (Pair, complex)):
+        raise IsComplex("An operand")
+    if holds_nodes(x):
+        if isinstance(x, np.ndarray):
+            return FUNCTIONS[np.stack](list(x.flat)).reshape(x.shape) if x.ndim else x.item()
+        return FUNCTIONS[np.stack](x)
+    if type(x) is not np.ndarray:
+        _refuse_other_meanings(x)
+    array = _as_real_array(x, "An operand")
+    return array if array.ndim else array[()]
+
+
+def converted(primitive: Any, operands: Sequence[Any]) -> list[Any]:
+    """`as_operand` of each. One with a `_beside_nodes` method has a say: see nn/derivatives/."""
+    return [
+        x._beside_nodes(primitive, operands) if hasattr(type(x), "_beside_nodes") else as_operand(x)
+        for x in operands
+    ]
+
+
+def _refuse_other_meanings(x: object) -> None:
+    """Refuse an array whose arithmetic goes by matrix, by label or by unit."""
+    if isinstance(x, np.matrix):
+        remedy = "Convert it with np.asarray(m), and multiply with @."
+    elif any(hasattr(type(x), name) for name in ("coords", "unit", "units")):
+        remedy = "Take its numbers first, as with x.to_numpy() or x.magnitude."
+    else:
+        return
+    message = f"A {type(x).__name__} has rules of its own, which a node cannot follow. {remedy}"
+    raise refusal(TypeError(message))
+
+
+def _as_real_array(data: object, what: str) -> np.ndarray:
+    if type(data) is not np.ndarray and hasattr(data, "mask") and np.ma.is_masked(data):
+        remedy = "Use array.filled(value), and select with np.where."
+        raise refusal(
+            TypeError(f"{what} cannot be a masked array: it would lose its mask. {remedy}")
+        )
+    array = np.asarray(None if isinstance(data, Mapping) else data)  # NumPy would read its keys
+    if array.dtype.kind in "fiub":
+        return array
+    if array.dtype == object and all(isinstance(x, numbers.Real | np.bool_) for x in array.flat):
+        return array.astype(float)
+    if array.dtype.kind == "c":
+        raise IsComplex(what)
+    raise NotReal(
+        f"{what} must hold real numbers, but got {type(data).__name__} {reprlib.repr(data)}. "
+        "Convert it to float first, and remove any missing entries."
+    )
+
+
+def as_floats(data: object, what: str) -> np.ndarray:
+    """A float copy of plain data. `what` names it in errors."""
+    if isinstance(data, Pair):
+        raise IsComplex(what)
+    if holds_nodes(data):
+        message = (
+            f"{what} needs plain numbers, but got a node, whose gradient would be lost. Use the "
+            "node as it is, np.stack([...]) to join several, or its .data to leave the graph."
+        )
+        raise refusal(TypeError(message))
+    array = _as_real_array(data, what)
+    return np.array(array, np.float32 if array.dtype == np.float32 else float)
+
+
+def as_number(data: object, what: str) -> float:
+    """One plain number as a float. `what` names it in errors."""
+    if isinstance(data, (float, int)):
+        return float(data)
+    array = as_floats(data, what)
+    if array.ndim:
+        raise TypeError(
+            f"{what} must be one number, but got shape {array.shape}. Use ag.Tensor for arrays."
+        )
+    return float(array)
+
+
+def conformed(data: object, like: Node, what: str) -> np.ndarray:
+    """A copy of `data` with a Tensor's shape and dtype. One number fills the shape."""
+    array = as_floats(data, what)
+    if array.ndim == 0:
+        return np.full(like.shape, array, like.dtype)
+    if array.shape != like.shape:
+        raise ValueError(
+            f"{what} must have this Tensor's shape {like.shape}, but got {array.shape}. "
+            "Reshape it, or make a new Tensor."
+        )
+    return array.astype(like.dtype, copy=False)

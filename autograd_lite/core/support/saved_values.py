@@ -1,0 +1,61 @@
+"""Keeping the numbers that a rule will read safe from the user's later writes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+from numpy import ndarray
+
+from ..node import Node
+from .modes import Mode
+from .reading import latest
+
+SMALL = 2048  # elements, below which a copy is cheaper than looking for one
+_snapshots: WeakValueDictionary[object, np.ndarray] = WeakValueDictionary()
+
+
+def snapshot(array: np.ndarray) -> np.ndarray:
+    """The contents of a caller's array, safe from later writes to it.
+
+    A large array that is used many times unchanged is copied once.
+    """
+    if array.size < SMALL:
+        return array.copy("K")
+    if array.flags.owndata and not array.flags.writeable:
+        return array
+    place = (array.__array_interface__["data"][0], array.shape, array.strides, array.dtype)
+    copy = _snapshots.get(place)
+    bits = f"u{min(array.itemsize, 8)}"  # as floats, NaN differs from itself and -0.0 equals 0.0
+    if copy is None or array.itemsize > 8 or not (copy.view(bits) == array.view(bits)).all():
+        copy = _snapshots[place] = array.copy("K")
+        copy.flags.writeable = False
+    return copy
+
+
+def held(x: object) -> Any:
+    """The numbers in a node, an array or a number, safe from later writes."""
+    x = latest(x)
+    if isinstance(x, Node):
+        return snapshot(x._numbers) if x._exposed else x._numbers
+    return snapshot(x) if isinstance(x, np.ndarray) else x
+
+
+def protect(primitive: Any, operands: Sequence[object], inputs: list[Any], mode: Mode) -> None:
+    """Replace the inputs that will be read later, and that the user could change, by copies."""
+    everything = mode.trace is not None or not primitive.linear
+    if mode.trace is None and not mode.recording:
+        return
+    for i, operand in enumerate(operands):
+        if not (operand._exposed if isinstance(operand, Node) else type(operand) is ndarray):
+            continue
+        rules = primitive.rules
+        if everything or (rules[i] is None if rules else inputs[i].dtype.kind != "f"):
+            inputs[i] = snapshot(inputs[i])
+
+
+# glibc gives freed arrays back to the system until it has seen a larger one freed, so every sweep
+# would fault its pages in again. This array is never touched, and ends that for up to 16 MB.
+np.empty(2**21)

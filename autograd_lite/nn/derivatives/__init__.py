@@ -1,0 +1,1 @@
+"""A model's Jacobians and Hessians."""

@@ -1,0 +1,114 @@
+"""Preconditioners: approximations to the curvature, in which a slope can be turned into a step.
+
+A line against years has a valley far narrower than it is long, in no weight's own direction. Along
+each weight alone it looks like a minimum, so a preconditioner must see how weights are tied
+together.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ...core.support.modes import no_grad
+from ..networks import Network
+from .objective import EPSILON
+
+_WIDEST = 500  # inputs of a layer that are untangled; beyond that it would cost many gradients
+
+
+class Preconditioner(Protocol):
+    def solve(self, gradient: np.ndarray) -> np.ndarray:
+        """The inverse of the curvature, times `gradient`."""
+
+
+class Diagonal(NamedTuple):
+    """Each weight alone. One with no curvature is left where it is."""
+
+    curvatures: np.ndarray
+
+    def solve(self, gradient: np.ndarray) -> np.ndarray:
+        return gradient / np.where(self.curvatures > 0, self.curvatures, np.inf)
+
+
+class Spectrum(NamedTuple):
+    """A Gauss-Newton matrix of scaled weights: its eigenvalues, and its eigenvectors as rows."""
+
+    curvatures: np.ndarray
+    axes: np.ndarray
+    scale: np.ndarray
+
+    @classmethod
+    def of(cls, root: np.ndarray, scale: np.ndarray | None = None) -> Spectrum:
+        """From a matrix whose square it is. Squaring that first would lose half the digits."""
+        scale = column_sizes(root) if scale is None else scale
+        _, singular, axes = np.linalg.svd(np.linalg.qr(root / scale, "r"), full_matrices=False)
+        kept = singular > 50 * EPSILON * singular[0]
+        return cls(singular[kept] ** 2, axes[kept] * root.any(axis=0), scale)
+
+    def solve(self, gradient: np.ndarray, damping: float = 0.0) -> np.ndarray:
+        slopes = self.axes @ (gradient / self.scale)
+        return (slopes / (self.curvatures + damping)) @ self.axes / self.scale
+
+    def unit_steps(self, damping: float = 0.0) -> np.ndarray:
+        """Columns of steps in the weights, along which the curvature is the identity."""
+        return self.axes.T / np.sqrt(self.curvatures + damping) / self.scale[:, None]
+
+
+def column_sizes(root: np.ndarray) -> np.ndarray:
+    """The length of each column, or 1 for a column of zeros."""
+    peak = np.abs(root).max(axis=0)
+    peak[peak == 0] = 1.0
+    return peak * np.maximum(np.linalg.norm(root / peak, axis=0), 1.0)
+
+
+class Layered:
+    """A network's, unit by unit: the inputs' second moments times the unit's own sensitivity."""
+
+    def __init__(
+        self, net: Network, X: np.ndarray, w: np.ndarray, stiffness: np.ndarray, decay: np.ndarray
+    ) -> None:
+        self.rest = Diagonal(stiffness + decay)
+        self.blocks: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        with no_grad():
+            stages = net._forward(X, w)
+        for layer, stage in zip(net.layers, stages, strict=True):
+            if layer.W is None or layer.W.shape[1] > _WIDEST:
+                continue
+            z = stage.inputs.reshape(-1, layer.W.shape[1])
+            z, positions = np.column_stack([z, np.ones(len(z))]) / len(z) ** 0.5, layer._positions
+            units: dict[bytes, list[np.ndarray]] = {}  # those with the same links share a block
+            for row in positions:
+                units.setdefault((row >= 0).tobytes(), []).append(row)
+            for rows in map(np.array, units.values()):
+                if (present := rows[0] >= 0).any():
+                    # Hidden units may be near copies, which only vast weights could tell apart.
+                    blur = 0.0 if 0 in layer.sources else 1e-8
+                    self._add(rows[:, present], z[:, present], stiffness, decay, blur)
+
+    def _add(
+        self,
+        index: np.ndarray,
+        z: np.ndarray,
+        stiffness: np.ndarray,
+        decay: np.ndarray,
+        blur: float,
+    ) -> None:
+        """Find axes that make both z'z and the decay diagonal, and so serve every unit."""
+        squares, prior = np.sum(z**2, axis=0), decay[index[0]]
+        sensitivity = np.mean(stiffness[index] / np.where(squares > 0, squares, np.inf), axis=1)
+        typical = sensitivity.mean()
+        if not 0 < typical < np.inf:
+            return
+        root = np.vstack([typical**0.5 * z, np.diag(np.sqrt(prior))])
+        axes = Spectrum.of(root).unit_steps(blur)
+        shares, turn = np.linalg.eigh(axes.T * prior @ axes)
+        shares, ratios = np.clip(shares, 0, 1), np.maximum(sensitivity / typical, 1e-3)
+        self.blocks.append((index, axes @ turn, np.outer(ratios, 1 - shares) + shares))
+
+    def solve(self, gradient: np.ndarray) -> np.ndarray:
+        step = self.rest.solve(gradient)
+        for index, axes, curvatures in self.blocks:
+            step[index] = (gradient[index] @ axes / curvatures) @ axes.T
+        return step

@@ -1,0 +1,1 @@
+"""ODEs, integrals and roots as operations, and the tracing of their callbacks."""

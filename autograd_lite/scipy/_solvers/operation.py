@@ -1,0 +1,224 @@
+"""What the solvers share: telling whether a call involves nodes, and a solve as one operation."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import pkgutil
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...core.primitive import Primitive
+from ...core.support.hints import Array
+from ...core.support.messages import NoSolution
+from ...core.support.modes import current, excuse
+from ...core.support.operands import holds_nodes
+from ...core.support.saved_values import held
+from ...mirroring import Function, dressed, replaces, sees_node, stand_in_for
+from ...tracing.trees import flatten, unflatten
+from .branches import Numbers
+from .callbacks import NEEDS_PLAIN_NUMBERS, Captures, equal
+
+Wanted = tuple[bool, ...]
+
+
+class _NodeSeen(Exception):
+    """A callback returned a node to SciPy."""
+
+
+def solver(name: str) -> Callable[[Function], Function]:
+    """Replace a function whose callbacks may capture nodes that no argument shows."""
+
+    def decorate(version: Function) -> Function:
+        original, on_nodes = pkgutil.resolve_name(name), replaces(name, always=True)(version)
+
+        def plain(*args: object, **options: object) -> object:
+            return original(*map(_watched, args), **{k: _watched(x) for k, x in options.items()})
+
+        def call(*args: object, **options: object) -> object:
+            excuse()  # ours is the derivative of the exact solution
+            if sees_node(args, options):
+                return on_nodes(*args, **options)
+            if current().transform is None and not _reaches_node([args, options]):
+                with contextlib.suppress(_NodeSeen):
+                    return plain(*args, **options)
+                return on_nodes(*args, **options)
+            try:
+                return on_nodes(*args, **options)
+            except NEEDS_PLAIN_NUMBERS:  # a callback or option that takes no node may meet none
+                with contextlib.suppress(_NodeSeen):
+                    return plain(*args, **options)
+                raise
+
+        return stand_in_for(name, dressed(call, name, original))
+
+    return decorate
+
+
+def _watched(x: Any) -> object:
+    if type(x) is list and x and all(map(callable, x)):  # events
+        return list(map(_watched, x))
+    if not callable(x) or isinstance(x, type):
+        return x
+
+    @functools.wraps(x)
+    def callback(*args: object, **options: object) -> object:
+        result = x(*args, **options)
+        if not isinstance(result, float) and holds_nodes(result):
+            raise _NodeSeen
+        return result
+
+    return callback
+
+
+def _reaches_node(x: Any, depth: int = 5) -> bool:
+    """Whether a node is near a callback. One that is only compared leaves no trace in a result."""
+    if isinstance(x, (float, int, str, type)) or not depth:
+        return False
+    if isinstance(x, dict):
+        parts = list(x.values())
+    elif isinstance(x, (list, tuple)):
+        parts = list(x)
+    elif hasattr(x, "__code__") and hasattr(x, "__globals__"):
+        parts = [x.__defaults__, *map(x.__globals__.get, x.__code__.co_names)]
+        with contextlib.suppress(ValueError):  # an empty cell
+            parts += [cell.cell_contents for cell in x.__closure__ or ()]
+    else:
+        return holds_nodes(x)
+    return any(_reaches_node(part, depth - 1) for part in parts[:64])
+
+
+class Outcome(NamedTuple):
+    """A solution, and whatever else SciPy said about it."""
+
+    solution: Array
+    report: Any = None
+
+
+# The outcome that `Solve.__call__` has found already, while its node is being made.
+_found: ContextVar[Outcome | None] = ContextVar("autograd_lite_found", default=None)
+
+
+class Solve(ABC):
+    """A solve as an operation. Its operands are its `own`, then those that callbacks capture."""
+
+    def __init__(self, name: str, own: int) -> None:
+        self.name, self.own = name, own
+        self._primitive = Primitive(name, self._forward, joint=self._rule, selective=True)
+        self._latest: tuple[Numbers, Outcome] | None = None
+        self._derived: dict[Wanted, Solve] = {}
+
+    @abstractmethod
+    def run(self, own: Numbers, captured: Numbers) -> Outcome:
+        """Solve, or raise. In the first solve, `captured` grows as the callbacks are traced."""
+
+    @abstractmethod
+    def shares(
+        self, g: Array, out: Array, own: Numbers, captured: Numbers, wanted: Wanted
+    ) -> list[Array | None]:
+        """The rule, for the operands that are `wanted`."""
+
+    def first(self, captures: Captures, *own: Array) -> Outcome:
+        """Solve for the user, finding out on the way what the callbacks capture."""
+        numbers = list(map(held, own))
+        outcome = self.run(numbers, captures.numbers)
+        captures.close()
+        self._latest = numbers + captures.numbers, outcome
+        operands, trace = (*own, *captures.nodes), current().trace
+        if trace is None or not holds_nodes(operands):
+            return Outcome(self(*operands), outcome.report)
+        if any(callback.fleeting for callback in captures.callbacks):
+            trace.give_up(
+                f"a callback of {self.name} needs plain numbers. Import math and SciPy from "
+                "autograd_lite, and leave out float(t)"
+            )
+        return Outcome(self(*operands), self._traced_report(outcome.report, operands))
+
+    def __call__(self, *operands: Array) -> Array:
+        token = _found.set(self.outcome(list(map(held, operands))))
+        try:
+            return self._primitive(*operands)
+        finally:
+            _found.reset(token)
+
+    def outcome(self, numbers: Numbers) -> Outcome:
+        """That of the latest solve, if it was for these numbers."""
+        latest = self._latest
+        if latest and all(map(equal, numbers, latest[0])):
+            return latest[1]
+        return self._solve(numbers)
+
+    def derived(self, wanted: Wanted, make: Callable[[Any, Wanted], Solve]) -> Solve:
+        """The solve whose solution holds this one's derivatives by the `wanted` operands."""
+        if wanted not in self._derived:
+            self._derived[wanted] = make(self, wanted)
+        return self._derived[wanted]
+
+    def _solve(self, numbers: Sequence[Array]) -> Outcome:
+        kept = [np.array(x) if isinstance(x, np.ndarray) else x for x in numbers]
+        outcome = self.run(kept[: self.own], kept[self.own :])
+        self._latest = kept, outcome
+        return outcome
+
+    def _forward(self, *numbers: Array) -> Array:
+        return np.array((_found.get() or self._solve(numbers)).solution)[()]
+
+    def _rule(
+        self, g: Array, out: Array, *operands: Array, wanted: list[bool]
+    ) -> list[Array | None]:
+        own, captured = list(operands[: self.own]), list(operands[self.own :])
+        return self.shares(g, out, own, captured, tuple(wanted))
+
+    def _traced_report(self, report: object, operands: Sequence[Array]) -> object:
+        """Counts and error estimates differ from run to run, so in a program each is a step."""
+
+        def field(*numbers: Array, position: int) -> Array:
+            return np.array(flatten(self.outcome(list(numbers)).report)[0][position])[()]
+
+        read, (leaves, structure) = Primitive("report", field, query=True), flatten(report)
+        numeric = (int, float, np.ndarray, np.number, np.bool_)
+        fields = [
+            read(*operands, position=i) if isinstance(x, numeric) and np.size(x) else x
+            for i, x in enumerate(leaves)
+        ]
+        return unflatten(structure, fields)
+
+
+def failure(name: str, reason: object) -> RuntimeError:
+    """The error for a solve that did not succeed."""
+    reason = " ".join(str(reason).split()).rstrip(".")
+    return NoSolution(f"{name} failed, so its result has no derivative. The reason: {reason}.")
+
+
+def as_arguments(args: object) -> tuple[object, ...]:
+    """SciPy's `args`, where a lone one needs no tuple."""
+    return args if isinstance(args, tuple) else (args,)
+
+
+def by_operand(columns: Array, operands: Sequence[Array], wanted: Wanted) -> list[Array | None]:
+    """Split a last axis that runs over the elements of the `wanted` operands."""
+    parts: list[Array | None] = []
+    start = 0
+    for x, chosen in zip(operands, wanted, strict=True):
+        end = start + chosen * np.size(x)
+        parts.append(
+            columns[..., start:end].reshape(columns.shape[:-1] + np.shape(x)) if chosen else None
+        )
+        start = end
+    return parts
+
+
+def shifted(operands: Sequence[Array], wanted: Wanted, steps: Array) -> Numbers:
+    """The operands, with `steps` added to the elements of those `wanted`."""
+    pairs = zip(operands, by_operand(steps, operands, wanted), strict=True)
+    return [x if step is None else x + step for x, step in pairs]
+
+
+def magnitudes(operands: Sequence[Array], wanted: Wanted) -> np.ndarray:
+    """For each wanted element, its size or 1: a derivative by it is smaller by that factor."""
+    chosen = [np.ravel(x) for x, is_wanted in zip(operands, wanted, strict=True) if is_wanted]
+    return np.maximum(abs(np.concatenate(chosen)), 1.0)

@@ -1,0 +1,308 @@
+"""The backward pass through a graph, told a step at a time."""
+
+from __future__ import annotations
+
+import reprlib
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from ..core.backward import Cotangents, all_finite, sweep
+from ..core.detours.leaves import seed_for
+from ..core.detours.replay import call_of, op_of
+from ..core.nans.constant_propagation import Constants
+from ..core.nans.masked_backward import Masks, masked_sweep
+from ..core.node import Node
+from ..core.support.reading import data_of, latest
+from . import cards, style
+from .blocks import Block, constants_of, is_builtin
+from .cards import TIMES
+from .folding import MAX_NODES, Folding
+from .graphs import Arrow, arrows_into, block_gradient, graph_picture, local_derivative
+from .slides import Slide, Steps, factor, few
+from .style import summary, visible
+
+
+class _Ledger(Cotangents):
+    """Cotangents that remember each total, and what each node sent to each operand."""
+
+    def __init__(self, seeds: dict[Node, Any]) -> None:
+        super().__init__(seeds)
+        self.totals: dict[Node, Any] = {}
+        self.sent: dict[Node | None, list[tuple[Node, Any]]] = defaultdict(list)
+        self.sender: Node | None = None
+
+    def take(self, node: Node) -> Any:
+        self.sender = None  # taking may add up the node's own patches
+        self.totals[node] = total = super().take(node)
+        self.sender = node
+        return total
+
+    def add(self, node: Node, share: Any) -> None:
+        self.sent[self.sender].append((node, share))
+        super().add(node, share)
+
+
+def _backward(folding: Folding, root: Node, seed: Any) -> _Ledger:
+    """The engine's own sweep, with its results kept apart from `.grad`."""
+    graph, ledger = folding.graph, _Ledger({root: seed})
+    with np.errstate(all="ignore"):
+        sweep(graph, ledger, record=False)
+        if not all_finite([ledger.take(leaf) for leaf in graph.boundary]):
+            ledger = _Ledger({root: seed})
+            constants = (
+                Constants(graph, record=False) if all_finite([data_of(root), seed]) else None
+            )
+            masked_sweep(graph, ledger, Masks({root: None}), record=False, constants=constants)
+            for leaf in graph.boundary:
+                ledger.take(leaf)
+    return ledger
+
+
+def _in_backward_order(blocks: list[Block]) -> list[Block]:
+    """Newest first, as the engine goes, but always after every block that uses it."""
+    users = dict.fromkeys(reversed(blocks), 0)
+    for block in blocks:
+        for source in block.sources:
+            users[source] += 1
+    order = []
+    while users:
+        order.append(next(block for block, count in users.items() if not count))
+        del users[order[-1]]
+        for source in order[-1].sources:
+            users[source] -= 1
+    return order
+
+
+def _is_transpose(block: Block) -> bool:
+    node = block.members[-1]
+    return (
+        block.is_formula
+        and is_builtin(node, "transpose")
+        and call_of(node).params["axes"] == (1, 0)
+    )
+
+
+def _transposed(name: str) -> str:
+    return name.removesuffix("ᵀ") if name.endswith("ᵀ") else f"{name}ᵀ"
+
+
+class _Narrator:
+    """Writes out the chain rule for each block in turn."""
+
+    def __init__(self, root: Node, seed: Any, sums: bool | None, max_nodes: int) -> None:
+        self.folding = folding = Folding([root], max_nodes)
+        self.ledger = _backward(folding, root, seed)
+        folding.find_nan(self.ledger.totals.get)
+        self.blocks = folding.fold(sums, (), keep_order=True)
+        self.root, self.seed = folding.block_of(root), seed
+        self.gradients = {b: block_gradient(b, self.ledger.totals.get) for b in self.blocks}
+        self.scale = style.largest(self.gradients.values())
+        self.names = {block: visible(cards.title(block)) for block in self.blocks}
+        for block in self.blocks:
+            if not self.names[block] and _is_transpose(block) and self.names[block.sources[0]]:
+                self.names[block] = _transposed(self.names[block.sources[0]])
+        taken = set(self.names.values())
+        spare = (f"v{i}" for i in range(1, 2 * len(self.blocks) + 1) if f"v{i}" not in taken)
+        self.names = {block: name or next(spare) for block, name in self.names.items()}
+        self.top = self.names[self.root] if self.root.is_formula else "result"
+        self.so_far: dict[Block, Any] = {}
+
+    def steps(self) -> list[Slide]:
+        opening = f"{self._by(self.top)} = {summary(self.seed)}"
+        if np.any(self.seed != 1) or np.size(self.seed) > 1:
+            opening = f"The gradient given for {self.top} is {summary(self.seed)}"
+        found = [Slide(f"Start at {self.top}", [opening], [self.root.name])]
+        self._show(found[0], self.root, self.seed)
+        leaves = [b for b in self.blocks if b.kind == "node" and not op_of(b.members[0])]
+        found += [self._step(b) for b in _in_backward_order(self.blocks) if b not in leaves]
+        lines = [f"{self._by(self.names[leaf])} = {self._total(leaf)}" for leaf in leaves]
+        last = Slide("Done: every leaf has its gradient", few(lines), [b.name for b in leaves])
+        return [*found, last]
+
+    def _by(self, name: str) -> str:
+        return f"∂{self.top}/∂{name}"
+
+    def _total(self, block: Block) -> str:
+        return "0" if self.gradients[block] is None else summary(self.gradients[block])
+
+    def _show(self, step: Slide, block: Block, gradient: Any) -> None:
+        if self.gradients[block] is not None:
+            fill = style.ALARM if block.nan else style.tint(gradient, self.scale)
+            step.gradients[block.name] = cards.gradient_line(gradient), fill
+
+    def _step(self, block: Block) -> Slide:
+        arrows = arrows_into(block, self.folding)
+        step = Slide(self._heading(block), [], [block.name], [arrow.name for arrow in arrows])
+        received = self._received(block)
+        if self._is_product(block):
+            step.lines.append(f"δ = {self._total(block)} is the gradient of {self.names[block]}")
+        for arrow in arrows:
+            source = arrow.source
+            if not source.is_formula:
+                step.lines.append(f"Gradients pass on to {self._described(source)}")
+                self._show(step, source, self.gradients[source])
+                continue
+            share = self._share(arrow, received[source.outputs[0]])
+            earlier = self.so_far.get(source)
+            self.so_far[source] = total = share if earlier is None else earlier + share
+            line = self._chain_rule(arrow, share)
+            step.lines.append(line if earlier is None else f"{line}, making {summary(total)}")
+            self._show(step, source, total)
+        step.lines = few(step.lines)
+        return step
+
+    def _received(self, block: Block) -> dict[Node, list[Any]]:
+        """The shares that a block sent to each node, in the order of its operands."""
+        received = defaultdict(list)
+        for node in block.members:
+            for operand, share in self.ledger.sent.get(node, ()):
+                received[self.folding.nodes[self.folding.index[operand]]].append(share)
+        return received
+
+    def _share(self, arrow: Arrow, shares: list[Any]) -> Any:
+        """Remove from `shares` those that went along an arrow, and add them up."""
+        node, total = arrow.source.outputs[0], Cotangents({})
+        count = len(shares) if arrow.position is None else 1
+        for share in shares[:count]:
+            total.add(node, share)
+        del shares[:count]
+        found = total.take(node)
+        return np.zeros(node.shape)[()] if found is None else found
+
+    def _chain_rule(self, arrow: Arrow, share: Any) -> str:
+        source, target = self.names[arrow.source], self.names[arrow.target]
+        if not arrow.target.is_formula:
+            return f"{self._by(source)} += {summary(share)}, summed over every path through here"
+        if self._is_product(arrow.target):
+            return f"{self._by(source)} += {self._product_rule(arrow)} = {summary(share)}"
+        slope, g = local_derivative(arrow, self.folding), self.gradients[arrow.target]
+        rule = f"{self._by(source)} += {self._by(target)} · ∂{target}/∂{source}"
+        if arrow.target is self.root:  # by its name, the slope would be the very thing sought
+            rule = f"{self._by(source)} += the slope of {self._formula(self.root)} by {source}"
+            if slope is not None and np.all(g == 1) and np.ndim(g) == 0:
+                return f"{rule} = {summary(share)}"
+            rule += f", times the gradient of {target}" * bool(np.ndim(g) or g != 1)
+        if slope is None or g is None:
+            return f"{rule} = {summary(share)}"
+        if style.has_nan(g * slope) and not style.has_nan(share):
+            return f"{rule} = {summary(share)}, as what was not selected counts as 0"
+        return f"{rule} = {factor(g)} {TIMES} {factor(slope)} = {summary(share)}"
+
+    def _is_product(self, block: Block) -> bool:
+        return block.kind == "node" and block.is_formula and is_builtin(block.members[0], "matmul")
+
+    def _product_rule(self, arrow: Arrow) -> str:
+        """A factor of a matrix product gets δ times the other one, transposed."""
+        call, right = call_of(arrow.target.members[0]), arrow.position == 1
+        own, other = (np.ndim(x) for x in call.inputs[:: -1 if right else 1])
+        name = self._factor_name(call.operands[not right])
+        if own == other == 1:
+            return f"δ {name}"
+        if own == 1:
+            return f"{_transposed(name) if right else name} δ"
+        if other == 1 and right:
+            return f"{name} δᵀ"
+        return f"{_transposed(name)} δ" if right else f"δ {_transposed(name)}"
+
+    def _factor_name(self, operand: object) -> str:
+        return self.names[self.folding.block_of(operand)] if isinstance(operand, Node) else "C"
+
+    def _described(self, block: Block) -> str:
+        detail = ", ".join(filter(None, [visible(cards.operation(block)), cards.contents(block)]))
+        return f"{self.names[block]} ({visible(detail)})"
+
+    def _heading(self, block: Block) -> str:
+        if not block.is_formula:
+            return f"Back through {self._described(block)}"
+        result = (
+            f"{self.names[block]} = {self._formula(block)} = {summary(block.outputs[0]._numbers)}"
+        )
+        constants = constants_of(block.members) if self._is_product(block) else []
+        return result + "".join(
+            f", where C is a constant {np.shape(x)} array" for _, x in constants
+        )
+
+    def _formula(self, block: Block) -> str:
+        node, op = block.outputs[0], visible(cards.operation(block)).replace("\n", " ")
+        if self._is_product(block):
+            return " @ ".join(map(self._factor_name, node._operands))
+        if block.kind == "sum":
+            formula = f"sum of {cards.contents(block)}"
+        else:
+            constants = dict(constants_of([node]))
+            operands = [
+                cards.constant_text(constants[i]).split("\n")[0].replace("shape", "array")
+                if i in constants
+                else self.names[self.folding.block_of(x)]
+                for i, x in enumerate(node._operands[:5])
+            ] + ["…"] * (len(node._operands) > 5)
+            if cards.symbol(node):
+                formula = f" {op} ".join(operands) if len(operands) == 2 else op + operands[0]
+            elif op_of(node) == "index" and op != op_of(node):
+                formula = operands[0] + op
+            else:
+                formula = f"{visible(op_of(node))}({', '.join(operands)})"
+        return formula
+
+
+def steps(
+    node: object,
+    *,
+    example: object = None,
+    max_units: int = 8,
+    gradient: Any = None,
+    fold_sums: bool | None = None,
+    max_nodes: int = MAX_NODES,
+    direction: str | None = None,
+) -> Steps:
+    """The backward pass from `node`, a step at a time, with the chain rule written out.
+
+    The result displays in a notebook, and `.save(path)` writes it as one HTML file. No `.grad`
+    changes. `gradient` is as for `backward`, and the other options are as for `draw`.
+
+    Given a network and `example=(x, t)`, it goes through the network's own diagram instead:
+    forward, and then backward, a layer at a time.
+
+    >>> a, b = ag.Value(2.0, label="a"), ag.Value(5.0, label="b")
+    >>> y = a - b
+    >>> y.label = "y"
+    >>> ag.viz.steps(y)
+    1. Start at y
+        ∂y/∂y = 1
+    2. y = a ... b = -3
+        ∂y/∂a += the slope of a ... b by a = 1
+        ∂y/∂b += the slope of a ... b by b = -1
+    3. Done: every leaf has its gradient
+        ∂y/∂a = 1
+        ∂y/∂b = -1
+    >>> len(ag.viz.steps(ag.nn.MLP([2, 3, 1]), example=([0.5, -1.0], 1.0)))
+    6
+    """
+    if hasattr(node, "parameters"):
+        from .layer_steps import layer_steps  # only now, so that a graph's steps do not load nn
+
+        if (gradient, fold_sums, max_nodes, direction) != (None, None, MAX_NODES, None):
+            raise TypeError("For a network, steps takes only the options example and max_units.")
+        return layer_steps(node, example, max_units)
+    if example is not None:
+        raise TypeError("example= is for a network: steps(net, example=(x, t)).")
+    if not isinstance(node, Node):
+        raise TypeError(
+            f"steps needs one Value or Tensor, or a network, but got {type(node).__name__} "
+            f"{reprlib.repr(node)}. Pass the result that you would call backward() on."
+        )
+    narrator = _Narrator(latest(node), seed_for(node, gradient), fold_sums, max_nodes)
+    with np.errstate(all="ignore"):
+        told = narrator.steps()
+    picture = graph_picture(
+        narrator.folding,
+        narrator.blocks,
+        narrator.gradients,
+        narrator.names,
+        partials=False,
+        direction=direction,
+        heat_maps=False,
+    )
+    return Steps(picture, told)
