@@ -12,6 +12,7 @@ from .harness import ROOT, Row, build_into, in_own_process, rows_of, show
 PAGE = ROOT / "docs" / "performance.md"
 TABLES = {
     "eager": ["eager_scalars", "eager_arrays"],
+    "families": ["families"],
     "tensors": ["tensors", "curvature"],
     "scalars": ["compiled_scalars"],
     "arrays": ["small_arrays", "minibatch"],
