@@ -17,7 +17,7 @@ Definition = TypeVar("Definition", bound=Callable[..., object])
 
 SOURCES: dict[object, str] = {}  # the module in which each renamed thing is defined
 _STORED: dict[str, object] = {}
-_LOADED_ON_DEMAND = ("nn", "bayes", "compiler", "transforms.vmap", "viz", "testing")
+_LOADED_ON_DEMAND = ("transforms.vmap", "compiler", "nn", "bayes", "viz")
 
 # Pickles of formats 1 and 2 name files. These have since moved, or lost a name that is pickled.
 _RELEASED_MODULES = (
@@ -49,8 +49,10 @@ def stored(definition: Definition) -> Definition:
 
 
 def __getattr__(name: str) -> object:
+    # `pickle` asks every module for names such as a ufunc's, which must not load the packages.
+    is_ours = name[:1].isupper() or name == "_mapped"
     for package in _LOADED_ON_DEMAND:
-        if name not in _STORED and not name.startswith("__"):
+        if is_ours and name not in _STORED:
             import_module(f"{__package__}.{package}")
     if name not in _STORED:
         raise AttributeError(f"autograd_lite stores nothing under the name {name!r}.")
