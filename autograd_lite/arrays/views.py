@@ -91,7 +91,7 @@ def _viewing(function: Function, position: int = 0) -> Function:
             return type(outlines)(map(link, found or [None] * len(outlines), outlines))
         if outlines is parent.outline:
             return x
-        if np.ndim(outlines) and np.may_share_memory(outlines, parent.origin):
+        if outlines.ndim and np.may_share_memory(outlines, parent.origin):
             return link(found, outlines)
         return _unshared(compute(*args, **options) if found is None else found, x)
 

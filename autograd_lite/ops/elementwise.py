@@ -51,7 +51,7 @@ def _tanh_rule(g: Array, out: Array, x: Array) -> Array:
     if not (type(out) is np.ndarray and out.size > 1000):
         return g * sech_squared(x)
     slope = 1.0 - out * out  # several times as quick, and loses under four bits outside the tails
-    tails = np.flatnonzero(slope < 1 / 16)
+    (tails,) = (slope < 1 / 16).ravel().nonzero()
     slope.put(tails, sech_squared(x.take(tails)))
     return g * slope
 

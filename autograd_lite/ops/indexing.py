@@ -30,7 +30,7 @@ def with_arrays(key: Key, arrays: Iterator[Array], leading: int) -> Key:
 
     There NumPy cannot displace them, as it would in front when it evaluates `x[:, 0, :, i]`.
     """
-    return (*(next(arrays) if part is ARRAY else part for part in key), *[_ALL] * leading)
+    return (*[next(arrays) if part is ARRAY else part for part in key], *[_ALL] * leading)
 
 
 def _rolled(x: Array, axes: int) -> Array:
@@ -45,7 +45,8 @@ def _index(x: Array, *arrays: Array, key: Key, leading: int) -> Array:
     if not arrays:
         return x[(_ALL,) * leading + key]
     if not leading and len(arrays) == len(key):
-        return x[arrays]
+        by_rows = len(key) == 1 and arrays[0].dtype == np.intp and x.flags.c_contiguous
+        return x.take(arrays[0], 0) if by_rows else x[arrays]  # `take` is several times quicker
     return _rolled(_rolled(x, leading)[with_arrays(key, iter(arrays), leading)], -leading)
 
 
@@ -105,13 +106,13 @@ embed = movement("embed", _embed, joint=_embed_rule, algebra="sums")
 
 
 def _assemble(patches: list[Patch], batch: tuple[int, ...], node: Node) -> Array:
-    return embed(
-        *(patch.values for patch in patches),
-        *(array for patch in patches for array in patch.arrays),
-        keys=tuple((patch.key, len(batch) + patch.leading) for patch in patches),
-        shape=batch + node.shape,
-        dtype=node.dtype,
-    )
+    values, keys = [], []
+    arrays: list[Array] = []
+    for patch in patches:
+        values.append(patch.values)
+        arrays += patch.arrays
+        keys.append((patch.key, len(batch) + patch.leading))
+    return embed(*values, *arrays, keys=tuple(keys), shape=batch + node.shape, dtype=node.dtype)
 
 
 def _index_array(part: Any, guard_counts: bool) -> Array:
@@ -161,6 +162,6 @@ def getitem(x: Array | Node, key: object) -> Any:
     if type(key) is int:
         return index(x, key=(key,), leading=0)
     parts, arrays = parsed(key)
-    if not arrays and all(part is None or part is Ellipsis or part == _ALL for part in parts):
+    if all(part is None or part is Ellipsis or part == _ALL for part in parts):
         return reshaped(x, shape=data_of(x)[parts].shape)  # nothing is left out
     return index(x, *arrays, key=parts, leading=0)

@@ -43,10 +43,8 @@ def _times(a: Array, b: Array) -> Array:
     if type(a) is type(b) is np.ndarray and a.size > 1 and b.size > 1:
         if a.ndim == 2 == b.ndim and (a.size < 10_000 or len(b) == 1) and a.shape[1] == len(b):
             return a.dot(b)
-        if a.shape[-1:] == b.shape[-2:-1] == (1,) and b.ndim > 2 <= a.ndim:
+        if a.shape[-1:] == b.shape[-2:-1] == (1,):
             return np.einsum("...ik,...kj->...ij", a, b)
-        if a.shape[-1:] == b.shape[:-1] == (1,):
-            return a.reshape(-1, 1).dot(b).reshape(*a.shape[:-1], -1)
     return np.matmul(a, b)
 
 

@@ -97,7 +97,7 @@ def count_of(
     if where is not None:
         counts = sum_(broadcast(where, shape=shape_of(a)), axis, keepdims=keepdims)
         return astype(counts, float_type(a))
-    return math.prod(shape_of(a)[i] for i in from_the_end(axis, a))
+    return math.prod(map(shape_of(a).__getitem__, from_the_end(axis, a)))
 
 
 @implements(np.mean)

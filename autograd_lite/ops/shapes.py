@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import DTypeLike
 
 from ..core.detours.nodes import identity
@@ -35,7 +35,8 @@ def fixed(setting: object) -> Any:
 
 
 def _as_ints(numbers: Any) -> tuple[int, ...]:
-    return tuple(map(operator.index, numbers if np.iterable(numbers) else [numbers]))
+    several = type(numbers) is tuple or np.iterable(numbers)
+    return tuple(map(operator.index, numbers if several else [numbers]))
 
 
 reshaped: Primitive = movement(
@@ -127,7 +128,7 @@ def _transpose_method(a: Array, *axes: Any) -> Array:
 @implements(np.swapaxes)
 def swapaxes(a: Array, axis1: int, axis2: int) -> Array:
     axes = list(range(ndim_of(a)))
-    i, j = normalize_axis_tuple((axis1, axis2), len(axes), allow_duplicate=True)
+    i, j = normalize_axis_index(axis1, len(axes)), normalize_axis_index(axis2, len(axes))
     axes[i], axes[j] = j, i
     return transposed(a, axes=tuple(axes))
 

@@ -55,7 +55,7 @@ for _name, _reduction in _REDUCTIONS.items():
     FUNCTIONS[f"numpy.{_name}.reduce"] = partial(_reduce, _reduction)
 
 
-def scan(pairwise: np.ufunc, x: Array) -> Array:
+def accumulated(pairwise: np.ufunc, x: Array) -> Array:
     """Accumulate an associative function along the last axis, doubling the span at each step."""
     span = 1
     while span < x.shape[-1]:
@@ -75,8 +75,8 @@ _RUNNING: dict[str, Operation] = {
     "multiply": running_product,
     "maximum": running_max,
     "minimum": running_min,
-    "logaddexp": partial(scan, np.logaddexp),
-    "logaddexp2": partial(scan, np.logaddexp2),
+    "logaddexp": partial(accumulated, np.logaddexp),
+    "logaddexp2": partial(accumulated, np.logaddexp2),
 }
 for _name, _running in _RUNNING.items():
     FUNCTIONS[f"numpy.{_name}.accumulate"] = partial(_accumulate, _running)

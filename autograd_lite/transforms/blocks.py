@@ -64,7 +64,11 @@ def sweep_block(
 
 def _seeds(graph: Graph, out: Node, block: np.ndarray, record: bool) -> dict[Node, Array]:
     """Where `out` only joins parts, as a flat gradient does, seed those that the block picks."""
-    if record or out.op not in ("embed", "concatenate") or out not in graph.wanted:
+    if record or out not in graph.wanted or out._serial < graph.since:
+        return {out: block}
+    if out.op == "identity":
+        return _seeds(graph, out._operands[0], block, record)
+    if out.op not in ("embed", "concatenate"):
         return {out: block}
     seeds = Cotangents({}, block.shape[:1])
     for _, part, share in shares(as_it_ran(out, record), block, graph.wanted):

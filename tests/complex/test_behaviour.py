@@ -205,3 +205,11 @@ def test_second_derivatives_through_complex_linear_algebra():
         return abs(np.linalg.det(z) * np.linalg.solve(z, z[0].conj())[1])
 
     assert not testing.check_grads(f, np.outer(P, P[::-1]) + np.eye(3), order=2).inconclusive
+
+
+@pytest.mark.parametrize("extreme", [np.max, np.min])
+@pytest.mark.parametrize("axis", [None, 1])
+def test_an_extreme_is_nan_beside_a_nan(extreme, axis):
+    x = np.array([[1.0, np.nan, 3.0], [4.0, 5.0, 6.0]])
+    found = extreme(ag.Tensor(x) + 1j, axis)
+    np.testing.assert_array_equal(found.real.data, extreme(x + 1j, axis).real)

@@ -44,6 +44,8 @@ def on_complex(*keys: Hashable) -> Callable[[Function], Function]:
 
 def is_complex(x: object) -> bool:
     """Whether a node, an array, a number or a list of them has an imaginary part."""
+    if isinstance(x, Node):
+        return False
     if isinstance(x, (list, tuple)):
         return any(map(is_complex, x))
     if type(x) is np.ndarray and x.dtype == object:
@@ -51,9 +53,9 @@ def is_complex(x: object) -> bool:
     return isinstance(x, complex) or getattr(getattr(x, "dtype", None), "kind", "") == "c"
 
 
-def parts(z: object) -> tuple[Array, Array]:
+def parts(z: Any) -> tuple[Array, Array]:
     """The real and imaginary parts, for reading. A real operand's second is the number 0."""
-    if isinstance(z, Pair):
+    if issubclass(type(z), Pair):  # `isinstance` is slow to rule out a proxy
         return latest(z.real), latest(z.imag)
     if not is_complex(z):
         return latest(as_operand(z)), 0.0  # type: ignore[return-value]
@@ -228,7 +230,7 @@ class Complex(Pair):
     def __array_ufunc__(
         self, ufunc: np.ufunc, how: str, *args: object, **options: object
     ) -> object:
-        plain = not holds_nodes([*args, *options.values()]) and how != "at"
+        plain = how != "at" and not holds_nodes([*args, *options.values()])
         return call(getattr(ufunc, how) if plain else key_of(ufunc, how), args, options)
 
     def __array_function__(

@@ -13,7 +13,7 @@ from ...core.support.hints import Array, Axis, Operand, Operation
 from ...core.support.registry import FUNCTIONS, unsupported
 from ...ops.cumulative import along_last
 from ...ops.reductions import gathered, with_kept_axes
-from ...ops.ufunc_methods import scan
+from ...ops.ufunc_methods import accumulated
 from .linear import Function, positional_names, real_dtype
 from .pairs import COMPLEX, full_parts, is_complex, on_complex, operand, paired, parts
 
@@ -104,7 +104,8 @@ def prod(a: Operand, axis: Axis = None, *, keepdims: bool = False) -> Array:
 
 @on_complex(np.cumprod)
 def cumprod(a: Array, axis: int | None = None) -> Array:
-    return +along_last(partial(scan, np.multiply), np.ravel(a) if axis is None else a, axis or 0)
+    products = partial(accumulated, np.multiply)
+    return +along_last(products, np.ravel(a) if axis is None else a, axis or 0)
 
 
 def _ufunc_method(function: Operation, array: Array, axis: Axis = 0, **options: Any) -> Array:
@@ -136,8 +137,10 @@ FUNCTIONS[np.sort_complex] = COMPLEX[np.sort_complex] = lambda a: np.sort(a) + 0
 
 
 def _least(a: Array, axis: int | None = None) -> Array:
-    """The position of the first element that is least."""
-    return np.take(argsort(a, axis), 0, axis)
+    """The position of the first element that is least; or, as in NumPy, of the first NaN."""
+    missing = np.isnan(a)
+    least = np.take(argsort(a, axis), 0, axis)
+    return np.where(np.any(missing, axis), np.argmax(missing, axis), least)[()]
 
 
 def _at_extreme(position: Operation, a: Array, axis: int | None = None) -> Array:

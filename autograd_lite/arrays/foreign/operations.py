@@ -83,8 +83,9 @@ def _rely_on_labels(args: Arguments, aligned: bool) -> None:
 def _share_labels(args: Arguments, template: Any) -> bool:
     """Whether every foreign operand has the labels of `template`, so that positions pair them."""
     return all(
-        x is None or (is_labelled(x) and x.ndim == template.ndim and is_aligned(x, template))
+        is_labelled(x) and x.ndim == template.ndim and is_aligned(x, template)
         for x in map(template_of, args)
+        if x is not None and x is not template
     )
 
 
@@ -92,7 +93,8 @@ def elementwise(name: str, call: Function, args: Arguments) -> Any:
     """pandas pairs elements by their labels; a masked array masks what has no value."""
     templates = [x for x in map(template_of, args) if x is not None]
     first = templates[0]
-    if _share_labels(templates, first) and not called_by_position():  # pandas need not run
+    paired = is_labelled(first) and (len(templates) == 1 or _share_labels(templates, first))
+    if paired and not called_by_position():  # pandas need not run
         _rely_on_labels(args, True)
         found = call(*map(numbers_in, args))
         if getattr(found, "shape", None) != first.shape:
@@ -194,7 +196,7 @@ def reduced(name: str, call: Function, args: Arguments, options: Options) -> Any
             node = np.where(template.mask, np.nan, node)
         else:
             skipping = False
-        if not (skipping and np.any(np.isnan(node))):  # in a trace, a guard
+        if not (skipping and np.isnan(node).any()):  # in a trace, a guard
             return function(node, **how)
         found = quietly(_SKIPPING[name], node, **how)
         return np.where(np.isnan(node), np.nan, found) if running and labelled else found

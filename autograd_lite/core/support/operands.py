@@ -53,15 +53,16 @@ class Foreignness(dict[type, Any]):
 FOREIGN = Foreignness()
 
 
-def holds_nodes(x: object) -> bool:
+def holds_nodes(x: Any) -> bool:
     """Whether `x` is a node, or a list, tuple or object array with a node somewhere inside."""
-    if isinstance(x, Node):
+    kind = type(x)  # `isinstance` is slow to rule out a proxy
+    if issubclass(kind, Node):
         return x._link is None or not x._link.is_plain()
-    if isinstance(x, Pair):  # first, since `isinstance` is slow to rule out a proxy
+    if issubclass(kind, Pair):
         return holds_nodes(x.real) or holds_nodes(x.imag)
-    if isinstance(x, (list, tuple)):
-        return any(type(item) is not float and holds_nodes(item) for item in x)
-    return isinstance(x, np.ndarray) and x.dtype == object and any(map(holds_nodes, x.flat))
+    if issubclass(kind, (list, tuple)):
+        return not {float}.issuperset(map(type, x)) and any(map(holds_nodes, x))
+    return issubclass(kind, np.ndarray) and x.dtype == object and any(map(holds_nodes, x.flat))
 
 
 def as_operand(x: object) -> Any:
@@ -69,7 +70,7 @@ def as_operand(x: object) -> Any:
     if isinstance(x, Node):
         stand_in = x._link is not None and (x._link.is_plain() or FOREIGN[type(x)])
         return latest(x) if stand_in else x
-    if type(x) in (float, int, bool):
+    if type(x) in (float, int, bool) or (type(x) is np.ndarray and x.ndim and x.dtype.kind == "f"):
         return x
     if isinstance(x, (Pair, complex)):
         raise IsComplex("An operand")

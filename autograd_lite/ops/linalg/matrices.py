@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -31,10 +30,10 @@ def as_matrices(a: Operand, function: str, square: bool = False) -> Array:
     return a
 
 
-@functools.lru_cache(maxsize=8)
 def lower_triangle(size: int) -> np.ndarray:
     """The mask of a square matrix's diagonal and all below it."""
-    return np.broadcast_to(np.tri(size, dtype=bool), (size, size))  # which is read-only
+    positions = np.arange(size)
+    return positions[:, None] >= positions  # several times as quick as a small np.tri
 
 
 def mirrored(a: Array, upper: bool) -> Array:
