@@ -25,7 +25,7 @@ from .transforms.jacobians import hessian, jacobian
 
 if _typing.TYPE_CHECKING:
     from . import bayes, nn, testing, viz
-    from .compiler import compile
+    from .compiler import compile, scan
     from .transforms.vmap import vmap
     from .viz import draw
 
@@ -50,6 +50,7 @@ __all__ = [
     "no_grad",
     "primitive",
     "relu",
+    "scan",
     "scope",
     "sigmoid",
     "softmax",
@@ -62,7 +63,7 @@ __all__ = [
     "vmap",
 ]
 
-_HOMES = {"compile": "compiler", "draw": "viz", "vmap": "transforms.vmap"}
+_HOMES = {"compile": "compiler", "draw": "viz", "scan": "compiler", "vmap": "transforms.vmap"}
 
 
 _stored.publish(__name__)

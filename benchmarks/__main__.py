@@ -16,6 +16,7 @@ TABLES = {
     "tensors": ["tensors", "curvature"],
     "scalars": ["compiled_scalars"],
     "arrays": ["small_arrays", "minibatch"],
+    "large": ["large"],
     "transforms": ["sparse", "mapped", "solvers"],
     "gradients": ["backpropagation"],
     "growth": ["growth", "pictures"],
@@ -23,7 +24,7 @@ TABLES = {
     "learning": ["calibration", "classifiers", "relevance"],
     "reference": ["nist", "yacht"],
 }
-PACKAGES = ["numpy", "numba", "micrograd", "casadi", "torch", "jax", "scikit-learn"]
+PACKAGES = ["numpy", "numba", "llvmlite", "micrograd", "casadi", "torch", "jax", "scikit-learn"]
 
 
 def table(rows: list[Row]) -> str:

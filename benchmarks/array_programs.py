@@ -54,6 +54,14 @@ def hierarchical(p, xp=np, loop=plain_loop):
 SEEN, H = rng.normal(size=(200, 2)), rng.normal(size=(2, 4))
 
 
+def inverse_and_log_det(S, xp):
+    """Of a 2 by 2 matrix. JAX is many times quicker with them written out."""
+    if xp is np:
+        return np.linalg.inv(S), np.linalg.slogdet(S)[1]
+    det = S[0, 0] * S[1, 1] - S[0, 1] * S[1, 0]
+    return xp.array([[S[1, 1], -S[0, 1]], [-S[1, 0], S[0, 0]]]) / det, xp.log(det)
+
+
 @program(22)
 def kalman(p, xp=np, loop=plain_loop):
     F = 0.8 * np.eye(4) + 0.1 * p[:16].reshape(4, 4)
@@ -63,9 +71,9 @@ def kalman(p, xp=np, loop=plain_loop):
         m, P, total = state
         m, P = F @ m, F @ P @ F.T + Q
         S, e = H @ P @ H.T + R, y - H @ m
-        inverse = xp.linalg.inv(S)
+        inverse, log_det = inverse_and_log_det(S, xp)
         K = P @ H.T @ inverse
-        surprise = 0.5 * (xp.linalg.slogdet(S)[1] + e @ inverse @ e)
+        surprise = 0.5 * (log_det + e @ inverse @ e)
         return m + K @ e, P - K @ H @ P, total + surprise
 
     return loop(step, (np.zeros(4), np.eye(4), 0.0), SEEN)[2]

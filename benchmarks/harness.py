@@ -3,6 +3,7 @@
 import gc
 import importlib
 import multiprocessing
+import os
 import subprocess
 import sys
 import time
@@ -15,6 +16,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 ROOT = Path(__file__).parents[1]
+# Without this flag, JAX runs a small loop one operation at a time, up to 20 times more slowly.
+os.environ["XLA_FLAGS"] = (
+    "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000"
+)
 
 
 class Row(NamedTuple):
@@ -62,7 +67,9 @@ def in_own_process(function: Callable[..., Any], *args: Any) -> Any:
 
 
 def rows_of(module: str, *arguments: Any) -> list[Row]:
-    """Run the benchmark of this name."""
+    """Run the benchmark of this name. We and the peers have the same one core."""
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     return importlib.import_module(f"benchmarks.{module}").run(*arguments)
 
 

@@ -44,7 +44,7 @@ def run() -> list[Row]:
     ours, theirs = times_of(compiled, with_jax)
     batched, in_turn = times_of(eager, looped)
     return [
-        speedup(f"{WORK}, compiled", ours, "`jax.jit(jax.vmap(jax.grad(f)))`", theirs, 0.7),
+        speedup(f"{WORK}, compiled", ours, "`jax.jit(jax.vmap(jax.grad(f)))`", theirs, 1),
         speedup(f"{WORK}, uncompiled", batched, "a loop", in_turn),
     ]
 

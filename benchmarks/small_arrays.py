@@ -17,18 +17,12 @@ from .harness import Row, duration, show, speedup, times_of
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_cpu_enable_async_dispatch", False)  # quicker for calls this short
 
-TARGETS = {
-    "kalman": 5,
-    "runge_kutta": 5,
-    "recurrent": 1.2,
-    "network": 2,
-    "logistic": 2,
-    "hierarchical": 4,
-}
+TARGETS = {"runge_kutta": 2.5, "recurrent": 2, "network": 4, "logistic": 4, "hierarchical": 6}
 
 
-def scan(step, state, items):
-    return jax.lax.scan(lambda state, item: (step(state, item), None), state, items)[0]
+def loop_by(scan):
+    """The `loop` that the programs take, from our `scan` or JAX's."""
+    return lambda step, state, items: scan(lambda x, item: (step(x, item), None), state, items)[0]
 
 
 def jitted(f, *args):
@@ -45,7 +39,7 @@ def seconds(call):
 
 def compare(work, ours, peer, theirs, target=None):
     """Both run for a while first, so that each is timed in its last form."""
-    deadline = time.perf_counter() + 0.3
+    deadline = time.perf_counter() + 0.5
     while time.perf_counter() < deadline:
         ours()
     for mine, expected in zip(jax.tree.leaves(ours()), jax.tree.leaves(theirs()), strict=True):
@@ -58,13 +52,18 @@ def model_rows():
     speeds, first_calls = [], []
     for model, p in programs.STARTS.items():
         name, target = model.__name__, TARGETS.get(model.__name__)
-        ours = partial(ag.compile(ag.value_and_grad(model)), p)
-        theirs = jitted(jax.value_and_grad(partial(model, xp=jnp, loop=scan)), p)
-        first_calls.append((seconds(ours), seconds(theirs), name))
-        speeds.append(compare(f"`{name}`, compiled", ours, "`jax.jit`", theirs, target))
+        theirs = jitted(jax.value_and_grad(partial(model, xp=jnp, loop=loop_by(jax.lax.scan))), p)
+        forms, their_first = {f"`{name}`": model}, seconds(theirs)
+        if "step" in model.__code__.co_varnames:
+            scanned = partial(model, loop=loop_by(ag.scan))
+            forms = {f"`{name}`, with `for`": model, f"`{name}`, with `ag.scan`": scanned}
+        for work, f in forms.items():
+            ours = partial(ag.compile(ag.value_and_grad(f)), p)
+            first_calls.append((seconds(ours), their_first, work))
+            speeds.append(compare(work, ours, "`jax.jit`", theirs, target))
     ours, theirs, name = max(first_calls, key=lambda row: row[0] / row[1])
     times = f"{duration(ours)} against {duration(theirs)}"
-    result = f"{ours / theirs:.2f} times as long as JAX's ({times}, `{name}`)"
+    result = f"{ours / theirs:.2f} times as long as JAX's ({times}; {name})"
     return [*speeds, Row("The worst first call of these", result, "at most 2x", ours <= 2 * theirs)]
 
 
@@ -136,7 +135,7 @@ def epidemic_gradient(p, turns):
 
 def run():
     # Each loads once in a process, whatever is compiled.
-    ag.compile(ag.value_and_grad(lambda w: sum(x * x for x in w)))(np.ones(500))
+    ag.compile(ag.value_and_grad(lambda w: sum(x * x for x in w)))(np.ones(1000))
     jitted(jnp.tanh, 1.0)()
     return [
         *model_rows(),

@@ -1,9 +1,10 @@
 """Compiling is replaying the graph.
 
-cache (when to trace) -> attempt -> program -> executable, which runs NumPy source, with the
-machine for scalars and small arrays. docs/architecture.md lists the files in order.
+cache (when to trace) -> attempt -> program -> executable, which runs NumPy source around kernels
+and the machine. docs/architecture.md lists the files in order.
 """
 
 from .cache import compile
+from .scan import scan
 
-__all__ = ["compile"]
+__all__ = ["compile", "scan"]

@@ -1,4 +1,4 @@
-"""Writing a tape as straight-line NumPy source, with one call of the machine for each stage."""
+"""Writing a tape as straight-line NumPy source, with one native call for each stage."""
 
 from __future__ import annotations
 
@@ -13,11 +13,12 @@ import numpy as np
 from ..core.support.float_errors import ignoring_errors
 from ..tracing.tape import GUARD, Tape
 from .expressions import owns_its_result, spell
-from .machine.instructions import GUARD_FAILED
+from .kernels import jit
+from .phases import Phase, grouped
+from .symbolic import FLOAT, GUARD_FAILED
 
 if TYPE_CHECKING:
-    from .machine.passes import Machine, Stage
-    from .phases import Phase
+    from .machine.passes import Machine
 
 Numbers = list[Any]  # arrays and Python numbers, as the tape says
 Run = Callable[[Numbers], Numbers | None]  # from inputs to results, or to None if a guard fails
@@ -30,26 +31,24 @@ class Source(NamedTuple):
     explain: Callable[[], str]
 
 
-def numpy_source(tape: Tape, slots: Sequence[int], results: Sequence[int]) -> Source:
-    """The program in which NumPy does every step."""
-    writer = _Writer(tape)
-    for slot in slots:
-        writer.write_step(slot)
-    return writer.finish(results)
-
-
-def machine_source(
-    tape: Tape, phases: Sequence[Phase], results: Sequence[int], machine: Machine, unsure: Run
+def source_of(
+    tape: Tape,
+    phases: Sequence[Phase],
+    results: Sequence[int],
+    machine: Machine | None,
+    unsure: Run,
 ) -> Source:
-    """The program with stages. It passes a call on to `unsure` where the machine is."""
-    writer, stages = _StageWriter(tape, machine), iter(machine.stages)
+    """The program for these phases. It passes a call on to `unsure` where a stage is."""
+    writer: Any = _Writer(tape) if machine is None else _MachineWriter(tape, machine)
     writer.namespace["unsure"] = unsure
     for phase in phases:
-        if phase.templates is None:
+        if phase.kernel:
+            writer.write_kernel(phase)
+        elif phase.templates:
+            writer.write_stage(phase)
+        else:
             for slot in phase.slots:
                 writer.write_step(slot)
-        else:
-            writer.write_stage(phase, next(stages))
     return writer.finish(results)
 
 
@@ -76,11 +75,51 @@ class _Writer:
         if step.shape and owns_its_result(step):
             self.new_arrays.add(slot)
 
+    def write_kernel(self, phase: Phase) -> None:
+        kernel: Any = phase.kernel
+        self.namespace |= {
+            "enter": jit.entrance(),
+            "empty": np.empty,
+            "dense": np.ascontiguousarray,
+        }
+        name, groups = self.bind(kernel, "kernel"), grouped(self.tape, phase.exports)
+        self.notes[name] = lambda: kernel.summary
+        for group in groups:
+            step = self.steps[group[0]]
+            dtype = self.bind(step.dtype, step.dtype.name)
+            self.lines.append(f"v{group[0]} = empty({step.shape or len(group)}, {dtype})")
+            self.new_arrays.update(group)
+        arguments = [*map(self._as_argument, phase.imports), *(f"v{group[0]}" for group in groups)]
+        arguments += f"{name}.table", f"{name}.workspace.scratch"
+        self._call(f"enter({name}.function.address, ({', '.join(arguments)}))")
+        for group in groups:
+            if not self.steps[group[0]].shape:
+                self.lines.append(f"{self._listed(group)} = v{group[0]}.tolist()")
+
+    def _as_argument(self, slot: int) -> str:
+        """Native code trusts the type and the size of what it is given."""
+        step = self.steps[slot]
+        if not step.shape and step.dtype == FLOAT:
+            return f"float(v{slot})"
+        dtype = self.bind(step.dtype, step.dtype.name)
+        return f"dense({self.text(slot)}, {dtype}).reshape({math.prod(step.shape)})"
+
+    def _call(self, stage: str) -> None:
+        ending = f"return None if end == {GUARD_FAILED} else unsure(inputs)"
+        self.lines.append(f"if end := {stage}: {ending}")
+
+    def _listed(self, slots: Sequence[int]) -> str:
+        return f"[{', '.join(map(self.text, slots))}]"
+
     def finish(self, results: Sequence[int]) -> Source:
         count, notes = self.tape.input_count, self.notes
         self.lines.append(f"return [{', '.join(map(self._result_text, results))}]")
         for slot, line in self.last_line.items():
-            if line < len(self.lines) - 1 and slot >= count:
+            if (
+                line < len(self.lines) - 1
+                and slot >= count
+                and not self.lines[line].startswith("if")
+            ):
                 self.lines[line] += f"; del v{slot}"  # so that NumPy can reuse warm memory
         unpack = f"[{', '.join(f'v{i}' for i in range(count))}] = inputs"
         text = "\n    ".join(["def program(inputs):", unpack, *self.body()]) + "\n"
@@ -132,12 +171,12 @@ class _Writer:
         return self.names[id(x)]
 
 
-class _StageWriter(_Writer):
+class _MachineWriter(_Writer):
     """A call borrows a *frame*: registers, and a view of them for each array that crosses."""
 
     def __init__(self, tape: Tape, machine: Machine) -> None:
         super().__init__(tape)
-        self.machine = machine
+        self.machine, self.stages = machine, iter(machine.stages)
         views: dict[str, tuple[slice, tuple[int, ...]]] = {}
 
         def new_frame() -> list[np.ndarray]:
@@ -148,7 +187,8 @@ class _StageWriter(_Writer):
         self.namespace |= {"run": machine.run, "calls": machine.calls}
         self.namespace |= {"frames": [], "new_frame": new_frame}
 
-    def write_stage(self, phase: Phase, stage: Stage) -> None:
+    def write_stage(self, phase: Phase) -> None:
+        stage = next(self.stages)
         for slots, span in self._spans(phase.imports, stage.entry):
             if self.steps[slots[0]].shape:
                 self.lines.append(f"{self._view(slots[0], span)}[...] = {self.text(slots[0])}")
@@ -158,10 +198,7 @@ class _StageWriter(_Writer):
                 self.lines.append(f"r[{span.start}:{span.stop}] = {self._listed(slots)}")
         name, machine = self.bind(stage.stream, "stage"), self.machine
         self.notes[name] = lambda: machine.describe(stage)
-        self.lines.append(
-            f"if end := run(r, {name}, calls): "
-            f"return None if end == {GUARD_FAILED} else unsure(inputs)"
-        )
+        self._call(f"run(r, {name}, calls)")
         for slots, span in self._spans(phase.exports, stage.exit):
             step = self.steps[slots[0]]
             if step.shape:
@@ -182,9 +219,6 @@ class _StageWriter(_Writer):
             size = len(members) * math.prod(self.steps[members[0]].shape)
             yield members, slice(first, first + size)
             first += size
-
-    def _listed(self, slots: Sequence[int]) -> str:
-        return f"[{', '.join(map(self.text, slots))}]"
 
     def _view(self, slot: int, span: slice) -> str:
         self.views[f"r{slot}"] = span, self.steps[slot].shape

@@ -1,20 +1,25 @@
-"""Sharing a tape's steps between the machine and NumPy.
+"""Sharing a tape's steps between native code and NumPy.
 
-Steps run in phases, which alternate: NumPy's are even, and the machine's, called stages, are odd.
-A program whose steps are all small is one stage, and so one native call.
+Steps run in phases, which alternate: NumPy's are even, and the native ones, called stages, are odd.
+A stage is a kernel, or the machine's. A program that needs no NumPy is one stage, and one call.
 """
 
 from __future__ import annotations
 
 import math
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ..tracing.tape import GUARD, Step, Tape
+from .kernels import lowering as kernels
+from .kernels.kernel import Kernel
 from .machine.lowering import Lowering
-from .machine.tables import FLOAT
+from .symbolic import FLOAT, stack
 
+# What LLVM is given: steps, and lines in their loops. Large arrays repay more, one for so many of
+# their elements.
+SHORT, _MOST_LINES, _ELEMENTS_PER_STEP = 1000, 8000, 20_000
 SMALL = 30_000  # elements; past this, a NumPy call's overhead no longer matters
 # Symbols in a program's array steps, which take some 50 bytes each while it compiles. Past this,
 # further steps stay NumPy's; but the tiniest, which gain most, have three times the room.
@@ -24,21 +29,89 @@ STAGE_COST, _SCALAR_COST, _ELEMENT_COST = 2.0, 0.15, 0.0004
 
 
 class Phase(NamedTuple):
-    """Steps in order. A stage also has their templates, and what crosses to and from Python."""
+    """Steps in order. A stage also has what crosses to and from Python, and its code."""
 
     slots: list[int]
-    templates: list[int] | None = None
+    templates: list[int] | None = None  # for the machine
     imports: Sequence[int] = ()
     exports: Sequence[int] = ()
+    kernel: Kernel | None = None
 
 
-def plan(lowering: Lowering, uses: list[int], results: Sequence[int]) -> list[Phase]:
-    """The phases of the steps that are used."""
+def with_kernels(tape: Tape, phases: list[Phase], results: Sequence[int]) -> list[Phase] | None:
+    """The same, with kernels for what was left to NumPy; or None if that is too much for LLVM."""
+    left = [slot for phase in phases if phase.templates is None for slot in phase.slots]
+    scale = 1 + sum(math.prod(tape.steps[slot].shape) for slot in left) / (
+        SHORT * _ELEMENTS_PER_STEP
+    )
+    if len(left) > SHORT * min(scale, 8):
+        return None
+    readers = Counter(results) + _readers(tape, [slot for phase in phases for slot in phase.slots])
+    found: list[Phase] = []
+    for phase in phases:
+        found += _split(tape, phase.slots, readers) if phase.templates is None else [phase]
+    stages = [phase.kernel for phase in found if phase.kernel]
+    if sum(kernel.schedule.length for kernel in stages) > _MOST_LINES * min(scale, 8):
+        return None
+    for kernel in stages:
+        kernel.compile()
+    return found
+
+
+def _readers(tape: Tape, slots: list[int]) -> Counter[int]:
+    return Counter(i for slot in slots for i in tape.steps[slot].operands)
+
+
+def _split(tape: Tape, slots: list[int], readers: Counter[int]) -> list[Phase]:
+    """Some steps as kernels, and what must stay NumPy's between them."""
+    lowerings: dict[int, kernels.Lowering] = defaultdict(lambda: kernels.Lowering(tape))
+    members = _by_phase(tape, slots, lambda slot, phase: lowerings[phase].lower(slot))
+    phases = []
+    for phase, own in sorted(members.items()):
+        inside, lowering = _readers(tape, own), lowerings[phase]
+        exports = [slot for slot in own if readers[slot] > inside[slot]]
+        imports = [slot for slot in lowering.arguments if slot in inside]
+        if not (phase & 1 and _kernel_repays(tape, own, len(imports) + len(exports))):
+            phases.append(Phase(own))
+            continue
+        groups = grouped(tape, exports)
+        outputs = [stack([lowering.arrays[slot] for slot in group]) for group in groups]
+        kernel = Kernel(lowering, [lowering.arguments[slot] for slot in imports], outputs)
+        phases.append(Phase(own, None, imports, exports, kernel))
+    return phases
+
+
+def grouped(tape: Tape, exports: Sequence[int]) -> list[list[int]]:
+    """The results that leave a kernel together: an array alone, or all the scalars of one type."""
+    groups = defaultdict(list)
+    for slot in exports:
+        groups[str(slot if tape.steps[slot].shape else tape.steps[slot].dtype)].append(slot)
+    return list(groups.values())
+
+
+def _kernel_repays(tape: Tape, slots: list[int], crossing: int) -> bool:
+    steps = [tape.steps[slot] for slot in slots]
+    sizes = [
+        max(math.prod(tape.steps[i].shape) for i in (slot, *step.operands))
+        for slot, step in zip(slots, steps, strict=True)
+    ]
+    computed = [
+        size
+        for size, step in zip(sizes, steps, strict=True)
+        if step.primitive and step.primitive.algebra != "moves"
+    ]
+    saved = sum(1 + _ELEMENT_COST * size if size > 1 else _SCALAR_COST for size in computed)
+    return saved >= STAGE_COST * (1 + crossing / 8)
+
+
+def on_the_machine(lowering: Lowering, uses: list[int], results: Sequence[int]) -> list[Phase]:
+    """The phases of the steps that are used, with the machine for those on small arrays."""
     tape = lowering.tape
     sizes = [math.prod(step.shape) if step.shape else 1 for step in tape.steps]
     live = [slot for slot, step in enumerate(tape.steps) if uses[slot] and step.primitive]
     templates = _lowered(lowering, live, uses, sizes)
-    members = {1: live} if 0 < len(templates) == len(live) else _by_phase(tape, live, templates)
+    whole = 0 < len(templates) == len(live)
+    members = {1: live} if whole else _by_phase(tape, live, lambda slot, _: slot in templates)
     phase_of = [0] * len(sizes)
     for phase, slots in members.items():
         for slot in slots:
@@ -70,14 +143,16 @@ def plan(lowering: Lowering, uses: list[int], results: Sequence[int]) -> list[Ph
     return phases
 
 
-def _by_phase(tape: Tape, live: list[int], templates: dict[int, int]) -> dict[int, list[int]]:
-    """Each step in the earliest phase that can run it."""
-    phase_of, last_guard = [0] * len(tape.steps), 0
+def _by_phase(
+    tape: Tape, live: list[int], is_native: Callable[[int, int], bool]
+) -> dict[int, list[int]]:
+    """Each step in the earliest phase that can run it. `is_native` takes a step and its stage."""
+    phase_of, last_guard = dict[int, int](), 0
     members: dict[int, list[int]] = defaultdict(list)
     for slot in live:
         primitive, operands, _, _, _ = tape.steps[slot]
-        phase = max([phase_of[i] for i in operands])
-        if slot in templates:
+        phase = max([phase_of.get(i, 0) for i in operands])
+        if is_native(slot, phase | 1):
             phase |= 1
         else:  # it might raise on a path that a guard rules out, so it waits for the guards
             phase = (max(phase, last_guard) + 1) & ~1

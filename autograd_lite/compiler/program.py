@@ -118,7 +118,7 @@ class CompiledTrace:
             self.tape.evaluate(inputs, [self.slots[i] for i in self.on_graph], guarded=False)
         )
 
-    def _rebuild(self, *operands: Array) -> tuple[Any, list[Any], Graph]:
+    def _rebuild(self, *operands: Array, gradient: object = None) -> tuple[Any, list[Any], Graph]:
         with changed(recording=True):
             varying = {i: fresh_input(operands[i]) for i in self.varying}
             start = tick()

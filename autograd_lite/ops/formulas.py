@@ -39,6 +39,11 @@ def _over_positive(x: Array, y: Array) -> Outcome:
     return np.where(y < 0, np.nan, x / y), True
 
 
+@_formula_of("slice_sum")
+def _slice_sum(x: Array, axis: Axes) -> Outcome:
+    return np.sum(x, axis, keepdims=True), True
+
+
 @_formula_of("softmax")
 def _softmax(x: Array, axis: Axes, tie_infinities: bool = False) -> Outcome:
     peak = np.max(x, axis, keepdims=True)

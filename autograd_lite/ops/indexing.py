@@ -33,6 +33,15 @@ def with_arrays(key: Key, arrays: Iterator[Array], leading: int) -> Key:
     return (*[next(arrays) if part is ARRAY else part for part in key], *[_ALL] * leading)
 
 
+def place_of_indices(key: Key, ndim: int) -> int:
+    """NumPy leaves the axes of adjacent index arrays in place, and puts those of others first."""
+    at = [i for i, part in enumerate(key) if part is ARRAY or type(part) is int]
+    if at[-1] - at[0] >= len(at):
+        return 0
+    hidden = ndim - sum(part is not None and part is not Ellipsis for part in key)
+    return sum(hidden if part is Ellipsis else 1 for part in key[: at[0]])
+
+
 def _rolled(x: Array, axes: int) -> Array:
     """`x` with its first `axes` axes moved to the end; a negative count moves them back."""
     if not axes:

@@ -114,8 +114,10 @@ def mean(
 
 
 def _extreme_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
-    hits = (x == spread(out, out, x, axis, keepdims)) * 1.0  # none beside a NaN, which gives 0 / 0
-    return spread(g, out, x, axis, keepdims) * (hits / total(hits, axis=axis, keepdims=True))
+    hits = (
+        x == spread(out, out, x, axis, keepdims)
+    ) * 1.0  # none beside a NaN, which gives inf * 0
+    return spread(g, out, x, axis, keepdims) / total(hits, axis=axis, keepdims=True) * hits
 
 
 def _extreme_reach(live: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..core.support.float_errors import quietly
 from .tape import Step, Tape
 
 _RELATIVE = {8: 1e-10, 4: 1e-5, 2: 1e-2}  # by the bytes in a float
 _SOLVER_ERROR = 1e-5  # its steps depend on which sensitivities it carries, and a trace has more
 _REPLAYS = 3
+_PERIOD = (
+    10_007  # elements, after which the errors repeat; drawing more would take most of the time
+)
 _MARGIN = 100  # times the spread of the replays
 
 
@@ -32,19 +36,22 @@ def agree(found: Sequence[Any], expected: Sequence[ArrayLike], slack: Sequence[f
 
 def _close(a: ArrayLike, b: ArrayLike, slack: float) -> bool:
     a, b = np.asarray(a), np.asarray(b)
-    same = (a == b) | ((a != a) & (b != b))
-    if same.all() or slack == np.inf:
+    if slack == np.inf or np.array_equal(a, b):
         return True
     relative = _RELATIVE.get(b.itemsize, 1e-10) if b.dtype.kind == "f" else 0.0
-    a, b = a.astype(float), b.astype(float)
-    size = np.where(np.isfinite(b), abs(b), 0.0)
-    return bool(np.all(same | (abs(a - b) <= relative * (size + size.max() / 100) + slack)))
+    a, b = a.astype(float, copy=False).ravel(), b.astype(float, copy=False).ravel()
+    size = abs(b)
+    floor = relative * size.max(initial=0, where=size < np.inf) / 100 + slack
+    doubtful = ~(abs(a - b) <= floor)  # which are few
+    a, b = a[doubtful], b[doubtful]
+    near = (abs(a - b) <= relative * abs(b) + floor) & np.isfinite(b)
+    return bool(np.all(near | (a == b) | ((a != a) & (b != b))))
 
 
 def rounding_slack(
-    tape: Tape, inputs: Sequence[object], results: Sequence[int], single: bool
-) -> list[float]:
-    """How far rounding could move each result, through cancellation and chaos too.
+    tape: Tape, inputs: Sequence[object], results: Sequence[int], exact: Sequence[Any], single: bool
+) -> Iterator[list[float]]:
+    """Ever better estimates of how far rounding could move each result, by cancellation or chaos.
 
     The tape is evaluated with every step off by a few units in its last place. That is slow, so it
     is only for results that did not `agree` without it. `single` asks for float32's units.
@@ -56,7 +63,8 @@ def rounding_slack(
         if isinstance(x, (float, np.floating)):
             return float(x) * (1 + unit * (2 * rng.random() - 1))
         if isinstance(x, np.ndarray) and x.dtype.kind == "f":
-            return (x * (1 + unit * rng.uniform(-1, 1, x.shape))).astype(x.dtype)
+            noise = 1 + unit * rng.uniform(-1, 1, min(x.size, _PERIOD))
+            return (x * np.resize(noise, x.shape)).astype(x.dtype, copy=False)
         return x
 
     def roughly(step: Step, operands: list[Any]) -> object:
@@ -64,16 +72,16 @@ def rounding_slack(
         return shaken(step.apply(operands), _SOLVER_ERROR if solves else unit)
 
     slack = [0.0] * len(results)
-    with np.errstate(all="ignore"), contextlib.suppress(Exception):  # shaken out of its domain
-        exact = tape.evaluate(inputs, results, guarded=False)
+    with contextlib.suppress(Exception):  # shaken out of its domain
         for _ in range(_REPLAYS):
-            found = tape.evaluate([*map(shaken, inputs)], results, roughly, guarded=False)
-            gaps = map(_distance, found, exact)
-            slack = [max(old, _MARGIN * gap) for old, gap in zip(slack, gaps, strict=True)]
-    return slack
+            found = quietly(tape.evaluate, [*map(shaken, inputs)], results, roughly, False)
+            gaps = quietly(list, map(_distance, found, exact))
+            yield (slack := [max(old, _MARGIN * gap) for old, gap in zip(slack, gaps, strict=True)])
 
 
 def _distance(a: ArrayLike, b: ArrayLike) -> float:
     a, b = np.asarray(a, float), np.asarray(b, float)
+    if (largest := abs(a - b).max(initial=0.0)) < np.inf:
+        return float(largest)
     gaps = np.where((a == b) | ((a != a) & (b != b)), 0.0, abs(a - b))
     return float(np.nan_to_num(gaps, nan=np.inf, posinf=np.inf).max(initial=0.0))

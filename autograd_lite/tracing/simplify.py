@@ -11,14 +11,40 @@ from ..core.detours.replay import call_of, is_built_in
 from ..core.graph import Graph
 from ..core.node import Node
 from ..core.primitive import Primitive
+from ..core.support.float_errors import quietly
 from ..core.support.reading import shape_of
 from ..core.support.registry import PRIMITIVES
+from ..core.tensor import Tensor, build_tensor
 from .tape import GUARD, Step, Tape
 
 FLOAT = np.dtype(float)
+RELEASED = 10_000  # elements
+_NO_NUMBERS = {np.dtype(kind): np.array(np.nan, kind) for kind in "efdg"}
 _NO_PARAMS: dict[str, object] = {}
 _ARITHMETIC = {"add", "subtract", "multiply", "divide"}
 _NO_CHANGE = {"identity", "positive", "reshape", "broadcast_to", "astype"}  # if the type stays
+
+
+def release_numbers(node: Any) -> None:
+    """Keep only the shapes of the large arrays in a Call that no rule will read.
+
+    Its operands become twins with no numbers, so an array is freed with the user's last name for it.
+    """
+    call = node._call
+    if any(map(_is_released, call.operands)):
+        operands, inputs = list(call.operands), list(call.inputs)
+        for i, x in enumerate(operands):
+            if _is_released(x):
+                operands[i] = build_tensor(Node.__new__(Tensor), x._call.out, x._call)
+                operands[i]._serial, inputs[i] = x._serial, x._call.out
+        call.operands, call.inputs = tuple(operands), inputs
+    if node.shape and node.size >= RELEASED and node.dtype.kind == "f":
+        call.out = np.broadcast_to(_NO_NUMBERS[node.dtype], node.shape)
+
+
+def _is_released(x: Any) -> bool:
+    call = x._call if isinstance(x, Node) and x.shape else None
+    return call is not None and call.out.base is _NO_NUMBERS.get(x.dtype, call)
 
 
 def record(
@@ -49,7 +75,11 @@ def record(
         pairs = zip(call.operands, call.inputs, strict=True)
         operands = tuple([slots[x] if isinstance(x, Node) else constant(data) for x, data in pairs])
         if operands[0] in constants and all(slot in constants for slot in operands):
-            slots[node] = constant(node._numbers)
+            given = map(constants.__getitem__, operands)
+            lost = _is_released(node)
+            slots[node] = constant(
+                quietly(call.primitive.forward, *given, **call.params) if lost else node._numbers
+            )
         elif call.primitive.name in ("stop_gradient", "plain") and not keep_stops:
             slots[node] = operands[0]
         else:
@@ -164,6 +194,11 @@ class Builder:
 
     def _is_number(self, slot: int, number: float) -> bool:
         return not self.steps[slot].shape and bool(self.tape.constants.get(slot) == number)
+
+
+def key_of(tape: Tape) -> tuple[object, ...]:
+    """A hashable key that is equal only for tapes that compute the same."""
+    return frozen(tape.constants), *[x._replace(params=frozen(x.params)) for x in tape.steps]
 
 
 def frozen(x: Any) -> Any:

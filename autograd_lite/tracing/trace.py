@@ -148,7 +148,8 @@ class Trace:
             return True
         tape, slots = self.tape()
         inputs = [x._numbers for x in self.inputs]
-        return agree(expected, found, rounding_slack(tape, inputs, slots, self.tracer.single))
+        slacks = rounding_slack(tape, inputs, slots[: len(found)], expected, self.tracer.single)
+        return any(agree(expected, found, slack) for slack in slacks)
 
     def matches(self, result: object) -> bool:
         """Whether another run of the function gave the same."""

@@ -15,10 +15,12 @@ from ..core.node import Node, tick
 from ..core.primitive import Primitive
 from ..core.support.float_errors import ERROR_STATE, noticed_errors, warning_action
 from ..core.support.messages import user_line
+from ..core.support.modes import current
 from ..core.support.reading import REAL, data_of, latest
 from .observer import Observer, Stopped
 from .proxies import plain_type
-from .tape import guard_node
+from .simplify import release_numbers
+from .tape import Stale, guard_node
 
 MAX_OPERATIONS = 4_000_000
 MAX_BYTES = 2 * 2**30  # in the arrays that a trace keeps
@@ -69,16 +71,12 @@ class Tracer:
         self._noticed: tuple[object, set[str]] = None, set()
 
     def run(self, primitive: Primitive, inputs: Sequence[object], params: dict[str, object]) -> Any:
-        for x in inputs:
-            if type(x) is np.ndarray:
-                memory = x.base if type(x.base) is np.ndarray else x
-                self._bytes += 0 if id(memory) in self._arrays else memory.nbytes
-                self._arrays.add(id(memory))
         try:
             return primitive.forward(*inputs, **params)
         except Exception as error:
             by_shape = type(error) in (ValueError, TypeError)  # so it will fail at every call
-            if not (by_shape and is_built_in(primitive)):
+            unrolls = primitive.name == "scan" and type(error) is Stale
+            if not (unrolls or (by_shape and is_built_in(primitive))):
                 self.failed_at = self.failed_at or user_line()
             raise
 
@@ -87,7 +85,7 @@ class Tracer:
         if self.observer and (self._operations > MAX_OPERATIONS or self._bytes > MAX_BYTES):
             self.give_up(
                 f"its trace passed the limit of {MAX_OPERATIONS:,} operations or "
-                f"{MAX_BYTES / 2**30:g} GB of arrays. Compile one step of its loop instead"
+                f"{MAX_BYTES / 2**30:g} GB of arrays. Write its loop with ag.scan"
             )
             raise Stopped
         call = node._call
@@ -95,6 +93,14 @@ class Tracer:
             self._check_call(node, call.primitive, call.operands)
         if self._watching and node.op is not None and node.dtype.kind == "f":
             self._check_errors(node)
+        if call is not None and self.observer:
+            if not (self.will_be_differentiated or current().differentiating):
+                release_numbers(node)
+            for x in (call.out, *call.inputs):
+                if type(x) is np.ndarray:
+                    memory = x.base if type(x.base) is np.ndarray else x
+                    self._bytes += 0 if id(memory) in self._arrays else memory.nbytes
+                    self._arrays.add(id(memory))
 
     def _check_call(self, node: Any, primitive: Primitive, operands: Sequence[object]) -> None:
         gathers = primitive.name == "index" and len(operands) > 1
@@ -150,8 +156,9 @@ class Tracer:
         for node in self._comparisons:  # as in `(x > 0) is True`, which no hook sees
             if node not in used:
                 self._hold(node)
+        calls = {node._call for node in used} if self._must_run else ()
         for node in self._must_run:
-            if node not in used:
+            if node._call not in calls:
                 self._hold(np.isfinite(node))  # type: ignore[call-overload]
         all_finite(self._must_be_finite)  # type: ignore[arg-type]
         return len(self.guards) > count

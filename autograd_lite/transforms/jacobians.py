@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from importlib import import_module
+
 import numpy as np
 
 from ..core.graph import Graph
@@ -9,6 +11,7 @@ from ..core.node import Node
 from ..core.support.hints import Array
 from ..core.support.modes import current
 from ..stored import stored
+from ..tracing.observer import unobserved
 from ..tracing.trees import unflatten, unpack
 from .blocks import packed_outputs, pushforward, rows_per_block, sweep_block
 from .checking import begin_check
@@ -64,13 +67,12 @@ def jacobian(
 def _sparse(
     f: Function, argnums: Argnums, max_elements: int, /, *args: object, **options: object
 ) -> object:
-    from .sparse.entries import sparse_matrix  # SciPy is slow to import
-
+    entries = unobserved(import_module, ".sparse.entries", __package__)  # SciPy is slow to import
     f, check = begin_check(f, args, options, argnums)
     run = Recording(f, args, options, argnums)
     if check:
         check(run)
-    return sparse_matrix(run, max_elements)
+    return entries.sparse_matrix(run, max_elements)
 
 
 @stored

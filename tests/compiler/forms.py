@@ -4,9 +4,11 @@ import contextlib
 from unittest import mock
 
 from autograd_lite.compiler import executable, phases
+from autograd_lite.compiler.kernels import jit
 from autograd_lite.compiler.machine import loops
 
 _identical = executable._identical
+_with_kernels = phases.with_kernels
 
 
 def _must_be_identical(found, expected):
@@ -15,12 +17,14 @@ def _must_be_identical(found, expected):
 
 
 @contextlib.contextmanager
-def running_as(form, small=phases.SMALL):
-    """Programs traced inside are "source", or go to the "machine", or are "rolled" after a call."""
+def running_as(form, small=phases.SMALL, width=None):
+    """Programs traced inside are "source" or "kernels", or go to the "machine".
+
+    There they are "rolled" after a call. `width` stands for that of another processor's registers.
+    """
+    chosen = {"kernels": _with_kernels, "source": lambda tape, whole, results: whole}
     settings = [
-        (executable, "LARGE", 10**9 if form == "source" else 0),
-        (executable, "PATIENCE", 10**18),
-        (executable.Executable, "_steps_run", 0),
+        (executable, "with_kernels", chosen.get(form, lambda *args: None)),
         (executable, "HOT", 0 if form == "rolled" else 10**18),
         (executable, "LONG", 0),
         (executable, "_identical", _must_be_identical),
@@ -28,6 +32,7 @@ def running_as(form, small=phases.SMALL):
         (loops, "_MIN_TURNS", 2),
         (phases, "STAGE_COST", 0),
         (phases, "SMALL", small),
+        (jit, "register_width", (lambda: width) if width else jit.register_width),
     ]
     with contextlib.ExitStack() as stack:
         for setting in settings:
@@ -35,9 +40,13 @@ def running_as(form, small=phases.SMALL):
         yield
 
 
+def count_stages(text):
+    """The native calls in the text of a program."""
+    return text.count("if end :=")
+
+
 def is_one_native_call(text):
     """Whether the text of a program has one stage, and no step that NumPy does."""
     made = [line for line in text.splitlines() if line.lstrip().startswith("v")]
-    return text.count("scalar machine") == 1 and all(
-        " = r" in line or " = bool(" in line for line in made
-    )
+    moves = " = r", " = bool(", " = empty("
+    return count_stages(text) == 1 and all(any(map(line.count, moves)) for line in made)

@@ -1,6 +1,6 @@
 """Seeded random programs over arrays, for comparing compiled with eager.
 
-For a long run: python -m tests.compiler.random_arrays FIRST_SEED COUNT
+For a long run: python -m tests.compiler.random_arrays FIRST_SEED COUNT kernels|rolled
 """
 
 import random
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 import autograd_lite as ag
-from tests.compiler.forms import running_as
+from tests.compiler.forms import count_stages, running_as
 
 
 def _positive_definite(M):
@@ -140,11 +140,11 @@ def random_program(seed):
     return transformed.get(order, curvature), n * n + 2 * n + 1, small
 
 
-def check(seed):
+def check(seed, form):
     """Compare at the traced point and at two others. Returns the program's text."""
     f, size, small = random_program(seed)
     points = np.random.default_rng(seed).uniform(-1, 1, (3, size))
-    with running_as("rolled", small), np.errstate(all="ignore"):
+    with running_as(form, small, width=[16, 32, 64][seed % 3]), np.errstate(all="ignore"):
         compiled = ag.compile(f)
         for p in points:
             assert_allclose(compiled(p), f(p), rtol=1e-8, atol=1e-10, err_msg=f"seed {seed}")
@@ -152,7 +152,7 @@ def check(seed):
 
 
 if __name__ == "__main__":
-    first, count = map(int, sys.argv[1:])
+    first, count = map(int, sys.argv[1:3])
     for start in range(first, first + count, 250):
-        stages = [check(seed).count("scalar machine") for seed in range(start, start + 250)]
+        stages = [count_stages(check(seed, sys.argv[3])) for seed in range(start, start + 250)]
         print(f"Seeds below {start + 250} agree. By stages: {np.bincount(stages)}", flush=True)

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import autograd_lite as ag
 from autograd_lite.core.support.registry import PRIMITIVES
 from benchmarks import scalar_programs as programs
-from tests.compiler.forms import running_as
+from tests.compiler.forms import is_one_native_call, running_as
 
 RNG = np.random.default_rng(0)
 EDGES = [-np.inf, -800.0, -2.0, -0.5, -0.0, 0.0, 0.5, 1.0, 2.0, 30.0, np.inf, np.nan]
@@ -65,8 +65,9 @@ def test_scalars_and_tensors_in_turn(back_end):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("form", ["machine", "kernels"])
 @pytest.mark.parametrize("name", ELEMENTWISE.split())
-def test_each_instruction_is_its_primitive(name):
+def test_each_instruction_is_its_primitive(name, form):
     """On scalars, which the interpreter does, and on arrays, which may go to NumPy's loops."""
     primitive = PRIMITIVES[name]
     arity = len(primitive.rules) or getattr(primitive.forward, "nin", 1)
@@ -75,9 +76,9 @@ def test_each_instruction_is_its_primitive(name):
     if name == "power_log":
         cases = [args for args in cases if args[2] in (0, 1, 2)]  # it counts factors of log(x)
     columns = np.tile(np.transpose(cases), 20).copy()
-    with running_as("machine"):
+    with running_as(form):
         f = ag.compile(primitive)
-        assert "scalar machine" in f.explain(*cases[0])
+        assert is_one_native_call(f.explain(*cases[0]))
         expected = primitive.forward(*columns[:, :5000])
         assert_allclose(f(*columns[:, :5000]), expected, rtol=1e-14, atol=1e-300)
         found = np.array([f(*args) for args in cases], float)
@@ -162,15 +163,16 @@ print(len(caught), caught[0].message)
 
 
 @pytest.mark.parametrize(
-    ("failure", "advice"),
+    ("package", "failure", "advice"),
     [
-        ("ModuleNotFoundError(name='numba')", ".[fast]"),
-        ("ImportError('Numba needs an older NumPy')", "needs an older NumPy"),
-        ("OSError('no llvmlite.so')", "--upgrade numba"),
+        ("numba", "ModuleNotFoundError(name='numba')", ".[fast]"),
+        ("llvmlite", "ModuleNotFoundError(name='llvmlite')", ".[fast]"),
+        ("numba", "ImportError('Numba needs an older NumPy')", "needs an older NumPy"),
+        ("llvmlite", "OSError('no llvmlite.so')", "--upgrade numba"),
     ],
 )
-def test_a_missing_or_broken_numba_gives_one_warning(failure, advice, tmp_path):
-    (tmp_path / "numba.py").write_text(f"raise {failure}")
+def test_a_missing_or_broken_extra_gives_one_warning(package, failure, advice, tmp_path):
+    (tmp_path / f"{package}.py").write_text(f"raise {failure}")
     paths = os.pathsep.join([str(tmp_path), *sys.path])
     done = subprocess.run(
         [sys.executable, "-c", WITHOUT_NUMBA],

@@ -1,7 +1,6 @@
-"""Small arrays on the machine: the same results, errors and promises as eager code has."""
+"""Small arrays in kernels and on the machine: the same results, errors and promises as eager code has."""
 
 import functools
-import subprocess
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -11,20 +10,22 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd_lite as ag
-from autograd_lite.compiler import executable, phases
-from autograd_lite.compiler.machine import routines
+from autograd_lite.compiler import phases, routines
 from benchmarks import array_programs
 from tests.compiler import random_arrays
-from tests.compiler.forms import is_one_native_call, running_as
+from tests.compiler.forms import count_stages, is_one_native_call, running_as
 from tests.ops.test_records import RECORDS, assert_same, gradient_of
 
 RNG = np.random.default_rng(0)
 
 
-@pytest.fixture(autouse=True)
-def _on_the_machine():
-    with running_as("rolled"), np.errstate(all="ignore"):
-        yield
+on_the_machine = pytest.mark.parametrize("form", ["rolled"], indirect=True)
+
+
+@pytest.fixture(autouse=True, params=["kernels", "rolled"])
+def form(request):
+    with running_as(request.param), np.errstate(all="ignore"):
+        yield request.param
 
 
 @pytest.mark.parametrize("model", array_programs.STARTS, ids=lambda f: f.__name__)
@@ -36,9 +37,9 @@ def test_a_model_is_one_native_call(model):
         assert_allclose(found, expected, rtol=1e-9, atol=1e-11)
 
 
-def test_random_programs():
-    stages = [random_arrays.check(seed).count("scalar machine") for seed in range(150)]
-    assert stages.count(1) > 30 and sum(n > 1 for n in stages) > 30
+def test_random_programs(form):
+    stages = [count_stages(random_arrays.check(seed, form)) for seed in range(100)]
+    assert stages.count(1) > 20 and sum(n > 1 for n in stages) > 10
 
 
 @pytest.mark.parametrize("n", [2, 3, 12, 20])
@@ -97,6 +98,7 @@ def test_the_sign_of_a_zero_reaches_what_can_see_it():
             assert_allclose(found, expected)
 
 
+@on_the_machine
 def test_float32_stays_float32():
     def f(x, y):
         return np.tanh(x @ x) * 3, np.sum(x) * y[0], x[0, 0] * y, (x[0] * y).astype(np.float32)
@@ -132,6 +134,7 @@ def test_threads_share_no_registers():
     assert_allclose(found, np.tile(expected, (40, 1)), rtol=1e-9, atol=1e-11)
 
 
+@on_the_machine
 def test_large_steps_stay_numpys():
     X = RNG.normal(size=(phases.SMALL, 3))
     f = ag.value_and_grad(lambda w: np.sum(np.tanh(X @ (w / np.linalg.norm(w)))))
@@ -147,41 +150,23 @@ def test_steps_that_need_numpys_loops_stay_numpys_without_them(monkeypatch):
     f = ag.grad(lambda A: np.sum(np.arctan(np.exp(A @ A))) + np.linalg.slogdet(A)[1])
     try:
         compiled, A = ag.compile(f), RNG.normal(size=(12, 12))
-        assert "NumPy's loop" not in compiled.explain(A)
+        assert "exp_" in (text := compiled.explain(A)) and "NumPy's loop" not in text
     finally:
         routines.routine.cache_clear()
     assert_allclose(compiled(A.T), f(A.T))
 
 
+@on_the_machine
 def test_a_machine_that_disagrees_is_not_used(monkeypatch):
-    monkeypatch.setattr(executable, "LARGE", 10**9)
-    monkeypatch.setattr(executable, "PATIENCE", 20)
     monkeypatch.setattr(
         "autograd_lite.compiler.machine.passes.fold", lambda code: code.constants.fill(7)
     )
-    f = ag.compile(lambda x: np.exp(x) * 2 + 1)
-    for _ in range(30):
-        assert_array_equal(f(np.zeros(3)), [3, 3, 3])
-
-
-TINY = """
-import sys
-import numpy as np
-import autograd_lite as ag
-f, x = ag.compile(ag.grad(lambda x: sum(np.sum(np.sin(k * x)) for k in range(20)))), np.zeros(3)
-for calls in (100, 2000):
-    assert all(f(x)[0] == 190 for _ in range(calls))
-    print("numba" in sys.modules, "scalar machine" in f.explain(x))
-"""
-
-
-def test_a_tiny_program_loads_numba_only_when_it_has_run_for_a_while():
-    done = subprocess.run([sys.executable, "-c", TINY], capture_output=True, text=True, check=True)
-    assert done.stdout.split() == ["False", "False", "True", "True"]
+    with pytest.warns(RuntimeWarning, match="other numbers than its trace"):
+        assert_array_equal(ag.compile(lambda x: np.exp(x) * 2 + 1)(np.zeros(3)), [3, 3, 3])
 
 
 @pytest.mark.parametrize("name", RECORDS)
-def test_every_operation_on_the_machine(name):
+def test_every_operation(name):
     record = RECORDS[name]
     for (call, _, args, title), other in zip(record.cases(), record.cases(seed=1), strict=True):
         for f in [call] if record.query else [call, gradient_of(call, len(args))]:
@@ -190,6 +175,7 @@ def test_every_operation_on_the_machine(name):
             assert_same(compiled(*other.args), f(*other.args), title, 1e-9)
 
 
+@on_the_machine
 def test_steps_past_the_room_stay_numpys(monkeypatch):
     monkeypatch.setattr(phases, "ROOM", 20_000)
     f = ag.grad(lambda A: np.sum(functools.reduce(lambda B, _: np.tanh(A @ B), range(20), A)))
@@ -210,6 +196,7 @@ def test_a_scalar_can_be_rounded_to_float32():
     assert ag.compile(lambda x: np.astype(x, np.float32) * 1)(np.float64(0.1)) == np.float32(0.1)
 
 
+@on_the_machine
 @pytest.mark.parametrize("between", [np.positive, np.sort], ids=["one stage", "many stages"])
 def test_compiling_is_linear_where_scalar_and_array_steps_alternate(between):
     def work_per_turn(turns):

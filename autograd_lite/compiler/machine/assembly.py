@@ -7,12 +7,12 @@ import math
 
 import numpy as np
 
+from ..routines import routine
 from .instructions import WIDE, Code, Op
 from .interpreter import LONG_DOT
 from .matrices import find_matrices
 from .native import Word, native
 from .registers import Registers
-from .routines import routine
 from .scheduling import Schedule
 from .streams import Streams
 from .templates import Library

@@ -43,7 +43,7 @@ def expand(lowering: Lowering, phases: Sequence[Phase]) -> Code:
         (n for n, phase in enumerate(phases) if _sees_signs(lowering, phase)), default=0
     )
     pieces: list[range] = []
-    for n, (slots, templates, imports, exports) in enumerate(phases):
+    for n, (slots, templates, imports, exports, _) in enumerate(phases):
         if templates is None:
             continue
         sketch, size = Sketch(library), sum(math.prod(steps[i].shape) for i in imports)

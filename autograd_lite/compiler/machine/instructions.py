@@ -15,7 +15,6 @@ WIDE = 32  # instructions of one kind, from which they stay together and may fil
 # The first registers of every program. Adding -0.0 changes no number.
 FIRST_CONSTANTS = (0.0, 1.0, -0.0)
 ZERO, ONE, NOTHING = range(3)
-DONE, GUARD_FAILED, UNSURE = range(3)  # how a stage ends
 
 
 class Op(enum.IntEnum):

@@ -11,7 +11,8 @@ import math
 
 import numpy as np
 
-from .instructions import DONE, GUARD_FAILED, UNSURE, Op
+from ..symbolic import DONE, GUARD_FAILED, UNSURE
+from .instructions import Op
 from .native import Word, call_address, helper, native
 
 LONG_DOT = 33  # operands; the processor overlaps shorter ones by itself

@@ -18,12 +18,11 @@ import numpy as np
 from ...core.detours.replay import is_built_in
 from ...core.primitive import Primitive
 from ...tracing.tape import GUARD, Step, Tape
+from ..symbolic import BOOL, FLOAT, REFUSALS, Unsupported, lowered
 from .instructions import ZERO, Op
-from .linear import LINEAR_ALGEBRA
-from .tables import BOOL, FLOAT, FUNCTIONS, Table
-from .templates import FIRST_OPERAND, Library, Sketch, Template, Unsupported, symbols_of
+from .tables import Table
+from .templates import FIRST_OPERAND, Library, Sketch, Template, symbols_of
 
-FUNCTIONS |= LINEAR_ALGEBRA
 _MARK = 0.5  # tells a symbol from an integer constant that was moved along with it
 
 
@@ -53,8 +52,8 @@ class Lowering:
             sketch = Sketch(self.library)
             try:
                 result = way(primitive, step, sketch)
-            except (Unsupported, TypeError, AttributeError, IndexError, ValueError):
-                continue  # the function wanted more of a table than it has
+            except REFUSALS:
+                continue
             if result.shape == step.shape:
                 return self.add(sketch.finish(result))
         return None
@@ -95,12 +94,7 @@ class Lowering:
                 raise Unsupported
             sketch.emit(Op.GUARD, *[x.symbols for x in tables])
             return self.library.literal(True)
-        if primitive.formula is None:
-            result = primitive.forward(*tables, **step.params)
-        else:
-            result, holds = primitive.formula(*tables, **step.params)
-            if holds is not True:
-                holds.require()
+        result = lowered(step, tables)
         if not isinstance(result, Table) or result.dtype != step.dtype:
             raise Unsupported
         return result.symbols

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import functools
-import inspect
-import threading
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core.ccallback import CFunc
 from numba.extending import intrinsic
 
 Word: TypeAlias = int | np.integer  # NumPy's types tell Numba the width and the sign
@@ -24,7 +20,6 @@ _OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "no_cfunc_wrapper": True,
 }
-_LOCK = threading.Lock()
 
 
 def native(f: Function) -> Function:
@@ -39,21 +34,6 @@ def helper(f: Function) -> Function:
     """Compile a function that only native code calls, into its callers."""
     options: dict[str, Any] = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
     return cast(Function, numba.njit(**options)(f))
-
-
-@functools.cache
-def _callable_from_c(f: Callable[[int, float, float], float]) -> CFunc:
-    plain, signature = inspect.unwrap(f), "float64(int64, float64, float64)"
-    try:
-        return numba.cfunc(signature, cache=True, error_model="numpy")(plain)
-    except RuntimeError:
-        return numba.cfunc(signature, error_model="numpy")(plain)
-
-
-def address_of(f: Callable[[int, float, float], float]) -> int:
-    """Where other native code can call a helper."""
-    with _LOCK:  # or two threads would each make one, and the cache would keep only the last
-        return cast(int, _callable_from_c(f).address)
 
 
 @intrinsic

@@ -49,6 +49,7 @@ class Machine:
             for parts in assembler.streams.stages
         ]
         self.stages = list(map(Stage, streams, assembler.entries, assembler.exits))
+        self.words = sum(map(len, streams))
         self.calls = np.array(assembler.streams.calls, np.int64)
         self.new_registers = functools.partial(assembler.registers.new_file, POINTERS)
         self.called = assembler.streams.called
@@ -62,10 +63,7 @@ class Machine:
         for stage in self.stages:
             parts, done = [], 0
             for loop in sorted(find_loops(stage.stream), key=lambda loop: loop.span.start):
-                try:
-                    new.loops.append(RolledLoop(loop))
-                except RuntimeError:  # LLVM's language changes, and the stream is right as it is
-                    continue
+                new.loops.append(RolledLoop(loop))
                 new.called[len(calls)] = f"turns of a loop of {len(loop.body)}", len(loop.operands)
                 call = np.array([Op.CALL, 1, 0, len(calls)], np.uint32)
                 parts += [stage.stream[done : loop.span.start], call]

@@ -6,9 +6,9 @@ import re
 
 import numpy as np
 
+from ..routines import routine
 from .instructions import WIDE, ZERO, Block, Op
 from .registers import Registers
-from .routines import routine
 
 _LANES = 12  # results; a matrix times a vector with fewer would not fill them
 _BLAS_PAYS = 4096  # elements of that matrix

@@ -10,16 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..routines import routine
+from ..symbolic import Unsupported
 from .instructions import FIRST_CONSTANTS, Block, Op
-from .routines import routine
 
 POSITION_BITS = 27
 LITERALS, OWN, FIRST_OPERAND = range(3)  # the sources
 _MOST_SYMBOLS = 4_000_000  # that one step's instructions may read
-
-
-class Unsupported(Exception):
-    """The machine cannot do this as NumPy would, so the step stays NumPy's."""
 
 
 class Template(NamedTuple):

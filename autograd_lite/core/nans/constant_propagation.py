@@ -29,9 +29,10 @@ Mask: TypeAlias = Array | bool  # it broadcasts to its node's shape; a bool stan
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Composite(Primitive):
-    """A whole function as one node. `rebuild(*operands)` gives its result, inputs and graph."""
+    """A whole function as one node. `rebuild` is a `forward` that also gives inputs and graph."""
 
     rebuild: Callable[..., tuple[Node, list[Node], Graph]]
+    is_loop: bool = False  # its inside is long, so it is rebuilt only as a last resort
 
 
 class Constants:
@@ -68,7 +69,7 @@ class Constants:
         if all(mask is True for mask in fixed):
             return True
         if isinstance(primitive, Composite):
-            result, inputs, graph = primitive.rebuild(*call.inputs)
+            result, inputs, graph = primitive.rebuild(*call.inputs, **call.params)
             inside = self.inside(node, inputs, graph, False)
             if inside.origins:
                 self.origins.add(node)

@@ -111,12 +111,16 @@ def masked_gradients(
         seen.cotangents = dict.fromkeys(graph.order)
         found = None
 
-    def swept(constants: Constants | None) -> dict[Node, Any]:
+    def swept(constants: Constants | None, in_loops: bool = True) -> dict[Node, Any]:
         cotangents, masks = Cotangents(seeds, batch), Masks(live or dict.fromkeys(seeds))
-        masked_sweep(graph, cotangents, masks, record, seen, checking, constants)
+        masked_sweep(graph, cotangents, masks, record, seen, checking, constants, in_loops)
         return {node: cotangents.take(node) for node in inputs}
 
     with changed(checking=False):
+        if not checking and found is None and any(map(_is_loop, graph.order)):
+            found = swept(None, in_loops=False)
+            if all_finite(found.values()):
+                return found
         if not checking and (found is None or hidden_by(graph)):
             found = swept(None)
             if all_finite(found.values()):
@@ -129,7 +133,11 @@ def masked_gradients(
     return found
 
 
-def _starts_sound(seeds: dict[Node, Array], live: dict[Node, Array] | None) -> bool:
+def _is_loop(node: Node) -> bool:
+    return getattr(primitive_of(node), "is_loop", False)
+
+
+def _starts_sound(seeds: dict[Node, Any], live: dict[Node, Array] | None) -> bool:
     """Whether the results and their seeds are finite. If not, a NaN must reach the gradient.
 
     This also keeps `jvp` honest: its second sweep goes through products with slopes, which are no
@@ -148,6 +156,7 @@ def masked_sweep(
     seen: Seen | None = None,
     check: bool = False,
     constants: Constants | None = None,
+    in_loops: bool = True,
 ) -> None:
     """Like `sweep`, but dead elements contribute exactly 0. `check` raises at the first NaN."""
     for node in graph.order:
@@ -157,7 +166,11 @@ def masked_sweep(
         if seen is not None:
             seen.cotangents[node] = g
         live, primitive = masks.take(node), primitive_of(node)
-        if isinstance(primitive, Composite):
+        # No mask inside a loop mends a result that is not finite itself.
+        closed = _is_loop(node) and not (
+            in_loops and _starts_sound({node: 0.0}, None if live is None else {node: live})
+        )
+        if isinstance(primitive, Composite) and not closed:
             step = _inner_shares(node, primitive, g, live, record, cotangents.batch, constants)
             step = [entry for entry in step if entry[1] is not None and entry[0] in graph.wanted]
         elif constants and node in constants.origins:
@@ -189,7 +202,8 @@ def _inner_shares(
     constants: Constants | None,
 ) -> list[MaskedShare]:
     """The same sweep through the inside of a composite."""
-    result, inputs, inner = primitive.rebuild(*as_it_ran(node, record).inputs)
+    call = as_it_ran(node, record)
+    result, inputs, inner = primitive.rebuild(*call.inputs, **call.params)
     sums, masks = Cotangents({result: g}, batch), Masks({result: live})
     inside = constants and constants.inside(node, inputs, inner, record)
     masked_sweep(inner, sums, masks, record, constants=inside)

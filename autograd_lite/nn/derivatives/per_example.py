@@ -17,6 +17,7 @@ from ...core.graph import Graph
 from ...core.node import Node
 from ...core.support.modes import changed
 from ...core.support.reading import data_of
+from ...ops.queries import plain
 from ...transforms.derivatives import vjp
 from ...transforms.recording import pull, zeros_if_none
 from ..data import Array
@@ -82,7 +83,7 @@ class Pass:
     ) -> None:
         self.layers = net.layers
         self.offsets = [new_node(np.zeros((len(X), layer.units))) for layer in net.layers]
-        with changed(recording=True):
+        with changed(recording=True, differentiating=True):
             self.stages = net._forward(X, w, self.offsets)
             self.result = head(self.stages[-1].a)
 
@@ -127,22 +128,19 @@ class Pass:
 
 
 def compiled_jacobian(net: Network) -> CompiledJacobian:
-    """`Pass.jacobian` of the outputs, as a function of X and w whose two sweeps are compiled."""
+    """`Pass.jacobian` of the outputs, as a compiled function of X and w."""
 
     @compile
-    def factors(X: Array, w: Array) -> list[tuple[Array, Array]]:
+    def jacobian(X: Array, w: Array) -> Array:
         run = Pass(net, X, w, net._likelihood.outputs)
         seeds = unit_seeds(range(run.result.shape[1]), run.result.shape)
-        deltas = run.pull(run.result, seeds, record=True)
-        return [(stage.inputs, delta) for stage, delta in zip(run.stages, deltas, strict=True)]
-
-    def jacobian(X: np.ndarray, w: np.ndarray) -> np.ndarray:
-        pairs = [(data_of(inputs), data_of(delta)) for inputs, delta in factors(X, w)]
-        out = np.empty((len(w), *pairs[-1][1].shape[:2]))
-        for layer, (inputs, delta) in zip(net.layers, pairs, strict=True):
+        out = np.zeros((len(w), *run.result.shape[::-1]), like=run.result)
+        for layer, stage, delta in zip(
+            net.layers, run.stages, run.pull(run.result, seeds, record=True), strict=True
+        ):
             if layer.W is not None:
-                _fill_layer(layer, inputs, delta, out)
-        return out
+                _fill_layer(layer, stage.inputs, delta, out)
+        return plain(out)
 
     return jacobian
 

@@ -10,7 +10,6 @@ from functools import cached_property, partial
 import numpy as np
 
 from ...compiler import compile
-from ...compiler.executable import call_pinned
 from ...core.support.messages import NoSolution
 from ...core.support.modes import no_grad
 from ...core.support.operands import as_operand
@@ -26,7 +25,6 @@ from ..models import Model
 from ..networks import Network
 
 EPSILON = float(np.finfo(float).eps)
-_LONG_FIT = 2000  # gradients, after which the machine repays its loading
 UNSOLVED = (NoSolution, WrongShape)  # at trial weights, these only mean that the step is too long
 Penalty = Callable[[Array], Array]
 
@@ -59,8 +57,7 @@ class Objective:
         # A user's own function may not be pure, and so is never compiled.
         layers = model.layers if isinstance(model, Network) else ()
         self._is_ours = bool(layers) and not any(layer._is_custom for layer in layers)
-        self._programs: dict[bool, Callable[..., tuple[float, np.ndarray]]] = {}  # copies share it
-        self._evaluations = 0
+        self._programs: list[Callable[..., tuple[float, np.ndarray]]] = []  # copies share it
 
     def under(self, decay: np.ndarray, data: Examples) -> Objective:
         """The same objective with another decay and noise, which need no new compilation."""
@@ -204,14 +201,11 @@ class Objective:
         return float(np.linalg.norm(self.data.weighted(sizes if sigma is None else t / sigma)))
 
     def _program(self) -> Callable[..., tuple[float, np.ndarray]]:
-        self._evaluations += 1
-        on_machine = self._evaluations > _LONG_FIT
-        if on_machine not in self._programs:
+        if not self._programs:
             function = value_and_grad(partial(_error_of_parts, self.model), check=False)
-            if self._is_ours and not self.likelihood.is_custom:
-                function = partial(call_pinned, on_machine, compile(function))
-            self._programs[on_machine] = function
-        return self._programs[on_machine]
+            is_pure = self._is_ours and not self.likelihood.is_custom
+            self._programs.append(compile(function) if is_pure else function)
+        return self._programs[0]
 
     def _penalty(self, w: Array) -> Array:
         assert self.penalty is not None

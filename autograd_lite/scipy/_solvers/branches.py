@@ -11,7 +11,7 @@ from ...compiler.executable import Executable
 from ...core.graph import Graph
 from ...core.node import Node
 from ...core.support.hints import Array
-from ...tracing.simplify import frozen, record
+from ...tracing.simplify import key_of, record
 from ...tracing.tape import Stale
 
 Numbers = list[Array]
@@ -51,8 +51,7 @@ class Branch:
 
     @functools.cached_property
     def _key(self) -> tuple[object, ...]:
-        steps = [x._replace(params=frozen(x.params)) for x in self.tape.steps]
-        return self.result, frozen(self.tape.constants), *steps
+        return self.result, key_of(self.tape)
 
     def _program(self) -> Executable:
         program = _programs.pop(self._key, None) or Executable(self.tape, [self.result])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, islice
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -20,7 +20,9 @@ from ..recording import Recording
 from .colouring import colours_of, in_dense_columns
 from .matrices import ComplexLayout, Layout, TracedMatrix, refuse_differentiation
 from .patterns import TooMany, pattern_of
+from .rowwise import RowWise, joined_parts
 
+_MOST_PARTS = 8  # of the outputs, each of which gets sweeps of its own
 _WIDENED = 1_000_000  # entries that a compiled pattern may grow to, so as to hold for any indices
 
 
@@ -31,7 +33,7 @@ def sparse_matrix(run: Recording, max_elements: int) -> csr_array:
     out = packed_outputs(run)
     shape = out.size, sum(x.size for x in run.inputs)
     try:
-        rows, columns = _pattern(run, out, max_elements)
+        rows, columns, entries = _by_parts(run, out, max_elements)
     except TooMany as error:
         raise ValueError(
             f"This {shape[0]:,} x {shape[1]:,} sparse matrix needs room for {error.args[0]:,} "
@@ -40,7 +42,6 @@ def sparse_matrix(run: Recording, max_elements: int) -> csr_array:
             "ag.hvp, ag.vjp or ag.jvp, which form no matrix, or raise max_elements."
         ) from None
     dtype = np.result_type(*{x.dtype for x in run.inputs} or [float])
-    entries = _entries(run, out, rows, columns) if len(rows) else np.zeros(0)
     entries = entries.astype(dtype, copy=False)
     layout = (
         _complex_layout(run, rows, columns, shape[1])
@@ -50,6 +51,28 @@ def sparse_matrix(run: Recording, max_elements: int) -> csr_array:
     if current().trace is None:
         return layout.filled(entries)
     return TracedMatrix.around(entries if isinstance(entries, Node) else new_node(entries), layout)
+
+
+def _by_parts(run: Recording, out: Node, limit: int) -> tuple[np.ndarray, np.ndarray, Array]:
+    """The rows, the columns and the numbers. Residuals of gathered rows are done by themselves."""
+    parts = [*islice(joined_parts(out, run.graph), _MOST_PARTS + 1)]
+    ways = [RowWise(run, x) for x in parts] if len(parts) <= _MOST_PARTS else []
+    if current().checking or not any(way.applies and way.indices for way in ways):
+        return _by_colours(run, out, limit)
+    found, start = [], 0
+    for part, way in zip(parts, ways, strict=True):
+        if isinstance(part, Node) and part in run.graph.wanted:
+            rows, *rest = (way.applies and way.entries(limit)) or _by_colours(run, part, limit)
+            found.append((rows + start if start else rows, *rest))
+        start += np.size(part)
+    if (count := sum(len(rows) for rows, *_ in found)) > limit:
+        raise TooMany(count)
+    return found[0] if len(found) == 1 else tuple(map(np.concatenate, zip(*found, strict=True)))  # type: ignore[return-value]
+
+
+def _by_colours(run: Recording, out: Node, limit: int) -> tuple[np.ndarray, np.ndarray, Array]:
+    rows, columns = _pattern(run, out, limit)
+    return rows, columns, _entries(run, out, rows, columns) if len(rows) else np.zeros(0)
 
 
 def _complex_layout(run: Recording, rows: np.ndarray, columns: np.ndarray, width: int) -> Layout:

@@ -48,7 +48,10 @@ class Layout:
 
     def entries_of(self, matrix: csr_array) -> np.ndarray:
         """What another matrix holds at these places."""
-        return np.ravel(matrix[self._checked.tocoo().coords])
+        ours = self._checked
+        if all(map(np.array_equal, (matrix.indptr, matrix.indices), (ours.indptr, ours.indices))):
+            return matrix.data
+        return np.ravel(matrix[ours.tocoo().coords])
 
 
 class ComplexLayout(Layout):

@@ -87,7 +87,7 @@ class _Walk:
                         pending[x].append(pairs)
             elif isinstance((call := call_of(node)).primitive, Composite):
                 with changed(trace=None):
-                    result, inputs, inner = call.primitive.rebuild(*call.inputs)
+                    result, inputs, inner = call.primitive.rebuild(*call.inputs, **call.params)
                 inside = self.through(inner, result, pairs)
                 for x, stand_in in zip(call.operands, inputs, strict=True):
                     if stand_in in inside:

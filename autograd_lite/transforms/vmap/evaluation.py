@@ -22,10 +22,10 @@ _BLOCK_ELEMENTS = 4_000_000  # in the largest array for a block of rows, where a
 
 
 def for_all_rows(
-    tape: Tape, results: Sequence[int], arrays: Sequence[Array], shared: Sequence[object]
+    tape: Tape, results: Sequence[int], inputs: Sequence[Any], places: Sequence[int]
 ) -> list[Array]:
-    """The results, with the rows first as in `arrays`. Raises Stale if a row fails a guard."""
-    mapped = set(range(len(arrays)))
+    """The results, with the rows first as in the inputs at `places`. May raise Stale."""
+    arrays, mapped = [inputs[i] for i in places], set(places)
     for slot, step in enumerate(tape.steps):
         if not mapped.isdisjoint(step.operands):
             mapped.add(slot)
@@ -42,7 +42,8 @@ def for_all_rows(
             sources = [tape.steps[i] for i in step.operands]
             return _as_traced(batched(Batch(step, sources, operands, varies, count)), step)
 
-        found = tape.evaluate([*map(_as_traced, block, tape.steps), *shared], results, apply)
+        given = {i: _as_traced(x, tape.steps[i]) for i, x in zip(places, block, strict=True)}
+        found = tape.evaluate([given.get(i, x) for i, x in enumerate(inputs)], results, apply)
         return [
             x if slot in mapped else broadcast(x, shape=(count, *shape_of(x)))
             for slot, x in zip(results, found, strict=True)

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from ...ops.shapes import astype
 from ...stored import stored
 from ...tracing.arguments import Arguments
 from ...tracing.context import transforming
+from ...tracing.gathers import with_gathers
 from ...tracing.observer import Observer, Route
 from ...tracing.proxies import plain_type
 from ...tracing.tape import Stale
@@ -74,7 +76,7 @@ def _mapped(
             refused = len(transform.refusals)
             try:
                 one_row = functools.partial(_one_row, rows, f, layout)
-                trace = _trace(
+                trace = trace_like(
                     one_row, [*(x[0] for x in arrays), *rows.shared], observer, route, first
                 )
                 together = _all_at_once(trace, arrays, rows.shared, first)
@@ -92,15 +94,23 @@ def _one_row(rows: Rows, f: Function, layout: Structure, *inputs: Node) -> objec
     return rows.call(f, *unflatten(layout, inputs), *inputs[len(inputs) - len(rows.shared) :])
 
 
-def _trace(
-    f: Function, inputs: list[Array], observer: Observer, route: Route, first: object
+def trace_like(
+    f: Function,
+    inputs: Sequence[object],
+    observer: Observer,
+    route: Route,
+    first: object,
+    gathers: bool = False,
 ) -> Trace:
+    """The trace of a call that has just run plainly, and gave `first`. Raises if there is none."""
     mode = current()
     gives_nodes = any(map(holds_nodes, flatten(first)[0]))
     if mode.trace is not None:  # there everything is a node
         gives_nodes = mode.differentiating or mode.trace.will_be_differentiated
     arguments = Arguments(tuple(inputs), {}, mode.recording)
     trace = trace_again(f, arguments, observer, route, gives_nodes)
+    if gathers:
+        trace = with_gathers(f, arguments, trace, route, observer)
     if mode.trace is not None:
         mode.trace.skipped_masks |= trace.tracer.skipped_masks
     if trace.wrappers or not trace.matches(first):
@@ -118,7 +128,9 @@ def _all_at_once(trace: Trace, arrays: list[Array], shared: list[Array], first: 
     # A failure that NumPy is set to raise sends us to the loop, where `f` may handle it.
     errors = dict.fromkeys(noticed_errors(by_warnings=False), "raise")
     with np.errstate(all="ignore", **errors):  # type: ignore[arg-type]
-        stacks = for_all_rows(*trace.tape(), arrays, [*shared, *trace.captured])
+        stacks = for_all_rows(
+            *trace.tape(), [*arrays, *shared, *trace.captured], range(len(arrays))
+        )
         found = list(map(_like, stacks, expected))
     if not trace.explains([data_of(x)[0] for x in found]):
         raise Stale

@@ -62,11 +62,9 @@ class Rows:
 
     def _taken(self, x: object, axes: Axes, name: str) -> object:
         if isinstance(axes, _BRANCHES):
-            return _with_items(
-                x, [self._taken(*part) for part in _paired(x, axes, name, "in_axes")]
-            )
-        if isinstance(x, _BRANCHES) and (axes is None or not _is_array(x)):
-            return _with_items(x, [self._taken(y, axes, f"{name}[{k!r}]") for k, y in _items(x)])
+            return with_items(x, [self._taken(*part) for part in _paired(x, axes, name, "in_axes")])
+        if isinstance(x, _BRANCHES) and (axes is None or not is_array(x)):
+            return with_items(x, [self._taken(y, axes, f"{name}[{k!r}]") for k, y in _items(x)])
         if axes is not None and x is not None:
             self.mapped.append(_mapped(x, axes, name))
             return self.mapped[-1]
@@ -87,7 +85,7 @@ class Rows:
 
         def replaced(x: object) -> object:
             if isinstance(x, _BRANCHES):
-                return _with_items(x, [replaced(y) for _, y in _items(x)])
+                return with_items(x, [replaced(y) for _, y in _items(x)])
             return new.get(id(x), x)
 
         args, options = self.tree
@@ -123,7 +121,7 @@ def _items(branch: object) -> Iterator[tuple[object, object]]:
     return iter(branch.items()) if isinstance(branch, dict) else enumerate(branch)  # type: ignore[arg-type]
 
 
-def _with_items(branch: object, items: list[object]) -> object:
+def with_items(branch: object, items: list[object]) -> object:
     """A tuple, list or dict with other items; itself if they are the same, so changes reach it."""
     if all(map(operator.is_, items, (x for _, x in _items(branch)))):
         return branch
@@ -147,7 +145,7 @@ def _paired(x: object, axes: object, name: str, what: str) -> list[tuple[object,
     return [(y, wanted[key], f"{name}[{key!r}]") for key, y in _items(x)]  # type: ignore[misc]
 
 
-def _is_array(x: object) -> bool:
+def is_array(x: object) -> bool:
     """Whether a branch holds only numbers, in rows of one length. Those have no axes to map."""
     if isinstance(x, dict) or hasattr(x, "_fields") or not x:
         return False
@@ -183,19 +181,24 @@ def _position(axis: object, ndim: int, name: str, what: str) -> int:
     return int(axis) % ndim
 
 
-def stacked(results: list[object], name: str = "the result") -> object:
-    """What the rows gave, as one result with the rows first in each leaf."""
+def stacked(
+    results: list[object], transform: str = "vmap", unit: str = "row", name: str = "the result"
+) -> object:
+    """What the rows or turns gave, as one result with those first in each leaf."""
     first = results[0]
     for i, x in enumerate(results):
         if _form(x) != _form(first):
             raise ValueError(
-                f"vmap stacks the rows' results, but {name} has {_form(first)} in row 0 and "
-                f"{_form(x)} in row {i}. Make them alike, as by padding, or write a loop."
+                f"{transform} stacks the {unit}s' results, but {name} has {_form(first)} in {unit} "
+                f"0 and {_form(x)} in {unit} {i}. Make them alike, as by padding, or write a loop."
             )
     if isinstance(first, _BRANCHES):
         rows = [dict(_items(x)) for x in results]
-        parts = [stacked([row[key] for row in rows], f"{name}[{key!r}]") for key in rows[0]]
-        return _with_items(first, parts)
+        parts = [
+            stacked([row[key] for row in rows], transform, unit, f"{name}[{key!r}]")
+            for key in rows[0]
+        ]
+        return with_items(first, parts)
     if first is None:
         return None
     return np.stack([as_operand(x) if _needs_reading(x) else x for x in results])  # type: ignore[misc]
@@ -216,7 +219,7 @@ def _needs_reading(x: object) -> bool:
 def placed(result: object, axes: Axes, name: str = "the result") -> object:
     """A stacked result with its rows along `axes`. For None they must be equal, and give one."""
     if isinstance(axes, _BRANCHES):
-        return _with_items(result, [placed(*x) for x in _paired(result, axes, name, "out_axes")])
+        return with_items(result, [placed(*x) for x in _paired(result, axes, name, "out_axes")])
     leaves, structure = flatten(result)
     return unflatten(structure, [x if x is None else _along(x, axes, name) for x in leaves])
 

@@ -20,7 +20,7 @@ from ...core.support.hints import Array, Shape
 from ...core.support.reading import shape_of
 from ...core.support.registry import PRIMITIVES
 from ...ops.declaring import ndim_of
-from ...ops.indexing import ARRAY, Key, embed, index
+from ...ops.indexing import ARRAY, Key, embed, index, place_of_indices
 from ...ops.products import column, matmul, row
 from ...ops.shapes import broadcast, reshaped, transposed, with_shape
 from ...tracing.tape import Step
@@ -77,7 +77,7 @@ def _rule_for(primitive: Primitive) -> Callable[[Batch], Array | None] | None:
         return _along_axis
     if primitive.acts_on is not None or primitive.structure == "elementwise":
         return _broadcasting
-    return _RULES.get(primitive)
+    return RULES.get(primitive)
 
 
 def _broadcasting(batch: Batch) -> Array | None:
@@ -144,18 +144,9 @@ def _gather(batch: Batch, positions: Sequence[int], key: Key, leading: int, ndim
     if any(x.dtype.kind == "b" for x in arrays):
         raise ValueError("Each row's mask selects its own elements.")
     axes = max(map(ndim_of, arrays))
-    place = leading + _place_of_indices(key, ndim - leading)
+    place = leading + place_of_indices(key, ndim - leading)
     padded = [batch.padded(i, axes) for i in positions]
     return _Gather((*[slice(None)] * leading, *key), padded, axes, place)
-
-
-def _place_of_indices(key: Key, ndim: int) -> int:
-    """NumPy leaves the axes of adjacent index arrays in place, and puts those of others first."""
-    at = [i for i, part in enumerate(key) if part is ARRAY or type(part) is int]
-    if at[-1] - at[0] >= len(at):
-        return 0
-    hidden = ndim - sum(part is not None and part is not Ellipsis for part in key)
-    return sum(hidden if part is Ellipsis else 1 for part in key[: at[0]])
 
 
 def _index(batch: Batch) -> Array:
@@ -199,7 +190,7 @@ def _log_determinant(batch: Batch) -> Array:
     return batch.step.primitive(batch.operands[0], np.swapaxes(batch.operands[1], 0, 1))
 
 
-_RULES: dict[Primitive, Callable[[Batch], Array | None]] = {
+RULES: dict[Primitive, Callable[[Batch], Array | None]] = {
     reshaped: lambda batch: reshaped(batch.operands[0], shape=batch.shape),
     broadcast: lambda batch: broadcast(batch.padded(0, len(batch.shape) - 1), shape=batch.shape),
     transposed: lambda batch: transposed(

@@ -23,19 +23,22 @@ class _CallInfo(ctypes.Structure):
 
 
 @functools.cache
-def routine(ufunc: np.ufunc) -> tuple[int, ...] | None:
-    """A ufunc's loop for float64, its context and its data, if it has one that needs no Python."""
-    floats = (np.dtype(float),) * ufunc.nargs
+def routine(ufunc: np.ufunc, *types: np.dtype) -> tuple[int, ...] | None:
+    """A ufunc's loop, its context and its data, if it has one that needs no Python.
+
+    `types` are those of its operands and results: by default, float64.
+    """
+    types = types or (np.dtype(float),) * ufunc.nargs
     if ctypes.sizeof(ctypes.c_void_p) != 8:
         return None
     try:
         resolve, fill = ufunc._resolve_dtypes_and_context, ufunc._get_strided_loop  # type: ignore[attr-defined]
-        dtypes, capsule = resolve(floats[: ufunc.nin] + (None,) * ufunc.nout)
+        dtypes, capsule = resolve(types[: ufunc.nin] + (None,) * ufunc.nout)
         fill(capsule)
         info = _CallInfo.from_address(_open_capsule(capsule, _LAYOUT))
     except (AttributeError, TypeError, ValueError):
         return None
-    if dtypes != floats or info.needs_python:
+    if dtypes != types or info.needs_python:
         return None
     _CAPSULES.append(capsule)
     return tuple(info.addresses)

@@ -1,0 +1,413 @@
+"""Writing one function in LLVM's language. Every kernel, scan and rolled loop is written here.
+
+Code that computes with a `Register` writes instructions. Each goes into the outermost loop that has
+its operands, and none is written twice. Nothing is reordered or contracted unless it is asked for.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import struct
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from ..routines import routine
+from ..symbolic import BOOL, INTEGER
+
+POINTER = np.dtype("O")
+_BYTE = np.dtype(np.int8)
+_ON_FLOATS = {
+    np.add: "fadd",
+    np.subtract: "fsub",
+    np.multiply: "fmul",
+    np.divide: "fdiv",
+    np.less: "fcmp olt",
+    np.less_equal: "fcmp ole",
+    np.greater: "fcmp ogt",
+    np.greater_equal: "fcmp oge",
+    np.equal: "fcmp oeq",
+    np.not_equal: "fcmp une",
+}
+_ON_INTEGERS = {
+    np.add: "add",
+    np.subtract: "sub",
+    np.multiply: "mul",
+    np.less: "icmp slt",
+    np.less_equal: "icmp sle",
+    np.greater_equal: "icmp sge",
+    np.equal: "icmp eq",
+    np.not_equal: "icmp ne",
+    **dict.fromkeys([np.bitwise_and, np.logical_and], "and"),
+    **dict.fromkeys([np.bitwise_or, np.logical_or], "or"),
+}
+_INTRINSICS = {np.absolute: "fabs"} | {
+    getattr(np, name): name for name in ("sqrt", "floor", "ceil", "trunc", "rint", "copysign")
+}
+_IN_THE_C_LIBRARY = {np.power: "pow"} | {
+    getattr(np, name): name
+    for name in ("exp", "expm1", "log", "log1p", "sin", "cos", "cosh", "tanh")
+}
+_COMPOSED = {
+    np.maximum: lambda x, y: ((x > y) | (x != x)).select(x, y),
+    np.minimum: lambda x, y: ((x < y) | (x != x)).select(x, y),
+    np.sign: lambda x: (x == x).select((x > 0).astype(x.dtype) - (x < 0).astype(x.dtype), x),
+}
+# Functions of several lanes at once, from elementary.py.
+IN_LANES: dict[np.ufunc, Any] = {}
+
+
+@functools.cache
+def type_name(dtype: np.dtype, lanes: int = 1) -> str:
+    """LLVM's name for a type, or for a vector of it."""
+    names = {"d": "double", "f": "float", "?": "i1", "O": "ptr"}
+    name = names.get(dtype.char, f"i{8 * dtype.itemsize}")
+    return name if lanes == 1 else f"<{lanes} x {name}>"
+
+
+class Register(NDArrayOperatorsMixin):
+    """A number, or `lanes` of them. `depth` counts the loops around the place where it is made."""
+
+    __slots__ = ("depth", "dtype", "emitter", "lanes", "name", "number")
+
+    def __init__(
+        self, emitter: Emitter, name: str, dtype: np.dtype, lanes: int, depth: int
+    ) -> None:
+        self.emitter, self.name, self.dtype = emitter, name, dtype
+        self.lanes, self.depth = lanes, depth
+        self.number: object = None  # of a literal
+
+    def __str__(self) -> str:
+        return f"{type_name(self.dtype, self.lanes)} {self.name}"
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any) -> Register:
+        return self.emitter.apply(ufunc, *operands)
+
+    def then(self, text: str, *others: Register, dtype: Any = None, lanes: int = 0) -> Register:
+        """The result of an instruction that reads this register and `others`."""
+        depth = max([self.depth, *[x.depth for x in others]])
+        return self.emitter.let(
+            text, self.dtype if dtype is None else dtype, lanes or self.lanes, depth
+        )
+
+    def binary(self, instruction: str, other: Any) -> Register:
+        """The result of an instruction with two operands of one type."""
+        x, y = self.emitter.alike([self, other])
+        return x.then(
+            f"{instruction} {x}, {y.name}", y, dtype=BOOL if "cmp" in instruction else None
+        )
+
+    def converted(self, instruction: str, dtype: np.dtype) -> Register:
+        """The result of an instruction that changes the type."""
+        return self.then(f"{instruction} {self} to {type_name(dtype, self.lanes)}", dtype=dtype)
+
+    def astype(self, dtype: np.dtype) -> Register:
+        """The same numbers in another type, as NumPy converts them."""
+        old, new = self.dtype, dtype
+        if old == new:
+            return self
+        if self.number is not None:
+            return self.emitter.literal(np.array(self.number, old).astype(new), new)
+        if new == BOOL:
+            return self != 0
+        if old == BOOL:
+            return self.select(self.emitter.literal(1, new), 0)
+        if new.kind == "f":
+            wider = "fpext" if new.itemsize > old.itemsize else "fptrunc"
+            return self.converted({"f": wider, "i": "sitofp", "u": "uitofp"}[old.kind], new)
+        if old.kind == "f":  # frozen, since LLVM may assume anything of one that is out of range
+            whole = self.converted("fptosi", INTEGER)
+            return whole.then(f"freeze {whole}").astype(new)
+        wider = "sext" if old.kind == "i" else "zext"
+        sizes = {1: wider, 0: "bitcast", -1: "trunc"}
+        return self.converted(sizes[np.sign(new.itemsize - old.itemsize)], new)
+
+    def select(self, x: Any, y: Any) -> Register:
+        """`x` in the lanes where this register is true, and `y` in the others."""
+        x, y = self.emitter.alike([x, y], self.lanes)
+        return x.then(f"select {self}, {x}, {y}", self, y)
+
+    def spread(self, lanes: int) -> Register:
+        """This number in each of so many lanes."""
+        if self.lanes == lanes:
+            return self
+        if self.number is not None:
+            return Register(self.emitter, f"splat ({self})", self.dtype, lanes, 0)
+        first = f"insertelement {type_name(self.dtype, lanes)} poison, {self}, i32 0"
+        return self.then(first, lanes=lanes).shuffled([0] * lanes)
+
+    def shuffled(self, order: Sequence[int]) -> Register:
+        """These of its lanes."""
+        kind, mask = type_name(self.dtype, self.lanes), ", ".join(f"i32 {i}" for i in order)
+        text = f"shufflevector {self}, {kind} poison, <{len(order)} x i32> <{mask}>"
+        return self.then(text, lanes=len(order))
+
+    def lane(self, i: int) -> Register:
+        """One of its numbers."""
+        return self if self.lanes == 1 else self.then(f"extractelement {self}, i32 {i}", lanes=1)
+
+    def offset(self, count: Any, dtype: np.dtype = _BYTE) -> Register:
+        """This pointer, moved on by so many elements."""
+        if not isinstance(count, Register):
+            count = self.emitter.literal(count, INTEGER)
+        return self.then(f"getelementptr {type_name(_stored(dtype))}, {self}, {count}", count)
+
+    def reduced(self, ufunc: np.ufunc) -> Register:
+        """The sum or the extreme of its lanes, or whether any or all are true."""
+        if self.lanes == 1:
+            return self
+        if ufunc is np.add and self.dtype.kind == "f":
+            zero = self.emitter.literal(-0.0, self.dtype)
+            return self.emitter.intrinsic(
+                "vector.reduce.fadd", zero, self, lanes=1, flags="reassoc"
+            )
+        name = _ON_INTEGERS.get(ufunc) or f"f{ufunc.__name__}"
+        return self.emitter.intrinsic(f"vector.reduce.{name}", self, lanes=1)
+
+
+def _stored(dtype: np.dtype) -> np.dtype:
+    return _BYTE if dtype == BOOL else dtype
+
+
+class Variable:
+    """A register that can be assigned. Each read and write stays where it is written."""
+
+    def __init__(self, emitter: Emitter, dtype: np.dtype, lanes: int = 1) -> None:
+        self.emitter, self.dtype, self.lanes = emitter, dtype, lanes
+        self.place = emitter.on_the_stack(type_name(dtype, lanes))
+
+    def get(self) -> Register:
+        text = f"load {type_name(self.dtype, self.lanes)}, {self.place}"
+        return self.emitter.fresh(text, self.dtype, self.lanes)
+
+    def set(self, x: Any, depth: int = -1) -> None:
+        """Assign it: by default in the innermost loop, or else before the one at `depth`."""
+        x = x if isinstance(x, Register) else self.emitter.literal(x, self.dtype)
+        self.emitter.write(f"store {x.spread(self.lanes)}, {self.place}", depth)
+
+
+class Emitter:
+    """The function `run`, which takes pointers of these names and returns an integer."""
+
+    def __init__(self, *parameters: str) -> None:
+        self._levels: list[list[str]] = [[]]  # the lines of each loop that is open
+        self._start: list[str] = []
+        self._declared: set[str] = set()
+        self._known: dict[str, Register] = {}
+        self._floor = self._names = 0
+        self.parameters = [Register(self, f"%{name}", POINTER, 1, 0) for name in parameters]
+
+    def text(self, result: Register) -> str:
+        """The whole module."""
+        body = [*self._start, *self._levels[0], f"ret {result}"]
+        head = f"define i64 @run({', '.join(map(str, self.parameters))}) nounwind {{"
+        return "\n".join([*sorted(self._declared), head, *body, "}"])
+
+    @property
+    def depth(self) -> int:
+        """How many loops are open."""
+        return len(self._levels) - 1
+
+    def _name(self) -> str:
+        self._names += 1
+        return f"v{self._names}"
+
+    def write(self, line: str, depth: int = -1) -> None:
+        """Add a line to the innermost loop, or to an outer one before the next opens."""
+        self._levels[depth].append(line)
+
+    def fresh(self, text: str, dtype: np.dtype, lanes: int = 1, depth: int = -1) -> Register:
+        """The result of an instruction, even if the same one is there already."""
+        depth = self.depth if depth < 0 else max(depth, self._floor)
+        result = Register(self, f"%{self._name()}", dtype, lanes, depth)
+        self.write(f"{result.name} = {text}", depth)
+        return result
+
+    def let(self, text: str, dtype: np.dtype, lanes: int, depth: int) -> Register:
+        """The result of an instruction that has no effect."""
+        if (result := self._known.get(text)) is None:
+            result = self._known[text] = self.fresh(text, dtype, lanes, depth)
+        return result
+
+    def fence(self) -> None:
+        """Memory has changed: nothing that follows is moved up past here, or taken from before."""
+        self._known, self._floor = {}, self.depth
+
+    def literal(self, number: Any, dtype: np.dtype) -> Register:
+        """A constant."""
+        number = dtype.type(number).item()
+        text = f"0x{struct.pack('>d', number).hex()}" if dtype.kind == "f" else str(int(number))
+        result = Register(self, text, dtype, 1, 0)
+        result.number = number
+        return result
+
+    def counting(self, lanes: int) -> Register:
+        """The number of each lane."""
+        return Register(self, f"<{', '.join(f'i64 {i}' for i in range(lanes))}>", INTEGER, lanes, 0)
+
+    def alike(self, operands: Sequence[Any], lanes: int = 1) -> list[Register]:
+        """Registers or plain numbers, all as registers with as many lanes as the widest."""
+        dtype = next(x.dtype for x in operands if type(x) is Register)
+        registers = [x if type(x) is Register else self.literal(x, dtype) for x in operands]
+        lanes = max([lanes, *[x.lanes for x in registers]])
+        return [x.spread(lanes) for x in registers]
+
+    def joined(self, numbers: Sequence[Register]) -> Register:
+        """Single numbers as the lanes of one register."""
+        whole = Register(self, "poison", numbers[0].dtype, len(numbers), 0)
+        for i, x in enumerate(numbers):
+            whole = whole.then(f"insertelement {whole}, {x}, i32 {i}", x)
+        return whole
+
+    def on_the_stack(self, kind: str) -> Register:
+        """A pointer to room for one thing of this type."""
+        place = Register(self, f"%{self._name()}", POINTER, 1, 0)
+        self._start.append(f"{place.name} = alloca {kind}")
+        return place
+
+    def load(self, place: Register, dtype: np.dtype, lanes: int = 1, fresh: bool = False) -> Any:
+        """Consecutive numbers. Unless `fresh`, nothing has written there since the last fence."""
+        stored = _stored(dtype)
+        text = f"load {type_name(stored, lanes)}, {place}, align {stored.alignment}"
+        found = (
+            self.fresh(text, stored, lanes) if fresh else self.let(text, stored, lanes, place.depth)
+        )
+        return found.astype(dtype)
+
+    def store(self, place: Register, x: Register, depth: int = -1) -> None:
+        """Write its lanes to consecutive places."""
+        x = x.astype(_stored(x.dtype))
+        self.write(f"store {x}, {place}, align {x.dtype.alignment}", depth)
+
+    def copy(self, target: Register, source: Register, size: int) -> None:
+        """Copy so many bytes."""
+        self._declared.add("declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)")
+        self.write(f"call void @llvm.memcpy.p0.p0.i64({target}, {source}, i64 {size}, i1 0)")
+
+    def table(self, entries: Sequence[Any], depth: int = -1) -> Register:
+        """A pointer to these pointers or integers, one after another."""
+        place = self.on_the_stack(f"[{len(entries)} x i64]")
+        for i, x in enumerate(entries):
+            x = x if isinstance(x, Register) else self.literal(x, INTEGER)
+            self.store(place.offset(i, INTEGER), x, depth)
+        return place
+
+    @contextlib.contextmanager
+    def _inside(self, opening: list[str]) -> Iterator[None]:
+        floor = self._floor
+        self._levels.append(opening)
+        yield
+        lines = self._levels.pop()
+        self._levels[-1] += lines
+        self._known = {text: x for text, x in self._known.items() if x.depth <= self.depth}
+        self._floor = floor
+
+    @contextlib.contextmanager
+    def loop(self, count: Any) -> Iterator[Register]:
+        """Repeat what is written inside, at least once. Gives the number of the turn."""
+        if type(count) is int and count == 1:
+            with self._inside([]):
+                yield Register(self, "0", INTEGER, 1, self.depth)
+            return
+        counter, label = Variable(self, INTEGER), self._name()
+        counter.set(0)
+        with self._inside([f"br label %{label}", f"{label}:"]):
+            yield (turn := counter.get())
+            counter.set(turn + 1)
+            self.write(f"br {turn + 1 < count}, label %{label}, label %after_{label}")
+            self.write(f"after_{label}:")
+
+    @contextlib.contextmanager
+    def when(self, condition: Register) -> Iterator[None]:
+        """Run what is written inside only if a condition holds."""
+        label = self._name()
+        with self._inside([f"br {condition}, label %{label}, label %after_{label}", f"{label}:"]):
+            yield
+            self.write(f"br label %after_{label}\nafter_{label}:")
+
+    def return_if(self, condition: Register, status: Any) -> None:
+        """End the function here if a condition holds."""
+        status = status if isinstance(status, Register) else self.literal(status, INTEGER)
+        with self.when(condition):
+            self.write(f"ret {status}\n{self._name()}:")
+
+    def intrinsic(
+        self, name: str, *operands: Register, lanes: int = 0, flags: str = ""
+    ) -> Register:
+        """One of LLVM's own functions, for the type of the last operand."""
+        last = operands[-1]
+        kind = f"f{8 * last.dtype.itemsize}" if last.dtype.kind == "f" else type_name(last.dtype)
+        suffix = kind if last.lanes == 1 else f"v{last.lanes}{kind}"
+        return self._pure_call(f"llvm.{name}.{suffix}", operands, lanes or last.lanes, flags)
+
+    def _pure_call(
+        self, name: str, operands: Sequence[Register], lanes: int, flags: str = ""
+    ) -> Register:
+        last = operands[-1]
+        head = f"{type_name(last.dtype, lanes)} @{name}"
+        kinds = ", ".join(type_name(x.dtype, x.lanes) for x in operands)
+        self._declared.add(f"declare {head}({kinds}) nounwind")
+        return last.then(
+            f"call {flags} {head}({', '.join(map(str, operands))})", *operands, lanes=lanes
+        )
+
+    def call(self, address: Register, *operands: Register, depth: int = -1) -> Register:
+        """Call the function at an address, which returns an integer."""
+        text = f"call i32 {address.name}({', '.join(map(str, operands))})"
+        return self.fresh(text, np.dtype(np.int32), 1, depth).astype(INTEGER)
+
+    def call_routine(
+        self,
+        addresses: Sequence[int],
+        arrays: Sequence[Register],
+        lengths: Sequence[int],
+        strides: Sequence[int],
+        depth: int = -1,
+    ) -> Register:
+        """Call one of NumPy's inner loops. `strides` are in bytes."""
+        function, context, data = [
+            self.literal(x, INTEGER).converted("inttoptr", POINTER) for x in addresses
+        ]
+        tables = [self.table(x, depth) for x in (arrays, lengths, strides)]
+        return self.call(function, context, *tables, data, depth=depth)
+
+    def by_routine(
+        self, ufunc: np.ufunc, operands: Sequence[Register], depth: int = -1
+    ) -> Register:
+        """A ufunc by NumPy's own loop, through the stack."""
+        lanes, types = operands[0].lanes, ufunc.resolve_dtypes((*[x.dtype for x in operands], None))
+        places = [self.on_the_stack(f"[{lanes + 1} x i64]") for _ in types]
+        for place, x in zip(places, operands, strict=False):
+            self.store(place, x, depth)
+        addresses = routine(ufunc, *types)
+        assert addresses is not None
+        self.call_routine(addresses, places, [lanes], [x.itemsize for x in types], depth)
+        stored = _stored(types[-1])
+        text = f"load {type_name(stored, lanes)}, {places[-1]}, align {stored.alignment}"
+        return self.fresh(text, stored, lanes, depth).astype(types[-1])
+
+    def apply(self, ufunc: np.ufunc, *given: Any) -> Register:
+        """A ufunc of registers or plain numbers, as NumPy defines it."""
+        if ufunc is np.multiply:
+            for x, y in (given, given[::-1]):
+                if type(y) is Register and getattr(x, "number", x) == 1:
+                    return y
+        x, *others = operands = self.alike(given)
+        floats = x.dtype.kind == "f"
+        logical = x.dtype == BOOL and ufunc in (np.add, np.multiply)
+        if ufunc in (instructions := _ON_FLOATS if floats else _ON_INTEGERS) and not logical:
+            return x.binary(instructions[ufunc], *others)
+        if floats and ufunc in _COMPOSED:
+            return _COMPOSED[ufunc](*operands)
+        if floats and ufunc in _INTRINSICS:
+            return self.intrinsic(_INTRINSICS[ufunc], *operands)
+        if floats and x.lanes == 1 and ufunc in _IN_THE_C_LIBRARY:  # which is what `math` calls
+            return self._pure_call(
+                _IN_THE_C_LIBRARY[ufunc] + "f" * (x.dtype.itemsize == 4), operands, 1
+            )
+        if floats and ufunc in IN_LANES:
+            return IN_LANES[ufunc](*operands)
+        return self.by_routine(ufunc, operands, max([self._floor, *[y.depth for y in operands]]))

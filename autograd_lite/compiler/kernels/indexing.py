@@ -1,0 +1,142 @@
+"""`x[key]` and its inverse, as views, patches, gathers and scatters."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from ...core.support.hints import Shape
+from ...ops.indexing import ARRAY, Key, place_of_indices
+from ..symbolic import INTEGER, Unsupported, stack, where
+from .arrays import Accumulation, Gather, Given, Lazy, Patches, Term, offset_of
+from .positions import LONG, count_boxes
+
+_MOST_BOXES = 64  # more than there are patches; past that, a scatter is less code
+
+
+class Selection:
+    """A key, as ops/indexing.py has it. Constant `indices` are plain arrays, and none is a mask."""
+
+    def __init__(self, key: Key, leading: int, arrays: Sequence[Any]) -> None:
+        self.leading, self.indices, parts = leading, list[Any](), list[object]()
+        supply = iter(arrays)
+        for part in key:
+            own = _as_indices(next(supply)) if part is ARRAY else []
+            parts += [ARRAY] * len(own) or [part]
+            self.indices += own
+        self.key = tuple(parts)
+
+    def view(self, outline: np.ndarray, index: Sequence[int] = ()) -> np.ndarray:
+        """The elements for one value of the indices: by default, 0."""
+        supply = itertools.chain(map(int, index), itertools.repeat(0))
+        key = [next(supply) if part is ARRAY else part for part in self.key]
+        return outline[*[slice(None)] * self.leading, *key, *[...] * (... not in key)]
+
+    def place(self, ndim: int) -> int:
+        """Where the result has the axes of the indices."""
+        return self.leading + place_of_indices(self.key, ndim - self.leading)
+
+    def few(self) -> list[Sequence[int]]:
+        """Each value of the indices, if those are so few and fixed that they can be written out."""
+        if not self.indices or any(isinstance(x, Lazy) for x in self.indices):
+            return []
+        together = np.broadcast(*self.indices)
+        return list(together) if together.ndim == 1 and together.size < LONG else []
+
+    def gathering(self, outline: np.ndarray, one: Lazy) -> tuple[np.ndarray, Lazy]:
+        """`view`, and how far the indices move each element, both in the shape of the result."""
+        shift: Any = 0
+        for axis, index in zip(self._indexed_axes(outline.ndim), self.indices, strict=True):
+            shift = shift + _checked(index, outline.shape[axis]) * outline.strides[axis]
+        shift, view, place = one.like(shift, INTEGER), self.view(outline), self.place(outline.ndim)
+        shape = view.shape[:place] + shift.shape + view.shape[place:]
+        shift = shift[..., *[None] * (view.ndim - place)]
+        view = np.expand_dims(view, tuple(range(place, place + len(shape) - view.ndim)))
+        return np.broadcast_to(view, shape), np.broadcast_to(shift, shape)  # type: ignore[return-value]
+
+    def _indexed_axes(self, ndim: int) -> Iterator[int]:
+        named = sum(part is not None and part is not ... for part in self.key)
+        axis = self.leading
+        for part in self.key:
+            if part is ARRAY:
+                yield axis
+            axis += ndim - self.leading - named if part is ... else part is not None
+
+
+def _as_indices(x: Any) -> list[Any]:
+    if isinstance(x, Lazy):
+        source, start, view = x.layout()
+        if isinstance(source, Given) and source.numbers is not None:
+            strides = [stride * source.dtype.itemsize for stride in view.strides]
+            x = as_strided(source.numbers.ravel()[start:], view.shape, strides)
+    x = x if isinstance(x, Lazy) else np.asarray(x)
+    if x.dtype.kind != "b":
+        return [x.astype(INTEGER)]
+    if isinstance(x, Lazy) or not x.ndim:
+        raise Unsupported  # the places of a mask's elements depend on all those before
+    return list(x.nonzero())
+
+
+def _checked(index: Any, length: int) -> Any:
+    """An index from the start. One that is out of range reads no memory, and is left to NumPy."""
+    if not isinstance(index, Lazy):
+        return index % length  # the trace has checked it
+    inside = (index >= -length) & (index < length)
+    inside.require()
+    index = where(inside, index, 0)
+    return index + where(index < 0, length, 0)
+
+
+def picked(x: Lazy, selection: Selection) -> Any:
+    """`x[key]`."""
+    if not selection.indices:
+        return x.moved(selection.view)
+    if few := selection.few():
+        parts = [x.moved(lambda y, index=index: selection.view(y, index)) for index in few]  # type: ignore[misc]
+        return stack(parts, selection.place(x.ndim))
+    view, shift = selection.gathering(x.outline()[1], x)
+    return Gather(x.layout(lambda _: view), shift)
+
+
+def embedded(parts: list[Any], selections: list[Selection], shape: Shape) -> Any:
+    """Zeros, with each part added in at its key."""
+    outline, terms = np.empty(shape, np.int8), []
+
+    def add(values: Any, view: np.ndarray, shift: Lazy | None = None) -> None:
+        values = np.broadcast_to(values, view.shape)
+        terms.append(Term(values, offset_of(view, outline), view.strides, shift))
+
+    for x, selection in zip(parts, selections, strict=True):
+        if not selection.indices:
+            add(x, selection.view(outline))
+        elif (few := selection.few()) and x.ndim > selection.view(outline).ndim:
+            rows = np.moveaxis(x, selection.place(len(shape)), 0)
+            for i, index in enumerate(few):
+                add(rows[i % len(rows)], selection.view(outline, index))
+        else:
+            add(x, *selection.gathering(outline, x))
+    patches = [_as_patch(term, shape) for term in terms]
+    if None not in patches:
+        whole = Patches(parts[0].program, shape, parts[0].dtype, patches)  # type: ignore[arg-type]
+        if count_boxes(shape, whole.edges) <= 2 * len(patches) + _MOST_BOXES:
+            return whole
+    return Accumulation(np.add, shape, terms)
+
+
+def _as_patch(term: Term, shape: Shape) -> tuple[Any, Shape] | None:
+    """Its values and their corner, if they fill a box in their own order."""
+    values, start, strides, shift = term
+    if shift is not None or not shape or min(strides, default=0) < 0:
+        return None
+    end = start + sum(stride * (n - 1) for stride, n in zip(strides, values.shape, strict=True))
+    corner, last = np.transpose(np.unravel_index([start, end], shape))
+    box = last - corner + 1
+    return (
+        (values.reshape(box.tolist()), tuple(corner.tolist()))
+        if box.prod() == values.size
+        else None
+    )

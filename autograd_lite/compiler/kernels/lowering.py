@@ -1,0 +1,187 @@
+"""From a tape's steps to a kernel's arrays.
+
+A step's own forward function does that, as symbolic.py explains. `RULES` has the exceptions: the
+few moves that all others are made of, and functions that have a quicker form in SIMD lanes.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...core.detours.replay import is_built_in
+from ...core.support.float_errors import quietly
+from ...ops.indexing import ARRAY
+from ...tracing.tape import GUARD, Step, Tape
+from ..symbolic import (
+    DONE,
+    GUARD_FAILED,
+    INTEGER,
+    REFUSALS,
+    UNSURE,
+    Unsupported,
+    alike,
+    lowered,
+    stack,
+    where,
+)
+from .arrays import Given, Lazy, Program, constant
+from .indexing import Selection, embedded, picked
+from .positions import loop_axes
+
+_HIGHEST_POWER = 6
+
+
+class Lowering:
+    """Some of a tape's steps as one program. What they read of the others are its `arguments`."""
+
+    def __init__(self, tape: Tape) -> None:
+        self.tape, self.program = tape, Program()
+        self.arrays: dict[int, Lazy] = {}
+        self.arguments: dict[int, Lazy] = {}
+        self._guards: list[Lazy] = []
+
+    def lower(self, slot: int) -> bool:
+        """Add a step, if a kernel can do it."""
+        step, required = self.tape.steps[slot], len(self.program.required)
+        assert step.primitive is not None
+        if not (step.primitive is GUARD or is_built_in(step.primitive)):
+            return False  # a user's function may do anything, at each call
+        try:
+            found = self._result(step)
+        except REFUSALS:
+            del self.program.required[required:]
+            return False
+        self.arrays[slot] = found
+        return True
+
+    def _result(self, step: Any) -> Lazy:
+        if 0 in step.shape or any(0 in self.tape.steps[i].shape for i in step.operands):
+            raise Unsupported
+        operands = [self._operand(i, weak=not step.shape) for i in step.operands]
+        if step.primitive is GUARD:
+            self._guards.append(found := np.all(operands[0] == operands[1]))
+            return found
+        rule = RULES.get(step.primitive.name)
+        found = rule(step, *operands) if rule else None
+        found = lowered(step, operands) if found is None else found
+        widened = not step.shape and found.dtype.kind == step.dtype.kind  # as every scalar is
+        if found.shape != step.shape or not (widened or found.dtype == step.dtype):
+            raise Unsupported
+        return found.astype(step.dtype)
+
+    def _operand(self, slot: int, weak: bool) -> Any:
+        """Constant numbers stay plain, so that a forward function can branch on them."""
+        numbers = self.tape.constants.get(slot)
+        if numbers is None or self.tape.steps[slot].shape:
+            return self.array(slot)
+        return numbers.item() if weak and isinstance(numbers, np.generic) else numbers
+
+    def array(self, slot: int) -> Lazy:
+        """The result of any step."""
+        if slot not in self.arrays:
+            step = self.tape.steps[slot]
+            if slot in self.tape.constants:
+                self.arrays[slot] = constant(self.program, np.asarray(self.tape.constants[slot]))
+            else:
+                self.arrays[slot] = self.arguments[slot] = Given(
+                    self.program, step.shape, step.dtype
+                )
+        return self.arrays[slot]
+
+    def status(self) -> Lazy:
+        """How the kernel ends. Where it is unsure, so are its guards."""
+        status = constant(self.program, np.array(DONE, INTEGER))
+        for conditions, ending in ((self._guards, GUARD_FAILED), (self.program.required, UNSURE)):
+            if conditions:
+                status = where(functools.reduce(np.logical_and, conditions), status, ending)
+        return status
+
+
+def _astype(step: Step, x: Lazy) -> Lazy:
+    dtype = np.dtype(step.params["dtype"])
+    if dtype.kind in "iu" and not np.can_cast(x.dtype, dtype):
+        limits = np.iinfo(dtype)
+        ((x > max(limits.min - 1.0, -(2.0**62))) & (x < min(limits.max + 1.0, 2.0**62))).require()
+    return x.astype(dtype)
+
+
+def _index(step: Step, x: Any, *arrays: Any) -> Lazy:
+    return picked(x, Selection(step.params["key"], step.params["leading"], arrays))
+
+
+def _embed(step: Step, *operands: Any) -> Lazy:
+    keys = step.params["keys"]
+    one = next(x for x in operands if isinstance(x, Lazy))
+    arrays = iter(operands[len(keys) :])
+    selections = [
+        Selection(key, leading, list(itertools.islice(arrays, key.count(ARRAY))))
+        for key, leading in keys
+    ]
+    values = [one.like(x, step.dtype).astype(step.dtype) for x in operands[: len(keys)]]
+    return embedded(values, selections, step.shape)
+
+
+def _power(step: Step, x: Any, y: Any) -> Lazy | None:
+    """Whole and half exponents by multiplying, which is many times quicker than `pow`."""
+    if not (step.shape and step.dtype.kind == "f" and isinstance(y, (int, float))):
+        return None
+    if not 0 < abs(y) <= _HIGHEST_POWER or y % 0.5:
+        return None
+    x = x.astype(step.dtype)
+    base = x + 0.0 if y % 1 else x  # the root of -0 is 0
+    base = 1.0 / base if y < 0 else base
+    found = functools.reduce(np.multiply, [base] * int(abs(y)) + [np.sqrt(base)] * bool(y % 1))
+    if y % 1:  # that of -inf depends on NumPy's version
+        return where(x == -np.inf, quietly(np.power, [-np.inf] * 2, y).item(0), found)
+    return found
+
+
+def _tail(x: Lazy) -> tuple[Any, Any]:
+    """exp(2|x|) - 1, and (1 - |tanh(x)|) / 2. Both tanh and its slope follow from them."""
+    growth = np.expm1(2.0 * abs(x))
+    return growth, 1.0 / (growth + 2.0)
+
+
+def _tanh(step: Step, x: Lazy) -> Lazy:
+    growth, tail = _tail(x)
+    return np.copysign(where(tail < 0.25, 1.0 - 2.0 * tail, growth * tail), x)
+
+
+def _sech_squared(step: Step, x: Lazy) -> Lazy:
+    tail = _tail(x)[1]
+    return 4.0 * tail * (1.0 - tail)
+
+
+def _logaddexp(step: Step, x: Any, y: Any = 0.0) -> Lazy:
+    return np.maximum(x, y) + np.log1p(np.exp(where(x == y, 0.0, -abs(x - y))))
+
+
+def _in_lanes(rule: Callable[..., Lazy]) -> Callable[..., Lazy | None]:
+    """For float arrays alone: a scalar goes to the C library, as it does in eager code."""
+
+    def chosen(step: Step, *operands: Any) -> Lazy | None:
+        in_lanes = loop_axes(step.shape) and step.dtype.kind == "f"
+        return rule(step, *[x.astype(step.dtype) for x in alike(operands)[0]]) if in_lanes else None
+
+    return chosen
+
+
+# Each takes the step and its operands. None leaves the step to its forward function.
+RULES: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(["reshape", "laid_out"], lambda step, x: x.reshape(step.shape)),
+    **dict.fromkeys(["astype", "to_discrete"], _astype),
+    "transpose": lambda step, x: np.transpose(x, step.params["axes"]),
+    "broadcast_to": lambda step, x: np.broadcast_to(x, step.shape),
+    "stack": lambda step, *parts: stack(parts, step.params["axis"]),
+    "index": _index,
+    "embed": _embed,
+    "power": _power,
+    "tanh": _in_lanes(_tanh),
+    "sech_squared": _in_lanes(_sech_squared),
+    **dict.fromkeys(["logaddexp", "softplus"], _in_lanes(_logaddexp)),
+}

@@ -1,0 +1,9 @@
+"""`scan`: a loop whose step is traced once. It is here because even an eager one is compiled.
+
+scanning (the user's loop, and when one trace can stand for every turn) -> operation (the loop as
+one node, and its derivative) -> loop (how it runs on numbers) -> native (as one kernel).
+"""
+
+from .scanning import scan
+
+__all__ = ["scan"]

@@ -1,0 +1,171 @@
+"""A traced step, and how a loop of it runs on numbers."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...core.detours.replay import is_built_in
+from ...core.support.hints import Array, Shape
+from ...core.support.reading import shape_of
+from ...ops.indexing import getitem, index
+from ...ops.shapes import with_shape
+from ...tracing.observer import unobserved
+from ...tracing.tape import GUARD, Stale, Tape
+from ..executable import Executable, can_compile
+from ..kernels import jit
+from ..kernels.lowering import Lowering
+from ..symbolic import DONE, GUARD_FAILED, Unsupported
+from .native import LoopKernel
+
+_MOST_LINES = 30_000  # of a body's kernel; a longer one is the machine's, a turn at a time
+
+
+class Body:
+    """One turn, as a tape. Its inputs are so many `states` and `items`, and then what turns share.
+
+    Its `results` are the new states and then the outputs, all in float64.
+    """
+
+    def __init__(self, tape: Tape, results: list[int], states: int, items: int) -> None:
+        self.tape, self.results, self.states, self.items = tape, results, states, items
+        self.steps = [(slot, x) for slot, x in enumerate(tape.steps) if x.primitive is not None]
+        self.is_ours = all(x.primitive is GUARD or is_built_in(x.primitive) for _, x in self.steps)
+        self.pullbacks: dict[object, Any] = {}
+        self._kernels: dict[object, LoopKernel | None] = {}
+
+    @functools.cached_property
+    def remembered(self) -> list[int]:
+        """The states that a derivative reads. A running total, which is only added to, is none."""
+        read = set[int]()
+        for slot, step in reversed(self.steps):
+            if slot in read or not step.primitive.linear:
+                read.update(step.operands)
+        return [i for i in range(self.states) if i in read]
+
+    def varying(self, inputs: Iterable[int]) -> set[int]:
+        """The steps that have a slope by some of these inputs, of this turn or an earlier one."""
+        found, count = set(inputs), -1
+        while count < len(found):
+            count = len(found)
+            for slot, step in self.steps:
+                if not (step.primitive.query or found.isdisjoint(step.operands)):
+                    found.add(slot)
+            found.update(i for i in range(self.states) if self.results[i] in found)
+        return found
+
+    @functools.cached_property
+    def executable(self) -> Executable:
+        """For a body that no kernel can run whole."""
+        return unobserved(Executable, self.tape, self.results)
+
+    def kernel(self, saved: Sequence[int], reverse: bool) -> LoopKernel | None:
+        """The native loop, if every step allows one."""
+        if (key := (*saved, "reverse" * reverse)) not in self._kernels:
+            self._kernels[key] = unobserved(self._compile, saved, reverse)
+        return self._kernels[key]
+
+    def _compile(self, saved: Sequence[int], reverse: bool) -> LoopKernel | None:
+        lowering = Lowering(self.tape)
+        if not (can_compile(math.inf) and all(lowering.lower(slot) for slot, _ in self.steps)):
+            return None
+        try:
+            kernel = LoopKernel(lowering, self.results, (self.states, self.items), saved, reverse)
+        except Unsupported:  # an input of a type that kernels lack
+            return None
+        if kernel.schedule.length > _MOST_LINES:
+            return None
+        kernel.compile()
+        return kernel
+
+
+class Loop(NamedTuple):
+    """`length` turns of a body, from the first item on or in `reverse`.
+
+    An operation has one result, so its *parts* are packed into a vector: the final states, the
+    stacked outputs, and, if it `saves`, the history of each state that a derivative reads.
+    """
+
+    body: Body
+    length: int
+    reverse: bool
+    saves: bool
+
+    @property
+    def saved(self) -> Sequence[int]:
+        """The states that have a history, which holds what each turn began with."""
+        return self.body.remembered if self.saves else ()
+
+    def shapes(self) -> list[Shape]:
+        """Those of its parts."""
+        body, steps = self.body, self.body.tape.steps
+        each = [steps[slot].shape for slot in (*body.results, *self.saved)]
+        return [shape if i < body.states else (self.length, *shape) for i, shape in enumerate(each)]
+
+    def parts(self, packed: Array, chosen: Iterable[int]) -> list[Any]:
+        """Some of the parts of the result, or of its cotangent, which may have leading axes."""
+        shapes, batch = self.shapes(), packed.shape[:-1]
+        edges = np.cumsum([0, *map(math.prod, shapes)]).tolist()
+        flat = {
+            i: index(packed, key=(slice(*edges[i : i + 2]),), leading=len(batch)) for i in chosen
+        }
+        return [with_shape(x, batch + shapes[i]) for i, x in flat.items()]
+
+    def run(self, operands: Sequence[Any]) -> np.ndarray:
+        """The result for plain numbers. Raises Stale if a turn goes another way, or fails."""
+        body = self.body
+        arrays = [
+            np.asarray(x, step.dtype, "C")
+            for x, step in zip(operands, body.tape.steps, strict=False)
+        ]
+        shapes = [step.shape for step in body.tape.steps[: len(arrays)]]
+        for i, x in enumerate(arrays):  # native code trusts these sizes
+            arrays[i] = x.reshape(
+                (self.length, *shapes[i])
+                if body.states <= i < body.states + body.items
+                else shapes[i]
+            )
+        if (kernel := body.kernel(self.saved, self.reverse)) is not None:
+            sizes = [*map(math.prod, self.shapes())]
+            packed = np.empty(sum(sizes))
+            parts = np.split(packed, np.cumsum(sizes)[:-1])
+            arguments = (
+                *arrays,
+                np.array(self.length),
+                *parts,
+                kernel.table,
+                kernel.workspace.scratch,
+            )
+            status = jit.entrance()(kernel.function.address, arguments)
+            if status == DONE:
+                return packed
+            if status == GUARD_FAILED:
+                raise Stale
+        try:
+            return self.stepped(
+                arrays,
+                lambda xs: body.executable.run(
+                    [x if shape_of(x) else np.asarray(x).item() for x in xs]
+                ),
+            )
+        except Exception as error:  # the user's own loop will meet it, and may handle it
+            raise Stale from error
+
+    def stepped(self, operands: Sequence[Any], turn: Callable[[list[Any]], Any]) -> Any:
+        """The result, a turn at a time, for numbers or nodes."""
+        count, end = self.body.states, self.body.states + self.body.items
+        states, rows = operands[:count], []
+        for t in range(self.length)[:: -1 if self.reverse else 1]:
+            results = turn(
+                [*states, *[getitem(x, t) for x in operands[count:end]], *operands[end:]]
+            )
+            if results is None:
+                raise Stale
+            rows.append([*results[count:], *[states[i] for i in self.saved]])
+            states = results[:count]
+        columns = zip(*rows[:: -1 if self.reverse else 1], strict=True)
+        return np.concatenate([np.ravel(x) for x in (*states, *map(np.stack, columns))])
