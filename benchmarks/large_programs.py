@@ -33,7 +33,7 @@ def lse(n):
 
 
 def gmm(dimensions, components, count):
-    """A Gaussian mixture whose precisions are given by triangular factors, with a prior on those."""
+    """A Gaussian mixture whose precisions have triangular factors, with a prior on those."""
     rng, below = np.random.default_rng(1), np.tril_indices(dimensions, -1)
     points = rng.normal(size=(count, dimensions))
     source = np.zeros((dimensions, dimensions), int)  # of a factor's elements; the first is a zero

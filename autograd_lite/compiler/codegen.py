@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
@@ -77,11 +78,7 @@ class _Writer:
 
     def write_kernel(self, phase: Phase) -> None:
         kernel: Any = phase.kernel
-        self.namespace |= {
-            "enter": jit.entrance(),
-            "empty": np.empty,
-            "dense": np.ascontiguousarray,
-        }
+        self.namespace.update(enter=jit.entrance(), empty=np.empty, dense=np.ascontiguousarray)
         name, groups = self.bind(kernel, "kernel"), grouped(self.tape, phase.exports)
         self.notes[name] = lambda: kernel.summary
         for group in groups:
@@ -114,13 +111,13 @@ class _Writer:
     def finish(self, results: Sequence[int]) -> Source:
         count, notes = self.tape.input_count, self.notes
         self.lines.append(f"return [{', '.join(map(self._result_text, results))}]")
+        freed = defaultdict(list)  # so that NumPy can reuse warm memory
         for slot, line in self.last_line.items():
-            if (
-                line < len(self.lines) - 1
-                and slot >= count
-                and not self.lines[line].startswith("if")
-            ):
-                self.lines[line] += f"; del v{slot}"  # so that NumPy can reuse warm memory
+            if line < len(self.lines) - 1 and slot >= count:
+                freed[line].append(f"v{slot}")
+        lines, self.lines = self.lines, []
+        for i, text in enumerate(lines):
+            self.lines += [text, f"del {', '.join(freed[i])}"] if i in freed else [text]
         unpack = f"[{', '.join(f'v{i}' for i in range(count))}] = inputs"
         text = "\n    ".join(["def program(inputs):", unpack, *self.body()]) + "\n"
         exec(compile(text, "<autograd_lite.compile>", "exec"), self.namespace)

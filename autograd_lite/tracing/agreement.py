@@ -75,7 +75,7 @@ def rounding_slack(
     with contextlib.suppress(Exception):  # shaken out of its domain
         for _ in range(_REPLAYS):
             found = quietly(tape.evaluate, [*map(shaken, inputs)], results, roughly, False)
-            gaps = quietly(list, map(_distance, found, exact))
+            gaps = [quietly(_distance, *pair) for pair in zip(found, exact, strict=True)]
             yield (slack := [max(old, _MARGIN * gap) for old, gap in zip(slack, gaps, strict=True)])
 
 

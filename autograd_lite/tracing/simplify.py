@@ -28,7 +28,7 @@ _NO_CHANGE = {"identity", "positive", "reshape", "broadcast_to", "astype"}  # if
 def release_numbers(node: Any) -> None:
     """Keep only the shapes of the large arrays in a Call that no rule will read.
 
-    Its operands become twins with no numbers, so an array is freed with the user's last name for it.
+    Its operands become twins with no numbers, so an array is freed with the last name for it.
     """
     call = node._call
     if any(map(_is_released, call.operands)):

@@ -27,7 +27,7 @@ MAX_BYTES = 2 * 2**30  # in the arrays that a trace keeps
 
 _RAISE_IN_PYTHON = {"divide", "power", "floor_divide", "remainder"}
 _UNDERFLOW = {"exp", "multiply", "divide", "power", "square"}
-_CHECK_THEIR_MATRIX = {"cholesky", "inv", "solve"}
+_CAN_FAIL = {"cholesky", "inv", "solve", "scan"}  # a scan has guards of its own
 _READ = "Compute with the node itself, or use ag.stop_gradient(x) to hold it constant"
 _REMEDIES = {
     ".item()": _READ,
@@ -104,7 +104,7 @@ class Tracer:
 
     def _check_call(self, node: Any, primitive: Primitive, operands: Sequence[object]) -> None:
         gathers = primitive.name == "index" and len(operands) > 1
-        if gathers or primitive.name in _CHECK_THEIR_MATRIX or not is_built_in(primitive):
+        if gathers or primitive.name in _CAN_FAIL or not is_built_in(primitive):
             self._must_run.append(node)
         kind: Any = None if node.shape else plain_type(node)
         self.single |= kind is np.float32

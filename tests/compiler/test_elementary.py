@@ -11,6 +11,7 @@ EDGES = [0.0, 1.0, 2.0, 1e-20, 1e-40, 1e-310, 88.7, 88.8, 103.0, 709.7, 709.8, 7
 EDGES += [1e308, np.inf, np.nan]
 FUNCTIONS = {
     **{f.__name__: f for f in (np.exp, np.expm1, np.log, np.log1p, np.sin, np.cos, np.tanh)},
+    "cosh": np.cosh,
     **{f"power {y}": lambda x, y=y: x**y for y in (3, -1, -2, 0.5, -1.5)},
     "logaddexp": lambda x: np.logaddexp(x, 0.0),
 }

@@ -116,7 +116,7 @@ def test_matrices_of_dots_with_terms_of_their_own(penalty_first):
 
     W = RNG.normal(size=(6, 7))
     text = ag.compile(ag.value_and_grad(loss)).explain(W)
-    assert "36 dot in SIMD lanes" in text and "246 tanh by NumPy" in text
+    assert "36 dot in SIMD lanes" in text and "246 tanh in SIMD" in text
     assert_same(ag.value_and_grad(loss), "machine", W, -W / 2)
 
 

@@ -15,7 +15,7 @@ import autograd_lite as ag
 import autograd_lite.numpy as anp
 from autograd_lite.compiler import executable
 from autograd_lite.tracing import tracer
-from autograd_lite.tracing.trees import flatten, tree_map, unflatten
+from autograd_lite.tracing.trees import flatten, flatten_parts, tree_map, unflatten
 from tests.compiler.forms import is_one_native_call
 
 RNG = np.random.default_rng(0)
@@ -30,7 +30,7 @@ def loop(step, state, items=None, *, length=None):
     outputs = []
     for t in range(len(flatten(items)[0][0]) if length is None else length):
         state, output = step(state, tree_map(lambda x, t=t: x if x is None else x[t], items))
-        outputs.append(flatten(output))
+        outputs.append(flatten_parts(output))
     columns = zip(*[leaves for leaves, _ in outputs], strict=True)
     return state, unflatten(outputs[0][1], [None if x[0] is None else np.stack(x) for x in columns])
 
@@ -61,7 +61,7 @@ def a_counter_and_a_clock(p, scan):
 
 def indices(p, scan):
     def step(x, item):
-        return 0.5 * x + p[item[0]] * TABLE[item[1]], None
+        return np.sin(x) + p[item[0]] * TABLE[item[1]], None
 
     return scan(step, p, (LABELS, np.arange(TURNS)))
 
@@ -118,7 +118,7 @@ def a_stopped_gradient(p, scan):
 
 def complex_numbers(p, scan):
     z, zs = scan(lambda z, u: (z * np.exp(1j * p[0] * u) + p[1], z), 1j, SERIES)
-    return z.real, zs.imag
+    return np.abs(z), zs.imag
 
 
 def writes(p, scan):
@@ -208,8 +208,8 @@ def test_plain_numbers_give_the_loops_results_and_types(program):
 @pytest.mark.parametrize("name", TRANSFORMS)
 def test_a_transform_gives_what_it_gives_for_the_loop(program, name):
     function, transform = TRANSFORMS[name]
-    if program is a_state_changed_in_place and name == "backward":
-        program = scalar  # outside a transform, `+=` makes a new Tensor
+    if program is writes and name == "backward":
+        pytest.skip("Only in a transform does anp.zeros take nodes.")
     found, expected = (transform(partial(function, program, f))(POINT) for f in (ag.scan, loop))
     assert_allclose(found, expected, 1e-9, 1e-11)
 
@@ -257,6 +257,14 @@ def test_a_branch_that_a_later_call_takes():
     compiled = ag.compile(ag.value_and_grad(partial(f, ag.scan)))
     for p in (1.01, 1.02, 1.2, 1.01):
         assert_allclose(compiled(p), ag.value_and_grad(partial(f, loop))(p))
+
+
+def test_a_branch_is_checked_even_if_the_slope_needs_no_state():
+    def f(x):
+        return ag.scan(lambda x, _: (x + 1 if x < 100 else 0.5 * x, None), x, length=50)[0]
+
+    compiled = ag.compile(ag.grad(f))
+    assert [compiled(0.0), compiled(1.0), compiled(60.0)] == [1, 1, 0.5]
 
 
 def test_side_effects_happen_in_every_turn(capsys):

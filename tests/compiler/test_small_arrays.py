@@ -1,4 +1,4 @@
-"""Small arrays in kernels and on the machine: the same results, errors and promises as eager code has."""
+"""Kernels and the machine keep the results, errors and promises that eager code has."""
 
 import functools
 import sys

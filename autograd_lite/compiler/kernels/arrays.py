@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from operator import mul
 from typing import Any, NamedTuple
 
@@ -17,7 +17,16 @@ from numpy.lib.stride_tricks import as_strided
 
 from ...core.support.hints import Shape
 from ..routines import routine
-from ..symbolic import BOOL, FLOAT, INTEGER, Symbolic, Unsupported, outer_products, per_matrix
+from ..symbolic import (
+    BOOL,
+    FLOAT,
+    INTEGER,
+    Symbolic,
+    Unsupported,
+    outer_products,
+    per_matrix,
+    reduce,
+)
 from .positions import LONG, Cuts, Position, bounds, loop_axes, ravelled, strides_of, unravelled
 
 Reads = list[tuple["Lazy", Position]]
@@ -153,7 +162,7 @@ class Lazy(Symbolic):
         return self.program.known[key].astype(self.dtype)
 
     def _factored(self, axes: Shape, depth: int) -> tuple[Any, Any]:
-        """It as a product: of what varies along these axes, and what does not. None stands for 1."""
+        """It as a product of what varies along these axes and what does not. None stands for 1."""
         if not any(self.outline()[1].strides[i] for i in axes if self.shape[i] > 1):
             return None, self._at(dict.fromkeys(axes, 0))
         if not (depth and isinstance(self, Map) and self.function in (np.multiply, np.divide)):
@@ -208,7 +217,7 @@ class Lazy(Symbolic):
         return layout if is_there and suits(view) else Layout(self, 0, self._bytes)
 
     def require(self) -> None:
-        self.program.required.append(np.all(self))  # type: ignore[call-overload]
+        self.program.required.append(reduce(np.logical_and, self, None))
 
 
 def offset_of(view: np.ndarray, whole: np.ndarray) -> int:
@@ -250,7 +259,7 @@ class Layout(NamedTuple):
 
 
 class Given(Lazy):
-    """One that is in memory before any loop reads it: an argument, a constant or a call's result."""
+    """One that is in memory before any loop reads it: an argument, a constant or a result."""
 
     numbers: np.ndarray | None = None  # of a constant
 
@@ -265,7 +274,7 @@ def constant(program: Program, numbers: np.ndarray) -> Lazy:
     key = (kept.dtype, kept.shape, kept.tobytes()) if kept.size == 1 else object()
     if key not in program.known:
         program.known[key] = Given(program, kept.shape, kept.dtype)
-        program.known[key].numbers = np.require(kept, requirements="CA")
+        program.known[key].numbers = np.require(kept, requirements=["C", "A"])
     given = program.known[key]
     return given if kept is numbers else given._stretched(numbers.shape)
 
@@ -375,7 +384,9 @@ class Accumulation(Lazy):
 
     def __init__(self, ufunc: np.ufunc, shape: Shape, terms: list[Term]) -> None:
         first = terms[0].values
-        neutral = {np.maximum: -np.inf, np.minimum: np.inf}.get(ufunc, ufunc.identity)
+        neutral = (
+            -np.inf if ufunc is np.maximum else np.inf if ufunc is np.minimum else ufunc.identity
+        )
         self.ufunc, self.terms, self.neutral = ufunc, terms, neutral
         self.initial = first.constant(neutral, first.dtype)._stretched(shape)
         read = [x for term in terms for x in (term.values, term.shift) if x is not None]

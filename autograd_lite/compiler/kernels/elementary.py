@@ -15,8 +15,10 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from ..symbolic import FLOAT
-from .emitter import IN_LANES, Register, Variable
+from ..symbolic import DONE, FLOAT, INTEGER
+from . import jit
+from .emitter import IN_LANES, Emitter, Variable
+from .registers import POINTER, Register
 
 _LOG_2 = Fraction("0.69314718055994530941723212145817656807550013436025525412068")
 _HALF_PI = Fraction("1.57079632679489661923132169163975144209858469968755291048747")
@@ -24,7 +26,7 @@ _LARGEST_ANGLE = 2.0**20  # whose count of quarter turns times a part of _HALF_P
 
 
 def _parts(number: Fraction, bits: int, count: int) -> list[float]:
-    """Floats that add up to a number. All but the last have so few bits that multiples are exact."""
+    """Floats that add up to a number. All but the last are so short that multiples are exact."""
     parts: list[float] = []
     for _ in range(count - 1):
         scale = 2 ** (bits - math.frexp(number)[1])
@@ -33,9 +35,9 @@ def _parts(number: Fraction, bits: int, count: int) -> list[float]:
     return [*parts, float(number)]
 
 
-def _multiply_add(x: Any, y: Any, z: Any) -> Register:
-    one = next(r for r in (x, y, z) if isinstance(r, Register))
-    return one.emitter.intrinsic("fmuladd", *one.emitter.alike([x, y, z]))
+def _multiply_add(*operands: Any) -> Any:
+    emitter = next(x.emitter for x in operands if isinstance(x, Register))
+    return emitter.intrinsic("fmuladd", *emitter.alike(operands))
 
 
 @functools.cache
@@ -46,33 +48,29 @@ def _economised(taylor: tuple[float, ...], low: float, high: float, count: int) 
     return (Polynomial(taylor) - dropped).coef[:count].tolist()
 
 
-def _series(x: Register, taylor: Iterable[float], low: float, high: float, count: int) -> Register:
-    """A series from `count` coefficients, or half as many in float32.
-
-    Its odd and even terms do not wait for each other.
-    """
-    coefficients = _economised(
-        tuple(taylor), low, high, count if x.dtype == FLOAT else -(-count // 2)
-    )
-    square, halves = x * x, []
-    for own in (coefficients[::2], coefficients[1::2]):
-        total: Any = own[-1]
+def _series(x: Any, taylor: Iterable[float], low: float, high: float, count: int) -> Any:
+    """A series from `count` coefficients, or from half as many in float32."""
+    count = count if x.dtype == FLOAT else math.ceil(count / 2)
+    coefficients = _economised(tuple(taylor), low, high, count)
+    halves = []
+    for own in (coefficients[::2], coefficients[1::2]):  # which do not wait for each other
+        total = own[-1]
         for coefficient in own[-2::-1]:
-            total = _multiply_add(total, square, coefficient)
+            total = _multiply_add(total, x * x, coefficient)
         halves.append(total)
     return _multiply_add(halves[1], x, halves[0])
 
 
-def _bits(x: Register) -> Register:
+def _bits(x: Any) -> Any:
     return x.converted("bitcast", np.dtype(f"i{x.dtype.itemsize}"))
 
 
-def _rounder(x: Register) -> float:
+def _rounder(x: Any) -> float:
     """Adding this rounds to a whole number, which then stands in the lowest bits."""
     return 1.5 * 2.0 ** np.finfo(x.dtype).nmant
 
 
-def _reduced(x: Register, period: Fraction, parts: list[float]) -> tuple[Register, Register]:
+def _reduced(x: Any, period: Fraction, parts: list[float]) -> tuple[Any, Any]:
     """The nearest whole count of periods, with the rounder still added; and what is left."""
     rounded = _multiply_add(x, float(1 / period), _rounder(x))
     for part in parts:
@@ -80,25 +78,25 @@ def _reduced(x: Register, period: Fraction, parts: list[float]) -> tuple[Registe
     return rounded, x
 
 
-def _two_to_the(biased: Register, dtype: np.dtype) -> Register:
+def _two_to_the(biased: Any, dtype: np.dtype) -> Any:
     """The float whose exponent stands in the lowest bits of an integer."""
     return biased.binary("shl", np.finfo(dtype).nmant).converted("bitcast", dtype)
 
 
-def _log_2_parts(x: Register) -> list[float]:
+def _log_2_parts(x: Any) -> list[float]:
     return _parts(_LOG_2, np.finfo(x.dtype).nmant - 11, 2)
 
 
-def _exponential(x: Register, lowest: float) -> tuple[Register, Register]:
+def _exponential(x: Any, lowest: float) -> tuple[Any, Any]:
     """`k` plus the rounder, and `p`, such that exp(x) is 2**k * (1 + p), or below 2**lowest."""
     low, high = lowest * math.log(2), (np.finfo(x.dtype).maxexp + 0.25) * math.log(2)
-    x = (x < low).select(low, x)
-    k, r = _reduced((x > high).select(high, x), _LOG_2, _log_2_parts(x))
-    terms = (1 / math.factorial(n) for n in range(2, 18))
-    return k, _multiply_add(r * r, _series(r, terms, -0.35, 0.35, 10), r)
+    x = np.where(x < low, low, x)
+    k, r = _reduced(np.where(x > high, high, x), _LOG_2, _log_2_parts(x))
+    taylor = (1 / math.factorial(n) for n in range(2, 18))
+    return k, _multiply_add(r * r, _series(r, taylor, -0.35, 0.35, 10), r)
 
 
-def exp(x: Register) -> Register:
+def _exp(x: Any) -> Any:
     info = np.finfo(x.dtype)
     k, p = _exponential(x, info.minexp - info.nmant - 2)
     twice_biased = _bits(k) + 2 * (info.maxexp - 1)
@@ -107,63 +105,94 @@ def exp(x: Register) -> Register:
     return _multiply_add(p, scale, scale) * _two_to_the(twice_biased - half, x.dtype)
 
 
-def expm1(x: Register) -> Register:
+def _expm1(x: Any) -> Any:
     info = np.finfo(x.dtype)
     k, p = _exponential(x, -info.nmant - 8)
     half = _two_to_the(_bits(k) + (info.maxexp - 2), x.dtype)
-    return (k == _rounder(x)).select(np.copysign(p, x), 2.0 * _multiply_add(p, half, half - 0.5))
+    return np.where(k == _rounder(x), np.copysign(p, x), 2.0 * _multiply_add(p, half, half - 0.5))
 
 
-def log(x: Register) -> Register:
-    info = np.finfo(x.dtype)
+def _cosh(x: Any) -> Any:
+    root = np.exp(0.5 * abs(x))  # exp(x) itself would overflow too soon
+    return 0.5 * root * root + 0.5 / (root * root)
+
+
+def _tail(x: Any) -> tuple[Any, Any]:
+    """exp(2|x|) - 1, and (1 - |tanh(x)|) / 2."""
+    growth = np.expm1(2.0 * abs(x))
+    return growth, 1.0 / (growth + 2.0)
+
+
+def tanh(x: Any) -> Any:
+    """For a register; or for a kernel's array, which then shares most of it with its slope."""
+    growth, tail = _tail(x)
+    return np.copysign(np.where(tail < 0.25, 1.0 - 2.0 * tail, growth * tail), x)
+
+
+def sech_squared(x: Any) -> Any:
+    """The slope of tanh."""
+    tail = _tail(x)[1]
+    return 4.0 * tail * (1.0 - tail)
+
+
+def _log(x: Any) -> Any:
+    info, literal = np.finfo(x.dtype), functools.partial(x.emitter.literal, dtype=x.dtype)
     tiny = x < info.tiny
-    bits = _bits(tiny.select(x * 2.0**info.nmant, x))
+    bits = _bits(np.where(tiny, x * 2.0**info.nmant, x))
     # So that the fraction falls between the square root of a half and that of two.
     root, one = (np.array(y, x.dtype).view(bits.dtype).item() for y in (0.5**0.5, 1.0))
     bits = bits + (one - root)
     f = ((bits & (2**info.nmant - 1)) + root).converted("bitcast", x.dtype) - 1.0
-    exponent = bits.binary("lshr", info.nmant) | _bits(x.emitter.literal(_rounder(x), x.dtype))
-    bias = x.emitter.literal(_rounder(x) + info.maxexp - 1, x.dtype)
-    k = exponent.converted("bitcast", x.dtype) - tiny.select(bias + info.nmant, bias)
+    exponent = bits.binary("lshr", info.nmant) | _bits(literal(_rounder(x)))
+    bias = _rounder(x) + info.maxexp - 1
+    k = exponent.converted("bitcast", x.dtype) - np.where(tiny, bias + info.nmant, literal(bias))
     # log(1 + f) is 2 * atanh(s), in which 2 * s is written as f - s * f to keep the digits of f.
     s = f / (f + 2.0)
-    square = s * s
-    rest = square * _series(square, (2 / n for n in range(3, 29, 2)), 0.0, 0.03, 7)
+    rest = s * s * _series(s * s, (2 / n for n in range(3, 29, 2)), 0.0, 0.03, 7)
     high, low = _log_2_parts(x)
     found = _multiply_add(k, high, f + _multiply_add(s, rest - f, k * low))
-    odd = (x == 0).select(-np.inf, (x < 0).select(np.nan, x))
-    return ((x > 0) & (x < np.inf)).select(found, odd)
+    outside = np.where(x == 0, -np.inf, np.where(x < 0, np.nan, x))
+    return np.where((x > 0) & (x < np.inf), found, outside)
 
 
-def log1p(x: Register) -> Register:
+def _log1p(x: Any) -> Any:
     rounded = x + 1.0
     lost = (x - (rounded - 1.0)) / rounded
-    found = (lost == lost).select(log(rounded) + lost, log(rounded))
-    return (x == 0).select(x, found)
+    return np.where(x == 0, x, _log(rounded) + np.where(lost == lost, lost, 0.0))
 
 
-def _circular(ufunc: np.ufunc, x: Register) -> Register:
+def _circular(ufunc: np.ufunc, x: Any) -> Any:
     if x.dtype != FLOAT:
         return _circular(ufunc, x.astype(FLOAT)).astype(x.dtype)
     turns, r = _reduced(x, _HALF_PI, _parts(_HALF_PI, 32, 4))
-    square, signed = r * r, [(-1) ** (n // 2) / math.factorial(n) for n in range(22)]
-    sine = np.copysign(_multiply_add(r * square, _series(square, signed[3::2], 0.0, 0.62, 7), r), r)
-    cosine = _multiply_add(
-        square, _multiply_add(square, _series(square, signed[4::2], 0.0, 0.62, 6), -0.5), 1.0
-    )
+    square, taylor = r * r, [(-1) ** (n // 2) / math.factorial(n) for n in range(22)]
+    sine = _multiply_add(r * square, _series(square, taylor[3::2], 0.0, 0.62, 7), r)
+    bend = _multiply_add(square, _series(square, taylor[4::2], 0.0, 0.62, 6), -0.5)
     quarter = _bits(turns) + int(ufunc is np.cos)
-    size = (quarter & 1 == 0).select(sine, cosine)
+    size = np.where(quarter & 1 == 0, sine, _multiply_add(square, bend, 1.0))
+    signed = np.where(quarter & 2 == 0, size, size * -1.0)
     found = Variable(x.emitter, FLOAT, x.lanes)
-    found.set(
-        (x == 0).select(
-            x if ufunc is np.sin else x + 1.0, (quarter & 2 == 0).select(size, size * -1.0)
-        )
-    )
+    found.set(np.where(x == 0, x, signed) if ufunc is np.sin else signed)
     large = abs(x) > _LARGEST_ANGLE
     with x.emitter.when(large.reduced(np.logical_or)):
         found.set(large.select(x.emitter.by_routine(ufunc, [x]), found.get()))
     return found.get()
 
 
-IN_LANES |= {np.exp: exp, np.expm1: expm1, np.log: log, np.log1p: log1p}
-IN_LANES |= {np.sin: lambda x: _circular(np.sin, x), np.cos: lambda x: _circular(np.cos, x)}
+IN_LANES |= {np.exp: _exp, np.expm1: _expm1, np.log: _log, np.log1p: _log1p}
+IN_LANES |= {np.cosh: _cosh, np.tanh: tanh}
+IN_LANES |= {ufunc: functools.partial(_circular, ufunc) for ufunc in (np.sin, np.cos)}
+
+
+@functools.cache
+def inner_loop(ufunc: np.ufunc, lanes: int) -> jit.Function:
+    """One of these as NumPy's loops are called, for at least so many consecutive numbers."""
+    emitter = Emitter("context", "arrays", "lengths", "strides", "data")
+    _, arrays, lengths, _, _ = emitter.parameters
+    source, target = (emitter.load(arrays.offset(i, POINTER), POINTER) for i in (0, 1))
+    last = emitter.load(lengths, INTEGER) - lanes
+    with emitter.loop((last + (2 * lanes - 1)).binary("udiv", lanes)) as turn:
+        at = (turn * lanes < last).select(turn * lanes, last)
+        x = emitter.load(source.offset(at, FLOAT), FLOAT, lanes)
+        emitter.store(target.offset(at, FLOAT), ufunc(x))
+    return jit.Function(emitter.text(emitter.literal(DONE, INTEGER)))

@@ -7,20 +7,17 @@ its operands, and none is written twice. Nothing is reordered or contracted unle
 from __future__ import annotations
 
 import contextlib
-import functools
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ..routines import routine
 from ..symbolic import BOOL, INTEGER
+from .registers import POINTER, Register, in_memory, type_name
 
-POINTER = np.dtype("O")
-_BYTE = np.dtype(np.int8)
-_ON_FLOATS = {
+_ON_FLOATS: dict[np.ufunc, str] = {
     np.add: "fadd",
     np.subtract: "fsub",
     np.multiply: "fmul",
@@ -32,7 +29,7 @@ _ON_FLOATS = {
     np.equal: "fcmp oeq",
     np.not_equal: "fcmp une",
 }
-_ON_INTEGERS = {
+_ON_INTEGERS: dict[np.ufunc, str] = {
     np.add: "add",
     np.subtract: "sub",
     np.multiply: "mul",
@@ -51,125 +48,12 @@ _IN_THE_C_LIBRARY = {np.power: "pow"} | {
     getattr(np, name): name
     for name in ("exp", "expm1", "log", "log1p", "sin", "cos", "cosh", "tanh")
 }
-_COMPOSED = {
-    np.maximum: lambda x, y: ((x > y) | (x != x)).select(x, y),
-    np.minimum: lambda x, y: ((x < y) | (x != x)).select(x, y),
+_COMPOSED: dict[np.ufunc, Callable[..., Any]] = {
+    np.maximum: lambda x, y: np.where((x > y) | (x != x), x, y),
+    np.minimum: lambda x, y: np.where((x < y) | (x != x), x, y),
     np.sign: lambda x: (x == x).select((x > 0).astype(x.dtype) - (x < 0).astype(x.dtype), x),
 }
-# Functions of several lanes at once, from elementary.py.
-IN_LANES: dict[np.ufunc, Any] = {}
-
-
-@functools.cache
-def type_name(dtype: np.dtype, lanes: int = 1) -> str:
-    """LLVM's name for a type, or for a vector of it."""
-    names = {"d": "double", "f": "float", "?": "i1", "O": "ptr"}
-    name = names.get(dtype.char, f"i{8 * dtype.itemsize}")
-    return name if lanes == 1 else f"<{lanes} x {name}>"
-
-
-class Register(NDArrayOperatorsMixin):
-    """A number, or `lanes` of them. `depth` counts the loops around the place where it is made."""
-
-    __slots__ = ("depth", "dtype", "emitter", "lanes", "name", "number")
-
-    def __init__(
-        self, emitter: Emitter, name: str, dtype: np.dtype, lanes: int, depth: int
-    ) -> None:
-        self.emitter, self.name, self.dtype = emitter, name, dtype
-        self.lanes, self.depth = lanes, depth
-        self.number: object = None  # of a literal
-
-    def __str__(self) -> str:
-        return f"{type_name(self.dtype, self.lanes)} {self.name}"
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any) -> Register:
-        return self.emitter.apply(ufunc, *operands)
-
-    def then(self, text: str, *others: Register, dtype: Any = None, lanes: int = 0) -> Register:
-        """The result of an instruction that reads this register and `others`."""
-        depth = max([self.depth, *[x.depth for x in others]])
-        return self.emitter.let(
-            text, self.dtype if dtype is None else dtype, lanes or self.lanes, depth
-        )
-
-    def binary(self, instruction: str, other: Any) -> Register:
-        """The result of an instruction with two operands of one type."""
-        x, y = self.emitter.alike([self, other])
-        return x.then(
-            f"{instruction} {x}, {y.name}", y, dtype=BOOL if "cmp" in instruction else None
-        )
-
-    def converted(self, instruction: str, dtype: np.dtype) -> Register:
-        """The result of an instruction that changes the type."""
-        return self.then(f"{instruction} {self} to {type_name(dtype, self.lanes)}", dtype=dtype)
-
-    def astype(self, dtype: np.dtype) -> Register:
-        """The same numbers in another type, as NumPy converts them."""
-        old, new = self.dtype, dtype
-        if old == new:
-            return self
-        if self.number is not None:
-            return self.emitter.literal(np.array(self.number, old).astype(new), new)
-        if new == BOOL:
-            return self != 0
-        if old == BOOL:
-            return self.select(self.emitter.literal(1, new), 0)
-        if new.kind == "f":
-            wider = "fpext" if new.itemsize > old.itemsize else "fptrunc"
-            return self.converted({"f": wider, "i": "sitofp", "u": "uitofp"}[old.kind], new)
-        if old.kind == "f":  # frozen, since LLVM may assume anything of one that is out of range
-            whole = self.converted("fptosi", INTEGER)
-            return whole.then(f"freeze {whole}").astype(new)
-        wider = "sext" if old.kind == "i" else "zext"
-        sizes = {1: wider, 0: "bitcast", -1: "trunc"}
-        return self.converted(sizes[np.sign(new.itemsize - old.itemsize)], new)
-
-    def select(self, x: Any, y: Any) -> Register:
-        """`x` in the lanes where this register is true, and `y` in the others."""
-        x, y = self.emitter.alike([x, y], self.lanes)
-        return x.then(f"select {self}, {x}, {y}", self, y)
-
-    def spread(self, lanes: int) -> Register:
-        """This number in each of so many lanes."""
-        if self.lanes == lanes:
-            return self
-        if self.number is not None:
-            return Register(self.emitter, f"splat ({self})", self.dtype, lanes, 0)
-        first = f"insertelement {type_name(self.dtype, lanes)} poison, {self}, i32 0"
-        return self.then(first, lanes=lanes).shuffled([0] * lanes)
-
-    def shuffled(self, order: Sequence[int]) -> Register:
-        """These of its lanes."""
-        kind, mask = type_name(self.dtype, self.lanes), ", ".join(f"i32 {i}" for i in order)
-        text = f"shufflevector {self}, {kind} poison, <{len(order)} x i32> <{mask}>"
-        return self.then(text, lanes=len(order))
-
-    def lane(self, i: int) -> Register:
-        """One of its numbers."""
-        return self if self.lanes == 1 else self.then(f"extractelement {self}, i32 {i}", lanes=1)
-
-    def offset(self, count: Any, dtype: np.dtype = _BYTE) -> Register:
-        """This pointer, moved on by so many elements."""
-        if not isinstance(count, Register):
-            count = self.emitter.literal(count, INTEGER)
-        return self.then(f"getelementptr {type_name(_stored(dtype))}, {self}, {count}", count)
-
-    def reduced(self, ufunc: np.ufunc) -> Register:
-        """The sum or the extreme of its lanes, or whether any or all are true."""
-        if self.lanes == 1:
-            return self
-        if ufunc is np.add and self.dtype.kind == "f":
-            zero = self.emitter.literal(-0.0, self.dtype)
-            return self.emitter.intrinsic(
-                "vector.reduce.fadd", zero, self, lanes=1, flags="reassoc"
-            )
-        name = _ON_INTEGERS.get(ufunc) or f"f{ufunc.__name__}"
-        return self.emitter.intrinsic(f"vector.reduce.{name}", self, lanes=1)
-
-
-def _stored(dtype: np.dtype) -> np.dtype:
-    return _BYTE if dtype == BOOL else dtype
+IN_LANES: dict[np.ufunc, Callable[..., Register]] = {}  # elementary.py fills it
 
 
 class Variable:
@@ -270,7 +154,7 @@ class Emitter:
 
     def load(self, place: Register, dtype: np.dtype, lanes: int = 1, fresh: bool = False) -> Any:
         """Consecutive numbers. Unless `fresh`, nothing has written there since the last fence."""
-        stored = _stored(dtype)
+        stored = in_memory(dtype)
         text = f"load {type_name(stored, lanes)}, {place}, align {stored.alignment}"
         found = (
             self.fresh(text, stored, lanes) if fresh else self.let(text, stored, lanes, place.depth)
@@ -279,7 +163,7 @@ class Emitter:
 
     def store(self, place: Register, x: Register, depth: int = -1) -> None:
         """Write its lanes to consecutive places."""
-        x = x.astype(_stored(x.dtype))
+        x = x.astype(in_memory(x.dtype))
         self.write(f"store {x}, {place}, align {x.dtype.alignment}", depth)
 
     def copy(self, target: Register, source: Register, size: int) -> None:
@@ -385,7 +269,7 @@ class Emitter:
         addresses = routine(ufunc, *types)
         assert addresses is not None
         self.call_routine(addresses, places, [lanes], [x.itemsize for x in types], depth)
-        stored = _stored(types[-1])
+        stored = in_memory(types[-1])
         text = f"load {type_name(stored, lanes)}, {places[-1]}, align {stored.alignment}"
         return self.fresh(text, stored, lanes, depth).astype(types[-1])
 

@@ -33,8 +33,9 @@ class Selection:
     def view(self, outline: np.ndarray, index: Sequence[int] = ()) -> np.ndarray:
         """The elements for one value of the indices: by default, 0."""
         supply = itertools.chain(map(int, index), itertools.repeat(0))
-        key = [next(supply) if part is ARRAY else part for part in self.key]
-        return outline[*[slice(None)] * self.leading, *key, *[...] * (... not in key)]
+        key: list[Any] = [next(supply) if part is ARRAY else part for part in self.key]
+        key[:0] = [slice(None)] * self.leading
+        return outline[tuple(key if ... in key else [*key, ...])]
 
     def place(self, ndim: int) -> int:
         """Where the result has the axes of the indices."""

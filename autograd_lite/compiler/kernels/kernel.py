@@ -14,10 +14,11 @@ from ..routines import routine
 from ..symbolic import INTEGER
 from . import jit
 from .arrays import Call, Given, Lazy
-from .emitter import POINTER, Emitter, Register
+from .emitter import Emitter
 from .lowering import Lowering
 from .nests import NestWriter
 from .positions import strides_of
+from .registers import POINTER, Register
 from .schedule import Address, Buffer, Nest, Schedule, Time
 
 _LINE = 64  # bytes, to which temporary arrays are aligned
@@ -46,7 +47,7 @@ class Kernel:
         """Make `function`, `table` and `workspace`."""
         emitter = Emitter("arguments")
         count = len(self.inputs) + len(self.outputs) + self.extra_arguments
-        *given, self._table, scratch = [_entry(*emitter.parameters, i) for i in range(count + 2)]
+        *given, self._table, scratch = [_entry(emitter.parameters[0], i) for i in range(count + 2)]
         misaligned = scratch.converted("ptrtoint", INTEGER) & (_LINE - 1)
         self._scratch = scratch.offset(_LINE - misaligned)
         self.function = jit.compiled(emitter.text(self.write(emitter, given)))
@@ -114,7 +115,7 @@ class Kernel:
         return start
 
     def _allotted(self, buffers: list[Buffer]) -> dict[Buffer, int]:
-        """An offset for each. One that is done with is used again, while it is still in the cache."""
+        """An offset for each. One that is done with is used again, while it is in the cache."""
         offsets = {}
         taken: dict[int, dict[int, Time]] = defaultdict(dict)  # by size: until when each offset is
         for buffer in sorted(buffers, key=lambda x: x.first):

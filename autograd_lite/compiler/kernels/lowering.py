@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -26,10 +27,12 @@ from ..symbolic import (
     Unsupported,
     alike,
     lowered,
+    reduce,
     stack,
     where,
 )
 from .arrays import Given, Lazy, Program, constant
+from .elementary import sech_squared, tanh
 from .indexing import Selection, embedded, picked
 from .positions import loop_axes
 
@@ -63,9 +66,10 @@ class Lowering:
         if 0 in step.shape or any(0 in self.tape.steps[i].shape for i in step.operands):
             raise Unsupported
         operands = [self._operand(i, weak=not step.shape) for i in step.operands]
+        found: Any
         if step.primitive is GUARD:
-            self._guards.append(found := np.all(operands[0] == operands[1]))
-            return found
+            self._guards.append(reduce(np.logical_and, operands[0] == operands[1], None))
+            return self._guards[-1]
         rule = RULES.get(step.primitive.name)
         found = rule(step, *operands) if rule else None
         found = lowered(step, operands) if found is None else found
@@ -98,7 +102,7 @@ class Lowering:
         status = constant(self.program, np.array(DONE, INTEGER))
         for conditions, ending in ((self._guards, GUARD_FAILED), (self.program.required, UNSURE)):
             if conditions:
-                status = where(functools.reduce(np.logical_and, conditions), status, ending)
+                status = where(functools.reduce(operator.and_, conditions), status, ending)
         return status
 
 
@@ -141,23 +145,7 @@ def _power(step: Step, x: Any, y: Any) -> Lazy | None:
     return found
 
 
-def _tail(x: Lazy) -> tuple[Any, Any]:
-    """exp(2|x|) - 1, and (1 - |tanh(x)|) / 2. Both tanh and its slope follow from them."""
-    growth = np.expm1(2.0 * abs(x))
-    return growth, 1.0 / (growth + 2.0)
-
-
-def _tanh(step: Step, x: Lazy) -> Lazy:
-    growth, tail = _tail(x)
-    return np.copysign(where(tail < 0.25, 1.0 - 2.0 * tail, growth * tail), x)
-
-
-def _sech_squared(step: Step, x: Lazy) -> Lazy:
-    tail = _tail(x)[1]
-    return 4.0 * tail * (1.0 - tail)
-
-
-def _logaddexp(step: Step, x: Any, y: Any = 0.0) -> Lazy:
+def _logaddexp(x: Any, y: Any = 0.0) -> Lazy:
     return np.maximum(x, y) + np.log1p(np.exp(where(x == y, 0.0, -abs(x - y))))
 
 
@@ -166,22 +154,25 @@ def _in_lanes(rule: Callable[..., Lazy]) -> Callable[..., Lazy | None]:
 
     def chosen(step: Step, *operands: Any) -> Lazy | None:
         in_lanes = loop_axes(step.shape) and step.dtype.kind == "f"
-        return rule(step, *[x.astype(step.dtype) for x in alike(operands)[0]]) if in_lanes else None
+        return rule(*[x.astype(step.dtype) for x in alike(operands)[0]]) if in_lanes else None
 
     return chosen
 
 
 # Each takes the step and its operands. None leaves the step to its forward function.
-RULES: dict[str, Callable[..., Any]] = {
-    **dict.fromkeys(["reshape", "laid_out"], lambda step, x: x.reshape(step.shape)),
-    **dict.fromkeys(["astype", "to_discrete"], _astype),
+RULES: dict[str, Any] = {
+    "reshape": lambda step, x: x.reshape(step.shape),
+    "laid_out": lambda step, x: x,
+    "astype": _astype,
+    "to_discrete": _astype,
     "transpose": lambda step, x: np.transpose(x, step.params["axes"]),
     "broadcast_to": lambda step, x: np.broadcast_to(x, step.shape),
     "stack": lambda step, *parts: stack(parts, step.params["axis"]),
     "index": _index,
     "embed": _embed,
     "power": _power,
-    "tanh": _in_lanes(_tanh),
-    "sech_squared": _in_lanes(_sech_squared),
-    **dict.fromkeys(["logaddexp", "softplus"], _in_lanes(_logaddexp)),
+    "tanh": _in_lanes(tanh),
+    "sech_squared": _in_lanes(sech_squared),
+    "logaddexp": _in_lanes(_logaddexp),
+    "softplus": _in_lanes(_logaddexp),
 }

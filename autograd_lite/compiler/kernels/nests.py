@@ -10,19 +10,21 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..symbolic import INTEGER
-from . import elementary  # noqa: F401 (it gives the emitter its functions in lanes)
 from .arrays import Accumulation, Gather, Given, Lazy, Map
-from .emitter import Emitter, Register, Variable
+from .emitter import Emitter, Variable
 from .positions import Position
+from .registers import Register
 from .schedule import Address, Element, Nest
 
 _SHORT_BODY = 100  # elements; a longer body keeps the processor busy with one register's lanes
+_LONG_AXIS = 32  # elements, from which two registers at a time repay their code
 _WHOLE_AXIS = 16  # lanes, up to which a loop is a single turn
 _NEAR = 4  # elements apart, up to which lanes are picked out of one wide load
 _BLOCK = 16  # turns that are summed plainly, as in NumPy. The blocks' sums lose nothing.
@@ -47,7 +49,7 @@ class NestWriter:
             lanes = (
                 width
                 // (4 if sizes.count(4) > sizes.count(8) else 8)
-                * (2 if len(nest.body) <= _SHORT_BODY else 1)
+                * (2 if len(nest.body) <= _SHORT_BODY and nest.extents[-1] >= _LONG_AXIS else 1)
             )
             self.lanes = lanes if nest.extents[-1] > max(lanes, _WHOLE_AXIS) else nest.extents[-1]
             self.turns[-1] = -(-nest.extents[-1] // self.lanes)
@@ -99,7 +101,7 @@ class NestWriter:
             assert position is not None
             return self._load(self.homes[source], source, position, *operands)
         if not isinstance(x, Map):
-            return functools.reduce(np.add, operands or [self.emitter.literal(0, x.dtype)])
+            return functools.reduce(operator.add, operands or [self.emitter.literal(0, x.dtype)])
         if x.function is np.astype:
             return operands[0].astype(x.dtype)
         if x.function is np.where:
@@ -141,9 +143,9 @@ class NestWriter:
         """Add each term to its place, or to a running total if inner loops keep to that place."""
         emitter, groups = self.emitter, dict[Any, list[Register]]()
         shifts = {}
-        for result, term, at, place in self.nest.sums:
+        for result, term, at, position in self.nest.sums:
             shift = None if term.shift is None else self.values[term.shift, at]
-            shifts[key := (result, place, shift and shift.name)] = shift
+            shifts[key := (result, position, shift and shift.name)] = shift
             groups.setdefault(key, []).append(self.values[term.values, at].spread(self.lanes))
         totals = []
         for key, values in groups.items():
@@ -216,7 +218,7 @@ class _Total:
         self.parts[0].set(result.ufunc(self.parts[0].get(), value))
 
     def end_block(self) -> None:
-        """Add the block's sum to the earlier ones, and keep what rounding loses (Knuth's TwoSum)."""
+        """Add a block's sum to the earlier ones, and keep what rounding loses (Knuth's TwoSum)."""
         block, earlier, lost = self.parts
         x, y = earlier.get(), block.get()
         total = x + y

@@ -91,7 +91,8 @@ class Schedule:
                 self._place_in_memory(x)
             else:
                 self._place(x)
-        steps = [*self._calls, *((nest.time, nest) for nest in self._nests.values())]
+        steps: list[tuple[Time, Nest | Call]] = [(x.time, x) for x in self._nests.values()]
+        steps += self._calls
         self.steps = [step for _, step in sorted(steps, key=lambda pair: pair[0])]
         self.length = sum(len(nest.body) for nest in self._nests.values())
 

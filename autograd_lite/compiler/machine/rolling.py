@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from ..kernels import jit
-from ..kernels.emitter import POINTER, Emitter, Register, Variable
+from ..kernels.emitter import Emitter, Variable
+from ..kernels.registers import POINTER, Register
 from ..symbolic import DONE, FLOAT, GUARD_FAILED, INTEGER, UNSURE
 from .instructions import Op
 from .loops import Loop

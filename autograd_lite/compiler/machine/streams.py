@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
+from ..kernels.elementary import IN_LANES, inner_loop
 from ..routines import routine
 from .instructions import WIDE, ZERO, Block, Op
 from .registers import Registers
 
+_FEWEST_LANES = 4
 _LANES = 12  # results; a matrix times a vector with fewer would not fill them
 _BLAS_PAYS = 4096  # elements of that matrix
 
@@ -31,11 +34,15 @@ class Streams:
             self.stages[-1] += [header, operands.ravel().astype(np.uint32)]
 
     def function(self, ufunc: np.ufunc, operands: np.ndarray, to: int) -> None:
-        """One call of NumPy's loop, for a function that costs more than gathering its operands."""
+        """One call of a loop, for a function that costs more than gathering its operands."""
         varies = (operands != operands[0]).any(axis=0).tolist()
         columns = zip(operands.T, varies, strict=True)
         firsts = [self._gathered(x) if varying else int(x[0]) for x, varying in columns]
-        self._call(ufunc, [*firsts, to], [len(operands)], [*varies, 1])
+        ours = None
+        if ufunc in IN_LANES and all(varies) and len(operands) >= _FEWEST_LANES:
+            lanes = _FEWEST_LANES * (1 if len(operands) < 2 * _FEWEST_LANES else 2)
+            ours = inner_loop(ufunc, lanes).address, 0, 0
+        self._call(ufunc, [*firsts, to], [len(operands)], [*varies, 1], ours)
 
     def arithmetic(self, op: int, ufunc: np.ufunc, operands: np.ndarray, to: int) -> None:
         """NumPy's loop for each long stretch of consecutive or repeated operands."""
@@ -109,12 +116,20 @@ class Streams:
         return to
 
     def _call(
-        self, ufunc: np.ufunc, arrays: list[int], lengths: list[int], strides: list[int]
+        self,
+        ufunc: np.ufunc,
+        arrays: list[int],
+        lengths: list[int],
+        strides: list[int],
+        ours: Sequence[int] | None = None,
     ) -> None:
-        addresses = routine(ufunc)
+        addresses = ours or routine(ufunc)
         assert addresses is not None
         self.stages[-1].append(np.array([Op.CALL, len(arrays), len(lengths), len(self.calls)]))
-        self.called[len(self.calls)] = f"{ufunc.__name__} by NumPy's loop", lengths[0]
+        self.called[len(self.calls)] = (
+            ufunc.__name__ + (" in SIMD lanes" if ours else " by NumPy's loop"),
+            lengths[0],
+        )
         self.calls += [*addresses, *arrays, *lengths, *(8 * stride for stride in strides)]
 
 

@@ -1,7 +1,7 @@
 """`scan`: a loop whose step is traced once. It is here because even an eager one is compiled.
 
-scanning (the user's loop, and when one trace can stand for every turn) -> operation (the loop as
-one node, and its derivative) -> loop (how it runs on numbers) -> native (as one kernel).
+scanning (the user's loop, and when one trace can stand for every turn) -> plan (the body) ->
+operation (the loop as one node) with pullback -> loop (how it runs on numbers) -> native.
 """
 
 from .scanning import scan

@@ -33,8 +33,11 @@ class Body:
 
     def __init__(self, tape: Tape, results: list[int], states: int, items: int) -> None:
         self.tape, self.results, self.states, self.items = tape, results, states, items
-        self.steps = [(slot, x) for slot, x in enumerate(tape.steps) if x.primitive is not None]
+        self.steps: list[tuple[int, Any]] = [
+            (slot, x) for slot, x in enumerate(tape.steps) if x.primitive is not None
+        ]
         self.is_ours = all(x.primitive is GUARD or is_built_in(x.primitive) for _, x in self.steps)
+        self.item_slots = range(states, states + items)
         self.pullbacks: dict[object, Any] = {}
         self._kernels: dict[object, LoopKernel | None] = {}
 
@@ -100,6 +103,11 @@ class Loop(NamedTuple):
         """The states that have a history, which holds what each turn began with."""
         return self.body.remembered if self.saves else ()
 
+    @property
+    def first(self) -> int:
+        """The index of the item that its first turn takes."""
+        return -1 if self.reverse else 0
+
     def shapes(self) -> list[Shape]:
         """Those of its parts."""
         body, steps = self.body, self.body.tape.steps
@@ -117,47 +125,32 @@ class Loop(NamedTuple):
 
     def run(self, operands: Sequence[Any]) -> np.ndarray:
         """The result for plain numbers. Raises Stale if a turn goes another way, or fails."""
-        body = self.body
-        arrays = [
-            np.asarray(x, step.dtype, "C")
-            for x, step in zip(operands, body.tape.steps, strict=False)
-        ]
-        shapes = [step.shape for step in body.tape.steps[: len(arrays)]]
-        for i, x in enumerate(arrays):  # native code trusts these sizes
-            arrays[i] = x.reshape(
-                (self.length, *shapes[i])
-                if body.states <= i < body.states + body.items
-                else shapes[i]
-            )
+        body, arrays = self.body, []
+        for i, (x, step) in enumerate(zip(operands, body.tape.steps, strict=False)):
+            shape = (self.length, *step.shape) if i in body.item_slots else step.shape
+            arrays.append(np.asarray(x, step.dtype, "C").reshape(shape))  # native code trusts these
         if (kernel := body.kernel(self.saved, self.reverse)) is not None:
-            sizes = [*map(math.prod, self.shapes())]
-            packed = np.empty(sum(sizes))
-            parts = np.split(packed, np.cumsum(sizes)[:-1])
-            arguments = (
-                *arrays,
-                np.array(self.length),
-                *parts,
-                kernel.table,
-                kernel.workspace.scratch,
-            )
-            status = jit.entrance()(kernel.function.address, arguments)
+            edges = np.cumsum([*map(math.prod, self.shapes())])
+            packed = np.empty(edges[-1])
+            given = *arrays, np.array(self.length), *np.split(packed, edges[:-1])
+            ours = kernel.table, kernel.workspace.scratch
+            status = jit.entrance()(kernel.function.address, given + ours)
             if status == DONE:
                 return packed
             if status == GUARD_FAILED:
                 raise Stale
+
+        def turn(inputs: list[Any]) -> object:
+            return body.executable.run([x if shape_of(x) else np.asarray(x).item() for x in inputs])
+
         try:
-            return self.stepped(
-                arrays,
-                lambda xs: body.executable.run(
-                    [x if shape_of(x) else np.asarray(x).item() for x in xs]
-                ),
-            )
+            return self.stepped(arrays, turn)
         except Exception as error:  # the user's own loop will meet it, and may handle it
             raise Stale from error
 
     def stepped(self, operands: Sequence[Any], turn: Callable[[list[Any]], Any]) -> Any:
         """The result, a turn at a time, for numbers or nodes."""
-        count, end = self.body.states, self.body.states + self.body.items
+        count, end = self.body.states, self.body.item_slots.stop
         states, rows = operands[:count], []
         for t in range(self.length)[:: -1 if self.reverse else 1]:
             results = turn(

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..kernels.emitter import Emitter, Register
+from ..kernels.emitter import Emitter
 from ..kernels.kernel import Kernel
 from ..kernels.lowering import Lowering
+from ..kernels.registers import Register
 from ..symbolic import DONE, INTEGER
 
 

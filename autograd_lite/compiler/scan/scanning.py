@@ -14,7 +14,6 @@ import numpy as np
 
 from ...arrays.foreign import is_labelled, numbers_in
 from ...core.node import Node
-from ...core.support.float_errors import noticed_errors
 from ...core.support.modes import current
 from ...core.support.operands import FOREIGN, Pair, as_operand, holds_nodes
 from ...core.support.reading import latest, shape_of
@@ -28,7 +27,8 @@ from ...tracing.trees import flatten, flatten_parts, states_in, tree_map, unflat
 from ...transforms.running import require_function
 from ...transforms.vmap.mapping import trace_like
 from ...transforms.vmap.rows import is_array, is_real_array, stacked, with_items
-from .operation import Plan
+from .operation import run
+from .plan import Plan
 
 Step = Callable[[Any, Any], Any]
 # The fewest turns that are worth tracing, and worth it when a trace is running already.
@@ -57,9 +57,9 @@ def scan(
     """
     require_function(step, "scan")
     items, length = _checked(items, length)
-    mode, outputs = current(), []
+    mode, outputs = current(), list[Any]()
     is_long = length >= (FEWEST_TURNS if mode.trace is None else _FEWEST_IN_A_TRACE)
-    attempts = _ATTEMPTS * (is_long and not mode.checking and not noticed_errors(False))
+    attempts = _ATTEMPTS * (is_long and not mode.checking)
     for turn in range(length):
         item = tree_map(lambda x: None if x is None else x[turn], items)  # noqa: B023
         if turn >= attempts:
@@ -146,6 +146,8 @@ class _Turn:
         # Copies, since the step may write into its state; and no two are the same object.
         self.samples = [input_node(latest(x), x) if _is_numeric(x) else x for x in self.leaves]
         self.observer = Observer([step, *states_in(self.structure)])
+        # Plain floats raise where nodes give inf, so a turn that would must run plainly.
+        self.observer.catches = current().transform is None
         self.result = _as_pair(self.observer.run(lambda: step(state, item), self.route))
         self.new_leaves, self.layout = flatten_parts(self.result)
         pure = not (self.observer.reports or self.observer.impurity())
@@ -180,13 +182,15 @@ class _Turn:
         plan = Plan(*trace.tape(), len(states), len(arrays))
         firsts = [*filter(_is_numeric, self.new_leaves)]
         pairs = zip(states, firsts, strict=False)
-        self.may_settle = plan.single and any(plain_type(a) is not plain_type(b) for a, b in pairs)
+        self.may_settle = plan.has_float32 and any(
+            plain_type(a) is not plain_type(b) for a, b in pairs
+        )
         others = [
             x for x in self.new_leaves[self.state_leaves :] if not (x is None or _is_numeric(x))
         ]
         if self.may_settle or others:  # a Python number and NumPy's promote differently
             raise Stale
-        found = plan.run([*map(latest, [*states, *arrays]), *trace.captured], length)
+        found = run(plan, [*map(latest, [*states, *arrays]), *trace.captured], length)
         delivered = map(_like, found, firsts)
         return unflatten(
             self.layout, [next(delivered) if _is_numeric(x) else x for x in self.new_leaves]

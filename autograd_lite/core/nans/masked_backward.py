@@ -207,7 +207,8 @@ def _inner_shares(
     sums, masks = Cotangents({result: g}, batch), Masks({result: live})
     inside = constants and constants.inside(node, inputs, inner, record)
     masked_sweep(inner, sums, masks, record, constants=inside)
-    return [(x, sums.take(y), masks.take(y)) for x, y in zip(node._operands, inputs, strict=True)]
+    pairs = zip(node._operands, inputs, strict=True)
+    return [(x, sums.take(y), masks.take(y)) for x, y in pairs if isinstance(x, Node)]
 
 
 def _origin_shares(

@@ -90,7 +90,7 @@ class _Walk:
                     result, inputs, inner = call.primitive.rebuild(*call.inputs, **call.params)
                 inside = self.through(inner, result, pairs)
                 for x, stand_in in zip(call.operands, inputs, strict=True):
-                    if stand_in in inside:
+                    if stand_in in inside and isinstance(x, Node):
                         pending[x] += inside[stand_in]
             else:
                 for link in self._links(call, graph.wanted):

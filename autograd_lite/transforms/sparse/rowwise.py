@@ -1,7 +1,7 @@
-"""Residuals that are computed row by row from gathered parameters, as in `f(cameras[i], points[j])`.
+"""Residuals that are computed row by row from gathered parameters, as `f(cameras[i], points[j])`.
 
 Cut at the gathers, such a Jacobian is one small block for each row. A sweep for each column of the
-residuals then finds every block, however many rows share a parameter, and one row gives the pattern.
+residuals finds every block, however many rows share a parameter, and one row gives the pattern.
 """
 
 from __future__ import annotations
@@ -128,8 +128,8 @@ class RowWise:
         if count * len(pattern) > limit:
             raise TooMany(count * len(pattern))
         trace = current().trace
-        for node in self.indices if trace else ():
-            if isinstance(node, Node):
+        for node in self.indices:
+            if trace and isinstance(node, Node):
                 trace.guard(node, node._numbers)
         picks = np.eye(width, dtype=self.out.dtype).reshape(width, 1, *self.out.shape[1:])
         seeds = {self.out: np.broadcast_to(picks, (width, *self.out.shape))}
@@ -165,7 +165,7 @@ def _runs(pattern: list[tuple[int, int, int]]) -> Iterator[tuple[int, int, slice
 
 
 def _keeps_rows(node: Node, varying: list[Node]) -> bool:
-    """Whether each row of a result comes from that row of its operands, and each in the same way."""
+    """Whether each row of a result comes from that row of its operands, each in the same way."""
     call = node._call
     if call is None or not is_built_in(call.primitive):
         return False

@@ -1,0 +1,78 @@
+"""The loop that gives a loop's derivative. Each turn does its step again, and then sweeps it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ...core.backward import Cotangents, added, sweep
+from ...core.graph import Graph
+from ...core.node import Node, tick
+from ...core.support.hints import Array, Shape
+from ...core.support.modes import changed
+from ...core.support.reading import data_of
+from ...ops.shapes import astype
+from ...transforms.recording import zeros_if_none
+from ..symbolic import FLOAT
+from .loop import Loop
+from .plan import derived
+
+
+class Pullback:
+    """Its `plan` gives the shares of the operands in `states`, `shared` and `items`, in that order.
+
+    | The plan's | Are |
+    |---|---|
+    | States | The cotangents of `states`, and the sums of the shares of `shared` |
+    | Items | The cotangents of `stacked`; each state's history; and the loop's own items |
+    | Other inputs | What the loop's turns share |
+
+    `stacked` has the loop's outputs, and `of_histories` its histories too.
+    """
+
+    def __init__(
+        self,
+        loop: Loop,
+        operands: Sequence[Array],
+        wanted: list[int],
+        batch: Shape,
+        of_histories: bool,
+    ) -> None:
+        body = self.body = loop.body
+        self.batch = batch
+        varying, steps = body.varying(wanted), body.tape.steps
+        self.states = [i for i in range(body.states) if i in varying]
+        self.shared = [i for i in wanted if i >= body.item_slots.stop]
+        self.items = [i for i in wanted if i in body.item_slots]
+        self.stacked = [*body.results[body.states :], *(loop.saved if of_histories else ())]
+        cotangents = [*self.states, *self.shared, *self.stacked]
+        samples = [np.ones(batch + steps[slot].shape) for slot in cotangents]
+        for i, x in enumerate(operands):
+            numbers = np.asarray(data_of(x), steps[i].dtype)
+            samples.append(numbers[loop.first] if i in body.item_slots else numbers)
+        carried, items = (
+            len(self.states) + len(self.shared),
+            len(self.stacked) + body.item_slots.stop,
+        )
+        self.plan = derived(body, self._turn, samples, carried, items)
+
+    def _turn(self, *given: Any) -> list[Any]:
+        body, carried = self.body, len(self.states) + len(self.shared)
+        inputs, start = given[carried + len(self.stacked) :], tick()
+        with changed(differentiating=True):
+            slots = [*[body.results[i] for i in self.states], *self.stacked]
+            results = body.tape.evaluate(inputs, slots, guarded=False)
+        cotangents = Cotangents({}, self.batch)
+        for x, g in zip(results, [*given[: len(self.states)], *given[carried:]], strict=False):
+            if isinstance(x, Node):
+                cotangents.add(x, g)
+        sources = [inputs[i] for i in (*self.states, *self.shared, *self.items)]
+        graph = Graph([x for x in results if isinstance(x, Node)], start).restrict(sources)
+        sweep(graph, cotangents, record=True)
+        shares = [*map(cotangents.take, sources)]
+        for k in range(len(self.states), carried):
+            shares[k] = added(given[k], shares[k])
+        filled = [zeros_if_none(g, x, self.batch) for g, x in zip(shares, sources, strict=True)]
+        return [astype(share, FLOAT, copy=False) for share in filled]
