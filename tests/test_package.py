@@ -30,7 +30,7 @@ ALLOWED = {name: set(LAYERS[: i + 1]) for i, name in enumerate(LAYERS)} | {
     "scipy": {*LAYERS[: LAYERS.index("nn")], "mirroring", "scipy"},
     "numpy": {*LAYERS[: LAYERS.index("transforms")], "mirroring", "numpy"},
 }
-EXTRAS = ["numba", "matplotlib", "pygraphviz", "hypothesis"]
+EXTRAS = ["llvmlite", "numba", "matplotlib", "pygraphviz", "hypothesis"]
 
 
 def imported_parts(path):

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ..tracing.tape import GUARD, Step, Tape
 from .kernels import lowering as kernels
-from .kernels.kernel import Kernel
+from .kernels.kernel import Kernel, compile_kernels
 from .machine.lowering import Lowering
 from .symbolic import FLOAT, stack
 
@@ -53,8 +53,7 @@ def with_kernels(tape: Tape, phases: list[Phase], results: Sequence[int]) -> lis
     stages = [phase.kernel for phase in found if phase.kernel]
     if sum(kernel.schedule.length for kernel in stages) > _MOST_LINES * min(scale, 8):
         return None
-    for kernel in stages:
-        kernel.compile()
+    compile_kernels(stages)
     return found
 
 

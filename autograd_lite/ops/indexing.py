@@ -54,8 +54,7 @@ def _index(x: Array, *arrays: Array, key: Key, leading: int) -> Array:
     if not arrays:
         return x[(_ALL,) * leading + key]
     if not leading and len(arrays) == len(key):
-        by_rows = len(key) == 1 and arrays[0].dtype == np.intp and x.flags.c_contiguous
-        return x.take(arrays[0], 0) if by_rows else x[arrays]  # `take` is several times quicker
+        return x[arrays]
     return _rolled(_rolled(x, leading)[with_arrays(key, iter(arrays), leading)], -leading)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -69,7 +70,10 @@ def rounding_slack(
 
     def roughly(step: Step, operands: list[Any]) -> object:
         solves = step.primitive is not None and step.primitive.selective
-        return shaken(step.apply(operands), _SOLVER_ERROR if solves else unit)
+        terms = np.size(operands[0]) / max(1, math.prod(step.shape))  # NumPy may add one by one
+        return shaken(
+            step.apply(operands), _SOLVER_ERROR if solves else unit * max(1, terms / _MARGIN / 4)
+        )
 
     slack = [0.0] * len(results)
     with contextlib.suppress(Exception):  # shaken out of its domain

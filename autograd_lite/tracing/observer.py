@@ -30,6 +30,7 @@ Hook = Callable[..., Any]  # what `sys.settrace` and `sys.setprofile` take
 MAX_BYTES = 2 * 2**30  # of the arrays that a function can reach
 _OURS, _LIBRARY, _USERS, _MUTED = range(4)  # whose a function is; or that it is not watched
 _ENTROPY, _SEED = "SystemRandom.getrandbits", "Random.seed"  # in the module `random`
+_BACK_ENDS = "llvmlite", "numba"
 _UNSEEDED = "it makes a random generator with no seed"
 _OBSERVERS: ContextVar[tuple[Observer, ...]] = ContextVar("autograd_lite_observers", default=())
 observers = _OBSERVERS.get  # those that are watching this thread, the innermost last
@@ -161,7 +162,7 @@ class Observer:
             if called_by == _USERS:
                 self._user_reports(frame, package)
             return self._mute(frame)
-        if module == "importlib._bootstrap" or (package == "numba" and called_by == _OURS):
+        if module == "importlib._bootstrap" or (package in _BACK_ENDS and called_by == _OURS):
             name = frame.f_locals.get("name") if code.co_name == "_find_and_load" else None
             if called_by == _USERS and name and not trusted.is_trusted(name):
                 self._object(f"it imports {name}")

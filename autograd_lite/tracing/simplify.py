@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,7 +20,6 @@ from .tape import GUARD, Step, Tape
 
 FLOAT = np.dtype(float)
 RELEASED = 10_000  # elements
-_NO_NUMBERS = {np.dtype(kind): np.array(np.nan, kind) for kind in "efdg"}
 _NO_PARAMS: dict[str, object] = {}
 _ARITHMETIC = {"add", "subtract", "multiply", "divide"}
 _NO_CHANGE = {"identity", "positive", "reshape", "broadcast_to", "astype"}  # if the type stays
@@ -32,19 +32,30 @@ def release_numbers(node: Any) -> None:
     """
     call = node._call
     if any(map(_is_released, call.operands)):
-        operands, inputs = list(call.operands), list(call.inputs)
-        for i, x in enumerate(operands):
-            if _is_released(x):
-                operands[i] = build_tensor(Node.__new__(Tensor), x._call.out, x._call)
-                operands[i]._serial, inputs[i] = x._serial, x._call.out
-        call.operands, call.inputs = tuple(operands), inputs
-    if node.shape and node.size >= RELEASED and node.dtype.kind == "f":
-        call.out = np.broadcast_to(_NO_NUMBERS[node.dtype], node.shape)
+        pairs = zip(call.operands, call.inputs, strict=True)
+        call.inputs = [x._call.out if _is_released(x) else numbers for x, numbers in pairs]
+        call.operands = tuple(map(without_numbers, call.operands))
+    if node.shape and node.size >= RELEASED:
+        call.out = np.broadcast_to(_placeholder(node.dtype), node.shape)
+
+
+def without_numbers(x: Any) -> Any:
+    """A twin of a node whose Call was released; any other operand itself."""
+    if not _is_released(x):
+        return x
+    twin = build_tensor(Node.__new__(Tensor), x._call.out, x._call)
+    twin._serial = x._serial
+    return twin
+
+
+@functools.cache
+def _placeholder(dtype: np.dtype) -> np.ndarray:
+    return np.array(np.nan if dtype.kind == "f" else 0, dtype)
 
 
 def _is_released(x: Any) -> bool:
     call = x._call if isinstance(x, Node) and x.shape else None
-    return call is not None and call.out.base is _NO_NUMBERS.get(x.dtype, call)
+    return call is not None and call.out.base is _placeholder(x.dtype)
 
 
 def record(

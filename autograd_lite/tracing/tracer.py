@@ -11,7 +11,7 @@ import numpy as np
 
 from ..core.backward import all_finite
 from ..core.detours.replay import is_built_in
-from ..core.node import Node, tick
+from ..core.node import Call, Node, tick
 from ..core.primitive import Primitive
 from ..core.support.float_errors import ERROR_STATE, noticed_errors, warning_action
 from ..core.support.messages import user_line
@@ -19,7 +19,7 @@ from ..core.support.modes import current
 from ..core.support.reading import REAL, data_of, latest
 from .observer import Observer, Stopped
 from .proxies import plain_type
-from .simplify import release_numbers
+from .simplify import release_numbers, without_numbers
 from .tape import Stale, guard_node
 
 MAX_OPERATIONS = 4_000_000
@@ -39,6 +39,14 @@ _REMEDIES = {
     "Writing into a captured Tensor": "Write into a copy, and return that",
     "Computing with a sparse Jacobian": "Return the matrix, and compute with it outside",
 }
+
+
+def _can_fail(call: Call) -> bool:
+    primitive = call.primitive
+    gathers = primitive.name == "index" and len(call.operands) > 1
+    return not primitive.query and (
+        gathers or primitive.name in _CAN_FAIL or not is_built_in(primitive)
+    )
 
 
 class Tracer:
@@ -90,22 +98,22 @@ class Tracer:
             raise Stopped
         call = node._call
         if call is not None and not call.primitive.query:
-            self._check_call(node, call.primitive, call.operands)
+            self._check_type(node, call.primitive)
         if self._watching and node.op is not None and node.dtype.kind == "f":
             self._check_errors(node)
-        if call is not None and self.observer:
-            if not (self.will_be_differentiated or current().differentiating):
-                release_numbers(node)
-            for x in (call.out, *call.inputs):
-                if type(x) is np.ndarray:
-                    memory = x.base if type(x.base) is np.ndarray else x
-                    self._bytes += 0 if id(memory) in self._arrays else memory.nbytes
-                    self._arrays.add(id(memory))
+        if call is None:
+            return
+        if self.observer and not (self.will_be_differentiated or current().differentiating):
+            release_numbers(node)
+        if _can_fail(call):
+            self._must_run.append(without_numbers(node))
+        for x in (call.out, *call.inputs):
+            if type(x) is np.ndarray:
+                memory = x.base if type(x.base) is np.ndarray else x
+                self._bytes += 0 if id(memory) in self._arrays else memory.nbytes
+                self._arrays.add(id(memory))
 
-    def _check_call(self, node: Any, primitive: Primitive, operands: Sequence[object]) -> None:
-        gathers = primitive.name == "index" and len(operands) > 1
-        if gathers or primitive.name in _CAN_FAIL or not is_built_in(primitive):
-            self._must_run.append(node)
+    def _check_type(self, node: Any, primitive: Primitive) -> None:
         kind: Any = None if node.shape else plain_type(node)
         self.single |= kind is np.float32
         narrow = kind is not np.int64 and kind is not None and issubclass(kind, np.integer)
@@ -159,7 +167,7 @@ class Tracer:
         calls = {node._call for node in used} if self._must_run else ()
         for node in self._must_run:
             if node._call not in calls:
-                self._hold(np.isfinite(node))  # type: ignore[call-overload]
+                self._hold((node == node) | (node != node))  # type: ignore[operator]
         all_finite(self._must_be_finite)  # type: ignore[arg-type]
         return len(self.guards) > count
 

@@ -367,6 +367,56 @@ def test_a_complex_result_gives_a_complex_matrix():
             assert_equals_dense(g(x), np.vstack([np.diag(2 * x)[:2], wave, [1j, 0, 0, 0]]))
 
 
+RNG = np.random.default_rng(0)
+FROM, TO = RNG.integers(9, size=(2, 70))  # some rows gather one element twice
+MIXING, DATA = np.triu(RNG.normal(size=(3, 4))), RNG.normal(size=(70, 3))
+GATHERED = {
+    "differences": lambda P, w: np.sin(P[FROM] - P[TO] * w[:, None]),
+    "a sum along rows": lambda P, w: np.sum((P[FROM] - DATA) ** 2, 1) * w,
+    "a cross product": lambda P, w: np.cross(P[FROM], P[TO] + DATA)[:, :2],
+    "a constant matrix": lambda P, w: np.tanh(P[FROM] @ MIXING),
+    "a matrix for each row": lambda P, w: (P[TO][:, :, None] * DATA[:, None]) @ P[FROM][..., None],
+    "several parts": lambda P, w: (
+        np.stack([P[FROM, 0], P[TO, 2] ** 2], 1),
+        np.diff(w),
+        w**2,
+        DATA,
+    ),
+    "a shared parameter": lambda P, w: P[FROM] * w[0],
+    "rows that meet": lambda P, w: np.cumsum(P[FROM], 0) + ag.softmax(P[TO], 0),
+    "transposed rows": lambda P, w: (P[FROM][:, :1] * DATA[:, 0]).T[:, :3],
+    "a computed source": lambda P, w: np.exp(P)[FROM] * DATA,
+    "an unselected NaN": lambda P, w: np.where(DATA > 0, np.sqrt(P[FROM] * DATA), P[TO]),
+    "a distance of 0": lambda P, w: np.sqrt(np.sum((P[FROM] - P[TO]) ** 2, 1)),
+    "a sorted index": lambda P, w: P[np.argsort(w) % 9] ** 2,
+}
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize("wrap", [lambda f: f, ag.compile], ids=["eager", "compiled"])
+@pytest.mark.parametrize("name", GATHERED)
+def test_residuals_of_gathered_rows(name, wrap):
+    def f(p):
+        parts = flatten(GATHERED[name](p[:27].reshape(9, 3), p[27:]))[0]
+        return np.concatenate([np.ravel(x) for x in parts])
+
+    found = wrap(ag.jacobian(f, sparse=True))
+    for seed in (0, 1):
+        assert_equals_dense(found(point(97, seed)), ag.jacobian(f)(point(97, seed)))
+
+
+def test_rows_that_share_parameters_need_no_colours(sweeps):
+    def residuals(P, rows):
+        return np.sin(P[rows] * DATA)[:, :2]
+
+    found, P = ag.compile(ag.jacobian(residuals, sparse=True)), point(27).reshape(9, 3)
+    for rows in (FROM, TO):
+        assert_equals_dense(found(P, rows), ag.jacobian(residuals)(P, rows))
+    assert found(P, TO).nnz == 140 and not sweeps
+    with pytest.raises(ValueError, match="140 nonzeros"):
+        ag.jacobian(residuals, sparse=True, max_elements=139)(P, TO)
+
+
 def test_the_limits():
     assert ag.jacobian(broyden, sparse=True, max_elements=28)(point(10)).nnz == 28
     with pytest.raises(ValueError, match="28 nonzeros, past the limit of 27"):

@@ -28,9 +28,10 @@ class Kernel:
     """Computes `outputs` from `inputs`, and returns DONE, GUARD_FAILED or UNSURE.
 
     Its function takes a pointer to each input and each output, then `table`, and then a thread's
-    `workspace.scratch`. Making it only schedules; `compile` writes the code.
+    `workspace.scratch`. Making it only schedules; `compile_kernels` writes the code.
     """
 
+    workspace: _Workspace
     extra_arguments = 0  # after the outputs
 
     def __init__(self, lowering: Lowering, inputs: Sequence[Lazy], outputs: Sequence[Lazy]) -> None:
@@ -43,8 +44,7 @@ class Kernel:
         self.scratch_size = 0
         self._kept: list[Any] = []  # the constants and the kernels whose addresses are in `table`
 
-    def compile(self) -> None:
-        """Make `function`, `table` and `workspace`."""
+    def _compile(self) -> None:
         emitter = Emitter("arguments")
         count = len(self.inputs) + len(self.outputs) + self.extra_arguments
         *given, self._table, scratch = [_entry(emitter.parameters[0], i) for i in range(count + 2)]
@@ -53,7 +53,6 @@ class Kernel:
         self.function = jit.compiled(emitter.text(self.write(emitter, given)))
         self.table = np.array([_address_of(x) for x in self._kept], np.uintp)
         self.scratch_size += _LINE
-        self.workspace = _Workspace(self.scratch_size)
         self.summary = _summary(self.schedule.steps)
         del self.schedule, self.inputs, self.outputs, self._table, self._scratch
 
@@ -137,6 +136,15 @@ class Kernel:
         return emitter.call(
             function, emitter.table([*arrays, table, self.room(inner.scratch_size)])
         )
+
+
+def compile_kernels(kernels: Sequence[Kernel]) -> None:
+    """Compile kernels that run one at a time, and so share their `workspace`."""
+    for kernel in kernels:
+        kernel._compile()
+    workspace = _Workspace(max([kernel.scratch_size for kernel in kernels], default=0))
+    for kernel in kernels:
+        kernel.workspace = workspace
 
 
 class _Workspace(threading.local):

@@ -18,6 +18,7 @@ from ...tracing.observer import unobserved
 from ...tracing.tape import GUARD, Stale, Tape
 from ..executable import Executable, can_compile
 from ..kernels import jit
+from ..kernels.kernel import compile_kernels
 from ..kernels.lowering import Lowering
 from ..symbolic import DONE, GUARD_FAILED, Unsupported
 from .native import LoopKernel
@@ -82,7 +83,7 @@ class Body:
             return None
         if kernel.schedule.length > _MOST_LINES:
             return None
-        kernel.compile()
+        compile_kernels([kernel])
         return kernel
 
 
