@@ -88,18 +88,21 @@ class _Writer:
             self.new_arrays.update(group)
         arguments = [*map(self._as_argument, phase.imports), *(f"v{group[0]}" for group in groups)]
         arguments += f"{name}.table", f"{name}.workspace.scratch"
-        self._call(f"enter({name}.function.address, ({', '.join(arguments)}))")
+        self._call(
+            f"enter({self.bind(kernel.function.address, 'address')}, ({', '.join(arguments)}))"
+        )
         for group in groups:
             if not self.steps[group[0]].shape:
                 self.lines.append(f"{self._listed(group)} = v{group[0]}.tolist()")
 
     def _as_argument(self, slot: int) -> str:
-        """Native code trusts the type and the size of what it is given."""
+        """Native code trusts the type and size of an array, and only the inputs' are guarded."""
         step = self.steps[slot]
         if not step.shape and step.dtype == FLOAT:
             return f"float(v{slot})"
         dtype = self.bind(step.dtype, step.dtype.name)
-        return f"dense({self.text(slot)}, {dtype}).reshape({math.prod(step.shape)})"
+        sized = f".reshape({math.prod(step.shape)})" * (slot >= self.tape.input_count)
+        return f"dense({self.text(slot)}, {dtype}){sized}"
 
     def _call(self, stage: str) -> None:
         ending = f"return None if end == {GUARD_FAILED} else unsure(inputs)"

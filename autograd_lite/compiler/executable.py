@@ -66,12 +66,13 @@ class Executable:
         return self._source.explain()
 
     @functools.cached_property
-    def _in_numpy(self) -> Source:
+    def in_numpy(self) -> Source:
+        """The same program with no native code, which rounds as eager code does."""
         return self._write(self._whole, None)
 
     def _write(self, phases: list[Phase], machine: Machine | None) -> Source:
         def unsure(inputs: Numbers) -> Numbers | None:
-            return self._in_numpy.run(inputs)
+            return self.in_numpy.run(inputs)
 
         return source_of(self._tape, phases, self._results, machine, unsure)
 

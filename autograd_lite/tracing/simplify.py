@@ -25,16 +25,18 @@ _ARITHMETIC = {"add", "subtract", "multiply", "divide"}
 _NO_CHANGE = {"identity", "positive", "reshape", "broadcast_to", "astype"}  # if the type stays
 
 
-def release_numbers(node: Any) -> None:
+def release_numbers(node: Any, since: int) -> None:
     """Keep only the shapes of the large arrays in a Call that no rule will read.
 
-    Its operands become twins with no numbers, so an array is freed with the last name for it.
+    Its operands become twins with no numbers, so an array is freed with the last name for it. Those
+    older than the tick `since` are captured from another trace, and stay.
     """
     call = node._call
-    if any(map(_is_released, call.operands)):
-        pairs = zip(call.operands, call.inputs, strict=True)
-        call.inputs = [x._call.out if _is_released(x) else numbers for x, numbers in pairs]
-        call.operands = tuple(map(without_numbers, call.operands))
+    if freed := [i for i, x in enumerate(call.operands) if _is_released(x) and x._serial > since]:
+        operands, call.inputs = list(call.operands), list(call.inputs)
+        for i in freed:
+            operands[i], call.inputs[i] = without_numbers(operands[i]), operands[i]._call.out
+        call.operands = tuple(operands)
     if node.shape and node.size >= RELEASED:
         call.out = np.broadcast_to(_placeholder(node.dtype), node.shape)
 

@@ -104,7 +104,7 @@ class Tracer:
         if call is None:
             return
         if self.observer and not (self.will_be_differentiated or current().differentiating):
-            release_numbers(node)
+            release_numbers(node, self.began)
         if _can_fail(call):
             self._must_run.append(without_numbers(node))
         for x in (call.out, *call.inputs):

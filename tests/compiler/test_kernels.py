@@ -148,7 +148,7 @@ def test_a_trace_frees_the_arrays_that_it_no_longer_needs():
     assert_allclose(ag.compile(f)(x), 2)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 30 * x.nbytes
+    assert peak < 50 * x.nbytes  # of the 400 such arrays that it makes
 
 
 FRESH = """

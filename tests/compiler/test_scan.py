@@ -267,6 +267,24 @@ def test_a_branch_is_checked_even_if_the_slope_needs_no_state():
     assert [compiled(0.0), compiled(1.0), compiled(60.0)] == [1, 1, 0.5]
 
 
+def test_a_step_captures_a_large_array_of_the_trace_around_it():
+    def f(scan, x):
+        rates = np.tanh(x)
+        return scan(lambda y, u: (y * rates + u, None), x, SERIES)[0]
+
+    compiled, x = ag.compile(partial(f, ag.scan)), RNG.normal(size=20_000)
+    assert is_one_native_call(compiled.explain(x))
+    assert_allclose(compiled(-x), f(loop, -x))
+
+
+def test_a_users_rule_is_read_again_at_each_call():
+    slope = [2.0]
+    scaled = ag.primitive(lambda x: slope[0] * x, lambda g, out, x: slope[0] * g)
+    gradient = ag.grad(lambda x: ag.scan(lambda y, _: (scaled(y), None), x, length=40)[0])
+    for slope[0] in (2.0, 0.5):
+        assert gradient(1.0) == slope[0] ** 40
+
+
 def test_side_effects_happen_in_every_turn(capsys):
     seen, rng = [], np.random.default_rng(0)
     ag.scan(lambda x, u: (x, seen.append(u)), 0.0, SERIES)

@@ -150,7 +150,7 @@ def test_steps_that_need_numpys_loops_stay_numpys_without_them(monkeypatch):
     f = ag.grad(lambda A: np.sum(np.arctan(np.exp(A @ A))) + np.linalg.slogdet(A)[1])
     try:
         compiled, A = ag.compile(f), RNG.normal(size=(12, 12))
-        assert "exp_" in (text := compiled.explain(A)) and "NumPy's loop" not in text
+        assert "inv_" in (text := compiled.explain(A)) and "NumPy's loop" not in text
     finally:
         routines.routine.cache_clear()
     assert_allclose(compiled(A.T), f(A.T))

@@ -190,7 +190,7 @@ RULES = [
     (name, i)
     for name, primitive in PRIMITIVES.items()
     for i, rule in enumerate(primitive.rules or [primitive.joint])
-    if rule
+    if rule and name != "scan"  # which is no NumPy function, and has tests of its own
 ]
 
 

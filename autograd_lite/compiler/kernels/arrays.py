@@ -44,6 +44,7 @@ class Program:
         self.arrays: list[Lazy] = []
         self.required: list[Lazy] = []
         self.known: dict[object, Any] = {}  # by what they compute
+        self.outlines = np.empty(0, np.int8)  # never touched: only the layouts of its views matter
 
 
 class Lazy(Symbolic):
@@ -108,7 +109,9 @@ class Lazy(Symbolic):
 
     @functools.cached_property
     def _bytes(self) -> np.ndarray:
-        return np.empty(self.shape, np.int8)  # which is never touched, and so takes no memory
+        if self.program.outlines.size < self.size:
+            self.program.outlines = np.empty(self.size, np.int8)
+        return self.program.outlines[: self.size].reshape(self.shape)
 
     def layout(self, move: Callable[[np.ndarray], np.ndarray] = np.asarray) -> Layout:
         """Where the elements lie that a function gives a view of."""

@@ -46,9 +46,10 @@ class Plan:
                 inner.append(slot)
                 read += [i for k, i in enumerate(step.operands) if not self._is_fixed(step, k)]
         self.shared = [i for i in dict.fromkeys([*read, *results]) if i not in changing]
-        body = self._body(inner)
-        key = states, len(self.items), *body.results, key_of(body.tape)
-        self.body = _bodies[key] = _bodies.pop(key, body)
+        body = self.body = self._body(inner)
+        if body.is_ours:  # a user's rule may read what has changed since its last trace
+            key = states, len(self.items), *body.results, key_of(body.tape)
+            self.body = _bodies[key] = _bodies.pop(key, body)
         for old in list(_bodies)[:-_BODIES_KEPT]:
             _bodies.pop(old, None)
 

@@ -42,16 +42,24 @@ class Branch:
 
     def _interpret(self, inputs: Numbers) -> Numbers | None:
         self._runs += 1
-        if self._runs == _RUNS_BEFORE_COMPILING or (self._runs == 2 and self._key in _programs):
-            program, count = self._program(), self.tape.input_count
+        count = self.tape.input_count
+        if self._runs == _RUNS_BEFORE_COMPILING:
+            program = self._program()
             self.run = lambda inputs: program.run(inputs[:count])
             return self.run(inputs)
+        # Native code rounds otherwise, so when it starts must not depend on earlier solves.
+        if self._runs > 1 and (known := self._known) is not None:
+            return known.in_numpy.run(inputs[:count])
         values = self.values(inputs, [self.result])
         return values and [np.array(values[0])[()]]
 
     @functools.cached_property
     def _key(self) -> tuple[object, ...]:
         return self.result, key_of(self.tape)
+
+    @functools.cached_property
+    def _known(self) -> Executable | None:
+        return _programs.get(self._key)
 
     def _program(self) -> Executable:
         program = _programs.pop(self._key, None) or Executable(self.tape, [self.result])
