@@ -102,7 +102,7 @@ class _Writer:
             return f"float(v{slot})"
         dtype = self.bind(step.dtype, step.dtype.name)
         sized = f".reshape({math.prod(step.shape)})" * (slot >= self.tape.input_count)
-        return f"dense({self.text(slot)}, {dtype}){sized}"
+        return f"dense({self.text(slot)}{'.T' * step.lies_by_columns}, {dtype}){sized}"
 
     def _call(self, stage: str) -> None:
         ending = f"return None if end == {GUARD_FAILED} else unsure(inputs)"

@@ -32,7 +32,7 @@ class Unsupported(Exception):
 
 
 # What a forward function raises when it wants more of a symbolic array than that has.
-REFUSALS = (Unsupported, TypeError, AttributeError, IndexError, ValueError)
+REFUSALS = (Unsupported, TypeError, AttributeError, IndexError, ValueError, OverflowError)
 
 
 class Symbolic(NDArrayOperatorsMixin, ABC):

@@ -16,7 +16,7 @@ from ..core.support.float_errors import quietly
 from ..core.support.reading import shape_of
 from ..core.support.registry import PRIMITIVES
 from ..core.tensor import Tensor, build_tensor
-from .tape import GUARD, Step, Tape
+from .tape import BY_COLUMNS, GUARD, Step, Tape
 
 FLOAT = np.dtype(float)
 RELEASED = 10_000  # elements
@@ -69,6 +69,9 @@ def record(
     """
     builder = Builder(len(inputs))
     slots = {node: builder.append(node.shape, np.dtype(node.dtype)) for node in inputs}
+    for node, slot in slots.items():
+        if node.shape and np.isfortran(node._numbers):
+            builder.steps[slot] = builder.steps[slot]._replace(params=BY_COLUMNS)
     for leaf in graph.boundary:
         if leaf not in slots:
             slots[leaf] = builder.constant(leaf._numbers)

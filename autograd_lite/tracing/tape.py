@@ -27,6 +27,9 @@ def guard_node(node: Node, expected: object) -> Node:
     return new_node(True, call)
 
 
+BY_COLUMNS: dict[str, Any] = {"order": "F"}
+
+
 class Step(NamedTuple):
     """One operation. Operands are the positions of earlier steps."""
 
@@ -40,6 +43,11 @@ class Step(NamedTuple):
     def ndim(self) -> int:
         """The number of its result's axes."""
         return len(self.shape)
+
+    @property
+    def lies_by_columns(self) -> bool:
+        """Whether it is an input that came in Fortran's order, as a data frame's numbers do."""
+        return self.params is BY_COLUMNS
 
     def apply(self, operands: list[Any]) -> Any:
         """Its result for these numbers or nodes."""

@@ -13,7 +13,7 @@ from ..core.backward import all_finite
 from ..core.detours.replay import is_built_in
 from ..core.node import Call, Node, tick
 from ..core.primitive import Primitive
-from ..core.support.float_errors import ERROR_STATE, noticed_errors, warning_action
+from ..core.support.float_errors import ERROR_STATE, noticed_errors, quietly, warning_action
 from ..core.support.messages import user_line
 from ..core.support.modes import current
 from ..core.support.reading import REAL, data_of, latest
@@ -26,6 +26,7 @@ MAX_OPERATIONS = 4_000_000
 MAX_BYTES = 2 * 2**30  # in the arrays that a trace keeps
 
 _RAISE_IN_PYTHON = {"divide", "power", "floor_divide", "remainder"}
+_UNBOUNDED_IN_PYTHON = {"add", "subtract", "multiply", "power", "floor_divide", "remainder"}
 _UNDERFLOW = {"exp", "multiply", "divide", "power", "square"}
 _CAN_FAIL = {"cholesky", "inv", "solve", "scan"}  # a scan has guards of its own
 _READ = "Compute with the node itself, or use ag.stop_gradient(x) to hold it constant"
@@ -122,6 +123,13 @@ class Tracer:
             inside = (node >= limits.min) & (node <= min(limits.max, 2**63 - 1))
             if not inside:
                 self.give_up(f"a {limits.dtype} overflows at {user_line()}. Convert it to int")
+        if kind is int and primitive.name in _UNBOUNDED_IN_PYTHON:  # a program has 64 bits
+            in_floats = quietly(primitive, *[x * 1.0 for x in node._operands])
+            if not abs(in_floats) < 2.0**62:
+                self.give_up(f"an int passes 64 bits at {user_line()}. Convert it to float")
+        is_integer = kind is not None and issubclass(kind, (int, np.integer))
+        if is_integer and primitive.name == "power":  # a negative one gives a float, or raises
+            bool(node._operands[1] >= 0)
 
     def _noticed_errors(self) -> set[str]:
         state = ERROR_STATE.get(None), [*warnings.filters], warnings.filters is self._filters

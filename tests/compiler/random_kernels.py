@@ -165,7 +165,8 @@ def check(seed):
     with running_as("kernels", width=width), np.errstate(all="ignore"):
         compiled = ag.compile(g)
         for _ in range(2):
-            args = rng.uniform(-1, 1, shape).astype(dtype), rng.integers(1000, size=70)
+            x = rng.uniform(-1, 1, shape).astype(dtype, rng.choice(list("CCF")))
+            args = x, rng.integers(1000, size=70)
             with warnings.catch_warnings():
                 warnings.filterwarnings("error", ".*uncompiled")
                 warnings.filterwarnings("ignore", "^$")

@@ -92,6 +92,14 @@ def test_a_sum_down_a_tall_float32_table_is_as_accurate_as_numpys(order):
     assert_allclose(ag.compile(lambda x: np.sum(abs(x), 0))(x), 1e5 * float(x[0, 0]), 2e-7)
 
 
+@pytest.mark.parametrize("layout", [np.asarray, np.asfortranarray])
+@pytest.mark.parametrize("turned", [np.asarray, np.transpose])
+def test_a_sum_follows_the_order_in_memory_as_numpys_does(layout, turned):
+    x = layout(np.full((500_000, 8) if layout is np.asfortranarray else (8, 500_000), 0.1))
+    found = ag.compile(lambda x: np.sum(turned(abs(x)), np.argmax(turned(x).shape)))(x)
+    assert_allclose(found, 50_000, 1e-15)
+
+
 @pytest.mark.parametrize("bad", [np.inf, -np.inf, np.nan, 1e308])
 @pytest.mark.parametrize("place", [0, 500, -1])
 def test_reductions_keep_what_is_not_finite(bad, place):
@@ -116,6 +124,32 @@ def test_a_factor_is_taken_out_of_a_sum_only_where_that_is_safe(size, factor):
         assert_allclose(compiled(x, factor), f(x, factor))
 
 
+@pytest.mark.parametrize(
+    "f", [lambda x, a: np.sum(x * a * a), lambda x, a: np.sum(x * a / (1 / a))]
+)
+def test_factors_whose_product_would_underflow_stay_in_the_sum(f):
+    compiled = ag.compile(f)
+    compiled(np.ones(100), 2.0)
+    assert_allclose(compiled(np.full(100, 1e300), 1e-200), 1e-98)
+
+
+def test_a_negative_half_power_of_a_subnormal_number():
+    assert_allclose(ag.compile(lambda x: x**-0.5 * 2 + 1)(np.full(100, 1e-310)), 2e155)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x, k: np.where(k > 5, k, np.sum(x > 0)) * 2.0 + 1,
+        lambda x, k: x * (k < 256) + np.where(k == -1, 0, x) * -k,
+    ],
+)
+def test_narrow_integers_meet_numbers_that_they_cannot_hold(f):
+    compiled, x, k = ag.compile(f), np.arange(300.0), np.arange(300).astype(np.uint8)
+    for shift in (290, 0):
+        assert_array_equal(compiled(x - shift, k), f(x - shift, k))
+
+
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int32, np.uint64, bool, np.float16, ">f8"])
 def test_arrays_of_other_types(dtype):
     def f(x, data):
@@ -134,7 +168,9 @@ def test_arguments_in_any_layout(view):
         return np.tanh(x) @ x.T + np.sum(x * x, 1)
 
     x = view(RNG.normal(size=(60, 50)))
-    assert_allclose(ag.compile(f)(x), f(x))
+    compiled = ag.compile(f)
+    for each in (x, x.copy("C"), x.copy("F")):
+        assert_allclose(compiled(each), f(x))
 
 
 def test_a_trace_frees_the_arrays_that_it_no_longer_needs():

@@ -1,5 +1,6 @@
 """`scan` against the loop that it stands for, eagerly and under every transform."""
 
+import math
 import threading
 import tracemalloc
 import warnings
@@ -14,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import autograd_lite as ag
 import autograd_lite.numpy as anp
 from autograd_lite.compiler import executable
+from autograd_lite.compiler.scan import operation
 from autograd_lite.tracing import tracer
 from autograd_lite.tracing.trees import flatten, flatten_parts, tree_map, unflatten
 from tests.compiler.forms import is_one_native_call
@@ -147,10 +149,32 @@ def a_state_changed_in_place(p, scan):
     return scan(step, p * 1, SERIES)
 
 
+def missing_data(p, scan):
+    gaps = np.where(LABELS == 0, np.nan, SERIES)
+    return scan(lambda x, u: (np.where(np.isnan(u), x, x + p[0] * (u - x)), x), p[1], gaps)
+
+
+def a_flag_that_starts_as_pythons(p, scan):
+    return scan(lambda done, u: (done | (u > 1), u * p * (done + done)), False, SERIES)
+
+
+def lags_that_start_as_integers(p, scan):
+    return scan(lambda s, u: ((*s[1:], s[2] * p[0] + s[0] * p[1] + u), None), (0, 0, 0), SERIES)
+
+
+def an_array_of_scalars(p, scan):
+    def step(x, _):
+        return x + 0.1 * np.array([x[1], -p[0] * np.sin(x[0])]), None
+
+    return scan(step, np.array([1.0, 0.0]), length=TURNS)[0][0]
+
+
 NATIVE = [scalar, nested_trees, varying_items, a_counter_and_a_clock, indices, states_that_swap]
 NATIVE += [a_state_that_grows_once, two_names_for_one_state, a_scan_in_a_scan, a_matrix_solve]
 NATIVE += [a_gradient_in_the_step, a_stopped_gradient, complex_numbers, writes]
-OTHERS = [an_unselected_nan, unselected_outputs, a_sort, a_users_primitive, a_branch]
+NATIVE += [a_flag_that_starts_as_pythons, an_array_of_scalars, lags_that_start_as_integers]
+NATIVE += [an_unselected_nan, missing_data]
+OTHERS = [unselected_outputs, a_sort, a_users_primitive, a_branch]
 OTHERS += [a_state_that_keeps_growing, a_state_changed_in_place]
 
 
@@ -227,6 +251,13 @@ def test_compiled(program, name):
     assert_allclose(compiled(1.1 * POINT), expected, 1e-9, 1e-11)
 
 
+@pytest.mark.parametrize("program", [an_unselected_nan, missing_data])
+def test_a_nan_that_a_turn_hides_does_not_unroll_the_loop(program, monkeypatch):
+    monkeypatch.delattr(operation, "_rebuild")
+    monkeypatch.setattr(operation._ours, "rebuild", None)
+    assert np.isfinite(ag.compile(ag.grad(partial(loss, program, ag.scan)))(POINT)).all()
+
+
 def test_a_million_steps_against_the_closed_form():
     def decay(rate):
         return ag.scan(lambda y, _: (y - 1e-6 * rate * y, None), 1.0, length=10**6)[0]
@@ -285,6 +316,21 @@ def test_a_users_rule_is_read_again_at_each_call():
         assert gradient(1.0) == slope[0] ** 40
 
 
+def test_a_users_rule_runs_in_every_turn_on_plain_numbers():
+    seen = []
+    sine = ag.primitive(math.sin, lambda g, out, x: seen.append(x) or g * math.cos(x))
+    slope = ag.grad(lambda p: np.sum(ag.scan(lambda s, u: (s, sine(p * u)), 0.0, SERIES)[1]))(0.5)
+    assert_allclose(slope, np.sum(SERIES * np.cos(0.5 * SERIES)))
+    assert_allclose(sorted(seen), sorted(0.5 * SERIES))
+
+
+def test_a_state_that_becomes_a_node():
+    w = ag.Value(0.5)
+    step = lambda x, _: (x * w if isinstance(x, float) else x + 1, None)  # noqa: E731
+    ag.scan(step, 3.0, length=TURNS)[0].backward()
+    assert w.grad == 3
+
+
 def test_side_effects_happen_in_every_turn(capsys):
     seen, rng = [], np.random.default_rng(0)
     ag.scan(lambda x, u: (x, seen.append(u)), 0.0, SERIES)
@@ -307,6 +353,30 @@ def test_a_late_turn_raises_what_the_loop_raises():
 
 def test_integers_stay_exact():
     assert ag.scan(lambda n, _: (3 * n + 1, None), 1, length=100)[0] == (3**101 - 1) // 2
+
+
+@pytest.mark.parametrize(
+    "output", [lambda n: (n * 10**3) ** 4, lambda n: n * 10**9 * n * 10**9, lambda n: 2 ** (9 - n)]
+)
+def test_integers_inside_a_turn_are_pythons(output):
+    outputs = ag.scan(lambda n, _: (n + 1, output(n) * 1.0), 1, length=100)[1]
+    assert_allclose(outputs, [float(output(n)) for n in range(1, 101)], 1e-15)
+    with pytest.raises(ZeroDivisionError):
+        ag.scan(lambda n, _: (n - 1, 100 // n), 40, length=50)
+
+
+def test_a_number_that_becomes_numpys_widens_float32():
+    for first, one in ((0, np.int64(1)), (0.0, np.float64(1))):
+        outputs = ag.scan(lambda s, u, one=one: (s + one, u * s), first, SERIES.astype("f"))[1]
+        assert_allclose(outputs, SERIES.astype("f") * np.arange(TURNS), 1e-15, strict=True)
+
+
+@pytest.mark.parametrize("form", [list, iter, lambda table: zip(*table.T, strict=True)])
+def test_a_list_has_one_item_for_each_turn(form):
+    total, _ = ag.scan(lambda x, row: (x + row[0] * row[1], None), 0.0, form(TABLE))
+    assert_allclose(total, TABLE[:, 0] @ TABLE[:, 1])
+    records = [{"row": row} for row in TABLE]
+    assert_array_equal(ag.scan(lambda x, record: (x, record["row"]), 0.0, records)[1], TABLE)
 
 
 def test_float32_stays_float32():

@@ -388,6 +388,7 @@ GATHERED = {
     "a computed source": lambda P, w: np.exp(P)[FROM] * DATA,
     "an unselected NaN": lambda P, w: np.where(DATA > 0, np.sqrt(P[FROM] * DATA), P[TO]),
     "a distance of 0": lambda P, w: np.sqrt(np.sum((P[FROM] - P[TO]) ** 2, 1)),
+    "a mask of both axes": lambda P, w: (P[FROM] * DATA)[..., np.eye(3, dtype=bool)[TO % 3]],
     "a sorted index": lambda P, w: P[np.argsort(w) % 9] ** 2,
 }
 

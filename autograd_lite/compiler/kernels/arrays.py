@@ -27,13 +27,24 @@ from ..symbolic import (
     per_matrix,
     reduce,
 )
-from .positions import LONG, Cuts, Position, bounds, loop_axes, ravelled, strides_of, unravelled
+from .positions import (
+    LONG,
+    Cuts,
+    Position,
+    bounds,
+    jumping_axes,
+    loop_axes,
+    ravelled,
+    strides_of,
+    unravelled,
+)
 
 Reads = list[tuple["Lazy", Position]]
 _EXACT_IN_LLVM = {np.add, np.subtract, np.multiply}  # on integers, unless they overflow
 _COMPARISONS = {np.less, np.less_equal, np.equal, np.not_equal}
 # Multiplications in one matrix product, from which BLAS repays its call; and with a vector.
 _BLAS_PRODUCT, _BLAS_VECTOR = 2048, 32_768
+_LONG_RUN = 16  # elements along an axis, from which a sum's loops are reordered for it
 _FACTORS_DEEP = 4  # products in which a sum looks for a common factor
 
 
@@ -61,6 +72,7 @@ class Lazy(Symbolic):
         if not usual or (dtype.kind == "u" and dtype.itemsize == 8):
             raise Unsupported
         self.program, self.operands = program, operands
+        self.jumps = jumping_axes(self.shape)  # along which what it reads lies far apart
         program.arrays.append(self)
 
     def reads(self, at: Position, extents: Shape) -> Reads | None:
@@ -157,12 +169,22 @@ class Lazy(Symbolic):
 
     def _accumulated(self, ufunc: np.ufunc, axes: Shape, kept: Shape) -> Any:
         if (key := (ufunc, axes, id(self))) not in self.program.known:
+            order = self._order_of_loops()
+            x: Any = np.transpose(self, order)
             # Along an outer loop, a sum goes one by one into memory, where NumPy's may be pairwise.
-            outer = ufunc is np.add and not {*loop_axes(self.shape)[-1:]} & {*axes}
-            x = self.astype(FLOAT) if outer and self.dtype.kind == "f" else self
-            strides = [0 if i in axes else stride for i, stride in enumerate(strides_of(kept))]
+            outer = ufunc is np.add and not {order[i] for i in loop_axes(x.shape)[-1:]} & {*axes}
+            x = x.astype(FLOAT) if outer and x.dtype.kind == "f" else x
+            strides = [0 if i in axes else strides_of(kept)[i] for i in order]
             self.program.known[key] = Accumulation(ufunc, kept, [Term(x, 0, strides, None)])
         return self.program.known[key].astype(self.dtype)
+
+    def _order_of_loops(self) -> list[int]:
+        """Its axes, with a long one moved last if memory is read in order along that alone."""
+        order, inner = list(range(self.ndim)), loop_axes(self.shape)[-1:]
+        runs = [i for i in order if self.shape[i] >= _LONG_RUN and i not in self.jumps]
+        if inner and runs and self.jumps.issuperset(inner):
+            order.append(order.pop(runs[-1]))
+        return order
 
     def _factored(self, axes: Shape, depth: int) -> tuple[Any, Any]:
         """It as a product of what varies along these axes and what does not. None stands for 1."""
@@ -174,17 +196,11 @@ class Lazy(Symbolic):
         left, right = (x._factored(axes, depth - 1) for x in self.operands)
         if left[1] is None and right[1] is None:
             return self, None
-        pairs = zip(left, right, strict=True)
-        return tuple(
-            [
-                x
-                if y is None
-                else y
-                if x is None and function is np.multiply
-                else function(1.0 if x is None else x, y)
-                for x, y in pairs
-            ]
-        )
+        rest, factor = (_combined(function, x, y) for x, y in zip(left, right, strict=True))
+        if right[1] is not None and factor is not right[1]:  # it is new, and so may underflow
+            is_zero = np.logical_or(right[1] == 0, left[1] is not None and left[1] == 0)
+            (is_zero | (abs(factor) >= np.finfo(self.dtype).tiny)).require()
+        return rest, factor
 
     def _at(self, index: dict[int, int]) -> Any:
         """The slice at these positions along some axes, which it keeps."""
@@ -228,6 +244,13 @@ def offset_of(view: np.ndarray, whole: np.ndarray) -> int:
     return view.__array_interface__["data"][0] - whole.__array_interface__["data"][0]
 
 
+def _combined(function: np.ufunc, x: Any, y: Any) -> Any:
+    """A product or a quotient, in which None stands for 1."""
+    if y is None or (x is None and function is np.multiply):
+        return x if y is None else y
+    return function(1.0 if x is None else x, y)
+
+
 def _broadcast_strides(x: np.ndarray, ndim: int) -> list[int]:
     own = [stride if n > 1 else 0 for stride, n in zip(x.strides, x.shape, strict=True)]
     return [0] * (ndim - x.ndim) + own
@@ -269,6 +292,8 @@ class Given(Lazy):
 
 def constant(program: Program, numbers: np.ndarray) -> Lazy:
     """A constant. One that is the same all along an axis, as a seed is, keeps a single slice."""
+    if np.isfortran(numbers):
+        return constant(program, numbers.T).moved(np.transpose)
     kept = numbers
     for axis, n in enumerate(numbers.shape):
         bits = np.moveaxis(kept.view(f"u{min(kept.itemsize, 8)}"), axis, 0)
@@ -287,7 +312,7 @@ class Map(Lazy):
 
     def __init__(self, function: object, operands: Sequence[Lazy], dtype: np.dtype) -> None:
         super().__init__(operands[0].program, operands[0].shape, dtype, operands)
-        self.function = function
+        self.function, self.jumps = function, frozenset().union(*[x.jumps for x in operands])
 
     def cuts(self, inner: list[Cuts]) -> Cuts:
         return frozenset().union(*inner)
@@ -299,7 +324,10 @@ class View(Lazy):
     def __init__(self, layout: Layout) -> None:
         source = layout.source
         super().__init__(source.program, layout.view.shape, source.dtype, [source])
-        self.where = layout
+        self.where, own = layout, enumerate(strides_of(source.shape))
+        far = {stride: i in source.jumps for i, stride in own if source.shape[i] > 1}
+        strides = enumerate(map(abs, layout.view.strides))
+        self.jumps = frozenset(i for i, stride in strides if far.get(stride, stride >= LONG))
 
     def outline(self) -> tuple[Lazy, np.ndarray]:
         return self.where.source, self.where.view

@@ -92,9 +92,9 @@ class Lowering:
             if slot in self.tape.constants:
                 self.arrays[slot] = constant(self.program, np.asarray(self.tape.constants[slot]))
             else:
-                self.arrays[slot] = self.arguments[slot] = Given(
-                    self.program, step.shape, step.dtype
-                )
+                shape = step.shape[::-1] if step.lies_by_columns else step.shape
+                given = self.arguments[slot] = Given(self.program, shape, step.dtype)
+                self.arrays[slot] = given.moved(np.transpose) if step.lies_by_columns else given
         return self.arrays[slot]
 
     def status(self) -> Lazy:
@@ -138,8 +138,8 @@ def _power(step: Step, x: Any, y: Any) -> Lazy | None:
         return None
     x = x.astype(step.dtype)
     base = x + 0.0 if y % 1 else x  # the root of -0 is 0
-    base = 1.0 / base if y < 0 else base
-    found = functools.reduce(np.multiply, [base] * int(abs(y)) + [np.sqrt(base)] * bool(y % 1))
+    factors = [base] * int(abs(y)) + [np.sqrt(base)] * bool(y % 1)
+    found = functools.reduce(np.multiply, [1.0 / each if y < 0 else each for each in factors])
     if y % 1:  # that of -inf depends on NumPy's version
         return where(x == -np.inf, quietly(np.power, [-np.inf] * 2, y).item(0), found)
     return found

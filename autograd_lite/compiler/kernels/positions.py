@@ -29,6 +29,12 @@ def strides_of(shape: Shape) -> Shape:
 
 
 @functools.lru_cache(maxsize=1024)
+def jumping_axes(shape: Shape) -> frozenset[int]:
+    """Those along which neighbours are too far apart, in C order, to share a line of the cache."""
+    return frozenset(i for i, stride in enumerate(strides_of(shape)) if stride >= LONG)
+
+
+@functools.lru_cache(maxsize=1024)
 def loop_axes(shape: Shape) -> Shape:
     """The axes that get a loop. The last fills the SIMD lanes, and any others are unrolled."""
     axes = [i for i, n in enumerate(shape) if n > 1]

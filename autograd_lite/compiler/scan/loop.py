@@ -38,6 +38,7 @@ class Body:
             (slot, x) for slot, x in enumerate(tape.steps) if x.primitive is not None
         ]
         self.is_ours = all(x.primitive is GUARD or is_built_in(x.primitive) for _, x in self.steps)
+        self.selects = any(x.primitive.selects for _, x in self.steps)
         self.item_slots = range(states, states + items)
         self.pullbacks: dict[object, Any] = {}
         self._kernels: dict[object, LoopKernel | None] = {}

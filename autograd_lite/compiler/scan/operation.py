@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import math
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.backward import all_finite
 from ...core.graph import Graph
 from ...core.nans.constant_propagation import Composite
 from ...core.node import Node, tick
@@ -54,20 +56,25 @@ def _scanned(operands: Sequence[Any], loop: Loop) -> Any:
 
 
 def _rule(g: Array, out: Array, *operands: Array, wanted: list[bool], **settings: Any) -> list[Any]:
-    try:
-        return _shares(g, out, operands, Loop(**settings), np.flatnonzero(wanted).tolist())
-    except Stale:  # a rule in the body goes another way in some turn
-        result, inputs, graph = _rebuild(*operands, **settings)
-        return pull(graph, {result: g}, inputs, isinstance(out, Node), batch=batch_of(g, out))
+    loop, positions = Loop(**settings), np.flatnonzero(wanted).tolist()
+    # A user's rule may have side effects. Only `compile` watches for those, and so may trace it.
+    if loop.body.is_ours or current().trace is not None:
+        with contextlib.suppress(Stale):  # a rule in the body goes another way in some turn
+            found = _shares(g, out, operands, loop, positions, masked=False)
+            if loop.body.selects and not all_finite(found):
+                return _shares(g, out, operands, loop, positions, masked=True)
+            return found
+    result, inputs, graph = _rebuild(*operands, **settings)
+    return pull(graph, {result: g}, inputs, isinstance(out, Node), batch=batch_of(g, out))
 
 
 def _shares(
-    g: Array, out: Array, operands: Sequence[Array], loop: Loop, wanted: list[int]
+    g: Array, out: Array, operands: Sequence[Array], loop: Loop, wanted: list[int], masked: bool
 ) -> list[Any]:
     body, batch, count = loop.body, batch_of(g, out), len(loop.body.results)
     of_histories = _reaches(g, sum(map(math.prod, loop.shapes()[:count])))
-    if (key := (*wanted, batch, of_histories)) not in body.pullbacks:
-        body.pullbacks[key] = Pullback(loop, operands, wanted, batch, of_histories)
+    if (key := (*wanted, batch, of_histories, masked)) not in body.pullbacks:
+        body.pullbacks[key] = Pullback(loop, operands, wanted, batch, of_histories, masked)
     back: Pullback = body.pullbacks[key]
     inputs = loop.parts(g, back.states)
     inputs += [np.zeros(batch + body.tape.steps[i].shape) for i in back.shared]

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...core.backward import Cotangents, added, sweep
 from ...core.graph import Graph
+from ...core.nans.masked_backward import Masks, masked_sweep
 from ...core.node import Node, tick
 from ...core.support.hints import Array, Shape
 from ...core.support.modes import changed
@@ -29,7 +30,8 @@ class Pullback:
     | Items | The cotangents of `stacked`; each state's history; and the loop's own items |
     | Other inputs | What the loop's turns share |
 
-    `stacked` has the loop's outputs, and `of_histories` its histories too.
+    `stacked` has the loop's outputs, and `of_histories` its histories too. If it is `masked`,
+    what a turn does not select adds nothing, even where its slope is NaN.
     """
 
     def __init__(
@@ -39,9 +41,10 @@ class Pullback:
         wanted: list[int],
         batch: Shape,
         of_histories: bool,
+        masked: bool,
     ) -> None:
         body = self.body = loop.body
-        self.batch = batch
+        self.batch, self.masked = batch, masked
         varying, steps = body.varying(wanted), body.tape.steps
         self.states = [i for i in range(body.states) if i in varying]
         self.shared = [i for i in wanted if i >= body.item_slots.stop]
@@ -70,7 +73,11 @@ class Pullback:
                 cotangents.add(x, g)
         sources = [inputs[i] for i in (*self.states, *self.shared, *self.items)]
         graph = Graph([x for x in results if isinstance(x, Node)], start).restrict(sources)
-        sweep(graph, cotangents, record=True)
+        if self.masked:
+            masks = Masks(dict.fromkeys(cotangents.sums))
+            masked_sweep(graph, cotangents, masks, record=True, in_loops=False)
+        else:
+            sweep(graph, cotangents, record=True)
         shares = [*map(cotangents.take, sources)]
         for k in range(len(self.states), carried):
             shares[k] = added(given[k], shares[k])

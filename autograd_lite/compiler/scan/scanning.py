@@ -7,7 +7,7 @@ that it had, the same turn is traced. The loop can always go on from the next, w
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ from .plan import Plan
 Step = Callable[[Any, Any], Any]
 # The fewest turns that are worth tracing, and worth it when a trace is running already.
 FEWEST_TURNS, _FEWEST_IN_A_TRACE = 32, 3
-_ATTEMPTS = 2  # the first turn may only fill a cache, or give the state its shape
+_MOST_TO_SETTLE = 16  # turns in which a state finds its form, as when a number moves along lags
 
 
 def scan(
@@ -41,9 +41,9 @@ def scan(
 ) -> tuple[Any, Any]:
     """Run `state, output = step(state, item)` for each item. Gives the last state and the outputs.
 
-    The items are the rows of an array, or of each array in a tuple, list or dict. With `length` and
-    no items, each is None. The state and the output may be nested too. The outputs are stacked, or
-    are None if the step gives None.
+    The items are the rows of an array or a list. A tuple or dict of those gives a row of each. With
+    `length` and no items, each is None. The state and the output may be nested too. The outputs are
+    stacked, or are None if the step gives None.
 
     The step is traced once, so a long loop compiles as quickly as a short one, and is quick even
     without `compile`. A step that branches in Python, has side effects or changes the shape of its
@@ -59,7 +59,7 @@ def scan(
     items, length = _checked(items, length)
     mode, outputs = current(), list[Any]()
     is_long = length >= (FEWEST_TURNS if mode.trace is None else _FEWEST_IN_A_TRACE)
-    attempts = _ATTEMPTS * (is_long and not mode.checking)
+    attempts = _MOST_TO_SETTLE * (is_long and not mode.checking)
     for turn in range(length):
         item = tree_map(lambda x: None if x is None else x[turn], items)  # noqa: B023
         if turn >= attempts:
@@ -71,6 +71,7 @@ def scan(
                 if (found := first.repeated(rest, length - turn)) is not None:
                     return found[0], _joined(outputs, found[1])
                 attempts *= first.may_settle
+            attempts *= first.is_pure or not turn  # the first may only fill a cache
             state, output = first.result
         outputs.append(output)
     return state, stacked(outputs, "scan", "turn") if outputs else None
@@ -92,7 +93,11 @@ def _checked(items: Any, length: int | None) -> tuple[Any, int]:
 
 
 def _as_arrays(x: Any) -> Any:
-    if isinstance(x, (tuple, list, dict)) and x and not is_array(x):
+    if isinstance(x, Iterator):
+        x = list(x)
+    if isinstance(x, list) and x and not is_array(x):
+        return stacked(x, "scan", "turn", "the item")
+    if isinstance(x, (tuple, dict)) and x and not is_array(x):
         return with_items(x, [*map(_as_arrays, x.values() if isinstance(x, dict) else x)])
     if x is None or isinstance(x, (Node, Pair)) or np.ma.isMA(x):
         return numbers_in(x) if is_labelled(x) else x
@@ -106,7 +111,12 @@ def _as_pair(result: object) -> tuple[Any, Any]:
             f"scan's step must return a pair (state, output), but it returned {got}. With no "
             "output, write `return state, None`."
         )
-    return result[0], result[1]
+    return tree_map(_as_one_node, result[0]), tree_map(_as_one_node, result[1])
+
+
+def _as_one_node(x: Any) -> Any:
+    """`np.array` of some nodes holds objects, which no tape can have as its input."""
+    return as_operand(x) if type(x) is np.ndarray and holds_nodes(x) else x
 
 
 def _joined(earlier: list[Any], later: Any) -> Any:
@@ -133,7 +143,8 @@ def _form(x: Any) -> object:
     if not _is_numeric(x):
         return x if x is None or type(x) is str else object()
     x = latest(x)
-    return shape_of(x), np.dtype(plain_type(x) or x.dtype)
+    kind = plain_type(x)  # None for a node of the user's
+    return shape_of(x), np.float64 if kind is float else kind, kind is None and x.dtype
 
 
 class _Turn:
@@ -150,10 +161,11 @@ class _Turn:
         self.observer.catches = current().transform is None
         self.result = _as_pair(self.observer.run(lambda: step(state, item), self.route))
         self.new_leaves, self.layout = flatten_parts(self.result)
-        pure = not (self.observer.reports or self.observer.impurity())
+        self.is_pure = not (self.observer.reports or self.observer.impurity())
         (old, before), (new, after) = flatten_parts(state), flatten_parts(self.result[0])
         forms = [*map(_form, [*new, *self.leaves[len(old) :]])]
-        self.is_like_the_others = pure and before == after and [*map(_form, self.leaves)] == forms
+        is_settled = before == after and [*map(_form, self.leaves)] == forms
+        self.is_like_the_others = self.is_pure and is_settled
         self.state_leaves = len(old)
 
     def repeated(self, items: Any, length: int) -> tuple[Any, Any] | None:
@@ -182,7 +194,7 @@ class _Turn:
         plan = Plan(*trace.tape(), len(states), len(arrays))
         firsts = [*filter(_is_numeric, self.new_leaves)]
         pairs = zip(states, firsts, strict=False)
-        self.may_settle = plan.has_float32 and any(
+        self.may_settle = (plan.has_float32 or trace.tracer.single) and any(
             plain_type(a) is not plain_type(b) for a, b in pairs
         )
         others = [

@@ -40,8 +40,9 @@ def call(primitive: Any, operands: tuple[Any, ...], params: dict[str, Any]) -> A
         return primitive.forward(*inputs, **params)
     mode = current()
     trace = mode.trace
-    if roles & STRONG and mode.transform and primitive.structure == "elementwise":  # noqa: SIM102
-        if wider := mode.transform.promoted(operands, inputs):
+    if roles & STRONG and mode.transform:
+        promotes = primitive.structure == "elementwise" or primitive.name == "where"
+        if promotes and (wider := mode.transform.promoted(operands, inputs)):
             return primitive(*wider, **params)
     if primitive.query and trace is None:
         out = primitive.forward(*inputs, **params)

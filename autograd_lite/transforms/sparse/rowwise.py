@@ -175,6 +175,7 @@ def _keeps_rows(node: Node, varying: list[Node]) -> bool:
     if primitive is index:
         key = (*[slice(None)] * params["leading"], *params["key"])
         named = sum(part is not None and part is not ... for part in key)
+        named += sum(x.ndim - 1 for x in map(np.asarray, call.inputs[1:]) if x.dtype == bool)
         whole = key[0] == slice(None) or (key[0] is ... and named < varying[0].ndim)
         traced = any(isinstance(x, Node) for x in call.operands[1:])
         return (
