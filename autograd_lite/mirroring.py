@@ -35,6 +35,43 @@ ADAPTERS: dict[str, Callable[[str, object], object]] = {}
 ADOPTERS: dict[type, Function] = {}
 
 
+class NodeReturned(Exception):
+    """A callback returned a node to a function that takes only plain numbers."""
+
+
+class _Watched:
+    """A callback that may not return a node. Being no closure, it can still be pickled."""
+
+    def __init__(self, function: Function) -> None:
+        self.__wrapped__ = function
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(object.__getattribute__(self, "__wrapped__"), name)
+
+    def __call__(self, *args: object, **options: object) -> object:
+        result = self.__wrapped__(*args, **options)
+        if type(result) is not float and holds_nodes(result):
+            raise NodeReturned
+        return result
+
+
+def _watched(x: Any) -> object:
+    """NumPy's and SciPy's own callables stay as they are, since their types are tested."""
+    if type(x) in (list, tuple) and x and callable(x[0]):  # events
+        return type(x)(map(_watched, x))
+    if not callable(x) or isinstance(x, type) or inspect.isbuiltin(x):
+        return x
+    homes = (str(getattr(y, "__module__", "")) for y in (x, *x.__class__.__mro__))
+    return x if any(home.startswith(("numpy", "scipy")) for home in homes) else _Watched(x)
+
+
+def watching(original: Function) -> Function:
+    """`original`, which raises NodeReturned if a function that is passed to it returns a node."""
+    return lambda *args, **options: original(
+        *map(_watched, args), **{key: _watched(x) for key, x in options.items()}
+    )
+
+
 def adopted(result: Any) -> Any:
     """What a mirror returns for this result of an original."""
     if type(result) is tuple:
@@ -91,7 +128,10 @@ def refusing(name: str, original: Function) -> Function:
     def call(*args: object, **options: object) -> object:
         if sees_node(args, options):
             raise unsupported(name)
-        return plainly(original, args, options)
+        try:
+            return plainly(watching(original), args, options)
+        except NodeReturned:
+            raise unsupported(f"{name}, whose callback returned a node,") from None
 
     return dressed(call, name, original)
 

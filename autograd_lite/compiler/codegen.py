@@ -89,7 +89,7 @@ class _Writer:
         arguments = [*map(self._as_argument, phase.imports), *(f"v{group[0]}" for group in groups)]
         arguments += f"{name}.table", f"{name}.workspace.scratch"
         self._call(
-            f"enter({self.bind(kernel.function.address, 'address')}, ({', '.join(arguments)}))"
+            f"enter({self.bind(kernel.function.address, 'address')}, {', '.join(arguments)})"
         )
         for group in groups:
             if not self.steps[group[0]].shape:

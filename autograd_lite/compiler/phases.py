@@ -26,6 +26,8 @@ SMALL = 30_000  # elements; past this, a NumPy call's overhead no longer matters
 ROOM, _TINY = 8_000_000, 2000
 # Rough costs, in NumPy calls.
 STAGE_COST, _SCALAR_COST, _ELEMENT_COST = 2.0, 0.15, 0.0004
+_JOINS = ("stack", "concatenate")
+_IN_PYTHON = ("add", "subtract", "multiply", "divide", "negative", "guard")
 
 
 class Phase(NamedTuple):
@@ -70,7 +72,7 @@ def _split(tape: Tape, slots: list[int], readers: Counter[int]) -> list[Phase]:
         inside, lowering = _readers(tape, own), lowerings[phase]
         exports = [slot for slot in own if readers[slot] > inside[slot]]
         imports = [slot for slot in lowering.arguments if slot in inside]
-        if not (phase & 1 and _kernel_repays(tape, own, len(imports) + len(exports))):
+        if not (phase & 1 and _kernel_repays(tape, own, [*imports, *exports])):
             phases.append(Phase(own))
             continue
         groups = grouped(tape, exports)
@@ -88,19 +90,24 @@ def grouped(tape: Tape, exports: Sequence[int]) -> list[list[int]]:
     return list(groups.values())
 
 
-def _kernel_repays(tape: Tape, slots: list[int], crossing: int) -> bool:
+def _kernel_repays(tape: Tape, slots: list[int], crossing: list[int]) -> bool:
     steps = [tape.steps[slot] for slot in slots]
     sizes = [
         max(math.prod(tape.steps[i].shape) for i in (slot, *step.operands))
         for slot, step in zip(slots, steps, strict=True)
     ]
-    computed = [
-        size
-        for size, step in zip(sizes, steps, strict=True)
-        if step.primitive and step.primitive.algebra != "moves"
-    ]
-    saved = sum(1 + _ELEMENT_COST * size if size > 1 else _SCALAR_COST for size in computed)
-    return saved >= STAGE_COST * (1 + crossing / 8)
+    saved = sum(map(_cost_in_numpy, steps, sizes))
+    moved = sum(1 / 8 if tape.steps[slot].shape else 1 / 32 for slot in crossing)
+    return saved >= STAGE_COST * (1 + moved)
+
+
+def _cost_in_numpy(step: Step, size: int) -> float:
+    assert step.primitive is not None
+    if step.primitive.algebra == "moves":  # a view is free, but a join calls NumPy several times
+        return STAGE_COST * (step.primitive.name in _JOINS and size <= SMALL)
+    if size > 1:
+        return 1 + _ELEMENT_COST * size
+    return _SCALAR_COST if step.primitive.name in _IN_PYTHON else 1
 
 
 def on_the_machine(lowering: Lowering, uses: list[int], results: Sequence[int]) -> list[Phase]:

@@ -42,6 +42,14 @@ def doubles(x: object, check_finite: bool = False) -> Array:
     return array if array.dtype == float else array.astype(float)
 
 
+def single_number(x: object, what: str) -> Array:
+    """A float64 node or number, from that or from an array of one."""
+    array = doubles(x)
+    if array.size != 1:
+        raise ValueError(f"{what} must be a single number, but its shape is {array.shape}.")
+    return array.reshape(()) if array.ndim else array
+
+
 def numbers_in(x: Any) -> Any:
     """`x` with plain numbers in place of its nodes, for SciPy to check."""
     if isinstance(x, (list, tuple)):

@@ -9,7 +9,7 @@
 
 from ..mirroring import mirror
 from . import _samples  # noqa: F401 (each replaces some of SciPy's functions)
-from ._solvers import odes as _odes  # noqa: F401
-from ._solvers import quadrature as _quadrature  # noqa: F401
+from ._solvers import integrals as _integrals  # noqa: F401
+from ._solvers import ivp as _ivp  # noqa: F401
 
 mirror(__name__)

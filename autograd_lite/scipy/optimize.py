@@ -1,4 +1,4 @@
-"""`scipy.optimize`: the root finders. SciPy finds a root, and `_solvers/` differentiates it.
+"""`scipy.optimize`: root finders and minimisers. SciPy searches, and `_solvers/` differentiates.
 
 >>> from autograd_lite.scipy.optimize import brentq
 >>> round(ag.grad(lambda a: brentq(lambda x: x**2 - a, 0.0, 3.0))(4.0), 9)
@@ -7,8 +7,6 @@
 
 from __future__ import annotations
 
-import copy
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -18,13 +16,11 @@ import scipy.optimize
 from ..core.support.hints import Array
 from ..core.support.registry import unsupported
 from ..mirroring import Function, mirror
-from ._arguments import doubles, settings_of
-from ._solvers.branches import Numbers
-from ._solvers.callbacks import Callback, Captures
-from ._solvers.operation import Outcome, as_arguments, solver
+from ._arguments import doubles
+from ._solvers import minima as _minima  # noqa: F401 (it replaces SciPy's minimisers)
+from ._solvers.operation import Outcome, solver
 from ._solvers.roots import Attempt, Root
-
-_TOLERANCES = ("xtol", "tol")
+from ._solvers.searches import find
 
 
 def _find(
@@ -35,39 +31,8 @@ def _find(
     functions: dict[str, Any],
     options: dict[str, Any],
 ) -> Outcome:
-    """`search(f, *starts, **options)` runs SciPy. `functions` has `f`, then options like `fprime`.
-
-    As in SciPy, one of those that is True says that `f` returns it too.
-    """
-    captures, options, extra = Captures(), settings_of(name, options), as_arguments(args)
-    f, *others = functions.values()
-    joined = [key for key, x in functions.items() if not callable(x) and x]
-
-    def traced(function: Function, part: int | None) -> Callback:
-        if part is None:
-            return Callback(lambda x: function(x, *extra), captures)
-        return Callback(lambda x: function(x, *extra)[part], captures)
-
-    residual = traced(f, 0 if joined else None)
-    helpers = {key: traced(f, 1 + i) for i, key in enumerate(joined)}
-    helpers |= {
-        k: traced(x, None) for k, x in zip([*functions][1:], others, strict=True) if callable(x)
-    }
-
-    def run(own: Numbers, captured: Numbers) -> Attempt:
-        def bound(callback: Callback) -> Function:
-            return lambda x: callback(
-                np.reshape(np.asarray(x, float), np.shape(own[0]))[()], *captured
-            )
-
-        given = {key: bound(callback) for key, callback in helpers.items()}
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            attempt = search(bound(residual), *map(copy.copy, own), **given, **options)
-        return attempt._replace(root=np.reshape(attempt.root, np.shape(own[0])))
-
-    tolerance = max([1e-8, *(options.get(key) or 0.0 for key in _TOLERANCES)])
     own = list(map(doubles, starts))
-    return Root(name, residual, run, len(own), tolerance).first(captures, *own)
+    return find(Root, name, search, own, own[0].shape, args, functions, options)[0]
 
 
 def _scalar_attempt(results: scipy.optimize.RootResults) -> Attempt:
@@ -86,7 +51,7 @@ def _bracketing(name: str) -> None:
         return _scalar_attempt(getattr(scipy.optimize, name)(*args, **how)[1])
 
     @solver(f"scipy.optimize.{name}")
-    def find(
+    def bracketed(
         f: Function,
         a: Array,
         b: Array,
@@ -179,7 +144,7 @@ def fsolve(
         return Attempt(x, report if full_output else None, None if report[1] == 1 else report[2])
 
     functions = {"f": func, "fprime": fprime}
-    x, report = _find("fsolve", search, [np.ravel(doubles(x0))], args, functions, options)
+    x, report, _ = _find("fsolve", search, [np.ravel(doubles(x0))], args, functions, options)
     return (x, *report) if full_output else x
 
 
@@ -201,7 +166,7 @@ def root(
         return Attempt(found.pop("x"), dict(found), None if found.success else found.message)
 
     x0 = np.ravel(doubles(x0)) if method.lower() in ("hybr", "lm") else x0
-    x, report = _find("root", search, [x0], args, {"f": fun, "jac": jac}, options)
+    x, report, _ = _find("root", search, [x0], args, {"f": fun, "jac": jac}, options)
     return scipy.optimize.OptimizeResult(report, x=x)
 
 

@@ -35,7 +35,7 @@ class transforming:
     def __enter__(self) -> transforming:
         old, now = current(), tick()
         self.outer: transforming | None = old.transform  # type: ignore[assignment]
-        self.began = self.oldest_memory = now
+        self.began = self.oldest_memory = self.start = now
         self.since: int = now if self.outer is None else self.outer.since
         self.refusals: list[Exception] = []
         self.releases: list[Callable[[], None]] = []

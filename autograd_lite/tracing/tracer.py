@@ -72,12 +72,17 @@ class Tracer:
         self._comparisons: list[Node] = []
         self._operations = self._bytes = 0
         self._arrays: set[int] = set()
-        self._catches = observer is not None and observer.catches
-        # Whether the function could act on a floating-point error, or raise for one.
-        self.watches_errors = observer is not None and (self._catches or observer.sets_errors)
-        self._watching = observer is not None and bool(self.watches_errors or noticed_errors(False))
+        self._catches = self.watches_errors = self._watching = False
         self._filters = warnings.filters
         self._noticed: tuple[object, set[str]] = None, set()
+        if observer is not None:
+            self.watch_errors(observer)
+
+    def watch_errors(self, observer: Observer) -> None:
+        """Guard the operations whose floating-point errors the function could act on or raise."""
+        self._catches = observer.catches
+        self.watches_errors = observer.catches or observer.sets_errors
+        self._watching = bool(self.watches_errors or noticed_errors(False))
 
     def run(self, primitive: Primitive, inputs: Sequence[object], params: dict[str, object]) -> Any:
         try:

@@ -99,7 +99,7 @@ class Recording:
                 self.inputs = list(map(fresh_input, leaves if is_bare else map(numbers_in, leaves)))
                 for x in () if as_proxies else self.inputs:
                     set_class(x, Tensor if x.shape else Value)
-                self._start, self._transform = tick(), transform
+                transform.start, self._transform = tick(), transform
                 given = self.inputs if is_bare else map(dressed_as, self.inputs, leaves)
                 rebuilt = unflatten(structure, given)
                 for i, tree in zip(positions, rebuilt if several else [rebuilt], strict=True):
@@ -111,7 +111,7 @@ class Recording:
         for leaf, node in zip(leaves, self.inputs, strict=True):
             if node._link is not None and latest(node) is not node:
                 _require_own_memory(leaf, flatten((*args, options))[0])
-        start, transform = self._start, self._transform
+        start, transform = self._transform.start, self._transform
         roots = self.outputs
         if has_aux:
             roots = roots + [x for x in flatten(self.aux)[0] if isinstance(x, Node)]

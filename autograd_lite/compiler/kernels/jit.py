@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import re
 from collections.abc import Callable
 from typing import Any
 
 _KEPT = 256  # functions; a fit compiles the same one for each of its starts
 
-# Calls a function with the address of the numbers in each of a tuple's arrays and floats.
+# A built-in function of Python's, since a call through ctypes takes longer than a short kernel. It
+# calls its first argument with the address of the numbers in each of the other arrays and floats.
 _ENTER = """
-define i64 @run(ptr %function, ptr %tuple) {{
+define ptr @run(ptr %self, ptr %arguments, i64 %count) {{
 start:
-  %at_size = getelementptr i8, ptr %tuple, i64 {header}
-  %size = load i64, ptr %at_size
-  %items = getelementptr i8, ptr %tuple, i64 {items}
+  %address = load ptr, ptr %arguments
+  %function = call ptr {PyLong_AsVoidPtr}(ptr %address)
+  %items = getelementptr ptr, ptr %arguments, i64 1
+  %size = sub i64 %count, 1
   %table = alloca ptr, i64 %size
   br label %item
 item:
@@ -34,10 +37,23 @@ item:
   %more = icmp ult i64 %next, %size
   br i1 %more, label %item, label %call
 call:
+  %thread = call ptr {PyEval_SaveThread}()
   %status = call i64 %function(ptr %table)
-  ret i64 %status
+  call void {PyEval_RestoreThread}(ptr %thread)
+  %result = call ptr {PyLong_FromLongLong}(i64 %status)
+  ret ptr %result
 }}
 """
+_METH_FASTCALL = 0x80
+
+
+class _MethodDef(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("function", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
 
 
 class Function:
@@ -81,14 +97,16 @@ def register_width() -> int:
 
 
 @functools.cache
-def entrance() -> Callable[[int, tuple[object, ...]], int]:
-    """`enter(address, arguments)`, for floats and contiguous arrays. It lets other threads run."""
+def entrance() -> Callable[..., int]:
+    """`enter(address, *arguments)`, for floats and contiguous arrays. It lets other threads run."""
     if ctypes.sizeof(ctypes.c_void_p) != 8:
         raise OSError("Kernels need a 64-bit Python.")
-    sizes = {"header": object.__basicsize__, "items": tuple.__basicsize__, "float": id(float)}
-    function = Function(_ENTER.format(**sizes))
-    enter: Any = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.py_object)(
-        function.address
-    )
-    enter.function = function
-    return enter
+    api = {
+        name: f"inttoptr (i64 {ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value} to ptr)"
+        for name in re.findall(r"{(Py\w+)}", _ENTER)
+    }
+    function = Function(_ENTER.format(header=object.__basicsize__, float=id(float), **api))
+    definition = _MethodDef(b"enter", function.address, _METH_FASTCALL)
+    signature = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, *[ctypes.py_object] * 2)
+    new = signature(("PyCFunction_NewEx", ctypes.pythonapi))
+    return new(ctypes.addressof(definition), (function, definition), __name__)  # it keeps both

@@ -136,7 +136,7 @@ class Loop(NamedTuple):
             packed = np.empty(edges[-1])
             given = *arrays, np.array(self.length), *np.split(packed, edges[:-1])
             ours = kernel.table, kernel.workspace.scratch
-            status = jit.entrance()(kernel.function.address, given + ours)
+            status = jit.entrance()(kernel.function.address, *given, *ours)
             if status == DONE:
                 return packed
             if status == GUARD_FAILED:

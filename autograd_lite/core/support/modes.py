@@ -53,6 +53,7 @@ class Transform(Protocol):
 
     since: int  # the tick at which the outermost of them began
     began: int
+    start: int  # the tick by which its arguments had been made
     oldest_memory: int  # the serial of the oldest written array that it used, if before `began`
     refusals: list[Exception]
     # Each frees the nodes that a written array holds, which may lead back to that array.

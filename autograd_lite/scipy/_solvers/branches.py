@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from collections.abc import Callable, Hashable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,58 +14,92 @@ from ...core.graph import Graph
 from ...core.node import Node
 from ...core.support.hints import Array
 from ...tracing.simplify import key_of, record
-from ...tracing.tape import Stale
+from ...tracing.tape import Stale, Tape
 
 Numbers = list[Array]
-ROUNDINGS = ("floor", "ceil", "rint", "trunc", "round", "python_round", "floor_divide")
-_RUNS_BEFORE_COMPILING = 20  # a short solve is over sooner than that would be repaid
-_PROGRAMS_KEPT = 64
-# A callback is a new closure at each call of the user's function, but its tape is the same.
-_programs: dict[Hashable, Executable] = {}
+_RUNS_BEFORE_COMPILING = 6  # a callback that is called less would not repay it
+_ARITHMETIC = ("add", "subtract", "multiply", "divide")
+
+
+@functools.lru_cache(256)
+def shelf(key: Hashable) -> list[Any]:
+    """A list to keep things in. A callback is a new closure each time, but has the same tape."""
+    return []
 
 
 class Branch:
     """`run(inputs)` gives a list of the one result, or None where the callback goes another way."""
 
+    run: Callable[[Numbers], Numbers | None]
+
     def __init__(self, graph: Graph, inputs: Sequence[Node], result: object) -> None:
         self.tape, (self.result,) = record(graph, inputs, [result], keep_stops=True)
         uses = self.tape.use_counts([self.result, *self.tape.guards])
         self.steps = [(i, x) for i, x in enumerate(self.tape.steps) if uses[i] and x.primitive]
-        self.run: Callable[[Numbers], Numbers | None] = self._interpret
-        self._runs = 0
+        self.run, self._runs = self._interpret, 0
+
+    def afresh(self) -> Branch:
+        """A copy for another solve. Native code rounds otherwise, so it must start as late."""
+        twin = copy.copy(self)
+        twin.run, twin._runs = twin._interpret, 0
+        return twin
+
+    @functools.cached_property
+    def key(self) -> Hashable:
+        """What is equal only for branches that compute the same."""
+        return self.result, key_of(self.tape)
 
     @np.errstate(all="ignore")
-    def values(self, inputs: Numbers, slots: Sequence[int]) -> list[Array] | None:
+    def values(self, inputs: Sequence[Array], slots: Sequence[int]) -> list[Array] | None:
         """The results of these steps, for numbers or nodes; or None if they go another way."""
         try:
             return self.tape.evaluate(inputs, slots)
         except Stale:
             return None
 
+    @functools.cached_property
+    def general(self) -> tuple[Tape, int, Numbers, list[Executable]]:
+        """A tape with plain factors and terms as inputs; its result; those numbers; its program.
+
+        So the integrals of a loop over data share one program.
+        """
+        tape, result, numbers = _with_constants_as_inputs(self.tape, self.result)
+        return tape, result, numbers, shelf((result, key_of(tape)))
+
     def _interpret(self, inputs: Numbers) -> Numbers | None:
-        self._runs += 1
-        count = self.tape.input_count
-        if self._runs == _RUNS_BEFORE_COMPILING:
-            program = self._program()
-            self.run = lambda inputs: program.run(inputs[:count])
+        (tape, result, numbers, programs), count = self.general, self.tape.input_count
+        if self._runs >= _RUNS_BEFORE_COMPILING:
+            programs += [] if programs else [Executable(tape, [result])]
+            program = programs[0]
+            self.run = lambda inputs: program.run(inputs[:count] + numbers)
             return self.run(inputs)
-        # Native code rounds otherwise, so when it starts must not depend on earlier solves.
-        if self._runs > 1 and (known := self._known) is not None:
-            return known.in_numpy.run(inputs[:count])
-        values = self.values(inputs, [self.result])
-        return values and [np.array(values[0])[()]]
+        if programs:
+            found = programs[0].in_numpy.run(inputs[:count] + numbers)
+        else:
+            found = self.values(inputs, [self.result])
+        self._runs += found is not None
+        return found and [np.array(found[0])[()]]
 
-    @functools.cached_property
-    def _key(self) -> tuple[object, ...]:
-        return self.result, key_of(self.tape)
 
-    @functools.cached_property
-    def _known(self) -> Executable | None:
-        return _programs.get(self._key)
-
-    def _program(self) -> Executable:
-        program = _programs.pop(self._key, None) or Executable(self.tape, [self.result])
-        _programs[self._key] = program
-        for key in list(_programs)[:-_PROGRAMS_KEPT]:
-            _programs.pop(key, None)
-        return program
+def _with_constants_as_inputs(tape: Tape, result: int) -> tuple[Tape, int, Numbers]:
+    needed = {
+        i
+        for step in tape.steps
+        if step.primitive and step.primitive.name not in _ARITHMETIC
+        for i in step.operands
+    }
+    lifted = [i for i, x in tape.constants.items() if type(x) is float and i not in needed]
+    order = list(dict.fromkeys([*range(tape.input_count), *lifted, *range(len(tape.steps))]))
+    place, general = (
+        {old: new for new, old in enumerate(order)},
+        Tape(tape.input_count + len(lifted)),
+    )
+    general.steps = [
+        step._replace(operands=tuple([place[i] for i in step.operands]))
+        for step in map(tape.steps.__getitem__, order)
+    ]
+    general.constants = {
+        place[i]: x for i, x in tape.constants.items() if place[i] >= general.input_count
+    }
+    general.guards = [place[i] for i in tape.guards]
+    return general, place[result], [tape.constants[i] for i in lifted]

@@ -1,20 +1,18 @@
-"""A solver's callback as a pure function of its own variables and of the nodes that it captures.
+"""A solver's callback as a pure function of numbers, traced once for each way through its branches.
 
-It is traced once for each way through its branches. A solver can then call it quickly, later, and
-at other values of the captured nodes, and it can be differentiated by them.
+A solver can then call it quickly, later, and at other numbers, and it can be differentiated.
 """
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterator, Sequence
 
 import numpy as np
 
 from ...core.graph import Graph
 from ...core.node import Node, tick
-from ...core.primitive import Primitive
 from ...core.support.hints import Array
 from ...core.support.modes import changed
 from ...core.support.operands import as_operand
@@ -22,56 +20,59 @@ from ...core.support.reading import data_of, latest
 from ...core.support.saved_values import held
 from ...ops.shapes import astype
 from ...tracing.context import transforming
-from ...tracing.freezing import frozen
+from ...tracing.observer import unobserved
 from ...tracing.tape import Stale
 from ...tracing.trace import input_node
 from ...tracing.tracer import Tracer
-from .branches import Branch, Numbers
+from .branches import Branch, Numbers, shelf
 
 Function = Callable[..., object]
-NEEDS_PLAIN_NUMBERS = (TypeError, ValueError, AttributeError, LookupError)  # or may, if it raises
+_MOST_KEPT = 16  # paths of a derived function, for one of its origin's
 
 
-class Captures:
-    """The nodes that a solve's callbacks have used so far. More may join while it is `open`."""
+class Run:
+    """One call of a function on proxies for its `variables`."""
 
-    def __init__(self) -> None:
-        self.nodes: list[Any] = []
-        self.numbers: Numbers = []
-        self.callbacks: list[Callback] = []
-        self.open = True
+    def __init__(self, function: Function, variables: Numbers, tracer: Tracer) -> None:
+        self.tracer, self.start = tracer, tick()
+        with (
+            changed(trace=tracer, recording=True, checking=False, differentiating=False),
+            transforming() as transform,
+        ):
+            self.inputs = [input_node(x, x) for x in variables]
+            # The function gets arrays that it may write into, and these stay as they were.
+            self.result = as_result(function(*[np.copy(x) if x.shape else x for x in self.inputs]))
+            transform.unmask()
+            if tracer.watches_errors:
+                tracer.finish(self._graph(self.start).wanted)
+        self.numbers = np.array(data_of(self.result))[()]
+        self.used_memory = transform.oldest_memory < self.start  # of a Tensor that was written into
+        self.lasts = not (tracer.unfit or tracer.failed_at)
 
-    def close(self) -> None:
-        """End the first solve. The user's code now moves on, and may rebind its variables."""
-        self.open = False
-        for callback in self.callbacks:
-            callback.function = frozen(callback.function)
+    def _graph(self, since: int) -> Graph:
+        return Graph([x for x in (self.result, *self.tracer.guards) if isinstance(x, Node)], since)
+
+    def captured(self, since: int) -> list[Node]:
+        """The nodes from outside that it used. Those made after the tick `since` are opened up."""
+        return [x for x in self._graph(since).boundary if x._serial < self.start]
+
+    def branch(self, captured: Sequence[Node], since: int) -> Branch:
+        """Its tape. If the run may not be repeated, that holds for these numbers alone."""
+        inputs = [*self.inputs, *captured]
+        for node in () if self.lasts else inputs:
+            self.tracer.guard(node, held(node))
+        return Branch(self._graph(since), inputs, self.result)
 
 
-class Callback:
-    """Takes the variables of `function`, then the numbers of `captures`.
+class Callback(ABC):
+    """A function of numbers, with a tape for each path through it that has been met."""
 
-    With `timed`, it may need its first variable as a plain number: a time, or an integral's point.
-    With a `source`, the function is ours, made from that callback, and captures nothing.
-    """
-
-    def __init__(
-        self,
-        function: Function,
-        captures: Captures | None = None,
-        *,
-        timed: bool = False,
-        source: Callback | None = None,
-    ) -> None:
-        self.function, self.captures, self.timed, self.source = function, captures, timed, source
+    def __init__(self, function: Function) -> None:
+        self.function = function
         self.paths: list[Branch] = []
         self.fleeting = False  # whether some path held at one point only, and so was not kept
         self._path: Branch | None = None
         self._position = 0
-        self._plain_time = False
-        self._witness: tuple[Numbers, Array] | None = None  # a call to repeat, as a check
-        if captures is not None:
-            captures.callbacks.append(self)
 
     def __call__(self, *inputs: Array) -> Array:
         return self.at(list(inputs))
@@ -92,12 +93,17 @@ class Callback:
         self, inputs: Sequence[Array], chosen: Callable[[Branch], list[int]]
     ) -> tuple[Branch, list[Array]]:
         """The path that these numbers or nodes take, and the results of its `chosen` steps."""
-        self(*map(data_of, inputs))
-        for _ in range(2):
-            if (path := self._path) and (values := path.values(list(inputs), chosen(path))):
-                return path, values
-            self._trace(list(map(data_of, inputs)))  # beside a branch, a program rounded otherwise
-        raise _stale()
+        for find in (None, self.at, self._trace):  # beside a branch, a program may round otherwise
+            if find:
+                find(list(map(data_of, inputs)))
+            if (path := self._path) and (found := path.values(inputs, chosen(path))) is not None:
+                return path, found
+        raise Stale("A solver's callback does not go the same way twice.")
+
+    def depends_on(self, position: int) -> bool:
+        """Whether it could read this input."""
+        read = (step.operands for path in self.paths for _, step in path.steps)
+        return self.fleeting or any(position in operands for operands in read)
 
     def _search(self, inputs: Numbers) -> Array:
         for i in _outwards(self._position, len(self.paths)):
@@ -105,84 +111,60 @@ class Callback:
                 if self.paths[i] is not self._path and (found := self.paths[i].run(inputs)):
                     self._path, self._position = self.paths[i], i
                     return found[0]
-        if self.source and self.source.fleeting:  # so a tape would serve only once
-            self.fleeting = True
-            return _as_result(self.function(*inputs))
+        return self._find(inputs)
+
+    def _find(self, inputs: Numbers) -> Array:
+        """The result where no known path holds."""
         return self._trace(inputs)
 
+    @abstractmethod
     def _trace(self, inputs: Numbers) -> Array:
-        count = len(inputs) - (len(self.captures.nodes) if self.captures else 0)
-        variables = inputs[:count]
-        if self.captures and not self.captures.open:
-            self._check_unchanged(self.captures, inputs[count:])
-        try:
-            result = self._record(variables)
-        except NEEDS_PLAIN_NUMBERS:
-            if self._plain_time or not self.timed:
-                raise
-            self._plain_time = True  # as `math.sin(t)` or a plain interp1d needs it
-            result = self._record(variables)
-        if self.captures and self.captures.open:
-            self._witness = [np.array(x)[()] for x in variables], np.array(result)
-        return result
+        """Run the function, take its path, and give its result."""
 
-    def _check_unchanged(self, captures: Captures, numbers: Numbers) -> None:
-        """A path that the first solve missed can be traced only while all is as it was then."""
-        same = all(map(equal, numbers, map(data_of, captures.nodes)))
-        witness, self._witness = self._witness, None
-        if not same or (witness and not equal(self._record(witness[0]), witness[1])):
-            self._witness = witness
-            raise _stale()
-
-    def _record(self, variables: Numbers) -> Array:
-        tracer, start = Tracer(), tick()
-        with (
-            changed(trace=tracer, recording=True, checking=False, differentiating=False),
-            transforming() as transform,
-        ):
-            inputs = [input_node(x, np.asarray(x)[()]) for x in variables]
-            # The function gets arrays that it may write into, and these stay as they were.
-            given = [np.copy(x) if x.shape else x for x in inputs]
-            if self._plain_time:
-                given[0] = float(variables[0])
-            result = _as_result(self.function(*given))
-            if self._plain_time:
-                result = result + _slope_unknown(inputs[0])
-            transform.unmask()
-            roots = [x for x in (result, *tracer.guards) if isinstance(x, Node)]
-            inputs += self._capture([x for x in Graph(roots, start).boundary if x._serial < start])
-            for node in inputs if tracer.unfit else inputs[: self._plain_time]:
-                tracer.guard(node, held(node))
-        self._path = Branch(Graph([*roots, *tracer.guards], start), inputs, result)
-        if tracer.unfit or self._plain_time or (self.source and self.source.fleeting):
-            self.fleeting = True
-        else:
+    def _take(self, path: Branch, lasts: bool) -> None:
+        self._path = path
+        if lasts:
             self._position = len(self.paths)
-            self.paths.append(self._path)
-        return np.array(data_of(result))[()]
-
-    def _capture(self, used: Sequence[Node]) -> list[Node]:
-        if self.captures is None:
-            return []
-        known = set(self.captures.nodes)
-        new = sorted((x for x in used if x not in known), key=lambda x: x._serial)
-        if new and not self.captures.open:
-            raise _stale()
-        self.captures.nodes += new
-        self.captures.numbers += map(held, new)
-        return self.captures.nodes
+            self.paths.append(path)
+        else:
+            self.fleeting = True
 
 
-def equal(x: object, y: object) -> bool:
-    """Whether two numbers or arrays are the same, NaNs too."""
-    return x is y or np.array_equal(np.asarray(x), np.asarray(y), equal_nan=True)
+class Derived(Callback):
+    """A function of ours that calls `source` at one point, and captures nothing.
 
+    Its code, its `settings` and the path of the user's callback decide its tape. So a later solve
+    need not trace it again.
+    """
 
-def _stale() -> Stale:
-    return Stale(
-        "A solver needs its callback again for a derivative, but what that reads has changed "
-        "since the solve. Differentiate before changing it, or pass it in `args`."
-    )
+    def __init__(self, function: Function, source: Callback, settings: Hashable = None) -> None:
+        super().__init__(function)
+        self.source = source
+        self.recipe: Hashable = function.__qualname__, settings, getattr(source, "recipe", None)
+        self.origin: Callback = getattr(source, "origin", source)
+        self._recalled = 0  # of the origin's paths
+
+    def _find(self, inputs: Numbers) -> Array:
+        if self.source.fleeting:  # so a tape would serve only once
+            self.fleeting = True
+            return as_result(self.function(*inputs))
+        if new := self.origin.paths[self._recalled :]:
+            self._recalled += len(new)
+            self.paths += [x.afresh() for path in new for x, _ in self._shelf(path, inputs)]
+            return self._search(inputs)
+        return self._trace(inputs)
+
+    def _shelf(self, path: Branch, inputs: Numbers) -> list[tuple[Branch, Branch]]:
+        return shelf((self.recipe, path.key, *map(np.shape, inputs)))
+
+    def _trace(self, inputs: Numbers) -> Array:
+        run = unobserved(Run, self.function, [np.asarray(x)[()] for x in inputs], Tracer())
+        run.lasts &= not self.source.fleeting
+        self._take(path := run.branch([], run.start), run.lasts)
+        if run.lasts and (origin := self.origin._path):  # a key has the ids of its large constants
+            kept = self._shelf(origin, inputs)
+            kept[:] = [*kept[-_MOST_KEPT:], (path, origin)]
+        return found[0] if run.lasts and (found := path.run(inputs)) else run.numbers
 
 
 def _outwards(middle: int, count: int) -> Iterator[int]:
@@ -191,18 +173,9 @@ def _outwards(middle: int, count: int) -> Iterator[int]:
         yield from (i for i in {middle + distance, middle - distance} if 0 <= i < count)
 
 
-def _as_result(result: object) -> Array:
+def as_result(result: object) -> Array:
+    """What a callback returned, as a float64 node or array."""
     if result is None:
         raise TypeError("A solver's callback must return numbers, but it returned None.")
     array = latest(as_operand(result.toarray() if hasattr(result, "toarray") else result))
     return array if getattr(array, "dtype", None) == float else astype(array, float)  # noqa: E721
-
-
-def _refuse_slope(g: Array, out: Array, t: Array) -> None:
-    raise TypeError(
-        "This derivative needs the callback's slope by its time or point, which it turns into a "
-        "plain number. Import math and SciPy from autograd_lite, and leave out float(t)."
-    )
-
-
-_slope_unknown = Primitive("plain_time", lambda t: 0.0, (_refuse_slope,))

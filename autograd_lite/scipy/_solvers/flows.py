@@ -1,36 +1,36 @@
 """The solution of an ODE as an operation. Its derivatives solve the forward sensitivity equations.
 
 Those are an ODE too, which is how every order is reached. They are stable where the system is,
-stiff or not, which integrating backward in time is not.
+stiff or not, which integrating backward in time is not. They keep to the steps that the solution
+took and to its switching times, and must arrive at that same solution.
 """
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import scipy.integrate
 
 from ...core.support.hints import Array
 from ...ops.declaring import batch_of
 from ...transforms.jacobians import jacobian
 from .branches import Numbers
-from .callbacks import Callback
-from .jumps import Switches
+from .callbacks import Callback, Derived
+from .captures import UsersCallback
+from .integrators import Field, Problem, integrate
 from .operation import Outcome, Solve, Wanted, by_operand, failure, magnitudes, shifted
+from .switches import Flip, Switches, jumps, largest, moving_jump
 
-MAX_BAND = (
-    50_000_000  # elements of the sensitivity equations' banded Jacobian, or of their solution
-)
+MAX_ELEMENTS = 50_000_000  # of the sensitivity equations' banded Jacobian, or of their solution
 DEFAULT_TOLERANCE = 1.49012e-8  # odeint's
 _TIGHTEST = 1e-13  # relative tolerance that LSODA can meet
-_MOST_STEPS = 100_000  # between two output times
-
-Field = Callable[[Array, Array], Array]  # of (t, y)
-# (right side, y0, t0, times, captured numbers) -> a row for each time
-Integrator = Callable[[Field, Array, Array, Array, Numbers], Outcome]
+_OWN = 4  # operands of a flow
+_SPLIT = (
+    "Split the solve there, with a right side for each part. For a time, let it end the first part "
+    "and start the second. For a level, write `hit = lambda t, y: y[0] - level` and `hit.terminal "
+    "= True`, pass `events=hit` to solve_ivp, and go on from `t_events[0][0]` and `y_events[0][0]`."
+)
 
 
 class Settings(NamedTuple):
@@ -38,35 +38,43 @@ class Settings(NamedTuple):
 
     rtol: Array | float
     atol: Array | float
-    max_step: float = 0.0  # no limit
-    critical: tuple[float, ...] = ()
-    band: tuple[int, int] | None = None  # of the Jacobian: below and above the diagonal
+    max_step: float = np.inf
+    band: tuple[int | None, int | None] = None, None  # of the Jacobian: below, above the diagonal
 
 
 class Flow(Solve):
-    """Its own operands are (y0, t0, times). `rates(t, y, *captured)` is the right side."""
+    """The states at some times. `rates(t, y, *captured)` is the right side.
+
+    Its own operands are y0, t0, the times, and whatever else steers the solver but has no slope.
+    """
+
+    system: System
 
     def __init__(self, name: str, rates: Callback) -> None:
-        super().__init__(name, own=3)
+        super().__init__(name, _OWN)
         self.rates = rates
 
     def start(self, y0: Array, t0: Array, *captured: Array) -> Array:
         """The state at t0, for numbers or nodes."""
         return y0
 
+    def scales(self, operands: Numbers) -> np.ndarray:
+        """For each copy of the system's state, by how much smaller it is expected to be."""
+        return np.ones(1)
+
     def shares(
         self, g: Array, out: Array, own: Numbers, captured: Numbers, wanted: Wanted
     ) -> list[Array | None]:
         operands, times = [*own, *captured], own[2]
-        inner = (*wanted[:2], False, *wanted[3:])
+        inner = (*wanted[:2], False, False, *wanted[_OWN:])
         found: list[Array | None] = [None] * len(operands)
+        if not out.size:
+            return found
         if any(np.size(x) for x, chosen in zip(operands, inner, strict=True) if chosen):
             count, size = out.shape
-            slopes = self.derived(inner, Sensitivities)(*operands)[:, size:].reshape(
-                count, -1, size
-            )
-            flat = g.reshape(*batch_of(g, out), -1)
-            found = by_operand(flat @ slopes.mT.reshape(count * size, -1), operands, inner)
+            slopes = self.derived(inner, Sensitivities)(*operands)[:, size:]
+            slopes = slopes.reshape(count, -1, size).mT.reshape(count * size, -1)
+            found = by_operand(g.reshape(*batch_of(g, out), -1) @ slopes, operands, inner)
         if wanted[2]:
             speeds = [self.rates.on_nodes(t, y, *captured) for t, y in zip(times, out, strict=True)]
             found[2] = np.sum(g * np.stack(speeds), -1)
@@ -74,71 +82,65 @@ class Flow(Solve):
 
 
 class System(Flow):
-    """The user's ODE, solved as they asked."""
+    """The user's ODE, solved as they asked. An outcome's `details` are the times of its calls."""
 
-    def __init__(
-        self, name: str, rates: Callback, integrator: Integrator, settings: Settings
-    ) -> None:
+    def __init__(self, name: str, rates: UsersCallback, settings: Settings) -> None:
         super().__init__(name, rates)
-        self.integrator, self.settings = integrator, settings
-        self.slopes = Callback(jacobian(rates.on_nodes, 1, check=False), source=rates)
+        self.system, self.settings, self.captures = self, settings, rates.captures
+        self.slopes = Derived(self._jacobian, rates)
+        self.timetable = Switches(rates, [0])
 
-    def run(self, own: Numbers, captured: Numbers) -> Outcome:
-        rates, (y0, t0, times) = self.rates.at, own
-        rates([t0, y0, *captured])  # a span of no length would never show what it captures
-        outcome = self.integrator(lambda t, y: rates([t, y, *captured]), y0, t0, times, captured)
-        if not np.isfinite(outcome.solution).all():
-            raise failure(self.name, "the solution is not finite")
-        return outcome
+    def _jacobian(self, *inputs: Array) -> Array:
+        return jacobian(self.rates.on_nodes, 1, check=False)(*inputs)
 
-    def visited(self, own: Numbers, captured: Numbers) -> list[float]:
-        """The times at which the solver looks at the right side."""
-        times: list[float] = []
 
-        def rates(t: Array, y: Array) -> Array:
-            times.append(float(t))
-            return self.rates(t, y, *captured)
+def noting_times(rates: Callback, captured: Numbers) -> tuple[Field, list[float]]:
+    """The right side as SciPy calls it, and a list that gets the time of each call."""
+    times: list[float] = []
+    note, at = times.append, rates.at
 
-        self.integrator(rates, own[0], own[1], own[2], captured)
-        return times
+    def field(t: Array, y: Array) -> Array:
+        note(t)
+        return at([t, y, *captured])
+
+    return field, times
 
 
 class Sensitivities(Flow):
     """Its state is that of `parent`, then that state's slope by each element that is `wanted`."""
 
     def __init__(self, parent: Flow, wanted: Wanted) -> None:
-        super().__init__(parent.name, Callback(self._rates, source=parent.rates))
-        self.parent, self.wanted = parent, wanted
-        self.system: System = parent if isinstance(parent, System) else vars(parent)["system"]
-        self._start = Callback(self._initial_state, source=parent.rates)
+        super().__init__(parent.name, Derived(self._rates, parent.rates, wanted))
+        self.parent, self.wanted, self.system = parent, wanted, parent.system
+        self._start = Derived(self._initial_state, parent.rates, wanted)
+        self._parameters = [i for i, chosen in enumerate(wanted[_OWN:]) if chosen]
+        self._switches = Switches(parent.rates, [1, *(i + 2 for i in self._parameters)])
         self._columns = 0
 
     def start(self, y0: Array, t0: Array, *captured: Array) -> Array:
         return self._start.on_nodes(y0, t0, *captured)
 
+    def scales(self, operands: Numbers) -> np.ndarray:
+        own = [1.0, *magnitudes(operands, self.wanted)]
+        return np.outer(own, self.parent.scales(operands)).ravel()
+
     def _initial_state(self, *operands: Array) -> Array:
-        wanted = (*self.wanted[:2], *self.wanted[3:])
+        wanted = (*self.wanted[:2], *self.wanted[_OWN:])
 
         def moved(steps: Array) -> Array:
-            y0, t0, *captured = shifted(operands, wanted, steps)
-            return self.parent.start(y0, t0, *captured)
+            return self.parent.start(*shifted(operands, wanted, steps))
 
-        slopes, state = (
-            jacobian(moved, check=False)(np.zeros(self._columns)).T,
-            self.parent.start(*operands),
-        )
+        state = self.parent.start(*operands)
+        slopes = jacobian(moved, check=False)(np.zeros(self._columns)).T
         if wanted[1]:  # to start later is to be behind by the speed
             column = np.arange(self._columns) == wanted[0] * operands[0].size
-            slopes = slopes - np.outer(
-                column, self.parent.rates.on_nodes(operands[1], state, *operands[2:])
-            )
+            speed = self.parent.rates.on_nodes(operands[1], state, *operands[2:])
+            slopes = slopes - np.outer(column, speed)
         return np.concatenate([state, slopes.ravel()])
 
     def _rates(self, t: Array, state: Array, *captured: Array) -> Array:
-        rows, wanted = state.reshape(1 + self._columns, -1), self.wanted[3:]
-        own = self._columns - sum(
-            np.size(x) for x, chosen in zip(captured, wanted, strict=True) if chosen
-        )
+        rows, wanted = state.reshape(1 + self._columns, -1), self.wanted[_OWN:]
+        own = self._columns - sum(np.size(captured[i]) for i in self._parameters)
 
         def moved(steps: Array) -> Array:
             y = rows[0] + steps @ rows[1:]
@@ -147,19 +149,26 @@ class Sensitivities(Flow):
         slopes = jacobian(moved, check=False)(np.zeros(self._columns)).T
         return np.concatenate([self.parent.rates.on_nodes(t, rows[0], *captured), slopes.ravel()])
 
-    def _scales(self, operands: Numbers) -> np.ndarray:
-        """For each copy of the system's state, by how much smaller it is expected to be."""
-        inner = self.parent._scales(operands) if isinstance(self.parent, Sensitivities) else [1.0]
-        return np.outer([1.0, *magnitudes(operands, self.wanted)], inner).ravel()
-
     def run(self, own: Numbers, captured: Numbers) -> Outcome:
-        (y0, t0, times), settings = own, self.system.settings
-        solution, scales = (
-            self.system.outcome(own + captured).solution,
-            self._scales(own + captured),
-        )
+        (y0, t0, times, _), outcome = own, self.system.outcome(own + captured)
         self._columns = len(magnitudes(own + captured, self.wanted))
-        band = settings.band or (y0.size - 1, y0.size - 1)
+        problem = self._problem(own, captured, outcome.solution)
+        critical, switching = [], []
+        if self.system.rates.depends_on(0):
+            critical = _accepted(outcome.details)
+            points = ([t, y0] for t in np.unique([t0, *times, *critical]))
+            switching = [flip.after[0] for flip in self.system.timetable.flips(points, captured)]
+        # More times than were asked for, to learn how large the states become.
+        wider = np.concatenate([times, np.linspace(t0, times[np.argmax(abs(times - t0))], 17)])
+        stops = [*critical, *_just_past(switching, t0)]
+        found = self._across_switches(problem, wider, stops, captured)
+        self._check_agreement(found[:, : y0.size], outcome.solution, times, switching, critical)
+        return Outcome(found[: len(times)])
+
+    def _problem(self, own: Numbers, captured: Numbers, solution: np.ndarray) -> Problem:
+        (y0, t0, times, _), settings = own, self.system.settings
+        scales, (below, above) = self.scales(own + captured), settings.band
+        band = (y0.size - 1,) * 2 if below is None and above is None else (below or 0, above or 0)
         _check_size(self.name, y0.size, len(scales), max(2 * sum(band) + 1, len(times)))
 
         asked = max(float(np.min(settings.rtol)), _TIGHTEST)
@@ -167,104 +176,104 @@ class Sensitivities(Flow):
         atol = np.broadcast_to(settings.atol, y0.shape) * (rtol / asked)
         # A slope may be 0 through cancellation, and then its rounding errors must not count.
         floor = np.maximum(atol, 1e-3 * rtol * np.max(abs(solution), 0, initial=1e-100))
-        tolerances = rtol, np.concatenate([atol, np.ravel(floor / scales[1:, None])])
-        rates, slopes, start = self.rates.at, self.system.slopes, self._start(y0, t0, *captured)
+        rates = self.rates.at
+        return Problem(
+            f"The derivative of {self.name}",
+            lambda t, state: rates([t, state, *captured]),
+            lambda t, state: self.system.slopes(t, state[: y0.size], *captured),
+            (band[0], band[1]),
+            self._start(y0, t0, *captured),
+            float(t0),
+            settings.max_step,
+            rtol,
+            np.concatenate([atol, np.ravel(floor / scales[1:, None])]),
+        )
 
-        def solve(field: Field, critical: list[float]) -> np.ndarray:
-            def blocks(t: Array, state: Array) -> Array:
-                return np.tile(_banded(slopes(t, state[: y0.size], *captured), band), len(scales))
-
-            span = float(t0), times, [*settings.critical, *critical], settings.max_step
-            return _lsoda(self.name, field, blocks, band, start, *span, tolerances)
-
-        critical: list[float] = []
-        found = solve(lambda t, state: rates([t, state, *captured]), critical)
-        error = abs(found[:, : y0.size] - solution)
-        if np.any(error > 1e-3 * np.max(abs(solution), 0) + 100 * np.asarray(settings.atol)):
-            critical = self.system.visited(own, captured)  # one of the two stepped over a pulse
-            found = solve(lambda t, state: rates([t, state, *captured]), critical)
-        self._refuse_jumps(lambda field: solve(field, critical), captured)
-        return Outcome(found)
-
-    def _refuse_jumps(self, solve: Callable[[Field], object], captured: Numbers) -> None:
-        moving = [1, *(i + 2 for i, chosen in enumerate(self.wanted[3:]) if chosen)]
-        switches = Switches(self.parent.rates, moving)
-        if not switches.exist():
-            return
-        points = []
+    def _across_switches(
+        self, problem: Problem, times: Array, critical: list[float], captured: Numbers
+    ) -> np.ndarray:
+        """Solve, refuse a jump that moves, and solve again if a step passed a whole window."""
+        if not self._switches.exist():
+            return integrate(problem, times, critical)
+        size, points, rates = problem.start.size // (1 + self._columns), [], []
 
         def noted(t: Array, state: Array) -> Array:
-            points.append([t, state[: len(state) // (1 + self._columns)].copy()])
-            return self.rates(t, state, *captured)
+            found = problem.rates(t, state)
+            points.append([t, state[:size].copy()])
+            rates.append(found[:size].copy())
+            return found
 
-        solve(noted)
-        switches.refuse_jumps(sorted(points, key=lambda point: float(point[0])), captured, "t")
+        try:
+            found = integrate(problem._replace(rates=noted), times, critical)
+        finally:  # a jump is the better explanation of a failure
+            points.sort(key=lambda point: point[0])
+            flips = self._switches.flips(points, captured)
+            self._refuse_jumps(flips, points, largest(rates), captured)
+        switching = [flip.after[0] for flip in flips]
+        if _skipped(switching, [point[0] for point in points]):
+            return integrate(problem, times, [*critical, *_just_past(switching, problem.t0)])
+        return found
+
+    def _refuse_jumps(
+        self, flips: list[Flip], points: list[Numbers], scale: Array, captured: Numbers
+    ) -> None:
+        sizes = {1: largest([y for _, y in points])} if flips else {}
+        sizes |= {i + 2: captured[i] for i in self._parameters}
+        for point in (side for flip in flips for side in flip):
+            if jumps(self.parent.rates, [*point, *captured], sizes, scale):
+                raise moving_jump("t", point[0], _SPLIT)
+
+    def _check_agreement(
+        self, found: Array, solution: Array, times: Array, switching: list[float], steps: Array
+    ) -> None:
+        """Raise if SciPy's solution is too far from this one for the slopes to be its own."""
+        rtol, atol = np.max(self.system.settings.rtol), np.asarray(self.system.settings.atol)
+        skipped = _skipped(switching, steps)
+        relative = max(1e-5, 10 * rtol) if skipped else max(1e-3, 300 * rtol)
+        wrong = abs(found[: len(times)] - solution) > relative * largest(found) + 1000 * atol
+        if not wrong.any():
+            return
+        row, column = np.argwhere(wrong)[0]
+        remedy = "Tighten rtol and atol, or limit the step with max_step (odeint's hmax)"
+        if skipped:
+            low, high = skipped[0]
+            remedy = (
+                f"It stepped over the window from t = {low:.6g} to {high:.6g}. Pass a max_step "
+                "(odeint's hmax) that is shorter than any window, or split the solve there"
+            )
+        raise failure(
+            self.name,
+            f"at t = {times[row]:.6g} it gave y[{column}] = {solution[row, column]:.6g}, where a "
+            f"more accurate solve gives {found[row, column]:.6g}. {remedy}",
+        )
+
+
+def _accepted(times: Sequence[float]) -> list[float]:
+    """Those of a solver's calls from which it never went back."""
+    sign = 1.0 if len(times) == 0 or times[-1] >= times[0] else -1.0
+    onward = sign * np.array(times)
+    return list(sign * np.unique(np.minimum.accumulate(onward[::-1])))
+
+
+def _just_past(switching: Sequence[float], t0: float) -> list[float]:
+    """Times inside each window, since a step that should end at its edge ends a rounding short."""
+    return [t + np.copysign(1e-11 * max(abs(t), abs(t0)), t - t0) for t in switching]
+
+
+def _skipped(switching: Sequence[float], steps: Sequence[float]) -> list[tuple[float, float]]:
+    """The windows between switching times in which there is no step."""
+    if len(switching) < 2:
+        return []
+    before = np.searchsorted(np.sort(steps), switching)
+    is_empty = (np.diff(before) == 0) & (np.diff(switching) > 1e-12 * np.abs(switching[1:]))
+    return [(switching[i], switching[i + 1]) for i in np.flatnonzero(is_empty)]
 
 
 def _check_size(name: str, states: int, copies: int, width: int) -> None:
-    if states * copies * width > MAX_BAND:
+    if states * copies * width > MAX_ELEMENTS:
         raise ValueError(
             f"This derivative of {name} solves {copies:,} copies of {states:,} equations, one for "
             f"each number that varies. That needs {states * copies * width:,} elements, past the "
-            f"limit of {MAX_BAND:,}. Pass the few parameters themselves, and build any large array "
-            "from them inside the callback; or write the time steps as a loop."
+            f"limit of {MAX_ELEMENTS:,}. Pass the few parameters themselves, and build any large "
+            "array from them inside the callback; or write the time steps as a loop."
         )
-
-
-def _banded(matrix: np.ndarray, band: tuple[int, int]) -> np.ndarray:
-    """The diagonals as rows, as LSODA takes them."""
-    size = len(matrix)
-    rows = np.arange(size) + np.arange(-band[1], band[0] + 1)[:, None]
-    entries = matrix[np.clip(rows, 0, size - 1), np.arange(size)]
-    return np.where((rows >= 0) & (rows < size) & np.isfinite(entries), entries, 0.0)
-
-
-def _lsoda(
-    name: str,
-    rates: Field,
-    blocks: Field,
-    band: tuple[int, int],
-    start: Array,
-    t0: float,
-    times: Array,
-    critical: list[float],
-    max_step: float,
-    tolerances: tuple[float, np.ndarray],
-) -> np.ndarray:
-    """The states at `times`. No step passes a `critical` time, nor the end."""
-    sign = 1.0 if times[-1] >= t0 else -1.0  # odeint honours critical times only going forward
-    first, last = sign * t0, sign * times[-1]
-    stops = np.unique([last, *(sign * t for t in critical if first < sign * t < last)])
-    grid = np.unique(np.concatenate([[first], sign * times, stops]))
-    grid = grid[np.diff(grid, prepend=-np.inf) > 1e-14 * abs(grid)]  # LSODA cannot step so little
-    if len(grid) == 1:
-        return np.tile(start, (len(times), 1))
-
-    def forward(field: Field) -> Field:
-        return field if sign > 0 else lambda s, state: -field(-s, state)
-
-    with warnings.catch_warnings(action="ignore", category=scipy.integrate.ODEintWarning):
-        found, report = scipy.integrate.odeint(
-            forward(rates),
-            start,
-            grid,
-            Dfun=forward(blocks),
-            full_output=True,
-            ml=band[0],
-            mu=band[1],
-            rtol=tolerances[0],
-            atol=tolerances[1],
-            tcrit=np.unique(grid[np.searchsorted(grid, stops, "right") - 1]),
-            hmax=max_step,
-            mxstep=_MOST_STEPS,
-            tfirst=True,
-        )
-    if not succeeded(report) or not np.isfinite(found).all():
-        reason = "the right side's slope is not finite" if succeeded(report) else report["message"]
-        raise failure(f"The derivative of {name}", reason)
-    return found[np.searchsorted(grid, sign * times, "right") - 1]
-
-
-def succeeded(report: dict[str, object]) -> bool:
-    """From odeint's `full_output`, which says so only in words."""
-    return str(report["message"]).startswith(("Integration successful", "Nothing was done"))

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,16 +16,24 @@ from ...core.support.messages import NoSolution
 from ...core.support.modes import current, excuse
 from ...core.support.operands import holds_nodes
 from ...core.support.saved_values import held
-from ...mirroring import Function, dressed, replaces, sees_node, stand_in_for
+from ...mirroring import (
+    Function,
+    NodeReturned,
+    dressed,
+    replaces,
+    sees_node,
+    stand_in_for,
+    watching,
+)
 from ...tracing.trees import flatten, unflatten
 from .branches import Numbers
-from .callbacks import NEEDS_PLAIN_NUMBERS, Captures, equal
+from .captures import NEEDS_PLAIN_NUMBERS, Captures, equal
 
 Wanted = tuple[bool, ...]
 
 
-class _NodeSeen(Exception):
-    """A callback returned a node to SciPy."""
+# The first operand's numbers, with the second's derivative.
+with_slope_of = Primitive("with_slope_of", lambda x, y: x, (None, lambda g, out, x, y: g))
 
 
 def solver(name: str) -> Callable[[Function], Function]:
@@ -36,43 +42,26 @@ def solver(name: str) -> Callable[[Function], Function]:
     def decorate(version: Function) -> Function:
         original, on_nodes = pkgutil.resolve_name(name), replaces(name, always=True)(version)
 
-        def plain(*args: object, **options: object) -> object:
-            return original(*map(_watched, args), **{k: _watched(x) for k, x in options.items()})
+        plain = watching(original)
 
         def call(*args: object, **options: object) -> object:
             excuse()  # ours is the derivative of the exact solution
             if sees_node(args, options):
                 return on_nodes(*args, **options)
             if current().transform is None and not _reaches_node([args, options]):
-                with contextlib.suppress(_NodeSeen):
+                with contextlib.suppress(NodeReturned):
                     return plain(*args, **options)
                 return on_nodes(*args, **options)
             try:
                 return on_nodes(*args, **options)
             except NEEDS_PLAIN_NUMBERS:  # a callback or option that takes no node may meet none
-                with contextlib.suppress(_NodeSeen):
+                with contextlib.suppress(NodeReturned):
                     return plain(*args, **options)
                 raise
 
         return stand_in_for(name, dressed(call, name, original))
 
     return decorate
-
-
-def _watched(x: Any) -> object:
-    if type(x) is list and x and all(map(callable, x)):  # events
-        return list(map(_watched, x))
-    if not callable(x) or isinstance(x, type):
-        return x
-
-    @functools.wraps(x)
-    def callback(*args: object, **options: object) -> object:
-        result = x(*args, **options)
-        if not isinstance(result, float) and holds_nodes(result):
-            raise _NodeSeen
-        return result
-
-    return callback
 
 
 def _reaches_node(x: Any, depth: int = 5) -> bool:
@@ -93,18 +82,17 @@ def _reaches_node(x: Any, depth: int = 5) -> bool:
 
 
 class Outcome(NamedTuple):
-    """A solution, and whatever else SciPy said about it."""
+    """A solution; what SciPy said about it, for the user; and what its derivative needs to know."""
 
     solution: Array
     report: Any = None
-
-
-# The outcome that `Solve.__call__` has found already, while its node is being made.
-_found: ContextVar[Outcome | None] = ContextVar("autograd_lite_found", default=None)
+    details: Any = None
 
 
 class Solve(ABC):
     """A solve as an operation. Its operands are its `own`, then those that callbacks capture."""
+
+    captures = Captures()  # one that was derived from another has none of its own
 
     def __init__(self, name: str, own: int) -> None:
         self.name, self.own = name, own
@@ -122,35 +110,35 @@ class Solve(ABC):
     ) -> list[Array | None]:
         """The rule, for the operands that are `wanted`."""
 
-    def first(self, captures: Captures, *own: Array) -> Outcome:
+    def first(self, *own: Array) -> Outcome:
         """Solve for the user, finding out on the way what the callbacks capture."""
-        numbers = list(map(held, own))
+        numbers, captures = list(map(held, own)), self.captures
         outcome = self.run(numbers, captures.numbers)
-        captures.close()
+        self.operands, trace = (*own, *captures.nodes), current().trace
+        captures.close(self.operands)
         self._latest = numbers + captures.numbers, outcome
-        operands, trace = (*own, *captures.nodes), current().trace
-        if trace is None or not holds_nodes(operands):
-            return Outcome(self(*operands), outcome.report)
-        if any(callback.fleeting for callback in captures.callbacks):
-            trace.give_up(
-                f"a callback of {self.name} needs plain numbers. Import math and SciPy from "
-                "autograd_lite, and leave out float(t)"
-            )
-        return Outcome(self(*operands), self._traced_report(outcome.report, operands))
+        if trace is None or not holds_nodes(self.operands):
+            return outcome._replace(solution=self(*self.operands))
+        for callback in captures.callbacks:
+            if callback.changes:
+                trace.give_up(f"a callback of {self.name} is not pure: {callback.changes}")
+            elif callback.fleeting:
+                trace.give_up(
+                    f"a callback of {self.name} needs plain numbers. Import math and SciPy from "
+                    "autograd_lite, and leave out float(t)"
+                )
+        return Outcome(self(*self.operands), self._traced_report(outcome.report), outcome.details)
 
     def __call__(self, *operands: Array) -> Array:
-        token = _found.set(self.outcome(list(map(held, operands))))
-        try:
-            return self._primitive(*operands)
-        finally:
-            _found.reset(token)
+        return self._primitive(*operands)
 
-    def outcome(self, numbers: Numbers) -> Outcome:
-        """That of the latest solve, if it was for these numbers."""
+    def outcome(self, numbers: Sequence[Array]) -> Outcome:
+        """What a solve gives for these numbers. The latest is kept, since several steps read it."""
         latest = self._latest
-        if latest and all(map(equal, numbers, latest[0])):
-            return latest[1]
-        return self._solve(numbers)
+        if not (latest and all(map(equal, numbers, latest[0]))):
+            kept = [np.array(x) if isinstance(x, np.ndarray) else x for x in numbers]
+            latest = self._latest = kept, self.run(kept[: self.own], kept[self.own :])
+        return latest[1]
 
     def derived(self, wanted: Wanted, make: Callable[[Any, Wanted], Solve]) -> Solve:
         """The solve whose solution holds this one's derivatives by the `wanted` operands."""
@@ -158,31 +146,26 @@ class Solve(ABC):
             self._derived[wanted] = make(self, wanted)
         return self._derived[wanted]
 
-    def _solve(self, numbers: Sequence[Array]) -> Outcome:
-        kept = [np.array(x) if isinstance(x, np.ndarray) else x for x in numbers]
-        outcome = self.run(kept[: self.own], kept[self.own :])
-        self._latest = kept, outcome
-        return outcome
-
     def _forward(self, *numbers: Array) -> Array:
-        return np.array((_found.get() or self._solve(numbers)).solution)[()]
+        return np.array(self.outcome(numbers).solution)[()]
 
     def _rule(
         self, g: Array, out: Array, *operands: Array, wanted: list[bool]
     ) -> list[Array | None]:
+        self.captures.repeat_calls()
         own, captured = list(operands[: self.own]), list(operands[self.own :])
         return self.shares(g, out, own, captured, tuple(wanted))
 
-    def _traced_report(self, report: object, operands: Sequence[Array]) -> object:
+    def _traced_report(self, report: object) -> object:
         """Counts and error estimates differ from run to run, so in a program each is a step."""
 
         def field(*numbers: Array, position: int) -> Array:
-            return np.array(flatten(self.outcome(list(numbers)).report)[0][position])[()]
+            return np.array(flatten(self.outcome(numbers).report)[0][position])[()]
 
         read, (leaves, structure) = Primitive("report", field, query=True), flatten(report)
         numeric = (int, float, np.ndarray, np.number, np.bool_)
         fields = [
-            read(*operands, position=i) if isinstance(x, numeric) and np.size(x) else x
+            read(*self.operands, position=i) if isinstance(x, numeric) and np.size(x) else x
             for i, x in enumerate(leaves)
         ]
         return unflatten(structure, fields)

@@ -1,74 +1,88 @@
-"""`quad`. An integral's derivative is the integral of a derivative, and terms for its limits."""
+"""An integral as an operation. Its derivative is the integral of a derivative, and terms for its
+limits.
+
+That integral starts from the subdivision that the value needed, and is split again wherever the
+integrand has a kink or a narrow feature.
+"""
 
 from __future__ import annotations
 
 import functools
-import warnings
-from collections.abc import Sequence
-from typing import Any
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.integrate
 
 from ...core.support.hints import Array
-from ...core.support.operands import holds_nodes
 from ...core.support.registry import unsupported
-from ...mirroring import Function
 from ...ops.declaring import batch_of
+from ...tracing.tape import Stale
 from ...transforms.jacobians import jacobian
-from .._arguments import doubles, settings_of
 from .branches import Numbers
-from .callbacks import Callback, Captures
-from .jumps import Switches
-from .operation import (
-    Outcome,
-    Solve,
-    Wanted,
-    as_arguments,
-    by_operand,
-    failure,
-    magnitudes,
-    shifted,
-    solver,
-)
+from .callbacks import Callback, Derived
+from .captures import UsersCallback
+from .operation import Outcome, Solve, Wanted, by_operand, failure, magnitudes, shifted
+from .switches import Switches, jumps, largest, moving_jump, nudged
 
 _TOLERANCE = 1.49e-8  # SciPy's default
+_SPLIT = (
+    "Split the solve there: give quad that place in `points`, as a node if it is computed from "
+    "one. Give it any jumps that stand still too."
+)
 
 
-class _Integral(Solve):
-    """Its own operands are the two limits, and the points at which to split the interval."""
+class Mesh(NamedTuple):
+    """Where an integral's interval was divided, and where its integrand was evaluated."""
 
-    def __init__(self, integrand: Callback, options: dict[str, Any]) -> None:
+    edges: list[float]
+    points: list[float]
+
+
+class Integral(Solve):
+    """Its own operands are the two limits, and the points at which to split the interval.
+
+    Within `margin` of a limit, as a share of the interval, the integrand may be all rounding.
+    """
+
+    def __init__(self, integrand: Callback, options: dict[str, Any], margin: float) -> None:
         super().__init__("quad", own=3)
-        self.integrand, self.options = integrand, options
-
-    def integrate(self, f: Function, own: Numbers, name: str, **changes: float) -> tuple[Any, ...]:
-        """SciPy's `full_output`. It is no failure if rounding defeats a very tight tolerance."""
-        options = self.options | changes | ({"points": own[2]} if own[2].size else {})
-        found = scipy.integrate.quad(f, own[0], own[1], full_output=1, **options)
-        value, error = found[:2]
-        allowed = max(_TOLERANCE * abs(value), options.get("epsabs", _TOLERANCE))
-        if len(found) > 3 and not ("oundoff" in found[3] and error <= allowed):
-            raise failure(name, found[3])
-        if not np.isfinite(value):
-            raise failure(name, "the integrand is not finite")
-        return found
+        self.integrand, self.options, self.margin = integrand, options, margin
+        self.original = self
+        if isinstance(integrand, UsersCallback):
+            self.captures = integrand.captures
 
     def run(self, own: Numbers, captured: Numbers) -> Outcome:
-        if own[0] == own[1] and np.isfinite(own[0]):  # SciPy would never show what it captures
+        (a, b, given), points = own, []
+
+        def integrand(x: float) -> Array:
+            points.append(x)
+            return self.integrand.at([x, *captured])
+
+        if a == b and np.isfinite(a):  # SciPy would never show what it captures
             with np.errstate(all="ignore"):
-                self.integrand(own[0], *captured)
-        value, *report = self.integrate(lambda x: self.integrand(x, *captured), own, "quad")
-        return Outcome(value, report)
+                integrand(float(a))
+        options = self.options | ({"points": given} if given.size else {})
+        value, *report = scipy.integrate.quad(integrand, a, b, full_output=1, **options)
+        allowed = max(_TOLERANCE * abs(value), options.get("epsabs", _TOLERANCE))
+        # It is no failure if rounding defeats a very tight tolerance.
+        if len(report) > 2 and not ("oundoff" in report[2] and report[0] <= allowed):
+            raise failure("quad", report[2])
+        if not np.isfinite(value):
+            raise failure("quad", "the integrand is not finite")
+        edges = [] if options.get("weight") else _subdivision(report[1], *sorted([a, b]))
+        return Outcome(value, report, Mesh([*given, *edges], points))
 
     def shares(
         self, g: Array, out: Array, own: Numbers, captured: Numbers, wanted: Wanted
     ) -> list[Array | None]:
-        flat, inner = np.reshape(g, (*batch_of(g, out), -1)), wanted[3:]
+        flat, inner, size = np.reshape(g, (*batch_of(g, out), -1)), wanted[3:], np.size(out)
         found: list[Array | None] = [None] * len(wanted)
         if any(np.size(x) for x, chosen in zip(captured, inner, strict=True) if chosen):
-            slopes = self.derived(inner, _Slopes)(*own, *captured)
-            found[3:] = by_operand(flat @ slopes.reshape(np.size(out), -1), captured, inner)
+            slopes = self.derived(inner, _Slopes)(*own, *captured)[size:]
+            found[3:] = by_operand(flat @ slopes.reshape(size, -1), captured, inner)
         for i, sign in enumerate((-1.0, 1.0)):
             if wanted[i] and self.options.get("weight"):
                 raise unsupported("scipy.integrate.quad with a `weight`, by its limits,")
@@ -77,105 +91,163 @@ class _Integral(Solve):
         return found
 
 
-class _Slopes(_Integral):
-    """A vector: the slope of each element of `parent` by each captured element that is `wanted`."""
+def _subdivision(report: dict[str, Any], low: float, high: float) -> list[float]:
+    """QUADPACK's edges. It maps an infinite range onto t in (0, 1], at the distance 1 / t - 1."""
+    edges = report["blist"][: report["last"]]
+    if np.isfinite([low, high]).all():
+        return list(edges)
+    distances = 1 / edges - 1
+    if np.isinf([low, high]).all():
+        return [*distances, *-distances]
+    return list(low + distances if np.isfinite(low) else high - distances)
 
-    def __init__(self, parent: _Integral, wanted: Wanted) -> None:
-        def slopes(x: Array, *captured: Array) -> Array:
-            count = sum(np.size(y) for y, chosen in zip(captured, wanted, strict=True) if chosen)
-            moved = jacobian(
-                lambda steps: parent.integrand.on_nodes(x, *shifted(captured, wanted, steps)),
-                check=False,
-            )
-            return moved(np.zeros(count)).ravel()
 
-        super().__init__(Callback(slopes, source=parent.integrand), parent.options)
-        self.parent, self.wanted = parent, wanted
+class _Slopes(Integral):
+    """A vector: `parent`, then its elements' slopes by each captured element that is `wanted`."""
 
+    def __init__(self, parent: Integral, wanted: Wanted) -> None:
+        super().__init__(
+            Derived(self._slopes, parent.integrand, wanted), parent.options, parent.margin
+        )
+        self.parent, self.wanted, self.original = parent, wanted, parent.original
+        self._switches = Switches(self.integrand, [0])
+
+    def _slopes(self, x: Array, *captured: Array) -> Array:
+        def moved(steps: Array) -> Array:
+            return self.parent.integrand.on_nodes(x, *shifted(captured, self.wanted, steps))
+
+        count = sum(np.size(y) for y, chosen in zip(captured, self.wanted, strict=True) if chosen)
+        slopes = jacobian(moved, check=False)(np.zeros(count))
+        return np.hstack([np.ravel(self.parent.integrand.on_nodes(x, *captured)), slopes.ravel()])
+
+    @np.errstate(all="ignore")
     def run(self, own: Numbers, captured: Numbers) -> Outcome:
-        seen: dict[float, Array] = {}  # the elements are integrated at much the same points
+        outcome, (low, high) = self.parent.outcome(own + captured), sorted(map(float, own[:2]))
+        sizes = {i + 1: x for i, x in enumerate(captured) if self.wanted[i]}
+        value, seen = np.ravel(outcome.solution), dict[float, list[float]]()
 
-        def element(i: int, x: float) -> Array:
-            if x not in seen:
-                seen[x] = self.integrand(np.array(x)[()], *captured)
-            return seen[x][i]
+        def integrand(x: float) -> list[float]:
+            if x not in seen:  # the elements are integrated at much the same points
+                seen[x] = self.integrand.at([x, *captured]).tolist()
+                if not math.isfinite(sum(seen[x])) and self._has_vanished([x, *captured], sizes):
+                    seen[x] = [0.0] * len(seen[x])
+            return seen[x]
 
+        edges = self._edges(integrand, outcome.details, own, captured, sizes) if low < high else []
         # A slope may be 0 through cancellation, so its tolerance comes from the integral itself.
-        size = abs(np.ravel(self.parent.outcome(own + captured).solution))
         epsabs, epsrel = (self.options.get(x, _TOLERANCE) for x in ("epsabs", "epsrel"))
+        size = abs(value)
         allowed = np.maximum(np.minimum(epsabs, _TOLERANCE * size), max(epsrel, 1e-12) * size)
-        allowed = np.outer(
-            np.where(size > 1e-6 * epsabs, allowed, max(epsabs, 1e-300)),
-            1 / magnitudes(captured, self.wanted),
-        )
-        limit, name = max(self.options.get("limit", 0), 200), "The derivative of quad"
+        allowed = np.where(size > 1e-6 * epsabs, allowed, max(epsabs, 1e-300))
+        tolerances = np.outer(allowed, 1 / magnitudes(captured, self.wanted)).ravel()
+        slopes = [
+            self._total(lambda x, i=i: integrand(x)[i], edges, tolerance)  # type: ignore[misc]
+            for i, tolerance in enumerate(tolerances, value.size)
+        ]
+        found = np.concatenate([value, np.multiply(slopes, 1 if own[0] < own[1] else -1)])
+        return Outcome(found, None, Mesh(edges, list(seen)))
+
+    def _has_vanished(self, inputs: Numbers, sizes: dict[int, Array]) -> bool:
+        """Whether the user's integrand is nothing here, as where a part of it overflows."""
         try:
-            found = [
-                self.integrate(functools.partial(element, i), own, name, epsabs=x, limit=limit)[0]
-                for i, x in enumerate(allowed.flat)
-            ]
-        finally:  # a jump is the better explanation of a failure
-            self._refuse_jumps(sorted(seen), own, captured)
-        return Outcome(np.array(found))
+            points = inputs, *nudged(inputs, sizes)
+            return all(abs(self.original.integrand.at(x)) < 1e-60 for x in points)
+        except Stale:
+            return False
 
-    def _refuse_jumps(self, points: list[float], own: Numbers, captured: Numbers) -> None:
-        moving = [i + 1 for i, chosen in enumerate(self.wanted) if chosen]
-        switches = Switches(self.parent.integrand, moving)
-        if points and switches.exist():
-            low, high = sorted(map(float, own[:2]))
-            ends = [
-                x + 1e-9 * (y - x)
-                for x, y in ((low, points[0]), (high, points[-1]))
-                if np.isfinite(x)
-            ]
-            switches.refuse_jumps([[x] for x in np.sort(points + ends)], captured, "x")
+    def _edges(
+        self,
+        integrand: Callable[[float], Array],
+        mesh: Mesh,
+        own: Numbers,
+        captured: Numbers,
+        sizes: dict[int, Array],
+    ) -> list[float]:
+        """Those of pieces on which the integrand is smooth. It refuses a jump that moves."""
+        low, high = sorted(map(float, own[:2]))
+        inside = sorted({x for x in mesh.points if low < x < high})
+        width = inside[-1] - inside[0]
+        gap = self.margin * (width if np.isfinite(high - low) else 1.0)
+        limits = [(x, x + step) for x, step in ((low, gap), (high, -gap)) if np.isfinite(x)]
+        ends = [[x] for _, x in limits]
+        flips = self._switches.flips(sorted([*ends, *([x] for x in inside)]), captured)
+        moving = [x for x in ends if self._switches.move([*x, *captured], sizes)]
+        if suspects := [*moving, *(side for flip in flips for side in flip)]:
+            parent = self.parent.integrand
+            scale = largest([parent(x, *captured) for x in inside[:: len(inside) // 20 + 1]])
+        for point in suspects:
+            if jumps(parent, [*point, *captured], sizes, scale):
+                raise moving_jump("x", point[0], _SPLIT)
+
+        features = [*own[2], *(float(flip.after[0]) for flip in flips), *(x for x, _ in limits)]
+        edges = _distinct([*features, *mesh.edges], low, high)
+        for a, b in itertools.pairwise(list(edges)):
+            for place, other in ((a, b), (b, a)):
+                if any(math.isclose(place, x, rel_tol=1e-12) for x in features):
+                    reach = other - place if np.isfinite(other) else np.copysign(width, other)
+                    edges += _rungs(integrand, place, reach, gap * (place in (low, high)))
+        return _distinct(edges, low, high)
+
+    def _total(self, f: Callable[[float], float], edges: list[float], tolerance: float) -> float:
+        """The integral over all the pieces. Rounding may make it less accurate than was asked."""
+        options = self.options | {"epsabs": tolerance / (len(edges) or 1), "full_output": 1}
+        options["limit"] = max(options.get("limit", 0), 200)
+        if str(options.get("weight")).startswith("alg") and edges:
+            edges = self._whole(f, edges)
+        total = 0.0
+        for a, b in itertools.pairwise(edges):
+            value, error, _, *said = _piece(f, a, b, options)
+            is_small = abs(value) + error < tolerance
+            is_close = error < 100 * max(tolerance, _TOLERANCE * abs(value))
+            if not np.isfinite(value):
+                raise failure("The derivative of quad", "the integrand's slope is not finite")
+            if said and not (is_small or (is_close and "divergent" not in said[0])):
+                raise failure(
+                    "The derivative of quad",
+                    f"{said[0]} If the integrand is infinite somewhere between {a:.6g} and "
+                    f"{b:.6g}, give that place in `points`, as a node if it moves",
+                )
+            total += value
+        return total
+
+    def _whole(self, f: Callable[[float], float], edges: list[float]) -> list[float]:
+        """An algebraic weight belongs to the whole interval, so that cannot be split."""
+        if len(edges) > 2:
+            raise unsupported("scipy.integrate.quad with an algebraic `weight` and a kink or edge")
+        return edges
 
 
-@solver("scipy.integrate.quad")
-def quad(
-    func: Function,
-    a: Array,
-    b: Array,
-    args: object = (),
-    full_output: bool = False,
-    points: Sequence[float] | None = None,
-    complex_func: bool = False,
-    **options: Any,
-) -> tuple[object, ...]:
-    if complex_func or holds_nodes(options.get("wvar")):
-        raise unsupported("scipy.integrate.quad with `complex_func`, or a node in `wvar`,")
-    captures = Captures()
-    integrand = Callback(lambda x: _number(func(x, *as_arguments(args))), captures, timed=True)
-    integral = _Integral(integrand, settings_of("quad", options))
-    value, report = integral.first(
-        captures, _number(a), _number(b), doubles(() if points is None else points)
-    )
-    if len(report) > 2 and not full_output:
-        warnings.warn(report[2], scipy.integrate.IntegrationWarning, stacklevel=5)
-    return value, *(report if full_output else report[:1])
+def _piece(f: Callable[[float], float], a: float, b: float, options: dict[str, Any]) -> Any:
+    quad = functools.partial(scipy.integrate.quad, **options)
+    if np.isfinite(b - a) or options.get("weight"):
+        return quad(f, a, b)
+    scale = max([1.0, *(abs(x) for x in (a, b) if np.isfinite(x))])  # a tail that starts far out
+    return quad(lambda x: scale * f(scale * x), a / scale, b / scale)
 
 
-def _number(x: object) -> Array:
-    array = doubles(x)
-    if array.size != 1:
-        raise ValueError(
-            f"quad needs single numbers as its limits and values, not shape {array.shape}."
-        )
-    return array.reshape(()) if array.ndim else array
+def _distinct(places: list[float], low: float, high: float) -> list[float]:
+    """The limits and the places between, in order. Of two that nearly meet, the first stays."""
+    kept = np.array([low, high])
+    for x in places:
+        if low < x < high and np.min(abs(kept - x)) > 1e-12 * abs(x):
+            kept = np.append(kept, x)
+    return sorted(kept.tolist())
 
 
-@solver("scipy.integrate.dblquad")
-def dblquad(
-    func: Function,
-    a: Array,
-    b: Array,
-    gfun: Any,
-    hfun: Any,
-    args: Sequence[object] = (),
-    **options: float,
-) -> tuple[object, ...]:
-    def inner(x: Array) -> object:
-        low, high = (f(x) if callable(f) else f for f in (gfun, hfun))
-        return quad(func, low, high, (x, *args), **options)[0]
+def _rungs(
+    f: Callable[[float], Array], place: float, reach: float, nearest: float
+) -> Iterator[float]:
+    """Edges that close in on a place, for as long as `f` has a feature that is narrower still.
 
-    return quad(inner, a, b, **options)
+    A smooth function changes 16 times less at each. One that never settles is singular, and is left
+    to QUADPACK's extrapolation.
+    """
+    distances = reach * 16.0 ** -np.arange(1, 12)
+    distances = distances[abs(distances) > max(nearest, 1e-13 * abs(place))]
+    if len(distances) < 4:
+        return
+    values = np.array([f(place + x) for x in (reach / 2, *distances)])
+    changes = abs(np.diff(values, axis=0))
+    is_steep = ~((changes[1:] <= changes[:-1] / 4) | (changes[1:] <= 1e-9 * largest(values)))
+    needed = np.flatnonzero((is_steep & ~is_steep[-2:].any(0)).any(1))
+    yield from place + distances[: np.max(needed + 2, initial=0)]

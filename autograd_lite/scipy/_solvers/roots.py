@@ -1,106 +1,206 @@
-"""A root as an operation. The implicit function theorem is its rule, at every order."""
+"""Solutions that an equation defines. The implicit function theorem is their rule, at every order.
+
+It is applied at the exact solution, which Newton's method finds from the solver's. So a derivative
+is as good at any tolerance, and a solution that is not isolated shows itself.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple
+from abc import abstractmethod
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.support.hints import Array
+from ...core.support.messages import NoSolution
 from ...ops.declaring import batch_of
 from ...ops.linalg.solving import solved
 from ...transforms.derivatives import vjp
 from ...transforms.jacobians import jacobian
 from ...transforms.recording import Recording
 from .branches import Numbers
-from .callbacks import Callback
+from .callbacks import Derived
+from .captures import Captures, UsersCallback
 from .operation import Outcome, Solve, Wanted, failure
 
 _ALWAYS_DENSE = 100  # unknowns; more are first tested for being independent of each other
+_MOST_STEPS = 8  # of Newton's method
+_WORST_CONDITION = 1e13
 
 
-class Attempt(NamedTuple):
-    """What one of SciPy's root finders came to."""
+class Implicit(Solve):
+    """Where `residual` is 0."""
 
-    root: Array
-    report: object
-    complaint: object = None  # its reason, if it did not converge
+    are_independent = False  # whether each equation is known to have one unknown
 
+    def __init__(self, name: str, own: int, captures: Captures) -> None:
+        super().__init__(name, own)
+        self.captures, self.exact = captures, _Exact(self)
 
-class Root(Solve):
-    """Where `residual` is 0. Its own operands start the search, and the root has no slope by them.
+    @abstractmethod
+    def residual(self, root: Array, *operands: Array) -> Array:
+        """A vector with an element for each unknown, for numbers or nodes."""
 
-    `search(starts, captured)` calls SciPy. The user allows the root an error of `tolerance`.
-    """
+    @abstractmethod
+    def refined(self, root: Array, operands: Numbers) -> Array:
+        """The exact solution beside the solver's. Raises if that has no derivative."""
 
-    def __init__(
-        self,
-        name: str,
-        residual: Callback,
-        search: Callable[[Numbers, Numbers], Attempt],
-        starts: int,
-        tolerance: float,
-    ) -> None:
-        super().__init__(name, own=starts)
-        self.residual, self.search, self.tolerance = residual, search, tolerance
-
-    def run(self, own: Numbers, captured: Numbers) -> Outcome:
-        root, report, complaint = self.search(own, captured)
-        root = np.asarray(root, float)[()]
-        left = self.residual(root, *captured)
-        if np.size(left) != root.size:
-            raise ValueError(
-                f"On nodes, {self.name} needs as many equations as unknowns, but got "
-                f"{np.size(left)} and {root.size}."
-            )
-        # A finder may stop at a pole, a jump or a minimum, or give up when it has arrived.
-        began = max(
-            np.max(abs(self.residual(x.reshape(root.shape)[()], *captured)))
-            for x in map(np.asarray, own)
-        )
-        if complaint is None and np.max(abs(left)) <= 1e-9 * began < np.inf:
-            return Outcome(root, report)
-        with np.errstate(all="ignore"):
-            step = np.max(abs(self._divided(np.ravel(left), root, captured, transposed=False)))
-        size = np.max(abs(root))
-        allowed = 1e-11 * size if complaint else 1e-4 * size + 10 * self.tolerance
-        at_pole = len(own) == 2 and np.max(abs(left)) > began > 0
-        if np.any(left) and (at_pole or not step <= allowed):
-            reason = f"it stopped where the function is {np.max(abs(left)):.3g}, which is no root"
-            raise failure(self.name, complaint or reason)
-        return Outcome(root, report)
-
-    def _divided(self, v: Array, root: Array, captured: Numbers, transposed: bool) -> Array:
-        """`v`, along its last axis, through the inverse of the residual's Jacobian."""
+    def slopes(self, root: Array, *operands: Array) -> Array:
+        """The residual's Jacobian; or its diagonal, if that is all."""
         size = np.size(root)
 
         def residual(x: Array) -> Array:
-            return np.ravel(self.residual.on_nodes(x, *captured))
+            return self.residual(x, *operands)
 
-        if size > _ALWAYS_DENSE:
+        if self.are_independent or not 1 < size <= _ALWAYS_DENSE:
             pullback, weights = vjp(residual, root)[1], 2.0 + np.sin(np.arange(size))
-            diagonal, weighted = (np.ravel(pullback(w)[0]) for w in (np.ones(size), weights))
+            diagonal = np.ravel(pullback(np.ones(size))[0])
+            if self.are_independent or size == 1:
+                return diagonal
+            weighted = np.ravel(pullback(weights)[0])
             if np.all(abs(weighted - weights * diagonal) <= 1e-13 * abs(weighted)):
-                return v / diagonal
-        matrix = np.reshape(jacobian(residual, check=False)(root), (size, size))
-        if size == 1:
-            return v / matrix[0]
-        return solved(matrix.mT if transposed else matrix, v[..., None], strict=False)[..., 0]
+                return diagonal
+        return np.reshape(jacobian(residual, check=False)(root), (size, size))
 
     def shares(
         self, g: Array, out: Array, own: Numbers, captured: Numbers, wanted: Wanted
     ) -> list[Array | None]:
-        found: list[Array | None] = [None] * len(wanted)
-        chosen = [i for i in range(len(captured)) if wanted[self.own + i]]
-        if chosen:
-            batch = batch_of(g, out)
-            weights = -self._divided(np.reshape(g, (*batch, -1)), out, captured, transposed=True)
-            run = Recording(
-                lambda *x: np.ravel(self.residual.on_nodes(out, *x)), captured, {}, chosen
+        if not np.size(out):
+            return [None] * len(wanted)
+        operands, batch = [*own, *captured], batch_of(g, out)
+        root, chosen = self.exact(*operands), [i for i, x in enumerate(wanted) if x]
+        weights = -_divided(np.reshape(g, (*batch, -1)), self.slopes(root, *operands).T)
+        run = Recording(lambda *x: self.residual(root, *x), operands, {}, chosen)
+        found = dict(zip(chosen, run.pull({run.outputs[0]: weights}, batch=batch), strict=True))
+        return [found.get(i) for i in range(len(wanted))]
+
+
+class _Exact(Solve):
+    def __init__(self, parent: Implicit) -> None:
+        super().__init__(parent.name, parent.own)
+        self.parent = parent
+
+    def run(self, own: Numbers, captured: Numbers) -> Outcome:
+        operands = own + captured
+        return Outcome(self.parent.refined(self.parent.outcome(operands).solution, operands))
+
+    def shares(
+        self, g: Array, out: Array, own: Numbers, captured: Numbers, wanted: Wanted
+    ) -> list[Array | None]:
+        return self.parent.shares(g, out, own, captured, wanted)
+
+
+def _divided(v: Array, slopes: Array) -> Array:
+    """`v`, along its last axis, through the inverse of a matrix or of a diagonal."""
+    return v / slopes if slopes.ndim == 1 else solved(slopes, v[..., None], strict=False)[..., 0]
+
+
+class Attempt(NamedTuple):
+    """What one of SciPy's searches came to."""
+
+    root: Array
+    report: Any
+    complaint: object = None  # its reason, if it did not converge
+    details: Any = None
+
+
+Search = Callable[[Numbers, Numbers], Attempt]  # from the own and captured numbers
+
+
+class Root(Implicit):
+    """Where `function` is 0. Its own operands start the search, and the root has no slope by them.
+
+    `tolerance` is the loosest that the user gave, whether relative or absolute.
+    """
+
+    trouble = (
+        "where it stopped there is no root, or no isolated one. The function has a pole, a jump or "
+        "a minimum there, or its slope is 0 or its Jacobian singular"
+    )
+
+    cost: Hashable = None  # for a minimum, what makes one number of the function's result
+
+    def __init__(
+        self, name: str, own: int, function: UsersCallback, search: Search, tolerance: float
+    ) -> None:
+        super().__init__(name, own, function.captures)
+        self.function, self.search, self.tolerance = function, search, tolerance
+        self._linearised = Derived(self._residual_and_slopes, function, (own, self.cost))
+
+    def residual(self, root: Array, *operands: Array) -> Array:
+        found = np.ravel(self.function.on_nodes(root, *operands[self.own :]))
+        if found.size != np.size(root):
+            raise ValueError(
+                f"On nodes, {self.name} needs as many equations as unknowns, but got "
+                f"{found.size} and {np.size(root)}."
             )
-            for i, share in zip(
-                chosen, run.pull({run.outputs[0]: weights}, batch=batch), strict=True
-            ):
-                found[self.own + i] = share
         return found
+
+    def run(self, own: Numbers, captured: Numbers) -> Outcome:
+        root, report, complaint, details = self.search(own, captured)
+        outcome = Outcome(np.asarray(root, float)[()], report, (complaint, details))
+        if not self.captures.open:
+            self.check(outcome, own + captured)
+        return outcome
+
+    def check(self, outcome: Outcome, operands: Numbers) -> None:
+        """Raise if the search gave up, unless it had arrived."""
+        if (complaint := outcome.details[0]) is None:
+            return
+        try:
+            distance = np.max(abs(self.refined(outcome.solution, operands) - outcome.solution))
+        except NoSolution:
+            distance = np.inf
+        if not distance <= 1e-6 * np.max(abs(outcome.solution), initial=1e-2):
+            raise failure(self.name, complaint)
+
+    def allowed(self, x: Array, operands: Numbers, margin: float) -> Array:
+        """The nearest point to `x` that the problem allows."""
+        return x
+
+    def is_regular(self, slopes: np.ndarray) -> bool:
+        """Whether a solution with this Jacobian is isolated, in whatever units."""
+        if slopes.ndim == 1 or not slopes.any(0).all() or not slopes.any(1).all():
+            return bool(slopes.all())
+        for axis in (1, 0):
+            slopes = slopes / np.max(abs(slopes), axis, keepdims=True)
+        return bool(np.linalg.cond(slopes) < _WORST_CONDITION)
+
+    @np.errstate(all="ignore")
+    def refined(self, root: Array, operands: Numbers) -> Array:
+        starts = np.hstack([np.ravel(x) for x in operands[: self.own]])
+        size = np.max(abs(np.append(root, starts[np.isfinite(starts)] / 100))) or 1.0
+        reach = (1e-2 + 10 * self.tolerance) * size + 10 * self.tolerance
+        x, last_step, last_volume = self.allowed(root, operands, 1e-4 * size), 0.0, np.nan
+        for turn in range(_MOST_STEPS):
+            left, slopes = self._at(x, operands)
+            if not (np.isfinite(slopes).all() and self.is_regular(slopes)):
+                break
+            step = np.reshape(_divided(left, slopes), np.shape(x))
+            volume = np.log(abs(slopes)) if slopes.ndim == 1 else np.linalg.slogdet(slopes)[1]
+            is_closing_in = np.max(abs(step)) <= max(last_step / 4, 1e-7 * size)
+            x = self.allowed(x - step, operands, 1e-13 * size)
+            if not np.max(abs(x - root)) <= reach:
+                break
+            if is_closing_in and np.all(abs(volume - last_volume) < 1e-3):
+                return x
+            last_step, last_volume = np.max(abs(step)), volume
+            if not left.any():
+                x = self._beside(x, operands, (-1) ** (turn // 2) * size)
+        raise failure(self.name, self.trouble)
+
+    def _beside(self, x: Array, operands: Numbers, size: float) -> Array:
+        """The nearest point at which rounding no longer makes the residual 0."""
+        for distance in size * np.geomspace(1e-15, 1e-7, 5):
+            point = self.allowed(x + distance, operands, 1e-6 * abs(size))
+            if self._at(point, operands)[0].any():
+                break
+        return point
+
+    def _at(self, x: Array, operands: Numbers) -> tuple[np.ndarray, np.ndarray]:
+        rows = self._linearised(x, *operands)
+        return rows[0], rows[1] if len(rows) == 2 else rows[1:]
+
+    def _residual_and_slopes(self, root: Array, *operands: Array) -> Array:
+        return np.vstack([self.residual(root, *operands), self.slopes(root, *operands)])

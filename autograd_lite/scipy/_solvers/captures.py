@@ -1,0 +1,243 @@
+"""The user's own callback: the nodes that it captures, and whether a tape can stand for it.
+
+Each trace is observed. If it changed nothing, it is compared with a plain run, and kept. If it
+changed something, the function runs at every call, as it would for SciPy. It then has a derivative
+only if its calls can all be repeated afterwards, and what it stored has none.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ...core.node import Call, Node
+from ...core.primitive import Primitive
+from ...core.support.hints import Array
+from ...core.support.messages import swallowed
+from ...core.support.modes import changed, current
+from ...core.support.reading import data_of
+from ...core.support.saved_values import held
+from ...tracing.agreement import agree
+from ...tracing.context import transforming
+from ...tracing.freezing import frozen
+from ...tracing.observer import Observer, Route
+from ...tracing.tape import Stale
+from ...tracing.tracer import Tracer
+from .branches import Numbers
+from .callbacks import Callback, Function, Run, as_result
+
+NEEDS_PLAIN_NUMBERS = (TypeError, ValueError, AttributeError, LookupError)  # or may, if it raises
+
+
+def without_slope(name: str, forward: Function, advice: str) -> Primitive:
+    """An operation that refuses to be differentiated."""
+
+    def refuse(*args: object, **options: object) -> None:
+        raise TypeError(advice)
+
+    return Primitive(name, forward, joint=refuse)
+
+
+_plain_time = without_slope(
+    "plain_time",
+    lambda t: 0.0,
+    "This derivative needs the callback's slope by its time or point, which it turns into a "
+    "plain number. Import math and SciPy from autograd_lite, and leave out float(t).",
+)
+_stored = without_slope(
+    "stored_by_callback",
+    lambda *operands: np.nan,
+    "The result uses a number that a solver's callback stored. That belongs to one of the "
+    "solver's trials, and has no derivative. Compute it from the solution, after the solve.",
+)
+
+
+class Captures:
+    """The nodes that a solve's callbacks have used so far. More may join while it is `open`.
+
+    A node made after the tick `since` is not captured: the steps that made it join the tape.
+    """
+
+    def __init__(self, since: int | None = None) -> None:
+        self.nodes: list[Any] = []
+        self.numbers: Numbers = []
+        self.callbacks: list[UsersCallback] = []
+        self.open, self.since = True, since
+
+    def add(self, used: Sequence[Node]) -> None:
+        """Take note of the nodes that a call used."""
+        known = set(self.nodes)
+        new = sorted((x for x in used if x not in known), key=lambda x: x._serial)
+        if new and not self.open:
+            raise _stale()
+        self.nodes += new
+        self.numbers += map(held, new)
+
+    def close(self, operands: Sequence[Array]) -> None:
+        """End the first solve, which depends on these operands."""
+        self.open = False
+        for callback in self.callbacks:
+            callback.close(operands)
+
+    def repeat_calls(self) -> None:
+        """Raise unless the callbacks that changed something give their results again."""
+        for callback in self.callbacks:
+            if callback.changes:
+                callback.repeat_calls()
+
+
+class UsersCallback(Callback):
+    """Takes the variables of `function`, then the numbers of `captures`.
+
+    With `timed`, it may need its first variable as a plain number: a time, or an integral's point.
+    """
+
+    def __init__(self, function: Function, captures: Captures, timed: bool = False) -> None:
+        super().__init__(function)
+        self.captures, self.timed = captures, timed
+        self.changes: str | None = None  # what it did that a tape would not do
+        self._plain_time = self._used_memory = self._confirmed = False
+        self._observer: Observer | None = None
+        self._calls: list[tuple[Numbers, Array]] = []  # the variables and results of its traces
+        self._given: list[Node] = []  # the variables that it may have stored
+        self._plain_routes: list[Route] = []
+        self._kinds: list[Function] = []  # the types in which SciPy passes its variables
+        captures.callbacks.append(self)
+
+    def close(self, operands: Sequence[Array]) -> None:
+        """The user's code now moves on. It may rebind its variables, or use what was stored."""
+        self.function, self._observer = frozen(self.function), None
+        for node in self._given:
+            older = tuple(x for x in operands if isinstance(x, Node) and x._serial < node._serial)
+            node._call = Call(_stored, older, list(map(held, older)), {}, node._numbers)
+        if self._used_memory and not self.changes:  # no snapshot sees a write of nodes
+            self.repeat_calls()
+
+    def repeat_calls(self) -> None:
+        """Trace it afresh, as a pure function, and raise unless each call gives what it gave."""
+        calls, self.paths, self._path = self._calls, [], None
+        self._confirmed, self.fleeting = True, False
+        if not all(_is_close(self.at([*x, *self.captures.numbers]), y) for x, y in calls):
+            self.paths, self._path = [], None
+            raise TypeError(
+                "A solver's callback gives other results when it is called again, so the solution "
+                f"has no derivative: {self.changes or 'it reads what it wrote into an array'}. "
+                "To switch between two behaviours, end the solve with an event and start another."
+            )
+        self.changes = None
+
+    def _trace(self, inputs: Numbers) -> Array:
+        captures, count = self.captures, len(inputs) - len(self.captures.nodes)
+        self._kinds = self._kinds or [_kind_of(x) for x in inputs[:count]]
+        variables = [kind(x) for kind, x in zip(self._kinds, inputs, strict=False)]
+        if not captures.open:
+            self._check_unchanged(inputs[count:])
+        try:
+            run = self._checked_run(variables)
+        except NEEDS_PLAIN_NUMBERS:
+            if self._plain_time or not self.timed:
+                raise
+            self._plain_time = True  # as `math.sin(t)` or a plain interp1d needs it
+            run = self._checked_run(variables)
+        since = captures.since or run.start
+        captures.add(run.captured(since))
+        self._take(run.branch(captures.nodes, since), run.lasts)
+        if captures.open:
+            self._calls.append((variables, np.array(run.numbers)))
+            self._path = self._path if run.lasts else None  # so that the next call runs too
+        return run.numbers
+
+    def _check_unchanged(self, numbers: Numbers) -> None:
+        """A path that the first solve missed can be traced only while all is as it was then."""
+        if not all(map(equal, numbers, map(data_of, self.captures.nodes))):
+            raise _stale()
+        if self._calls and not self._confirmed:
+            variables, result = self._calls[-1]
+            if not _is_close(self._run(variables, {}).numbers, result):
+                raise _stale()
+            self._confirmed = True
+
+    def _checked_run(self, variables: Numbers) -> Run:
+        """A trace, which does what a plain run does."""
+        observer, route = self._observing(), Route()
+        watched = observer.catches, observer.sets_errors
+        run = self._run(variables, route)
+        if changes := observer.impurity() or (observer.reports and "it prints or logs"):
+            self._observer = None
+            if self.captures.open:  # the paths so far may be for a state that is gone
+                self.changes, self.paths, run.lasts = changes.partition(". ")[0], [], False
+                self._given += run.inputs
+            return run
+        same_way = route in self._plain_routes or self._goes_as_plain(variables, run, route)
+        if run.used_memory or watched != (observer.catches, observer.sets_errors):
+            self._given += run.inputs
+            run = self._run(variables, route)  # with guards for its handlers, and the last to write
+            self._given += run.inputs
+        self._used_memory |= run.used_memory
+        run.lasts &= same_way
+        return run
+
+    def _observing(self) -> Observer:
+        self._observer = self._observer or Observer([self.function])
+        return self._observer
+
+    def _run(self, variables: Numbers, route: Route) -> Run:
+        function, observer, tracer = self.function, self._observing(), Tracer()
+        tracer.watch_errors(observer)
+
+        def observed(*given: Array) -> Array:
+            passed = [variables[0], *given[1:]] if self._plain_time else given
+            result = as_result(observer.run(lambda: function(*passed), route))
+            if message := swallowed(current().transform.refusals):  # type: ignore[union-attr]
+                current().transform.refusals.clear()  # type: ignore[union-attr]
+                raise TypeError(message)
+            return result + _plain_time(given[0]) if self._plain_time else result
+
+        run = Run(observed, variables, tracer)
+        run.lasts &= not self._plain_time
+        return run
+
+    def _goes_as_plain(self, variables: Numbers, run: Run, route: Route) -> bool:
+        """Whether a plain run takes the same route. Raises if it gives another result."""
+        observer, plain_route = self._observing(), Route()
+        given = map(copy.copy, variables)
+        with changed(trace=None, checking=False), transforming() as transform:
+            try:
+                result = as_result(observer.run(lambda: self.function(*given), plain_route))
+            except (*NEEDS_PLAIN_NUMBERS, ArithmeticError):  # it takes only nodes, or only here
+                return True
+            finally:
+                transform.refusals.clear()
+        line = observer.line_of_difference(plain_route, route)
+        if not _is_close(run.numbers, data_of(result)):
+            raise TypeError(
+                "A solver's callback gives other results on plain numbers than when it is traced. "
+                f"Look {f'at {line} ' if line else ''}for a test of an argument's type, and use "
+                "isinstance(x, np.ndarray) or np.ndim(x)."
+            )
+        self._plain_routes += [route] * (line is None and self._plain_time)
+        return line is None
+
+
+def equal(x: Array, y: Array) -> bool:
+    """Whether two numbers or arrays are the same, NaNs too."""
+    return x is y or np.asarray(x, float).tobytes() == np.asarray(y, float).tobytes()
+
+
+def _is_close(found: Array, expected: Array) -> bool:
+    return agree([found], [expected], [1e-9 * np.max(abs(np.nan_to_num(expected)), initial=1e-4)])
+
+
+def _kind_of(x: Array) -> Function:
+    return type(x) if isinstance(x, float) else np.array
+
+
+def _stale() -> Stale:
+    return Stale(
+        "A solver needs its callback again for a derivative, but that has kept a result of an "
+        "earlier call, or what it reads has changed since the solve. Keep no state in it, and "
+        "differentiate before changing what it reads, or pass that in `args`."
+    )

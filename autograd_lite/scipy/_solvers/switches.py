@@ -1,0 +1,185 @@
+"""Where a callback has a jump, a kink or a narrow feature, which a solver could step over.
+
+However it is spelt, such a feature lies where a *switch* flips: a comparison or a rounding, or the
+sign of something that goes into a nonlinear step. Bisection finds the place between two points.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.support.hints import Array, Operation
+from ...tracing.tape import Stale, Step, Tape
+from .branches import Branch, Numbers
+from .callbacks import Callback, Derived
+
+# Steps with float results that are level in places.
+_LEVELS = {
+    *("floor", "ceil", "rint", "trunc", "round", "python_round", "floor_divide"),
+    *("sign", "heaviside", "tie_share"),
+}
+# Steps that are made of pieces, and how to tell those apart.
+_PIECES: dict[str, Operation] = {
+    "remainder": np.floor_divide,
+    "fmod": lambda x, y: np.trunc(x / y),
+    "fraction": np.trunc,
+    "maximum": np.greater,
+    "minimum": np.greater,
+}
+_WITHOUT_FEATURES = {
+    *("add", "subtract", "multiply", "negative", "positive", "square", "sin", "cos"),
+    *("astype", "where", "stop_gradient", "plain_time"),
+}
+_NO_SWITCH = {"isfinite", "isnan", "isinf", "guard"}
+_MOST_FLIPS = 1000  # between two points
+_NUDGE, _WIDER = 1e-8, 64
+
+
+class Flip(NamedTuple):
+    """Neighbouring points, between which a switch flips."""
+
+    before: Numbers
+    after: Numbers
+
+
+class Switches:
+    """Those of a callback that depend on its inputs at the positions `varying`."""
+
+    def __init__(self, callback: Callback, varying: Collection[int]) -> None:
+        self.callback, self.varying = callback, varying
+        self._states = Derived(self._on_nodes, callback, tuple(varying))
+        self._slots: dict[Branch, tuple[list[int], list[int]]] = {}
+
+    def exist(self) -> bool:
+        """Whether any could flip."""
+        return self.callback.fleeting or any(map(self._read, self.callback.paths))
+
+    def state(self, inputs: Numbers) -> bytes:
+        """How they stand."""
+        return self._states.at(inputs).tobytes()
+
+    @np.errstate(all="ignore")
+    def flips(self, points: Iterable[Numbers], captured: Numbers) -> list[Flip]:
+        """Those between each of these points and the next."""
+        if not self.exist():
+            return []
+        seen = ((point, self.state([*point, *captured])) for point in points)
+        found = []
+        for (a, state), (b, last) in itertools.pairwise(seen):
+            for _ in range(_MOST_FLIPS):
+                if state == last:
+                    break
+                found.append(self._first_flip(a, b, state, captured))
+                a = found[-1].after
+                state = self.state([*a, *captured])
+        return found
+
+    def _first_flip(self, a: Numbers, b: Numbers, state: bytes, captured: Numbers) -> Flip:
+        for _ in range(52):
+            middle = [x + (y - x) / 2 for x, y in zip(a, b, strict=True)]
+            a, b = (middle, b) if self.state([*middle, *captured]) == state else (a, middle)
+        return Flip(a, b)
+
+    @np.errstate(all="ignore")
+    def move(self, inputs: Numbers, sizes: dict[int, Array]) -> bool:
+        """Whether one flips here if some inputs are nudged. `sizes` has theirs, by position."""
+        try:
+            return self.exist() and len({*map(self.state, nudged(inputs, sizes))}) > 1
+        except Stale:  # it took a branch that is not known
+            return True
+
+    def _of(self, path: Branch) -> tuple[list[int], list[int]]:
+        """The steps that are switches by their values or pieces, and those whose signs are."""
+        if path not in self._slots:
+            inputs = range(path.tape.input_count)  # where the time is plain, any step may vary
+            varying = {i for i in inputs if i in self.varying or self.callback.fleeting}
+            levels = []
+            for slot, step in path.steps:
+                if not varying.isdisjoint(step.operands) and _name(step) not in _NO_SWITCH:
+                    is_level = step.dtype.kind != "f" or _name(step) in _LEVELS
+                    levels += [slot] * (is_level or _name(step) in _PIECES)
+                    varying.update([] if is_level else [slot])
+            signs: set[int] = set()
+            for slot, step in reversed(path.steps):
+                if slot in signs and _name(step) != "index":
+                    signs.update(step.operands)
+                elif slot in varying:
+                    signs.update(_nonlinear_operands(step, path.tape))
+            self._slots[path] = levels, sorted(signs & varying)
+        return self._slots[path]
+
+    def _read(self, path: Branch) -> list[int]:
+        levels, signs = self._of(path)
+        return [*levels, *signs, *(i for x in levels for i in path.tape.steps[x].operands)]
+
+    def _on_nodes(self, *inputs: Array) -> Array:
+        path, found = self.callback.steps_at(inputs, self._read)
+        values, (levels, signs) = dict(zip(self._read(path), found, strict=True)), self._of(path)
+        states = [np.less(values[slot], 0.0) for slot in signs]
+        for slot in levels:
+            step = path.tape.steps[slot]
+            piece = _PIECES.get(_name(step))
+            states.append(piece(*(values[i] for i in step.operands)) if piece else values[slot])
+        return np.concatenate([np.ravel(x + 0.0) for x in states or [0.0]])
+
+
+def _name(step: Step) -> str:
+    return step.primitive.name if step.primitive else ""
+
+
+def _nonlinear_operands(step: Step, tape: Tape) -> Sequence[int]:
+    if _name(step) == "divide":
+        return step.operands[1:]
+    exponent = tape.constants.get(step.operands[-1]) if _name(step) == "power" else None
+    is_product = exponent is not None and np.all(np.isin(exponent, range(10)))
+    is_linear = step.primitive and step.primitive.algebra
+    return () if is_product or is_linear or _name(step) in _WITHOUT_FEATURES else step.operands
+
+
+def nudged(inputs: Numbers, sizes: dict[int, Array], by: float = _NUDGE) -> Iterator[Numbers]:
+    """The inputs a little to one side and to the other, with no two elements moved alike."""
+    steps = {
+        i: by * _weights(i, np.shape(x)) * (abs(x) + 1e-4 * (x == 0)) for i, x in sizes.items()
+    }
+    for sign in (1.0, -1.0):
+        yield [x + sign * steps[i] if i in steps else x for i, x in enumerate(inputs)]
+
+
+@functools.lru_cache(64)
+def _weights(position: int, shape: tuple[int, ...]) -> Array:
+    return 2 + np.sin(7.0 * position + np.arange(math.prod(shape))).reshape(shape)
+
+
+@np.errstate(all="ignore")
+def jumps(callback: Callback, inputs: Numbers, sizes: dict[int, Array], scale: Array) -> bool:
+    """Whether a nudge changes the result by nearly as much as a far wider one does.
+
+    `scale` is the usual size of each element of the result.
+    """
+    try:
+        near, far = (
+            abs(np.subtract(*map(callback.at, nudged(inputs, sizes, by))))
+            for by in (_NUDGE, _WIDER * _NUDGE)
+        )
+    except Stale:  # it took a branch that is not known
+        return True
+    return bool(np.any((near > far / 2) & (near > 1e-9 * scale + 1e-13 * np.max(scale))))
+
+
+def largest(rows: Sequence[Array]) -> Array:
+    """The greatest finite size of each element."""
+    return np.max(np.abs(rows), axis=0, where=np.isfinite(rows), initial=0.0)
+
+
+def moving_jump(variable: str, place: float, remedy: str) -> ValueError:
+    """The refusal of a jump whose place varies, which the callback's slope cannot see."""
+    return ValueError(
+        f"The callback, or at a higher order its slope, jumps at {variable} = {place:.6g}, which "
+        f"moves with the state or a parameter. A derivative across that would be wrong. {remedy}"
+    )
