@@ -27,6 +27,8 @@ from ..ops.indexing import ARRAY, Key, embed, has_nodes, parsed, with_arrays
 from ..ops.shapes import astype, broadcast, fixed
 from .memory import Memory, View, root_of
 
+WRITING_OUTSIDE = "Writing into a captured Tensor"
+
 
 def _is_made_here(root: Tensor) -> bool:
     """Whether an array was passed into, or made in, the function under a transform."""
@@ -52,7 +54,7 @@ def _root_to_write(target: object) -> Tensor:
     if _is_read_only(target):
         raise ValueError("assignment destination is read-only")
     if (trace := current().trace) is not None and root._serial < trace.began:
-        unrepeatable("Writing into a captured Tensor")
+        unrepeatable(WRITING_OUTSIDE)
     return root
 
 

@@ -55,10 +55,7 @@ def test_the_import_that_plain_scipy_is_refused_with_works(name):
         (lambda p: stats.norm(p).rvs(), "scipy.stats.norm.rvs is not supported"),
         (lambda p: stats.vonmises.cdf(0.0, p), "scipy.stats.vonmises.cdf is not supported"),
         (lambda p: stats.gaussian_kde(p * A), "stats.gaussian_kde at"),
-        (
-            lambda p: optimize.minimize(lambda x: p * x @ x, [1.0]),
-            "optimize.minimize at .* no derivative",
-        ),
+        (lambda p: optimize.fmin(lambda x: p * x @ x, [1.0]), "optimize.fmin, whose callback"),
         (lambda p: linalg.qr(p * A, pivoting=True), "qr does not support the option pivoting=True"),
     ],
 )

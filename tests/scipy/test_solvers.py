@@ -13,22 +13,13 @@ import autograd_lite as ag
 from autograd_lite import bayes, nn
 from autograd_lite.scipy import integrate, optimize
 from autograd_lite.scipy.integrate import odeint, quad, solve_ivp
+from tests.scipy.slopes import TIGHT, assert_slopes
 
-TIGHT = {"rtol": 1e-10, "atol": 1e-12}
 pytestmark = pytest.mark.filterwarnings("error")
 
 
 def at_two(rates, y0=0.0, **options):
     return odeint(rates, [y0], [0.0, 2.0], **TIGHT, **options)[-1, 0]
-
-
-def assert_slopes(f, slope, *points, rtol=1e-6):
-    """Eagerly, by jvp, and from one compiled program."""
-    compiled = ag.compile(ag.jacobian(f))
-    for x in points:
-        assert_allclose(ag.jacobian(f)(x), slope(x), rtol, 1e-9)
-        assert_allclose(compiled(x), slope(x), rtol, 1e-9)
-    assert_allclose(ag.jvp(f, (x,), (x,))[1], np.dot(slope(x), x), rtol, 1e-9)
 
 
 def test_by_the_first_and_last_time():
@@ -293,16 +284,6 @@ def test_a_complex_state():
         return abs(found.y[1, 0]) ** 2
 
     assert_slopes(excited, lambda k: np.sin(2 * k), 0.4)
-
-
-def test_events_are_refused_and_their_remedy_works():
-    def fall(g, end, **options):
-        return solve_ivp(lambda t, y: [y[1], -g], (0, end), [5.0, 0.0], **options).y[0, -1]
-
-    with pytest.raises(TypeError, match=r"events.*brentq"):
-        ag.grad(lambda g: fall(g, 2.0, events=lambda t, y: y[0]))(10.0)
-    landing = ag.grad(lambda g: optimize.brentq(lambda end: fall(g, end), 0.1, 2.0))
-    assert landing(10.0) == pytest.approx(-0.05)
 
 
 def test_quad_with_a_weight_and_with_points():

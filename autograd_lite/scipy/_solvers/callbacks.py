@@ -46,7 +46,7 @@ class Run:
             if tracer.watches_errors:
                 tracer.finish(self._graph(self.start).wanted)
         self.numbers = np.array(data_of(self.result))[()]
-        self.used_memory = transform.oldest_memory < self.start  # of a Tensor that was written into
+        self.plain_inputs = 0  # how many of the first the function got as plain numbers
         self.lasts = not (tracer.unfit or tracer.failed_at)
 
     def _graph(self, since: int) -> Graph:
@@ -59,7 +59,7 @@ class Run:
     def branch(self, captured: Sequence[Node], since: int) -> Branch:
         """Its tape. If the run may not be repeated, that holds for these numbers alone."""
         inputs = [*self.inputs, *captured]
-        for node in () if self.lasts else inputs:
+        for node in self.inputs[: self.plain_inputs] if self.lasts else inputs:
             self.tracer.guard(node, held(node))
         return Branch(self._graph(since), inputs, self.result)
 
@@ -71,6 +71,7 @@ class Callback(ABC):
         self.function = function
         self.paths: list[Branch] = []
         self.fleeting = False  # whether some path held at one point only, and so was not kept
+        self.by_time: dict[float, Branch] = {}  # the latest of those, if it needs a plain time
         self._path: Branch | None = None
         self._position = 0
 

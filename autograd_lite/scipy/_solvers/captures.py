@@ -8,12 +8,14 @@ only if its calls can all be repeated afterwards, and what it stored has none.
 from __future__ import annotations
 
 import copy
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ...core.node import Call, Node
+from ...arrays.writes import WRITING_OUTSIDE
+from ...core.node import Call, Node, tick
 from ...core.primitive import Primitive
 from ...core.support.hints import Array
 from ...core.support.messages import swallowed
@@ -30,6 +32,7 @@ from .branches import Numbers
 from .callbacks import Callback, Function, Run, as_result
 
 NEEDS_PLAIN_NUMBERS = (TypeError, ValueError, AttributeError, LookupError)  # or may, if it raises
+_MOST_TIMES = 10_000  # whose tapes are kept
 
 
 def without_slope(name: str, forward: Function, advice: str) -> Primitive:
@@ -53,6 +56,21 @@ _stored = without_slope(
     "The result uses a number that a solver's callback stored. That belongs to one of the "
     "solver's trials, and has no derivative. Compute it from the solution, after the solve.",
 )
+
+
+class _Tracer(Tracer):
+    """A callback may fill an array from outside, as long as it does not read what it left there."""
+
+    def __init__(self, observer: Observer) -> None:
+        super().__init__()
+        self.began, self.wrote = tick(), False
+        self.watch_errors(observer)
+
+    def refuse(self, what: str) -> None:
+        if what == WRITING_OUTSIDE:
+            self.wrote = True
+        else:
+            super().refuse(what)
 
 
 class Captures:
@@ -99,7 +117,7 @@ class UsersCallback(Callback):
         super().__init__(function)
         self.captures, self.timed = captures, timed
         self.changes: str | None = None  # what it did that a tape would not do
-        self._plain_time = self._used_memory = self._confirmed = False
+        self._plain_time = self._wrote = self._confirmed = False
         self._observer: Observer | None = None
         self._calls: list[tuple[Numbers, Array]] = []  # the variables and results of its traces
         self._given: list[Node] = []  # the variables that it may have stored
@@ -110,24 +128,31 @@ class UsersCallback(Callback):
     def close(self, operands: Sequence[Array]) -> None:
         """The user's code now moves on. It may rebind its variables, or use what was stored."""
         self.function, self._observer = frozen(self.function), None
+        if self._wrote and not self.changes:  # no snapshot sees a write of nodes
+            self.repeat_calls()
         for node in self._given:
             older = tuple(x for x in operands if isinstance(x, Node) and x._serial < node._serial)
             node._call = Call(_stored, older, list(map(held, older)), {}, node._numbers)
-        if self._used_memory and not self.changes:  # no snapshot sees a write of nodes
-            self.repeat_calls()
 
     def repeat_calls(self) -> None:
         """Trace it afresh, as a pure function, and raise unless each call gives what it gave."""
-        calls, self.paths, self._path = self._calls, [], None
+        calls, self.paths, self.by_time, self._path = self._calls, [], {}, None
         self._confirmed, self.fleeting = True, False
         if not all(_is_close(self.at([*x, *self.captures.numbers]), y) for x, y in calls):
-            self.paths, self._path = [], None
+            self.paths, self.by_time, self._path = [], {}, None
             raise TypeError(
                 "A solver's callback gives other results when it is called again, so the solution "
                 f"has no derivative: {self.changes or 'it reads what it wrote into an array'}. "
                 "To switch between two behaviours, end the solve with an event and start another."
             )
         self.changes = None
+
+    def _find(self, inputs: Numbers) -> Array:
+        path = self.by_time.get(inputs[0]) if self.by_time else None
+        if path and (found := path.values(inputs, [path.result])):
+            self._path = path
+            return np.array(found[0])[()]
+        return self._trace(inputs)
 
     def _trace(self, inputs: Numbers) -> Array:
         captures, count = self.captures, len(inputs) - len(self.captures.nodes)
@@ -144,7 +169,11 @@ class UsersCallback(Callback):
             run = self._checked_run(variables)
         since = captures.since or run.start
         captures.add(run.captured(since))
-        self._take(run.branch(captures.nodes, since), run.lasts)
+        self._take(run.branch(captures.nodes, since), run.lasts and not self._plain_time)
+        if self._plain_time and run.lasts:
+            self.by_time[inputs[0]] = self._path  # type: ignore[assignment]
+            if len(self.by_time) > _MOST_TIMES:
+                del self.by_time[next(iter(self.by_time))]
         if captures.open:
             self._calls.append((variables, np.array(run.numbers)))
             self._path = self._path if run.lasts else None  # so that the next call runs too
@@ -156,27 +185,30 @@ class UsersCallback(Callback):
             raise _stale()
         if self._calls and not self._confirmed:
             variables, result = self._calls[-1]
-            if not _is_close(self._run(variables, {}).numbers, result):
+            if not _is_close(self._run(variables, None).numbers, result):
                 raise _stale()
             self._confirmed = True
 
+    @np.errstate(all="ignore")  # as in a program
     def _checked_run(self, variables: Numbers) -> Run:
         """A trace, which does what a plain run does."""
+        if self._plain_time and not self.captures.open:  # the first solve has shown how it behaves
+            return self._run(variables, None)
         observer, route = self._observing(), Route()
         watched = observer.catches, observer.sets_errors
         run = self._run(variables, route)
         if changes := observer.impurity() or (observer.reports and "it prints or logs"):
             self._observer = None
             if self.captures.open:  # the paths so far may be for a state that is gone
-                self.changes, self.paths, run.lasts = changes.partition(". ")[0], [], False
+                self.changes, run.lasts = changes.partition(". ")[0], False
+                self.paths, self.by_time = [], {}
                 self._given += run.inputs
             return run
         same_way = route in self._plain_routes or self._goes_as_plain(variables, run, route)
-        if run.used_memory or watched != (observer.catches, observer.sets_errors):
+        if self._wrote or watched != (observer.catches, observer.sets_errors):
             self._given += run.inputs
             run = self._run(variables, route)  # with guards for its handlers, and the last to write
             self._given += run.inputs
-        self._used_memory |= run.used_memory
         run.lasts &= same_way
         return run
 
@@ -184,20 +216,21 @@ class UsersCallback(Callback):
         self._observer = self._observer or Observer([self.function])
         return self._observer
 
-    def _run(self, variables: Numbers, route: Route) -> Run:
-        function, observer, tracer = self.function, self._observing(), Tracer()
-        tracer.watch_errors(observer)
+    def _run(self, variables: Numbers, route: Route | None) -> Run:
+        """A trace, which is observed if it has a `route` to fill."""
+        function, observer, tracer = self.function, self._observing(), _Tracer(self._observing())
 
         def observed(*given: Array) -> Array:
             passed = [variables[0], *given[1:]] if self._plain_time else given
-            result = as_result(observer.run(lambda: function(*passed), route))
+            call = functools.partial(function, *passed)
+            result = as_result(call() if route is None else observer.run(call, route))
             if message := swallowed(current().transform.refusals):  # type: ignore[union-attr]
                 current().transform.refusals.clear()  # type: ignore[union-attr]
                 raise TypeError(message)
             return result + _plain_time(given[0]) if self._plain_time else result
 
         run = Run(observed, variables, tracer)
-        run.lasts &= not self._plain_time
+        run.plain_inputs, self._wrote = int(self._plain_time), self._wrote or tracer.wrote
         return run
 
     def _goes_as_plain(self, variables: Numbers, run: Run, route: Route) -> bool:

@@ -25,6 +25,7 @@ from .switches import Flip, Switches, jumps, largest, moving_jump
 MAX_ELEMENTS = 50_000_000  # of the sensitivity equations' banded Jacobian, or of their solution
 DEFAULT_TOLERANCE = 1.49012e-8  # odeint's
 _TIGHTEST = 1e-13  # relative tolerance that LSODA can meet
+_CALLS_PER_STOP = 3  # of the value's solve. They crowd wherever it felt anything.
 _OWN = 4  # operands of a flow
 _SPLIT = (
     "Split the solve there, with a right side for each part. For a time, let it end the first part "
@@ -160,7 +161,7 @@ class Sensitivities(Flow):
             switching = [flip.after[0] for flip in self.system.timetable.flips(points, captured)]
         # More times than were asked for, to learn how large the states become.
         wider = np.concatenate([times, np.linspace(t0, times[np.argmax(abs(times - t0))], 17)])
-        stops = [*critical, *_just_past(switching, t0)]
+        stops = [*critical[::_CALLS_PER_STOP], *_just_past(switching, t0)]
         found = self._across_switches(problem, wider, stops, captured)
         self._check_agreement(found[:, : y0.size], outcome.solution, times, switching, critical)
         return Outcome(found[: len(times)])

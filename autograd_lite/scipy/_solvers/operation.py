@@ -92,6 +92,7 @@ class Outcome(NamedTuple):
 class Solve(ABC):
     """A solve as an operation. Its operands are its `own`, then those that callbacks capture."""
 
+    __wrapped__ = None  # to a Snapshot: all that it holds is our own bookkeeping
     captures = Captures()  # one that was derived from another has none of its own
 
     def __init__(self, name: str, own: int) -> None:

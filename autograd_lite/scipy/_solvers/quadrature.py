@@ -170,6 +170,7 @@ class _Slopes(Integral):
         gap = self.margin * (width if np.isfinite(high - low) else 1.0)
         limits = [(x, x + step) for x, step in ((low, gap), (high, -gap)) if np.isfinite(x)]
         ends = [[x] for _, x in limits]
+        integrand(inside[0])  # so that it has been traced
         flips = self._switches.flips(sorted([*ends, *([x] for x in inside)]), captured)
         moving = [x for x in ends if self._switches.move([*x, *captured], sizes)]
         if suspects := [*moving, *(side for flip in flips for side in flip)]:

@@ -58,7 +58,12 @@ class Switches:
 
     def exist(self) -> bool:
         """Whether any could flip."""
-        return self.callback.fleeting or any(map(self._read, self.callback.paths))
+        callback, timed = self.callback, self.callback.by_time.values()
+        if callback.fleeting and not timed:
+            return True
+        # Behind a guard there may be others. That on a plain time is no branch.
+        guarded = [*(x.tape.guards for x in callback.paths), *(x.tape.guards[1:] for x in timed)]
+        return any(guarded) or any(map(self._read, [*callback.paths, *timed]))
 
     def state(self, inputs: Numbers) -> bytes:
         """How they stand."""

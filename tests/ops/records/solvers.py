@@ -34,7 +34,53 @@ def circle_and_line(x, p):
     return [x[0] ** 2 + x[1] ** 2 - 2 * p[0], x[0] - p[1] * x[1]]
 
 
+def landing(solve_ivp, k, level):
+    def low(t, y):
+        return y[0] - level / 3
+
+    low.terminal = True
+    found = solve_ivp(lambda t, y: -k * y**2, (0, 20), [1.0], "DOP853", events=low, **TIGHT)
+    return found.t_events[0] + found.y_events[0][0] * found.y[:, -1]
+
+
+def bowl(x, p):
+    return np.sum(p[0] * np.cosh(x - p[1]) + x * x)
+
+
+def sharp(search):
+    """Differences need more digits of a minimum than a search finds. A Newton step adds them."""
+
+    def call(minimiser, p):
+        x = search(minimiser, p)
+        return x - (p[0] * np.sinh(x - p[1]) + 2 * x) / (p[0] * np.cosh(x - p[1]) + 2)
+
+    return call
+
+
+MINIMISERS = {
+    "minimize": lambda f, p: f(bowl, [0.0], (p,), bounds=[(-3, 3)], tol=1e-12).x,
+    "minimize_scalar": lambda f, p: f(bowl, args=(p,)).x,
+    "fminbound": lambda f, p: f(bowl, -3, 3, (p,), 1e-9),
+    "brent": lambda f, p: f(bowl, (p,)),
+    "golden": lambda f, p: f(bowl, (p,)),
+}
+EXACTLY = {"xtol": 1e-15, "ftol": 1e-15, "gtol": 1e-15}
+
 RECORDS = [
+    solver("integrate.solve_ivp", landing, (), ()),
+    *(solver(f"optimize.{name}", sharp(search), (2,)) for name, search in MINIMISERS.items()),
+    solver(
+        "optimize.least_squares",
+        lambda f, p: f(circle_and_line, [1, 1], args=(p,), **EXACTLY).x,
+        (2,),
+    ),
+    solver(
+        "optimize.curve_fit",
+        lambda f, y: f(
+            lambda x, a, b: a * np.exp(b * x), [0, 1], y, absolute_sigma=True, **EXACTLY
+        )[0],
+        (2,),
+    ),
     solver("integrate.odeint", pendulum, (2,), (2,), (), ()),
     solver(
         "integrate.solve_ivp",
