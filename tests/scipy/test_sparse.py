@@ -136,3 +136,66 @@ def test_a_captured_matrix_stays_compiled_and_a_change_is_noticed(kind):
 def test_a_series_keeps_its_meaning_once_this_module_is_imported():
     data = pd.Series([1.0, np.nan, 3.0])
     assert ag.value_and_grad(lambda a: (a * data).mean())(2.0) == (4, 2)
+
+
+def test_data_is_in_the_order_of_the_format_and_has_slopes_at_zero():
+    places, weights = ([1, 0, 1], [0, 2, 1]), np.array([1.0, 10.0, 100.0])
+    for format, slope in ("coo", [1, 10, 100]), ("csr", [10, 1, 100]), ("csc", [1, 100, 10]):
+        kind = getattr(sparse, f"{format}_array")
+        found = ag.grad(lambda v, kind=kind: kind((v, places)).data @ weights)(np.zeros(3))
+        assert_allclose(found, slope)
+
+
+@pytest.mark.parametrize("prepare", [lambda f: f, ag.compile])
+def test_storage_is_refused_once_scipy_would_have_dropped_a_zero(prepare):
+    mean = prepare(ag.grad(lambda x: (sparse.diags(x) + sparse.eye(3)).tocoo().data.mean()))
+    assert_allclose(mean(X), [1 / 3] * 3)
+    with pytest.raises(TypeError, match="keeps zeros that may vary"):
+        mean(-X)
+
+
+def test_an_entry_that_is_zero_keeps_its_slope_and_its_compiled_program():
+    fast = ag.compile(ag.grad(lambda x: np.sum((sparse.csr_array(x) + sparse.eye(3)) @ X)))
+    for x in (M + 9, M):
+        assert_allclose(fast(x), [X] * 3)
+    assert runs_compiled(fast, np.zeros((3, 3)))
+
+
+def test_a_constant_zero_that_changes_is_noticed():
+    mask = np.eye(3)
+    fast = ag.compile(lambda t: (t * sparse.csr_array(M)).multiply(mask).toarray())
+    fast(2.0)
+    mask[0, 1] = 5.0
+    assert_allclose(fast(2.0), 2 * M * mask)
+
+
+def test_kron_and_spsolve_keep_the_meaning_of_a_star():
+    x = ag.Tensor(M)
+    assert_allclose((sparse.kron(x, [[1.0]]) * X).data, M @ X)
+    solution = sparse.linalg.spsolve(sparse.csc_matrix(x), sparse.csc_matrix(M))
+    assert_allclose((solution * X).data, X)
+
+
+@pytest.mark.filterwarnings("ignore:.*compares a sparse matrix")
+@pytest.mark.parametrize("prepare", [lambda f: f, ag.compile])
+def test_a_comparison_is_elementwise_and_follows_the_numbers(prepare):
+    count = prepare(lambda t: t * (t * sparse.csr_array(M) > 4).sum())
+    assert [ag.grad(count)(t) for t in (1.0, 2.0)] == [1, 3]
+
+
+def test_a_subclass_of_scipys_own_class_keeps_its_arguments():
+    class Tagged(scipy.sparse.csr_array):
+        def __init__(self, entries, tag=None, shape=None):
+            super().__init__(entries, shape=shape)
+
+    assert Tagged(M, "tag", shape=(3, 3)).shape == (3, 3)
+
+
+def test_what_cannot_be_honoured_is_refused():
+    a = sparse.csr_matrix(ag.Tensor(M + 9))
+    with pytest.raises(TypeError, match=r"np\.matrix"):
+        a + M
+    with pytest.raises(TypeError, match="dtype other than float"):
+        sparse.csr_array(ag.Tensor(M), dtype=int)
+    with pytest.raises(ValueError, match="read-only"):
+        a.data[0] = 1.0

@@ -21,15 +21,15 @@ import numpy as np
 import scipy.sparse
 
 from ...core.interface.protocols import apply
+from ...core.support.hints import Array
 from ...core.support.messages import lost_gradient
 from ...core.support.operands import FOREIGN, holds_nodes
 from ...core.support.registry import FUNCTIONS, unsupported
-from ...mirroring import ADOPTERS, Function, adopted, mirror, replaces, stand_in_for
+from ...mirroring import ADOPTERS, Function, adopted, dressed, mirror, replaces, stand_in_for
 from .._arguments import fixed_integers, floats
-from ._entries import Entries, placed, varies
+from ._entries import OPERATORS, Entries, computed, elements_at, operand, placed, varies
 
 _FORMATS = ("csr", "csc", "coo", "dia", "bsr", "lil", "dok")
-_OPERATORS = "matmul rmatmul mul rmul truediv add radd sub rsub"
 _INFIX = {np.matmul: matmul, np.multiply: mul, np.divide: truediv, np.add: add, np.subtract: sub}
 
 
@@ -37,7 +37,13 @@ class _StandIn(ABCMeta):
     """A script's `isinstance(A, csr_array)` also holds for a matrix from another library."""
 
     def __instancecheck__(cls, x: object) -> bool:
-        return type.__instancecheck__(cls.__bases__[0] if cls.__module__ == __name__ else cls, x)
+        kind = cls.__bases__[0] if cls.__module__ == __name__ else cls
+        return type.__instancecheck__(kind, _plain_kind(x))
+
+
+def _plain_kind(x: object) -> object:
+    """An object of the class that `x` would have on plain numbers."""
+    return x.layout.asformat(x.format) if isinstance(x, Entries) else x
 
 
 def _with_case_for_nodes(original: Function, name: str) -> Function:
@@ -45,6 +51,9 @@ def _with_case_for_nodes(original: Function, name: str) -> Function:
     def method(self: object, other: object) -> object:
         if type(other) is not np.ndarray and varies(other):
             return getattr(Entries.of(self), name)(other)
+        if name.startswith("__r") and type(other) in ADOPTERS:
+            # Python asks a subclass first, but SciPy's result follows the matrix on the left.
+            return getattr(adopted(other), name.replace("__r", "__"))(self)
         return adopted(original(self, other))
 
     return method
@@ -54,20 +63,33 @@ def _adopting(original: Function) -> Function:
     return functools.wraps(original)(lambda *args, **options: adopted(original(*args, **options)))
 
 
-def _new(cls: Any, arg1: Any = None, *rest: object, **options: object) -> object:
-    """An ordinary matrix, unless its entries are nodes."""
-    if not varies(arg1):
-        return object.__new__(cls)
-    if not isinstance(arg1, tuple):
-        return replace(Entries.of(arg1), old=issubclass(cls, scipy.sparse.spmatrix))
-    data, shape = floats(arg1[0]), rest[0] if rest else options.get("shape")
-    places = [fixed_integers(floats(x)) if holds_nodes(x) else x for x in arg1[1:]]
-    layout = cls((np.ones(len(data)), *places), shape)  # which checks them, and finds the shape
-    if len(places) == 1:
-        row, col = places[0]
+def _built(original: Function, args: tuple[object, ...], options: dict[str, object]) -> Entries:
+    """Call a function or class that only places the elements of its first argument."""
+    given = inspect.signature(original).bind(*args, **options).arguments
+    dtype, first = given.pop("dtype", None), given.pop(next(iter(given)))
+    if np.dtype(dtype).kind != "f":
+        raise unsupported(f"scipy.sparse.{original.__name__} with a dtype other than float")
+    build = functools.partial(original, **given)
+    if not (isinstance(original, type) and isinstance(first, tuple)):
+        found = placed(build, first)
     else:
-        row, col = (coo := layout.tocoo()).row, coo.col
-    return Entries.of(layout).with_entries(data, row, col, layout.shape)
+        places = [fixed_integers(floats(x)) if holds_nodes(x) else x for x in first[1:]]
+        if len(places) == 2 or original.__name__.startswith("dia"):
+            found = placed(lambda data: build((data, *places)), floats(first[0]))
+        else:  # by way of a coo, which can sum entries at the same place
+            coo = placed(
+                lambda data: scipy.sparse.coo_array((data, *places), given.get("shape")),
+                floats(first[0]),
+            )
+            found = placed(lambda coo: build((coo.data, coo.coords)), coo)
+    return found if dtype is None else replace(found, values=found.values.astype(dtype))
+
+
+def _new(cls: Any, arg1: Any = None, *rest: object, **options: object) -> object:
+    """An ordinary matrix, unless its entries are nodes. A user's subclass cannot hold those."""
+    if cls.__module__ != __name__ or not varies(arg1):
+        return object.__new__(cls)
+    return _built(cls.__bases__[0], (arg1, *rest), options)
 
 
 def _refusing_nodes(original: Function) -> Function:
@@ -106,11 +128,11 @@ def _subclass(format: str, family: str) -> None:
         members[f"_{x}_container"] = property(lambda _, name=f"{x}_{family}": globals()[name])  # type: ignore[misc]
     for name in {"__getitem__", "__pow__", "tensordot"}.intersection(dir(original)):
         members[name] = _adopting(getattr(original, name))
-    for name in ("dot", "multiply", *(f"__{x}__" for x in _OPERATORS.split())):
+    for name in ("dot", "multiply", "__truediv__", *OPERATORS):
         members[name] = _with_case_for_nodes(getattr(original, name), name)
     if format in ("lil", "dok"):
         members["__setitem__"] = _refusing_nodes(original.__setitem__)
-    if format in ("csr", "csc", "coo"):
+    else:
         members["__new__"] = _new
     ours = globals()[key] = stand_in_for(f"scipy.sparse.{key}", _StandIn(key, (original,), members))
     ADOPTERS[original] = functools.partial(_recast, ours)
@@ -132,11 +154,7 @@ def _placing(name: str) -> None:
     def build(*args: object, **options: object) -> object:
         if not varies([*args, *options.values()]):
             return adopted(original(*args, **options))
-        given = inspect.signature(original).bind(*args, **options).arguments
-        if given.pop("dtype", None) not in (None, float, np.float64):
-            raise unsupported(f"scipy.sparse.{name} with a dtype other than float")
-        first = given.pop(next(iter(given)))
-        return placed(lambda parts: original(parts, **given), first)
+        return _built(original, args, options)
 
 
 for _name in ("diags", "diags_array", "spdiags", "bmat", "block_diag", "hstack", "vstack"):
@@ -147,13 +165,23 @@ for _name in ("diags", "diags_array", "spdiags", "bmat", "block_diag", "hstack",
 def kron(A: object, B: object, format: str | None = None) -> object:
     if not varies([A, B]):
         return adopted(scipy.sparse.kron(A, B, format))
-    a, b = Entries.of(A), Entries.of(B)
-    row, col = (
-        np.add.outer(x * n, y).ravel()
-        for x, y, n in zip((a.row, a.col), (b.row, b.col), b.shape, strict=True)
-    )
-    shape = a.shape[0] * b.shape[0], a.shape[1] * b.shape[1]
-    return Entries(np.outer(a.data, b.data).ravel(), row, col, shape, a.old or b.old)
+    a, b = operand(A), operand(B)
 
+    def products(row: np.ndarray, col: np.ndarray) -> Array:
+        height, width = (1, 1, *b.shape)[-2:]
+        return elements_at(a, row // height, col // width) * elements_at(b, row, col)
+
+    return computed(functools.partial(scipy.sparse.kron, format=format), products, a, b)
+
+
+def _testing_kind(name: str) -> None:
+    """Let `issparse`, or one of its kin, answer for a matrix of nodes."""
+    path, original = f"scipy.sparse.{name}", getattr(scipy.sparse, name)
+    stand_in_for(path, dressed(lambda x: original(_plain_kind(x)), path, original))
+
+
+for _name in scipy.sparse.__all__:
+    if _name.startswith(("issparse", "isspmatrix")):
+        _testing_kind(_name)
 
 mirror(__name__)

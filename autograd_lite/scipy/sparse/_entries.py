@@ -1,20 +1,34 @@
-"""A sparse matrix as a list of entries, whose values may be a node."""
+"""A sparse matrix whose stored values are a node.
+
+Nothing here knows what class, format or order a result has, nor which operands are allowed. SciPy
+does each operation on stand-ins for the operands, and its result says where the values go.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import copy
+import math
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn, Self
+from functools import partial
+from typing import Any, NoReturn
 
 import numpy as np
 import scipy.sparse
 
 from ...core.support.hints import Array
-from ...core.support.messages import lost_gradient
-from ...core.support.operands import as_operand, holds_nodes
+from ...core.support.messages import lost_gradient, refusal
+from ...core.support.modes import current
+from ...core.support.operands import NotReal, holds_nodes
+from ...core.support.registry import unsupported
+from ...mirroring import Function, adopted
 from ...ops.gathering import gather, positions_in
 from ...ops.indexing import ARRAY, embed
-from .._arguments import floats
+from .._arguments import floats, numbers_in
+
+_MOVES = "asformat copy diagonal reshape tobsr tocoo tocsc tocsr todia todok tolil transpose"
+_STORAGE = "col coords data indices indptr nnz offsets row size"
 
 
 def summed_into(count: int, places: np.ndarray, values: Array) -> Array:
@@ -37,15 +51,18 @@ def varies(x: object) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Entries:
-    """It answers as SciPy's matrices do. For those of the `old` kind, `*` is a matrix product."""
+    """It answers as SciPy's matrix of the same numbers does.
 
-    data: Array
-    row: np.ndarray
-    col: np.ndarray
-    shape: tuple[int, int]
-    old: bool
+    SciPy drops some zeros, but an entry that may vary must be kept for its slope. Once that has
+    happened the storage is no longer `as_in_scipy`, and it is not shown.
+    """
 
-    ndim, __array_ufunc__ = 2, None
+    values: Array  # those that `layout` stores, as a vector
+    layout: Any  # SciPy's matrix, with False for a constant 0. For lil and dok it is a coo.
+    format: str
+    as_in_scipy: Array | bool
+
+    __array_ufunc__ = None
     __array_priority__ = 10_000
 
     @classmethod
@@ -53,121 +70,282 @@ class Entries:
         """The entries of any matrix."""
         if isinstance(x, Entries):
             return x
-        if scipy.sparse.issparse(x):
-            if x.ndim != 2:
-                raise ValueError(f"With nodes, a sparse array needs two axes, not shape {x.shape}.")
-            coo = x.tocsr(copy=True).tocoo()  # SciPy notes flags on the matrix that it converts
-            return cls(floats(coo.data), coo.row, coo.col, x.shape, scipy.sparse.isspmatrix(x))
-        x = np.atleast_2d(floats(x))
-        rows, columns = np.indices(x.shape).reshape(2, -1)
-        return cls(x.ravel(), rows, columns, x.shape, False)
+        if not scipy.sparse.issparse(x):
+            return placed(scipy.sparse.coo_array, np.atleast_2d(floats(x)))
+        found = _taken_apart(x)
+        return replace(found, values=floats(found.values))
 
-    def with_entries(self, data: Array, row: Array, col: Array, shape: tuple[int, int]) -> Self:
-        """A matrix of this kind, in which entries at the same place are summed."""
-        flat, places = np.unique(np.ravel_multi_index((row, col), shape), return_inverse=True)
-        row, col = np.unravel_index(flat, shape)
-        return replace(
-            self, data=summed_into(len(flat), places, data), row=row, col=col, shape=shape
-        )
+    def holding(self, values: np.ndarray) -> Any:
+        """SciPy's matrix with these plain values in place of ours."""
+        matrix = copy.deepcopy(self.layout)  # SciPy sorts indices in place
+        matrix.data = values.reshape(matrix.data.shape)
+        return matrix.asformat(self.format)
+
+    def _places(self) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
+        """Which of the values lie in the matrix, and their coordinates."""
+        coo = self.holding(positions_in(self.values, 1)).tocoo(copy=False)
+        return coo.data - 1, coo.coords
+
+    def triplets(self) -> tuple[Array, Array, Array]:
+        """The values, rows and columns. Values at the same place add up."""
+        if self.ndim != 2:
+            raise ValueError(f"With nodes, a sparse array needs two axes, not shape {self.shape}.")
+        positions, (row, col) = self._places()
+        return _taken(self.values, positions), row, col
+
+    def toarray(self) -> Array:
+        positions, coords = self._places()
+        flat, values = np.ravel_multi_index(coords, self.shape), _taken(self.values, positions)
+        return summed_into(math.prod(self.shape), flat, values).reshape(self.shape)
 
     @property
     def dtype(self) -> np.dtype:
-        return self.data.dtype
+        return self.values.dtype
 
     @property
-    def T(self) -> Self:
-        return replace(self, row=self.col, col=self.row, shape=self.shape[::-1])
-
-    def transpose(self) -> Self:
-        return self.T
-
-    def asformat(self, format: object = None, copy: bool = False) -> Self:
-        return self  # it is never changed, and has one format
-
-    tocsr = tocsc = tocoo = copy = asformat
-
-    def toarray(self) -> Array:
-        places = np.ravel_multi_index((self.row, self.col), self.shape)
-        return summed_into(self.shape[0] * self.shape[1], places, self.data).reshape(self.shape)
-
-    def diagonal(self, k: int = 0) -> Array:
-        return placed(lambda matrix: matrix.diagonal(k), self)
+    def T(self) -> Entries:
+        return self.transpose()
 
     def __getitem__(self, key: object) -> Any:
         return placed(lambda matrix: matrix[key], self)
 
-    def __matmul__(self, other: object) -> Any:
-        right = Entries.of(other) if is_sparse(other) else floats(other)
-        if right.ndim not in (1, 2) or right.shape[0] != self.shape[1]:
-            raise ValueError(f"A matrix of shape {self.shape} cannot multiply shape {right.shape}.")
-        if not isinstance(right, Entries):
-            weights = self.data[:, None] if right.ndim == 2 else self.data
-            return summed_into(self.shape[0], self.row, weights * right[self.col])
-        # Pair each entry with those of `right` whose row is its column.
-        i, j = (
-            _indicator(self.col, self.shape[1]) @ _indicator(right.row, self.shape[1]).T
-        ).nonzero()
-        shape = self.shape[0], right.shape[1]
-        return self.with_entries(self.data[i] * right.data[j], self.row[i], right.col[j], shape)
+    def __iter__(self) -> Iterator[Any]:
+        for i in range(self.shape[0]):
+            yield placed(lambda rows: next(iter(rows)), self[i : i + 1])
 
-    dot = __matmul__
+    def __neg__(self) -> Entries:
+        return _scaled(lambda matrix, _: operator.neg(-matrix), self, -1.0)
 
-    def __rmatmul__(self, other: object) -> Any:
-        return Entries.of(other) @ self if is_sparse(other) else (self.T @ floats(other).T).T
-
-    def multiply(self, other: object) -> Self:
+    def __truediv__(self, other: object) -> Entries:
         if is_sparse(other):
-            factors = placed(lambda matrix: np.ravel(matrix[self.row, self.col]), Entries.of(other))
-        elif (factors := floats(other)).ndim:
-            factors = np.broadcast_to(factors, self.shape)[self.row, self.col]
-        return replace(self, data=self.data * factors)
+            raise unsupported("Dividing by a sparse matrix")
+        divisor = floats(other)
+        if np.ndim(divisor):
+            return self.multiply(1.0 / divisor)
+        return _scaled(operator.truediv, self, 1.0 / divisor)
 
-    def _is_product(self, other: object) -> bool:
-        return self.old and (is_sparse(other) or np.ndim(as_operand(other)) > 0)
+    def multiply(self, other: object) -> Entries:
+        factor = operand(other)
+        if not factor.ndim:
+            return _scaled(_multiply, self, factor)
+        return _elementwise(operator.mul, self, factor, _multiply)
 
-    def __mul__(self, other: object) -> Any:
-        return self @ other if self._is_product(other) else self.multiply(other)
+    def dot(self, other: object) -> Any:
+        return (_product if operand(other).ndim else _times)(self, other)
 
-    def __rmul__(self, other: object) -> Any:
-        return self.__rmatmul__(other) if self._is_product(other) else self.multiply(other)
+    def __bool__(self) -> bool:
+        return _on_numbers(bool, self)
 
-    def __truediv__(self, other: object) -> Self:
-        return self.multiply(1.0 / floats(other))
-
-    def __neg__(self) -> Self:
-        return replace(self, data=-self.data)
-
-    def __add__(self, other: object) -> Any:
-        if isinstance(other, int) and other == 0:  # as `sum` starts
-            return self
-        addend = Entries.of(other) if is_sparse(other) else floats(other)
-        if addend.shape != self.shape:
-            raise ValueError(
-                f"A sparse matrix of shape {self.shape} cannot add shape {addend.shape}."
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(self.layout, name):
+            raise AttributeError(f"A sparse matrix of nodes has no attribute {name!r}.")
+        if name in ("shape", "ndim"):
+            return getattr(self.layout, name)
+        if name in _MOVES.split():
+            return lambda *args, **options: placed(
+                operator.methodcaller(name, *args, **options), self
             )
-        if not isinstance(addend, Entries):
-            return self.toarray() + addend
-        data, row, col = (
-            np.concatenate([getattr(x, part) for x in (self, addend)])
-            for part in ("data", "row", "col")
-        )
-        return self.with_entries(data, row, col, self.shape)
-
-    __radd__ = __add__
-
-    def __sub__(self, other: object) -> Any:
-        return self + -(Entries.of(other) if is_sparse(other) else floats(other))
-
-    def __rsub__(self, other: object) -> Any:
-        return -self + other
-
-    def __getattr__(self, name: str) -> NoReturn:
-        if name.startswith("_") or not hasattr(scipy.sparse.csr_array, name):
-            raise AttributeError(f"A sparse matrix has no attribute {name!r}.")
-        raise lost_gradient(f"For a sparse matrix of nodes, .{name}", "Use .toarray() first.")
+        if name not in _STORAGE.split():
+            raise lost_gradient(f"For a sparse matrix of nodes, .{name}", "Use .toarray() first.")
+        if self.format != self.layout.format or not self.as_in_scipy:
+            message = (
+                f"This sparse matrix of nodes is not stored as SciPy's would be, so its .{name} "
+                "would differ. It keeps zeros that may vary, and has no lil or dok storage. Use "
+                ".toarray(), or index it."
+            )
+            raise refusal(TypeError(message))
+        found = getattr(self.layout, name)
+        if name == "data":  # read-only, since a write would not reach the matrix
+            return np.broadcast_to(self.values.reshape(found.shape), found.shape)
+        return copy.deepcopy(found)
 
     def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
-        raise lost_gradient("Turning a sparse matrix of nodes into a plain one", "Use .toarray().")
+        what = "Turning a sparse matrix of nodes into a plain one"
+        # With this kind of error, `node * matrix` goes on to ask the matrix.
+        raise refusal(NotReal(*lost_gradient(what, "Use .toarray().").args))
+
+
+def operand(x: object) -> Any:
+    """Entries for a sparse matrix, and floats for anything else."""
+    return Entries.of(x) if is_sparse(x) else floats(x)
+
+
+def _taken_apart(matrix: Any) -> Entries:
+    """One of SciPy's matrices. The order of a dok is that of its writes, which is not kept."""
+    layout = copy.deepcopy(matrix)  # SciPy notes flags on the matrix that it converts
+    layout = layout.tocoo() if matrix.format in ("lil", "dok") else layout
+    stored, layout.data = layout.data.ravel(), layout.data != 0
+    return Entries(stored, layout, matrix.format, matrix.format != "dok")
+
+
+def _taken(values: Array, positions: np.ndarray) -> Array:
+    return values if np.array_equal(positions, positions_in(values)) else gather(values, positions)
+
+
+def _stand_in(x: Any, numbers: Any) -> Any:
+    """An operand with `numbers` in place of its elements, except for constant zeros."""
+    if isinstance(x, Entries):
+        return x.holding(x.layout.data.ravel() * numbers)
+    return (np.ones(x.shape, bool) if holds_nodes(x) else x != 0) * numbers
+
+
+def _asked(function: Function, *stand_ins: object) -> Any:
+    found = function(*stand_ins)
+    if isinstance(found, np.matrix):
+        message = (
+            "SciPy's result here is a np.matrix, whose rules a node cannot follow. Use a sparse "
+            "array, such as sparse.csr_array(A), or A.toarray()."
+        )
+        raise refusal(TypeError(message))
+    return found
+
+
+def _checked(result: Entries, operands: list[Any], on_zeros: Callable[[], Any]) -> Entries:
+    """`result`, knowing whether SciPy would store the same entries."""
+    conditions: list[Any] = [x.as_in_scipy for x in operands if isinstance(x, Entries)]
+    nonzero = np.all(np.logical_or(result.values != 0, ~result.layout.data.ravel()))
+    if nonzero is not np.True_ and on_zeros().nnz < result.layout.nnz:
+        conditions.append(nonzero)  # in a trace it is a guard only if the storage is read
+    for condition in conditions:
+        result = replace(result, as_in_scipy=np.logical_and(result.as_in_scipy, condition))
+    return result
+
+
+def _each(function: Function, parts: object) -> Any:
+    if parts is None or isinstance(parts, (list, tuple)):
+        return parts and [_each(function, x) for x in parts]
+    return function(operand(parts))
+
+
+def placed(function: Function, parts: object) -> Any:
+    """The result of a function that only places the elements of `parts`, which may be nested.
+
+    SciPy is given the positions of those elements, and its result says which to take. Each
+    position has an imaginary part of 1, which shows whether SciPy added any of them up.
+    """
+    operands: list[Any] = []
+    elements: list[Array] = [np.zeros(1, bool)]
+
+    def numbered(x: Any) -> object:
+        values = x.values if isinstance(x, Entries) else x
+        positions = positions_in(values, sum(map(len, elements)))
+        operands.append(x)
+        elements.append(np.ravel(values))
+        return _stand_in(x, positions + 1j)
+
+    found = _asked(function, _each(numbered, parts))
+    result = _taken_apart(found) if is_sparse(found) else None
+    positions = np.asarray(found) if result is None else result.values
+    if np.any(positions.imag > 1):
+        again = placed(function, _each(_without_duplicates, parts))
+        alike = result is None or again.layout.data.shape == result.layout.data.shape
+        return again if alike else replace(again, as_in_scipy=False)
+    values = gather(np.concatenate(elements), positions.real.astype(np.intp))
+    if result is None:
+        return values
+    result = replace(result, values=values)
+    return _checked(
+        result, operands, lambda: function(_each(partial(_stand_in, numbers=0.0), parts))
+    )
+
+
+def _without_duplicates(x: Any) -> Any:
+    def summed(matrix: Any) -> Any:
+        matrix.sum_duplicates()
+        return matrix
+
+    if isinstance(x, Entries) and x.format in ("coo", "csr", "csc", "bsr"):
+        return computed(summed, partial(elements_at, x), x)
+    return x
+
+
+def computed(function: Function, formula: Function, *operands: Any) -> Any:
+    """The result of SciPy's `function`, whose values `formula` finds from their rows and columns.
+
+    One stand-in is real and the other imaginary, so that nothing cancels.
+    """
+    if any(x.ndim > 2 for x in operands):
+        shapes = [x.shape for x in operands]
+        raise ValueError(f"With nodes, sparse operands have at most two axes, not shapes {shapes}.")
+    found = _asked(function, *map(_stand_in, operands, (1 + 0j, 1j)))
+    if not is_sparse(found):
+        return function(*(x.toarray() if is_sparse(x) else x for x in operands))
+    result = _taken_apart(found)
+    stored = result.values
+    positions, row, col = replace(result, values=positions_in(stored)).triplets()
+    # Where SciPy stores a place twice, the first takes the whole value. Padding takes none.
+    first = np.unique(np.ravel_multi_index((row, col), found.shape), return_index=True)[1]
+    values = summed_into(len(stored), positions[first], formula(row[first], col[first]))
+    complete = np.count_nonzero(stored[positions[first]]) == np.count_nonzero(stored)
+    result = replace(result, values=values, as_in_scipy=result.as_in_scipy and complete)
+    return _checked(result, [*operands], lambda: function(*(_stand_in(x, 0.0) for x in operands)))
+
+
+def elements_at(x: Any, row: np.ndarray, col: np.ndarray) -> Array:
+    """The elements of an operand at these places. It repeats along both axes, and so broadcasts."""
+    if is_sparse(x):
+        return _looked_up(x.triplets(), (row, col), x.shape)
+    x = np.atleast_2d(x)
+    return x[row % x.shape[0], col % x.shape[1]]
+
+
+def _looked_up(triplets: Sequence[Array], wanted: Sequence[Array], shape: Sequence[int]) -> Array:
+    values, row, col = triplets
+    both = [np.ravel_multi_index(places, shape, "wrap") for places in ((row, col), wanted)]
+    keys, slots = np.unique(np.concatenate(both), return_inverse=True)
+    return _taken(summed_into(len(keys), slots[: len(row)], values), slots[len(row) :])
+
+
+def _multiply(matrix: Any, other: object) -> Any:
+    return matrix.multiply(other) if is_sparse(matrix) else matrix * other
+
+
+def _scaled(function: Function, matrix: Entries, factor: Array | float) -> Entries:
+    moved = placed(lambda x: function(x, 1.0), matrix)
+    result = replace(moved, values=moved.values * factor)
+    return _checked(result, [], lambda: _stand_in(moved, 1.0) * 0.0)
+
+
+def _elementwise(op: Function, a: object, b: object, function: Function | None = None) -> Any:
+    a, b = operand(a), operand(b)
+    return computed(function or op, lambda *at: op(elements_at(a, *at), elements_at(b, *at)), a, b)
+
+
+def _times(a: Any, b: Any) -> Any:
+    """For a sparse matrix, unlike a sparse array, `*` is the matrix product."""
+    a, b = operand(a), operand(b)
+    matrix, other = (a, b) if is_sparse(a) else (b, a)
+    if not other.ndim:
+        return _scaled(operator.mul, matrix, other)
+    return _product(a, b) if scipy.sparse.isspmatrix(matrix.layout) else matrix.multiply(other)
+
+
+def _product(a: Any, b: Any) -> Any:
+    a, b = operand(a), operand(b)
+    if not (0 < a.ndim <= 2 and 0 < b.ndim <= 2 and a.shape[-1] == b.shape[0]):
+        raise ValueError(f"A sparse product cannot multiply shape {a.shape} by shape {b.shape}.")
+    if is_sparse(a) and is_sparse(b):
+        return _sparse_product(a, b)
+    if is_sparse(a):
+        out = _dense_product(a.shape[0], *a.triplets(), b)
+    else:
+        values, row, col = b.triplets()
+        out = _dense_product(b.shape[1], values, col, row, a.T).T
+    if out.shape == (1,):  # some formats give a number for this
+        return out.reshape(np.shape(_stand_in(a, 1.0) @ _stand_in(b, 1.0)))
+    return out
+
+
+def _dense_product(count: int, values: Array, row: Array, col: Array, x: Array) -> Array:
+    return summed_into(count, row, (values[:, None] if x.ndim == 2 else values) * x[col])
+
+
+def _sparse_product(a: Entries, b: Entries) -> Entries:
+    (values, row, col), (others, inner, outer) = a.triplets(), b.triplets()
+    # Pair each entry of `a` with those of `b` whose row is its column.
+    i, j = (_indicator(col, b.shape[0]) @ _indicator(inner, b.shape[0]).T).nonzero()
+    terms, shape = (values[i] * others[j], row[i], outer[j]), (a.shape[0], b.shape[1])
+    return computed(operator.matmul, lambda *at: _looked_up(terms, at, shape), a, b)
 
 
 def _indicator(places: np.ndarray, count: int) -> Any:
@@ -176,28 +354,29 @@ def _indicator(places: np.ndarray, count: int) -> Any:
     )
 
 
-def placed(function: Callable[[Any], Any], parts: object) -> Any:
-    """The result of a function that only places the elements of `parts`, which may be nested.
+def _on_numbers(function: Function, *operands: object) -> Any:
+    """A question to SciPy about the present numbers. Its answer has no slope."""
+    if (trace := current().trace) is not None:
+        trace.give_up("it compares a sparse matrix of nodes. Compare its .toarray()")
 
-    SciPy is given the positions of those elements, and its result says which to take.
-    """
-    elements: list[Array] = [np.zeros(1, bool)]
+    def plain(x: Any) -> object:
+        return x.holding(numbers_in(x.values)) if isinstance(x, Entries) else numbers_in(x)
 
-    def numbered(x: object) -> object:
-        if x is None or isinstance(x, (list, tuple)):
-            return x and list(map(numbered, x))
-        matrix = Entries.of(x) if is_sparse(x) else None
-        values = floats(x) if matrix is None else matrix.data
-        positions = positions_in(values, sum(map(len, elements))).astype(float)
-        elements.append(np.ravel(values))
-        if matrix is None:
-            return positions[()]
-        kind = scipy.sparse.csr_matrix if matrix.old else scipy.sparse.csr_array
-        return kind((positions, (matrix.row, matrix.col)), matrix.shape)
+    return adopted(function(*map(plain, operands)))
 
-    found = function(numbered(parts))
-    pool = np.concatenate(elements)
-    if not scipy.sparse.issparse(found):
-        return gather(pool, np.asarray(found, np.intp))
-    layout = Entries.of(found)
-    return replace(layout, data=gather(pool, layout.data.astype(np.intp)))
+
+# By the name of its method, each operator as a function of the left and the right operand.
+OPERATORS: dict[str, Function] = {}
+for _name, _function in (
+    ("add", partial(_elementwise, operator.add)),
+    ("sub", partial(_elementwise, operator.sub)),
+    ("mul", _times),
+    ("matmul", _product),
+):
+    OPERATORS[f"__{_name}__"] = lambda self, other, f=_function: f(self, other)
+    OPERATORS[f"__r{_name}__"] = lambda self, other, f=_function: f(other, self)
+for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
+    _function = partial(_on_numbers, getattr(operator, _name))
+    OPERATORS[f"__{_name}__"] = lambda self, other, f=_function: f(self, other)
+for _name, _method in OPERATORS.items():
+    setattr(Entries, _name, _method)

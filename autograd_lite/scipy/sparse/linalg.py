@@ -12,7 +12,7 @@ from ...core.support.hints import Array
 from ...mirroring import ADOPTERS, Function, adopted, mirror, replaces
 from .._arguments import floats
 from .._proxy import Proxy
-from ._entries import Entries, is_sparse, varies
+from ._entries import Entries, is_sparse, placed, varies
 
 
 def _solve(data: Array, row: Array, col: Array, b: Array, **options: object) -> Array:
@@ -44,8 +44,12 @@ def spsolve(A: object, b: object, **options: object) -> object:
             f"spsolve needs a square matrix, and a right side with as many rows, but got shapes "
             f"{a.shape} and {side.shape}."
         )
-    x = _solution(a.data, a.row, a.col, side.reshape(len(side), -1), **options)
-    return x[:, 0] if x.shape[1] == 1 else x
+    x = _solution(*a.triplets(), side.reshape(len(side), -1), **options)
+    if x.shape[1] == 1 or not is_sparse(b):
+        return x[:, 0] if x.shape[1] == 1 else x
+    # The solution is sparse too, and a small system tells of which class.
+    small = (type(Entries.of(m).layout)(np.eye(2)) if is_sparse(m) else np.eye(2) for m in (A, b))
+    return placed(type(scipy.sparse.linalg.spsolve(*small)), x)
 
 
 class _Triangles(Proxy):

@@ -24,6 +24,10 @@ def algebra(kind, data):
     return b[[2, 0]][:, :2].toarray(), b.diagonal()
 
 
+def bands(kind, data):
+    return kind((data, [0, -1]), shape=(3, 3)).T.tocsc().data
+
+
 def dense(*rest, nest=lambda *parts: list(parts)):
     return lambda f, x, y: f(nest(x, y), *rest).toarray()
 
@@ -37,6 +41,11 @@ RECORDS = [
     *(
         sparse(name, algebra, (5,))
         for name in ("coo_matrix", "coo_array", "csr_array", "csc_matrix")
+    ),
+    *(sparse(f"dia_{x}", bands, (2, 3)) for x in ("array", "matrix")),
+    *(
+        sparse(f"bsr_{x}", lambda f, x: (f(x) @ CONSTANT).toarray(), (2, 3))
+        for x in ("array", "matrix")
     ),
     sparse("diags", dense([0, -1]), (3,), (2,)),
     sparse("diags_array", lambda f, x: f([x, -2 * x], offsets=[0, 1], shape=(2, 3)).toarray(), ()),
