@@ -23,7 +23,12 @@ Size = int | tuple[int, ...] | None
 
 def _standard(draw: Draw, size: Size, *parameters: Array | float) -> Array:
     shape = np.broadcast_shapes(*map(np.shape, parameters))
-    return draw(size=shape or None if size is None else size)
+    found = draw(size=shape or None if size is None else size)
+    if np.broadcast_shapes(shape, np.shape(found)) != np.shape(found):
+        raise ValueError(
+            f"A size of {size} cannot hold draws for parameters of shape {shape}. Leave it out."
+        )
+    return found
 
 
 def _located(

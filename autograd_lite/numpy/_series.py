@@ -17,7 +17,7 @@ import numpy as np
 from ..core.support.hints import Array, Operand
 from ..core.support.operands import holds_nodes
 from ..mirroring import dressed, sees_node, stand_in_for
-from ..ops.polynomials import as_array, least_squares
+from ..ops.polynomials import as_array, least_squares, real_if_possible
 from ._adapting import call
 
 Function = Callable[..., Any]
@@ -111,7 +111,10 @@ class Family:
             raise ValueError("On nodes, roots need a degree of 1 or more, and a last term not 0.")
         times_x = _matrix(self.numpys("mulx"), len(c) - 1)
         companion = times_x[:-1] - np.outer(c[:-1] / c[-1], times_x[-1])
-        return np.sort(np.linalg.eigvals(companion))
+        found = np.sort(np.linalg.eigvals(companion))
+        # Whether real roots come as complex numbers depends on the family and on NumPy's version.
+        example = self.numpys("roots")(self.numpys("fromroots")([0.0, 1.0][: len(c) - 1]))
+        return found if np.iscomplexobj(example) else real_if_possible(found, c)
 
     def _linear(self, function: Function, c: Operand, axis: int) -> Array:
         c = np.moveaxis(_series(c), axis, 0)

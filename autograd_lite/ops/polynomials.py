@@ -120,6 +120,12 @@ def polyint(p: Operand, m: int = 1, k: Operand | None = None) -> Array | np.poly
     return _like(vector, p)
 
 
+def real_if_possible(z: Array, source: Array) -> Array:
+    """Roots or eigenvectors as real numbers, if they are and their `source` is."""
+    real = np.iscomplexobj(z) and not np.iscomplexobj(source) and np.all(z.imag == 0)
+    return +z.real if real else z
+
+
 @_serves(np.roots)
 def roots(p: Operand) -> Array:
     vector = _leading(p, "roots")
@@ -127,7 +133,8 @@ def roots(p: Operand) -> Array:
     if n < 1:
         return np.zeros(0)
     below = np.eye(n - 1, n, dtype=vector.real.dtype)
-    return np.linalg.eigvals(np.concatenate([-vector[None, 1:] / vector[0], below]))
+    companion = np.concatenate([-vector[None, 1:] / vector[0], below])
+    return real_if_possible(np.linalg.eigvals(companion), vector)
 
 
 @_serves(np.poly)

@@ -11,17 +11,26 @@ import scipy.linalg
 from ..arrays.complex.pairs import full_parts, is_complex, paired
 from ..core.primitive import declare
 from ..core.support.hints import Array
+from ..core.support.registry import unsupported
 from ..ops.linalg.matrices import mirrored
 from ..ops.linalg.smoothness import stand_in
+from ..ops.polynomials import real_if_possible
 from ._arguments import in_linalg, numbers, square
 
 
-def _vector_parts(x: Array, y: Array, *b: Array, is_real: bool, **how: object) -> Array:
-    vectors = scipy.linalg.eigh(x if is_real else x + 1j * y, *b, **how)[1]
+def _vector_parts(x: Array, y: Array, *b: Array, name: str, is_real: bool, **how: object) -> Array:
+    vectors = getattr(scipy.linalg, name)(x if is_real else x + 1j * y, *b, **how)[1]
     return np.stack([vectors.real, vectors.imag])
 
 
-_eigenvectors = declare("eigh_numbers", _vector_parts, query=True)
+_eigenvectors = declare("scipy_eigenvectors", _vector_parts, query=True)
+
+
+def _signs(vectors: Array, theirs: Array) -> Array:
+    """What turns NumPy's vectors into SciPy's: each driver and build of LAPACK chooses its own."""
+    real, imag = full_parts(vectors)
+    overlaps = np.sum(real * theirs[0] + imag * theirs[1], -2, keepdims=True)
+    return np.where(overlaps < 0, -1, 1).astype(real.dtype)
 
 
 @in_linalg
@@ -56,17 +65,16 @@ def eigh(
             raise ValueError(f"subset_by_index must be two indices in order, below {w.shape[-1]}.")
         chosen = slice(subset_by_index[0], subset_by_index[1] + 1)
     elif subset_by_value is not None:
+        if w.ndim > 1:
+            raise unsupported("scipy.linalg.eigh of a stack of matrices with subset_by_value")
         chosen = np.logical_and(w > subset_by_value[0], w <= subset_by_value[1])
     if eigvals_only:
         return w[..., chosen]
     v = v[..., chosen] if b is None else (factor if type == 3 else back) @ v[..., chosen]
     subsets = {"subset_by_index": subset_by_index, "subset_by_value": subset_by_value}
     how = {"lower": lower, "type": type, "driver": driver, "is_real": not is_complex(a)}
-    theirs = _eigenvectors(*full_parts(given[0]), *given[1:], **how, **subsets)
-    ours = full_parts(v)
-    signs = np.sum(ours[0] * theirs[0] + ours[1] * theirs[1], -2, keepdims=True)
-    signs = np.where(signs < 0, -1, 1).astype(ours[0].dtype)  # each driver chooses its own
-    real, imag = (stand_in(part * signs, theirs[i]) for i, part in enumerate(ours))
+    theirs = _eigenvectors(*full_parts(given[0]), *given[1:], name="eigh", **how, **subsets)
+    real, imag = (stand_in(x, theirs[i]) for i, x in enumerate(full_parts(v * _signs(v, theirs))))
     return w[..., chosen], paired(real, imag) if is_complex(a) else real
 
 
@@ -84,5 +92,6 @@ def eigvals(a: Array, check_finite: bool = True) -> Array:
 def eig(a: Array, right: bool = True, check_finite: bool = True) -> Array | tuple[Array, Array]:
     if not right:
         return eigvals(a, check_finite=check_finite)
-    w, v = np.linalg.eig(square(a, check_finite, numbers))
-    return w + 0j, v
+    w, v = np.linalg.eig(a := square(a, check_finite, numbers))
+    theirs = _eigenvectors(*full_parts(a), name="eig", is_real=not is_complex(a))
+    return w + 0j, real_if_possible(v * _signs(v, theirs), a)

@@ -8,9 +8,10 @@ from collections.abc import Callable
 import numpy as np
 import scipy.linalg
 
-from ..core.primitive import Primitive
+from ..core.primitive import Primitive, declare
 from ..core.support.hints import Array
 from ..ops.linalg.matrices import per_matrix
+from ..ops.linalg.solving import inverse
 
 Forward = Callable[..., Array]
 
@@ -103,6 +104,59 @@ lyapunov_solution: Primitive = per_matrix(
     "solve_discrete_lyapunov",
     _for_each_matrix(scipy.linalg.solve_discrete_lyapunov),
     joint=_lyapunov_rule,
+)
+
+
+def symmetric_part(a: Array) -> Array:
+    return (a + a.mT) / 2
+
+
+def _riccati(a: Array, b: Array, r: Array, e: Array, s: Array, q: Array, balanced: bool) -> Array:
+    return scipy.linalg.solve_continuous_are(a, b, q, r, e, s, balanced)
+
+
+def _stability(a: np.ndarray) -> np.ndarray:
+    """1 where every mode of `a` decays by more than rounding, and otherwise NaN."""
+    rates = -np.linalg.eigvals(a).real[..., None, :]
+    noise = np.finfo(float).eps * abs(a).max((-2, -1), keepdims=True)
+    return np.where(np.all(rates > noise, -1, keepdims=True), 1.0, np.nan)
+
+
+_if_stable = declare("stability", _stability, query=True, acts_on=2)
+
+
+def _riccati_rule(
+    g: Array, x: Array, a: Array, b: Array, r: Array, e: Array, s: Array, q: Array, balanced: bool
+) -> list[Array]:
+    """The solution moves by a Lyapunov equation in the closed loop, if that is stable."""
+    gain = np.linalg.solve(symmetric_part(r), b.mT @ x @ e + s.mT)
+    closed, back = a - b @ gain, np.linalg.inv(e)
+    loop = back @ closed
+    by_q = sylvester_solution(loop, loop.mT, -back @ symmetric_part(g) @ back.mT) * _if_stable(loop)
+    by_s = -2 * by_q @ gain.mT
+    by_r, by_e = gain @ by_q @ gain.mT, 2 * x @ closed @ by_q
+    return [2 * x @ e @ by_q, x @ e @ by_s, by_r, by_e, by_s, by_q]
+
+
+riccati_solution = per_matrix(
+    "solve_continuous_are", _for_each_matrix(_riccati), joint=_riccati_rule
+)
+
+
+def _polar_rule(g: Array, u: Array, a: Array) -> Array:
+    """It divides by sums of singular values, and never by their differences."""
+    if a.shape[-2] < a.shape[-1]:
+        return _polar_rule(g.mT, u.mT, a.mT).mT
+    stretch, inside = u.mT @ a, u.mT @ g
+    turn = sylvester_solution(stretch, stretch, inside - inside.mT)
+    share = u @ (turn - turn.mT) / 2
+    if a.shape[-2] == a.shape[-1]:
+        return share
+    return share + (g - u @ inside) @ inverse(stretch, strict=False)
+
+
+orthogonal_factor = per_matrix(
+    "polar", _for_each_matrix(lambda a: scipy.linalg.polar(a)[0]), _polar_rule
 )
 
 

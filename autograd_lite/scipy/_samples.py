@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from ..core.support.hints import Array
+from ..core.support.operands import as_operand
 from ..mirroring import replaces
 from ._arguments import floats
 
 
-def _along_last_axis(
-    y: Array, x: Array | None, dx: Array | float, axis: int
-) -> tuple[Array, Array]:
+def _along_last_axis(y: Array, x: Array | None, dx: Any, axis: int) -> tuple[Array, Array]:
     """The samples and the widths between them, both with the axis of integration last."""
     y = np.moveaxis(floats(y), axis, -1)
     if x is None:
-        widths = np.moveaxis(floats(dx), axis, -1) if np.ndim(dx) == y.ndim else dx
-        return y, widths * np.ones(max(y.shape[-1] - 1, 0), y.dtype)
+        dx = as_operand(dx)
+        if np.ndim(dx) > y.ndim:
+            raise ValueError(f"dx may have at most the {y.ndim} axes of y, not shape {dx.shape}.")
+        if np.ndim(dx):  # it broadcasts against y as that was given
+            dx = np.moveaxis(dx[(None,) * (y.ndim - dx.ndim)], axis, -1)
+        return y, dx * np.ones(max(y.shape[-1] - 1, 0), y.dtype)
     x = floats(x)
     if x.ndim not in (1, y.ndim) or x.shape[0 if x.ndim == 1 else axis] != y.shape[-1]:
         raise ValueError(
@@ -47,7 +52,15 @@ def cumulative_trapezoid(
 
 @replaces("scipy.integrate.simpson")
 def simpson(y: Array, x: Array | None = None, dx: float = 1.0, axis: int = -1) -> Array:
-    y, h = _along_last_axis(y, x, dx, axis)
+    out = _under_parabolas(*_along_last_axis(y, x, 1.0, axis))
+    if x is not None:
+        return out
+    if np.ndim(dx := as_operand(dx)) > np.ndim(out):
+        raise ValueError(f"dx must broadcast against the result, but its shape is {np.shape(dx)}.")
+    return out * dx
+
+
+def _under_parabolas(y: Array, h: Array) -> Array:
     count = y.shape[-1]
     if count < 3:
         return np.sum(h * (y[..., 1:] + y[..., :-1]) / 2.0, -1)

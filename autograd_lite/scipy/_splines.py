@@ -50,6 +50,8 @@ class Piecewise:
         out, *rest = np.take(c, piece, 1)
         for coefficient in rest:
             out = out * offset + coefficient
+        if not rest:  # a constant piece would not pass a NaN on
+            out = np.where(per_row(np.isnan(x), c, 2), np.nan, out)
         if not extrapolate:
             out = np.where(per_row(np.logical_or(x < first, x > last), c, 2), np.nan, out)
         return placed(out, x.ndim, self.axis)

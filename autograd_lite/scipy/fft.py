@@ -19,6 +19,8 @@ def _as_in_numpy(name: str) -> None:
     def transform(
         x: Array, overwrite_x: bool = False, workers: int | None = None, **options: object
     ) -> Array:
+        for key in options.keys() & {"s", "axes"}:  # SciPy also takes a lone integer for these
+            options[key] = (options[key],) if np.isscalar(options[key]) else options[key]
         return getattr(np.fft, name)(operand(x), **options)
 
 

@@ -98,7 +98,9 @@ class _Interpolant:
             self.pieces = _splines.linear_spline(x, self.rows)
         elif self.kind == 3:
             self.pieces = _splines.cubic_spline(x, self.rows, "not-a-knot")
-        elif self.kind and not isinstance(self.kind, str):
+        elif self.kind == 0:  # the last knot has a piece of its own
+            self.pieces = Piecewise(self.rows[None], np.append(x, np.inf))
+        elif not isinstance(self.kind, str):
             if holds_nodes(x):
                 raise unsupported(f"scipy.interpolate.interp1d of kind {kind!r}, by its knots,")
             self.pieces = _splines.spline_of_degree(x, self.rows, self.kind)

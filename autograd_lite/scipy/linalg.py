@@ -21,10 +21,11 @@ from ..core.support.hints import Array
 from ..core.support.operands import as_operand
 from ..core.support.registry import unsupported
 from ..mirroring import Function, mirror
-from ..ops.linalg.matrices import mirrored
+from ..ops.linalg.matrices import as_1x1, mirrored
+from ..ops.linalg.smoothness import smooth_to
 from . import _eigenproblems  # noqa: F401 (the first replaces some of SciPy's functions)
 from . import _linalg_operations as _solves
-from ._arguments import floats, in_linalg, numbers, rearranged, square
+from ._arguments import doubles, floats, in_linalg, numbers, rearranged, square
 
 
 def _by_columns(solve: Function, size: int, b: Array, check_finite: bool) -> Array:
@@ -33,6 +34,11 @@ def _by_columns(solve: Function, size: int, b: Array, check_finite: bool) -> Arr
     if b.shape[-2:][0] != size:
         raise ValueError(f"The right side must have {size} rows, but its shape is {b.shape}.")
     return solve(b) if b.ndim > 1 else solve(b[:, None])[..., 0]
+
+
+def _example(a: Array) -> np.ndarray:
+    """Small matrices, stacked as `a` is, with which to ask SciPy what depends on its version."""
+    return np.tile([[2.0, 1.0], [1.0, 2.0]], (*a.shape[:-2], 1, 1))
 
 
 def _is_transposed(trans: int | str) -> bool:
@@ -77,7 +83,11 @@ def solve(
 def inv(
     a: Array, check_finite: bool = True, assume_a: str | None = None, lower: bool = False
 ) -> Array:
-    return np.linalg.inv(_as_assumed(square(a, check_finite, numbers), assume_a, lower))
+    a = square(a, check_finite, numbers)
+    out = np.linalg.inv(_as_assumed(a, assume_a, lower))
+    if assume_a == "diagonal" and np.all(scipy.linalg.inv(_example(a), assume_a=assume_a)):
+        return np.where(np.eye(a.shape[-1], dtype=bool), out, a)  # it leaves the rest as it was
+    return out
 
 
 @in_linalg
@@ -92,16 +102,20 @@ def cholesky(a: Array, lower: bool = False, check_finite: bool = True) -> Array:
 
 
 @in_linalg
-def cho_factor(a: Array, lower: bool = False, check_finite: bool = True) -> tuple[Array, bool]:
+def cho_factor(
+    a: Array, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
+) -> tuple[Array, bool]:
     a = square(a, check_finite)
-    triangle = np.tri(a.shape[-1], dtype=bool)
-    factor = np.linalg.cholesky(a, upper=not lower)
-    return np.where(triangle if lower else triangle.T, factor, a), lower
+    factor, triangle = np.linalg.cholesky(a, upper=not lower), np.tri(a.shape[-1], dtype=bool)
+    theirs, flag = scipy.linalg.cho_factor(_example(a), lower, overwrite_a)
+    if np.all(theirs):  # it leaves the other triangle as it was
+        factor = np.where(triangle if lower else triangle.T, factor, a)
+    return factor, flag
 
 
 @in_linalg
 def cho_solve(c_and_lower: tuple[Array, bool], b: Array, check_finite: bool = True) -> Array:
-    c, lower = square(c_and_lower[0], check_finite), bool(c_and_lower[1])
+    c, lower = square(c_and_lower[0], check_finite), bool(np.unique(c_and_lower[1]))
     factor, solution = c if lower else c.mT, _solves.triangular_solution
 
     def solver(b: Array) -> Array:
@@ -190,11 +204,26 @@ def svdvals(a: Array, check_finite: bool = True) -> Array:
 
 
 @in_linalg
-def qr(a: Array, mode: str = "full", check_finite: bool = True) -> tuple[Array, ...]:
+def qr(a: Array, mode: str = "full", check_finite: bool = True) -> Array | tuple[Array, ...]:
     if mode not in ("full", "r", "economic"):
         raise ValueError(f"On nodes, qr's mode is 'full', 'r' or 'economic', not {mode!r}.")
     q, r = np.linalg.qr(floats(a, check_finite), "reduced" if mode == "economic" else "complete")
-    return (r,) if mode == "r" else (q, r)
+    if mode != "r":
+        return q, r
+    return (r,) if isinstance(scipy.linalg.qr(_example(r), mode="r"), tuple) else r
+
+
+@in_linalg
+def polar(a: Array, side: str = "right") -> tuple[Array, Array]:
+    a = floats(a, True)
+    if a.ndim < 2 or side not in ("right", "left"):
+        raise ValueError(
+            f"polar needs a matrix and a side 'right' or 'left', but got {a.shape} and {side!r}."
+        )
+    # Where the rank drops, the orthogonal factor jumps.
+    regular = as_1x1(np.linalg.matrix_rank(a) == min(a.shape[-2:]))
+    u = smooth_to(_solves.orthogonal_factor(a), np.where(regular, np.inf, 0.0))
+    return u, _solves.symmetric_part(u.mT @ a if side == "right" else a @ u.mT)
 
 
 @in_linalg
@@ -203,7 +232,10 @@ def lstsq(
 ) -> tuple[Array, Array, object, Array]:
     a, b = floats(a, check_finite), floats(b, check_finite)
     x, residues, rank, s = np.linalg.lstsq(a, b, -1 if cond is None else cond)
-    return x, residues[0] if b.ndim == 1 and residues.size else residues, rank, s
+    if residues.size:
+        return x, residues[0] if b.ndim == 1 else residues, rank, s
+    rows = 2 if len(a) > len(x) else 1  # of a small problem that has no residues either
+    return x, scipy.linalg.lstsq(np.zeros((rows, 1)), np.zeros((rows, *b.shape[1:])))[1], rank, s
 
 
 @in_linalg
@@ -264,6 +296,22 @@ def solve_continuous_lyapunov(a: Array, q: Array) -> Array:
 @in_linalg
 def solve_discrete_lyapunov(a: Array, q: Array, method: str | None = None) -> Array:
     return _solves.lyapunov_solution(square(a, True), square(q, True), method=method)
+
+
+@in_linalg
+def solve_continuous_are(
+    a: Array,
+    b: Array,
+    q: Array,
+    r: Array,
+    e: Array | None = None,
+    s: Array | None = None,
+    balanced: bool = True,
+) -> Array:
+    a, b, q, r = (np.atleast_2d(doubles(x, True)) for x in (a, b, q, r))
+    e = np.eye(a.shape[-1]) if e is None else np.atleast_2d(doubles(e, True))
+    s = np.zeros(b.shape[-2:]) if s is None else np.atleast_2d(doubles(s, True))
+    return _solves.riccati_solution(a, b, r, e, s, q, balanced=bool(balanced))
 
 
 @in_linalg

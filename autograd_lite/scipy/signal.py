@@ -35,7 +35,7 @@ def _convolve(a: np.ndarray, v: np.ndarray, spans: Spans, method: str) -> np.nda
     a, v = (np.broadcast_to(x, batch + x.shape[-count:]) for x in (a, v))
     out = np.empty(batch + tuple(length for _, length in spans), np.result_type(a, v))
     finite = np.isfinite(a).all() and np.isfinite(v).all()  # an FFT would spread a NaN everywhere
-    for i in np.ndindex(batch):
+    for i in np.ndindex(batch) if out.size else ():
         out[i] = scipy.signal.convolve(a[i], v[i], "valid", method if finite else "direct")
     return out
 

@@ -7,12 +7,14 @@ import warnings
 
 import numpy as np
 import pytest
+import scipy.linalg
 import scipy.special
 from numpy.testing import assert_allclose
 
 import autograd_lite as ag
+import autograd_lite.numpy as anp
 from autograd_lite import math
-from autograd_lite.scipy import interpolate, linalg, sparse, special
+from autograd_lite.scipy import integrate, interpolate, linalg, sparse, special
 from autograd_lite.scipy.spatial.distance import cdist
 from autograd_lite.tracing.trees import flatten
 
@@ -62,6 +64,74 @@ def test_expm_at_a_repeated_eigenvalue_and_for_a_huge_cotangent():
 def test_a_singular_matrixs_square_root_has_no_slope():
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         assert np.isnan(ag.grad(lambda a: linalg.sqrtm(a)[1, 1])(np.diag([1.0, 0.0]))[1, 1])
+
+
+WEIGHTS = np.arange(9.0).reshape(3, 3) ** 2
+
+
+@pytest.mark.parametrize("prepare", [lambda f: f, ag.compile])
+def test_polar_is_smooth_where_singular_values_repeat(prepare):
+    slope = prepare(ag.grad(lambda a: np.sum(WEIGHTS * linalg.polar(a)[0])))
+    for scale in (1.0, 2.0):
+        assert_allclose(slope(scale * np.eye(3)), (WEIGHTS - WEIGHTS.T) / 2 / scale, atol=1e-12)
+
+
+@pytest.mark.parametrize("a", [np.diag([1.0, 0.0]), np.ones((3, 2)), np.zeros((2, 3))])
+def test_polar_has_no_slope_where_the_rank_drops(a):
+    u, p = linalg.polar(ag.Tensor(a))
+    assert_allclose((u @ p).data, a, atol=1e-12)
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        assert np.isnan(ag.grad(lambda a: linalg.polar(a)[0][1, 1])(a)).any()
+
+
+def test_a_rotation_from_repeated_singular_vectors_is_never_silently_wrong():
+    def f(a):
+        u, _, vt = np.linalg.svd(a)
+        return np.sum(WEIGHTS * (u @ vt))
+
+    with warnings.catch_warnings(action="ignore"):
+        assert np.isnan(ag.grad(f)(np.eye(3))).all()
+
+
+def test_a_scalar_riccati_equation_has_the_slopes_of_its_formula():
+    def cost(a):  # a + sqrt(a**2 + 1)
+        return linalg.solve_continuous_are(a, 1.0, 1.0, 1.0, balanced=False)[0, 0]
+
+    assert ag.grad(cost)(0.75) == pytest.approx(1.6)
+    assert ag.grad(ag.grad(cost))(0.75) == pytest.approx(1.25**-3)
+
+
+@pytest.mark.parametrize("prepare", [lambda f: f, ag.compile])
+def test_a_failed_riccati_equation_raises_with_scipys_reason(prepare):
+    solve = prepare(ag.grad(lambda b, r: linalg.solve_continuous_are(1.0, b, 1.0, r)[0, 0]))
+    solve(1.0, 1.0)
+    with pytest.raises(np.linalg.LinAlgError, match="Failed to find a finite solution"):
+        solve(0.0, 1.0)  # nothing steers the unstable mode
+    with pytest.raises(ValueError, match="numerically singular"):
+        solve(1.0, 0.0)
+
+
+def test_a_riccati_solution_that_does_not_stabilise_has_no_slope():
+    with warnings.catch_warnings(action="ignore"):  # it is sqrt(q)
+        assert np.isnan(ag.grad(lambda q: linalg.solve_continuous_are(0, 1, q, 1)[0, 0])(0.0))
+
+
+def test_the_other_triangle_of_cho_factor_is_scipys():
+    assert_allclose(linalg.cho_factor(ag.Tensor(SPD))[0].data, scipy.linalg.cho_factor(SPD)[0])
+
+
+def test_real_roots_can_be_compared():
+    assert_allclose(ag.grad(lambda p: np.max(np.roots(p)))(np.array([1.0, -3, 2])), [-4, -2, -1])
+
+
+def test_trapezoid_takes_a_width_for_each_column():
+    slope = ag.grad(lambda y: integrate.trapezoid(y, dx=[1.0, 2.0], axis=0).sum())(B[:3])
+    assert_allclose(slope, np.outer([0.5, 1, 0.5], [1, 2]))
+
+
+def test_draws_need_a_size_that_holds_their_parameters():
+    with pytest.raises(ValueError, match="size of 1 cannot hold"):
+        ag.grad(lambda m: anp.random.default_rng(0).normal(m, 1.0, 1).sum())(V)
 
 
 def each(**choices):

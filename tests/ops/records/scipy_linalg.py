@@ -29,6 +29,11 @@ def banded(f, ab, b, widths):
     return f(widths, ab + 3 * (np.arange(len(ab)) == widths[1])[:, None].astype(ab.dtype), b)
 
 
+def riccati(f, a, b, q, r, e=None, s=None):
+    q, r = (separated(x + x.T) for x in (q, r))
+    return f(a, b + np.eye(*b.shape), q, r, e if e is None else separated(e), s)
+
+
 A, LOWER = (3, 3), [{}, {"lower": True}]
 RECORDS = [
     of("solve", A, (3,), variants=[{"transposed": True}, {"assume_a": "pos"}]),
@@ -84,6 +89,19 @@ RECORDS = [
         float32=False,
         variants=[{}, {"method": "bilinear"}],
     ),
+    of("polar", shapes=[[A], [(3, 2)], [(2, 3)]], variants=[{}, {"side": "left"}]),
+    of("polar", np.eye(2), square=0),
+    of(
+        "solve_continuous_are",
+        (2, 2),
+        (2, 1),
+        (2, 2),
+        (1, 1),
+        square=0,
+        call=riccati,
+        float32=False,
+    ),
+    of("solve_continuous_are", *[(2, 2)] * 6, square=0, call=riccati, float32=False),
     of("toeplitz", shapes=[[(3,)], [(2,), (3,)]], square=0),
     of("hankel", shapes=[[(3,)], [(2,), (3,)]], square=0),
     of("circulant", (3,), square=0),
