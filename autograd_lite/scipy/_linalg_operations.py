@@ -112,7 +112,16 @@ def symmetric_part(a: Array) -> Array:
 
 
 def _riccati(a: Array, b: Array, r: Array, e: Array, s: Array, q: Array, balanced: bool) -> Array:
-    return scipy.linalg.solve_continuous_are(a, b, q, r, e, s, balanced)
+    x = scipy.linalg.solve_continuous_are(a, b, q, r, e, s, balanced)
+    if balanced and np.any(e != np.diag(np.diagonal(e))):  # SciPy may then scale wrongly
+        drift, steering = e.T @ x @ a, e.T @ x @ b + s
+        terms = [drift, drift.T, -steering @ np.linalg.solve(r, steering.T), q]
+        if abs(np.sum(terms, 0)).max() > 1e-7 * np.abs(terms).max():
+            raise np.linalg.LinAlgError(
+                "With this e, SciPy's balancing gives a matrix that does not solve the Riccati "
+                "equation, and so has no derivative. Pass balanced=False."
+            )
+    return x
 
 
 def _stability(a: np.ndarray) -> np.ndarray:

@@ -35,7 +35,7 @@ def _convolve(a: np.ndarray, v: np.ndarray, spans: Spans, method: str) -> np.nda
     a, v = (np.broadcast_to(x, batch + x.shape[-count:]) for x in (a, v))
     out = np.empty(batch + tuple(length for _, length in spans), np.result_type(a, v))
     finite = np.isfinite(a).all() and np.isfinite(v).all()  # an FFT would spread a NaN everywhere
-    for i in np.ndindex(batch) if out.size else ():
+    for i in np.ndindex(batch):
         out[i] = scipy.signal.convolve(a[i], v[i], "valid", method if finite else "direct")
     return out
 
@@ -158,8 +158,9 @@ def lfilter(
         raise ValueError(f"zi needs {x.ndim} axes, with {order} delays along axis {axis}.")
     delays = _padded(np.moveaxis(zi, axis, -1), size + order)
     y = y + _filtered(a[:1], a, delays[..., :size])
-    # What the two sides of the difference equation have not yet paid out.
-    final = (_window(x, b, size, order) - _window(y, a, size, order)) / a[0] + delays[..., size:]
+    final = delays[..., size:]
+    if order:  # add what the two sides of the difference equation have not yet paid out
+        final = final + (_window(x, b, size, order) - _window(y, a, size, order)) / a[0]
     return np.moveaxis(y, -1, axis), np.moveaxis(final, -1, axis)
 
 

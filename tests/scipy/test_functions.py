@@ -111,6 +111,17 @@ def test_a_failed_riccati_equation_raises_with_scipys_reason(prepare):
         solve(1.0, 0.0)
 
 
+def test_a_badly_scaled_riccati_equation_is_solved_or_refused():
+    a, e, one = np.array([[1.0, 30.0], [0.01, -2.0]]), np.array([[3.0, 0.5], [0.2, 5.0]]), np.eye(2)
+    for balanced in (True, False):
+        try:
+            x = linalg.solve_continuous_are(ag.Tensor(a), one, one, one, e, None, balanced).data
+        except np.linalg.LinAlgError as error:
+            assert balanced and "balanced=False" in str(error)
+        else:
+            assert_allclose(e.T @ x @ a + a.T @ x @ e + one, e.T @ x @ x @ e)
+
+
 def test_a_riccati_solution_that_does_not_stabilise_has_no_slope():
     with warnings.catch_warnings(action="ignore"):  # it is sqrt(q)
         assert np.isnan(ag.grad(lambda q: linalg.solve_continuous_are(0, 1, q, 1)[0, 0])(0.0))

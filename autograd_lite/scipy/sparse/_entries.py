@@ -327,7 +327,8 @@ def _product(a: Any, b: Any) -> Any:
     if is_sparse(a) and is_sparse(b):
         return _sparse_product(a, b)
     if is_sparse(a):
-        out = _dense_product(a.shape[0], *a.triplets(), b)
+        values, row, col = a.triplets()
+        out = _dense_product(a.shape[0], values, row, col, b)
     else:
         values, row, col = b.triplets()
         out = _dense_product(b.shape[1], values, col, row, a.T).T
