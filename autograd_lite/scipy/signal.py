@@ -158,9 +158,10 @@ def lfilter(
         raise ValueError(f"zi needs {x.ndim} axes, with {order} delays along axis {axis}.")
     delays = _padded(np.moveaxis(zi, axis, -1), size + order)
     y = y + _filtered(a[:1], a, delays[..., :size])
-    final = delays[..., size:]
-    if order:  # add what the two sides of the difference equation have not yet paid out
-        final = final + (_window(x, b, size, order) - _window(y, a, size, order)) / a[0]
+    final = y[..., :0]
+    if order:  # what the two sides of the difference equation have not yet paid out
+        owed = (_window(x, b, size, order) - _window(y, a, size, order)) / a[0]
+        final = owed + delays[..., size:]
     return np.moveaxis(y, -1, axis), np.moveaxis(final, -1, axis)
 
 

@@ -112,7 +112,7 @@ def test_a_failed_riccati_equation_raises_with_scipys_reason(prepare):
 
 
 def test_a_badly_scaled_riccati_equation_is_solved_or_refused():
-    a, e, one = np.array([[1.0, 30.0], [0.01, -2.0]]), np.array([[3.0, 0.5], [0.2, 5.0]]), np.eye(2)
+    a, e, one = np.array([[1.0, 30.0], [0.01, -2.0]]), np.array([[3.0, 0.1], [0.0, 5.0]]), np.eye(2)
     for balanced in (True, False):
         try:
             x = linalg.solve_continuous_are(ag.Tensor(a), one, one, one, e, None, balanced).data

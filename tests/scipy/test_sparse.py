@@ -105,7 +105,11 @@ def test_loaded_matrices_take_nodes(tmp_path):
 def test_a_matrix_of_scipys_own_is_right_or_refused(kind):
     plain = getattr(scipy.sparse, kind)(M)
     assert_allclose(ag.grad(lambda x: np.sum(x @ plain), check=False)(X), M.sum(1))
-    assert ag.grad(lambda t: (plain * t + t * plain).toarray().sum(), check=False)(0.0) == 24
+    assert ag.grad(lambda t: (t * plain).toarray().sum(), check=False)(0.0) == 12
+    try:
+        assert ag.grad(lambda t: (plain * t).toarray().sum(), check=False)(0.0) == 12
+    except TypeError as error:  # older versions do not let the node answer
+        assert "from autograd_lite.scipy import sparse" in str(error)
     with pytest.raises(TypeError, match=r"from autograd_lite\.scipy import sparse"):
         plain @ ag.Tensor(X)
 

@@ -99,7 +99,7 @@ def paired(x: Array | Node | float, y: Array | Node | float) -> Any:
     # Whether a reshape is a view depends on the layout, and the two parts must agree on that.
     if len(shape) > 1 and type(real._link) is not View and _layout(real) != _layout(imag):
         whole = [data_of(part) for part in (x, y) if shape_of(part) == shape]
-        order: Literal["C", "F"] = "F" if whole and all(map(np.isfortran, whole)) else "C"
+        order: Literal["C", "F"] = "F" if whole and all(part.flags.fnc for part in whole) else "C"
         real, imag = (_as_array(copy(latest(part), order), shape, dtype) for part in (real, imag))
     return ComplexArray(real, imag)
 

@@ -69,20 +69,21 @@ def _built(original: Function, args: tuple[object, ...], options: dict[str, obje
     dtype, first = given.pop("dtype", None), given.pop(next(iter(given)))
     if np.dtype(dtype).kind != "f":
         raise unsupported(f"scipy.sparse.{original.__name__} with a dtype other than float")
-    build = functools.partial(original, **given)
-    if not (isinstance(original, type) and isinstance(first, tuple)):
-        found = placed(build, first)
+    if isinstance(original, type) and isinstance(first, tuple):
+        found = _from_arrays(original, given, *first)
     else:
-        places = [fixed_integers(floats(x)) if holds_nodes(x) else x for x in first[1:]]
-        if len(places) == 2 or original.__name__.startswith("dia"):
-            found = placed(lambda data: build((data, *places)), floats(first[0]))
-        else:  # by way of a coo, which can sum entries at the same place
-            coo = placed(
-                lambda data: scipy.sparse.coo_array((data, *places), given.get("shape")),
-                floats(first[0]),
-            )
-            found = placed(lambda coo: build((coo.data, coo.coords)), coo)
+        found = placed(functools.partial(original, **given), first)
     return found if dtype is None else replace(found, values=found.values.astype(dtype))
+
+
+def _from_arrays(kind: type, options: dict[str, Any], values: object, *places: Any) -> Entries:
+    """`kind((values, *places))`. Coordinates go by way of a coo, since some may be the same."""
+    places = tuple(fixed_integers(floats(x)) if holds_nodes(x) else x for x in places)
+    if len(places) == 2 or kind.__name__.startswith("dia"):
+        return placed(lambda x: kind((x, *places), **options), floats(values))
+    shape = options.get("shape")
+    coo = placed(lambda x: scipy.sparse.coo_array((x, *places), shape), floats(values))
+    return placed(lambda x: kind((x.data, x.coords), **options), coo)
 
 
 def _new(cls: Any, arg1: Any = None, *rest: object, **options: object) -> object:

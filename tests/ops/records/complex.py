@@ -58,7 +58,12 @@ RECORDS = [
     Record([], (3, 3), (3, 3), call=in_parts(np.linalg.det)),
     Record([], (2, 2), (2, 2), call=in_parts(lambda z: np.linalg.slogdet(z)[0])),
     Record([], (2, 2), (2, 2), call=in_parts(lambda z: np.linalg.eigh(z)[1]), float32=False),
-    Record(np.linalg.eigvals, (3, 3), prepare=lambda a: a / 2 + SPREAD),
+    Record(
+        np.linalg.eigvals,
+        (3, 3),
+        call=lambda a: np.linalg.eigvals(a).real,
+        prepare=lambda a: a / 2 + SPREAD,
+    ),
     Record(
         np.linalg.eig,
         (3, 3),

@@ -31,7 +31,7 @@ def banded(f, ab, b, widths):
 
 def riccati(f, a, b, q, r, e=None, s=None):
     q, r = (separated(x + x.T) for x in (q, r))
-    return f(a, b + np.eye(*b.shape), q, r, e if e is None else separated(e), s)
+    return f(a, b + np.eye(*b.shape), q, r, e if e is None else separated(e), s, e is None)
 
 
 A, LOWER = (3, 3), [{}, {"lower": True}]
