@@ -18,7 +18,7 @@ mintypecode nested_iters packbits printoptions promote_types set_printoptions se
 seterr seterrcall show_config show_runtime tril_indices triu_indices typename unpackbits"""
 REFUSED = """array2string array_repr array_str asmatrix bmat format_float_positional
 format_float_scientific in1d intersect1d kaiser may_share_memory min_scalar_type require
-save savetxt savez savez_compressed setdiff1d setxor1d shares_memory"""
+minmax save savetxt savez savez_compressed setdiff1d setxor1d shares_memory top_k"""
 ONLY_IN_THE_MODULE = {"fromfunction", "fromiter", "row_stack", "trapz"}
 
 
