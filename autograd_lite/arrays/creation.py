@@ -119,7 +119,7 @@ def asarray_chkfinite(a: Operand, dtype: DTypeLike | None = None) -> Array:
 
 FUNCTIONS[np.ascontiguousarray] = partial(_contiguous, "C")
 FUNCTIONS[np.asfortranarray] = partial(_contiguous, "F")
-FUNCTIONS[np.isfortran] = lambda a: bool(a.shape) and np.isfortran(view_of(a).outline)
+FUNCTIONS[np.isfortran] = lambda a: bool(a.shape) and view_of(a).outline.flags.fnc
 VIEWS.update((np.array, np.asarray, np.asanyarray, np.asarray_chkfinite))
 VIEWS.update((np.ascontiguousarray, np.asfortranarray))
 

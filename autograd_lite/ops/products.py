@@ -53,7 +53,7 @@ def _matmul_by_left(g: Array, out: Array, a: Array, b: Array) -> Array:
         return column(g) * b
     if a.ndim == 1:
         return _vector_times(g, b.mT)
-    if a.size > 4096 and np.isfortran(data_of(a)):  # give the share its operand's layout
+    if a.size > 4096 and data_of(a).flags.fnc:  # give the share its operand's layout
         return _times(b, g.mT).mT
     return _times(g, b.mT)
 
@@ -63,7 +63,7 @@ def _matmul_by_right(g: Array, out: Array, a: Array, b: Array) -> Array:
         return column(g) * a if b.ndim == 1 else column(a) * row(g)
     if b.ndim == 1:
         return _vector_times(g, a)
-    if b.size > 4096 and np.isfortran(data_of(b)):  # as in x @ W.T: give W's gradient W's layout
+    if b.size > 4096 and data_of(b).flags.fnc:  # as in x @ W.T: give W's gradient W's layout
         return _times(g.mT, a).mT
     return _times(a.mT, g)
 

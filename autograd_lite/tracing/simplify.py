@@ -70,7 +70,7 @@ def record(
     builder = Builder(len(inputs))
     slots = {node: builder.append(node.shape, np.dtype(node.dtype)) for node in inputs}
     for node, slot in slots.items():
-        if node.shape and np.isfortran(node._numbers):
+        if node.shape and node._numbers.flags.fnc:
             builder.steps[slot] = builder.steps[slot]._replace(params=BY_COLUMNS)
     for leaf in graph.boundary:
         if leaf not in slots:

@@ -154,7 +154,7 @@ def test_constraints_are_refused_and_an_unconverged_search_raises():
         ag.grad(place)(1.0, constraints={"type": "eq", "fun": np.sum})
     with pytest.raises(RuntimeError, match="Maximum number of iterations"):
         ag.grad(place)(1.0, options={"maxiter": 3})
-    with pytest.raises(RuntimeError, match="curve_fit failed.*maxfev"):
+    with pytest.raises(RuntimeError, match=r"curve_fit failed.*maxfev"):
         ag.grad(lambda p: optimize.curve_fit(lambda x, k: np.exp(k * x), X, p * Y, maxfev=2)[0][0])(
             1.0
         )

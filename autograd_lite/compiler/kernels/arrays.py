@@ -292,7 +292,7 @@ class Given(Lazy):
 
 def constant(program: Program, numbers: np.ndarray) -> Lazy:
     """A constant. One that is the same all along an axis, as a seed is, keeps a single slice."""
-    if np.isfortran(numbers):
+    if numbers.flags.fnc:
         return constant(program, numbers.T).moved(np.transpose)
     kept = numbers
     for axis, n in enumerate(numbers.shape):

@@ -16,7 +16,7 @@ from ...core.support.hints import Array
 from ...tracing.simplify import key_of, record
 from ...tracing.tape import Stale, Tape
 
-Numbers = list[Array]
+Numbers = list[Any]  # arrays and floats, or nodes for them
 _RUNS_BEFORE_COMPILING = 6  # a callback that is called less would not repay it
 _ARITHMETIC = ("add", "subtract", "multiply", "divide")
 

@@ -75,7 +75,7 @@ class Callback(ABC):
         self._path: Branch | None = None
         self._position = 0
 
-    def __call__(self, *inputs: Array) -> Array:
+    def __call__(self, *inputs: Array | float) -> Array:
         return self.at(list(inputs))
 
     def at(self, inputs: Numbers) -> Array:

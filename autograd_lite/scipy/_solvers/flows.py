@@ -8,7 +8,7 @@ took and to its switching times, and must arrive at that same solution.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -100,7 +100,7 @@ def noting_times(rates: Callback, captured: Numbers) -> tuple[Field, list[float]
     times: list[float] = []
     note, at = times.append, rates.at
 
-    def field(t: Array, y: Array) -> Array:
+    def field(t: Any, y: Array) -> Array:
         note(t)
         return at([t, y, *captured])
 
@@ -196,7 +196,7 @@ class Sensitivities(Flow):
         """Solve, refuse a jump that moves, and solve again if a step passed a whole window."""
         if not self._switches.exist():
             return integrate(problem, times, critical)
-        size, points, rates = problem.start.size // (1 + self._columns), [], []
+        size, points, rates = problem.start.size // (1 + self._columns), list[Numbers](), []
 
         def noted(t: Array, state: Array) -> Array:
             found = problem.rates(t, state)
@@ -225,7 +225,7 @@ class Sensitivities(Flow):
                 raise moving_jump("t", point[0], _SPLIT)
 
     def _check_agreement(
-        self, found: Array, solution: Array, times: Array, switching: list[float], steps: Array
+        self, found: Array, solution: Array, times: Array, switching: list[float], steps: Numbers
     ) -> None:
         """Raise if SciPy's solution is too far from this one for the slopes to be its own."""
         rtol, atol = np.max(self.system.settings.rtol), np.asarray(self.system.settings.atol)
@@ -267,7 +267,7 @@ def _skipped(switching: Sequence[float], steps: Sequence[float]) -> list[tuple[f
         return []
     before = np.searchsorted(np.sort(steps), switching)
     is_empty = (np.diff(before) == 0) & (np.diff(switching) > 1e-12 * np.abs(switching[1:]))
-    return [(switching[i], switching[i + 1]) for i in np.flatnonzero(is_empty)]
+    return [(switching[i], switching[i + 1]) for i, x in enumerate(is_empty) if x]
 
 
 def _check_size(name: str, states: int, copies: int, width: int) -> None:

@@ -89,7 +89,7 @@ def _by_moving_pieces(f: Function, operands: Sequence[Array], options: dict[str,
         integrand = UsersCallback(mapped, Captures(since))
         return Integral(integrand, options, margin=1e-5).first(0.0, reach, np.zeros(0)).solution
 
-    total = sum(piece(*ends) for ends in itertools.pairwise(edges) if ends[0] < ends[1])
+    total: Any = sum(piece(*ends) for ends in itertools.pairwise(edges) if ends[0] < ends[1])
     return total if a < b else -total
 
 

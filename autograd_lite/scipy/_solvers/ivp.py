@@ -53,7 +53,8 @@ class _Solve(Implicit):
             self.jac = UsersCallback(
                 jac if callable(jac) else lambda t, y: jac, self.captures, timed=True
             )
-        self.events = events and [UsersCallback(x, self.captures, timed=True) for x in events]
+        self.events = [UsersCallback(x, self.captures, timed=True) for x in events or ()]
+        self.has_events = events is not None
         self.flags = [vars(x) for x in events or ()]
         self.states = _States(self)
         self.counts: list[int] = []  # of each event, in the first solve
@@ -71,7 +72,7 @@ class _Solve(Implicit):
 
         if self.jac is not None:
             options["jac"] = bound(self.jac, {}) if callable(self.jac) else self.jac
-        if self.events is not None:
+        if self.has_events:
             options["events"] = list(map(bound, self.events, self.flags))
         options["t_eval"] = t_eval if options["t_eval"] else None
         found = scipy.integrate.solve_ivp(field, (t0, end), y0, **options)
@@ -88,7 +89,7 @@ class _Solve(Implicit):
 
     def _functions(self) -> list[UsersCallback]:
         """That of each event that occurred."""
-        pairs = zip(self.events or (), self.counts, strict=True)
+        pairs = zip(self.events, self.counts, strict=True)
         return [event for event, count in pairs for _ in range(count)]
 
     def residual(self, root: Array, *operands: Array) -> Array:

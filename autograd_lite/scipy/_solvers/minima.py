@@ -89,7 +89,9 @@ class _Found:
         """SciPy's result, with these fields computed from nodes when they are first read."""
         if not holds_nodes(self.x):
             return self.original
-        result = _Result({key: self.report[key] for key in self.report if key in _COUNTS}, x=self.x)
+        result: Any = _Result(
+            {key: self.report[key] for key in self.report if key in _COUNTS}, x=self.x
+        )
         vars(result)["_fields"] = {
             key: fields.get(key) for key in self.original if key not in result
         }
@@ -133,7 +135,7 @@ def _attempt(found: scipy.optimize.OptimizeResult) -> Attempt:
     return Attempt(found.x, counts, None if found.success else found.message, found)
 
 
-def _ends(bounds: Any) -> Sequence[object]:
+def _ends(bounds: Any) -> Any:
     """The lower and upper bounds, from a pair of them or from SciPy's Bounds."""
     return (bounds.lb, bounds.ub) if isinstance(bounds, scipy.optimize.Bounds) else bounds
 
@@ -153,7 +155,7 @@ def minimize(
         box = None if bounds is None else scipy.optimize.Bounds(low, high)
         return _attempt(scipy.optimize.minimize(f, x0, bounds=box, **options))
 
-    ends = (-np.inf, np.inf) if bounds is None else _ends(bounds)
+    ends: Any = (-np.inf, np.inf) if bounds is None else _ends(bounds)
     if ends is bounds:  # a pair for each unknown
         pairs = [(-np.inf if a is None else a, np.inf if b is None else b) for a, b in bounds]
         ends = [doubles(x).ravel() for x in zip(*pairs, strict=True)]
@@ -231,7 +233,7 @@ class _Cost(NamedTuple):
         return self.scale**2 / 2 * np.sum(_LOSSES[self.loss]((residuals / self.scale) ** 2))
 
 
-def _cost(name: str, options: dict[str, Any]) -> _Cost:
+def _cost(name: str, options: dict[str, Any]) -> Any:
     loss, scale = options.get("loss", "linear"), options.get("f_scale", 1.0)
     if loss not in _LOSSES or holds_nodes(scale):
         raise unsupported(f"scipy.optimize.{name} with the loss {loss!r}, or a node as `f_scale`,")

@@ -111,7 +111,7 @@ class Solve(ABC):
     ) -> list[Array | None]:
         """The rule, for the operands that are `wanted`."""
 
-    def first(self, *own: Array) -> Outcome:
+    def first(self, *own: Any) -> Outcome:
         """Solve for the user, finding out on the way what the callbacks capture."""
         numbers, captures = list(map(held, own)), self.captures
         outcome = self.run(numbers, captures.numbers)

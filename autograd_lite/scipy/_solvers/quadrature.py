@@ -157,7 +157,7 @@ class _Slopes(Integral):
 
     def _edges(
         self,
-        integrand: Callable[[float], Array],
+        integrand: Callable[[float], list[float]],
         mesh: Mesh,
         own: Numbers,
         captured: Numbers,
@@ -169,11 +169,12 @@ class _Slopes(Integral):
         width = inside[-1] - inside[0]
         gap = self.margin * (width if np.isfinite(high - low) else 1.0)
         limits = [(x, x + step) for x, step in ((low, gap), (high, -gap)) if np.isfinite(x)]
-        ends = [[x] for _, x in limits]
+        ends: list[Numbers] = [[x] for _, x in limits]
         integrand(inside[0])  # so that it has been traced
         flips = self._switches.flips(sorted([*ends, *([x] for x in inside)]), captured)
         moving = [x for x in ends if self._switches.move([*x, *captured], sizes)]
-        if suspects := [*moving, *(side for flip in flips for side in flip)]:
+        suspects: list[Numbers] = [*moving, *(side for flip in flips for side in flip)]
+        if suspects:
             parent = self.parent.integrand
             scale = largest([parent(x, *captured) for x in inside[:: len(inside) // 20 + 1]])
         for point in suspects:
@@ -236,7 +237,7 @@ def _distinct(places: list[float], low: float, high: float) -> list[float]:
 
 
 def _rungs(
-    f: Callable[[float], Array], place: float, reach: float, nearest: float
+    f: Callable[[float], list[float]], place: float, reach: float, nearest: float
 ) -> Iterator[float]:
     """Edges that close in on a place, for as long as `f` has a feature that is narrower still.
 

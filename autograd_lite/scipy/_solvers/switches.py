@@ -177,7 +177,7 @@ def jumps(callback: Callback, inputs: Numbers, sizes: dict[int, Array], scale: A
     return bool(np.any((near > far / 2) & (near > 1e-9 * scale + 1e-13 * np.max(scale))))
 
 
-def largest(rows: Sequence[Array]) -> Array:
+def largest(rows: Sequence[Array] | Array) -> Array:
     """The greatest finite size of each element."""
     return np.max(np.abs(rows), axis=0, where=np.isfinite(rows), initial=0.0)
 

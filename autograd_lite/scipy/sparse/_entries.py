@@ -107,7 +107,10 @@ class Entries:
         return self.transpose()
 
     def __getitem__(self, key: object) -> Any:
-        return placed(lambda matrix: matrix[key], self)
+        try:
+            return placed(lambda matrix: matrix[key], self)
+        except (TypeError, NotImplementedError):  # SciPy cannot index this format
+            return placed(lambda matrix: matrix.tocsr()[key], self)
 
     def __iter__(self) -> Iterator[Any]:
         for i in range(self.shape[0]):
