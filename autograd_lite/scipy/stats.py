@@ -1,4 +1,4 @@
-"""`scipy.stats`. The distributions are rows of `_families.py` and `_multivariate.py`.
+"""`scipy.stats`. The distributions are rows of the tables in `_stats/`.
 
 >>> from autograd_lite.scipy import stats
 >>> ag.grad(lambda mean: stats.norm(mean, 2.0).logpdf(3.0))(1.0)
@@ -14,10 +14,11 @@ import scipy.stats
 
 from ..core.support.registry import FUNCTIONS, unsupported
 from ..mirroring import Function, mirror, plainly, sees_node, stand_in_for
-from ._families import CONTINUOUS, DISCRETE
-from ._multivariate import MULTIVARIATE
 from ._proxy import Proxy
-from ._univariate import methods_of
+from ._stats.continuous import CONTINUOUS
+from ._stats.discrete import DISCRETE
+from ._stats.multivariate import MULTIVARIATE
+from ._stats.univariate import methods_of
 
 
 class _Distribution(Proxy):

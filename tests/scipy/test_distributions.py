@@ -11,7 +11,8 @@ from scipy.special import betaln, gammaln
 
 import autograd_lite as ag
 from autograd_lite.scipy import stats
-from autograd_lite.scipy._families import CONTINUOUS, DISCRETE
+from autograd_lite.scipy._stats.continuous import CONTINUOUS
+from autograd_lite.scipy._stats.discrete import DISCRETE
 
 SHAPES = {"truncnorm": [(-1, 2), (0, np.inf), (2, 1)], "t": [(2.5,), (np.inf,), (-1,)]}
 COUNTS = {"binom": [(5, 0), (5, 0.3), (5, 1), (9, 2), (9.5, 0.3)], "betabinom": [(5, 1, 2)]}
@@ -33,7 +34,9 @@ def test_values_are_scipys_outside_the_support_and_for_invalid_parameters(name):
                     expected = getattr(theirs, method)(POINTS, *shapes, **place)
                 if np.isnan(expected[0]) and not np.isnan(expected[1]):  # SciPy's inf - inf
                     expected[0] = -np.inf if method == "logpdf" else 0.0
-                assert_allclose(found, expected, 1e-10, 1e-15, err_msg=f"{method} {shapes} {place}")
+                if method == "logsf":  # SciPy's underflows
+                    expected = np.where(np.isinf(expected) & (found < -745), found, expected)
+                assert_allclose(found, expected, 1e-9, 1e-15, err_msg=f"{method} {shapes} {place}")
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,3 @@
 """The ufuncs of `scipy.special`. They load on demand, and SciPy only when one of them runs."""
 
-from . import bessel, elementary, errors, gamma, incomplete  # noqa: F401
+from . import bessel, elementary, errors, gamma, incomplete, student  # noqa: F401

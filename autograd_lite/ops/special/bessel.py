@@ -33,27 +33,36 @@ def _by_recurrence(kind: str, v: Array, x: Array, count: int) -> Array:
             for step, factor in steps.items():
                 weights[shift + step] = weights.get(shift + step, 0.0) + weight * factor
     function = getattr(scipy_special(), kind)
-    out = np.sum([weight * function(v + shift, x) for shift, weight in weights.items()], axis=0)
-    far = x > 40 + np.square(v)  # the scaled forms level off there, and those sums cancel
-    return np.where(far, _by_series(kind, v, x, count), out) if same and far.any() else out
+    return np.sum([weight * function(v + shift, x) for shift, weight in weights.items()], axis=0)
 
 
-def _by_series(kind: str, v: Array, x: Array, count: int) -> Array:
-    """The same for a scaled form, from Hankel's expansion for large x."""
+def _by_series(kind: str, v: Array, x: Array, count: int, first: int) -> Array:
+    """The same for a scaled form, from Hankel's expansion for large x, from term `first` on."""
     sign, scale = (-1, 1 / math.tau) if kind == "ive" else (1, math.pi / 2)
-    out, term = np.zeros_like(x), np.sqrt(scale / x) / x**count
+    out, term = np.zeros_like(x), np.sqrt(scale / abs(x)) / x**count
     for k in range(25):
-        out = out + term * math.prod(-k - 0.5 - j for j in range(count))
-        term = term * sign * (4 * np.square(v) - (2 * k + 1) ** 2) / (8 * (k + 1) * x)
-    return out
+        if k >= first:
+            out = out + term * math.prod(-k - 0.5 - j for j in range(count))
+        term = term * sign * (4 * np.square(v) - (2 * k + 1) ** 2) / (8 * (k + 1) * abs(x))
+    # Only I of a whole order is real on the left.
+    return np.where(x > 0, out, np.sign(x) ** v * out if kind == "ive" else np.nan)
 
 
 def _derivative(v: Array, x: Array, kind: str, by_v: int, by_x: int) -> Array:
     """There is no closed form by the order. But each function is entire in it, so a polynomial
     through 13 close orders gives about 12 digits of the first derivative, and 2 fewer of each next.
     """
+    far = abs(x) > 40 + np.square(v)
+
+    def at(v: Array, x: Array, far: Array) -> Array:
+        out = _by_recurrence(kind, v, x, by_x)
+        if not (kind.endswith("e") and far.any()):
+            return out
+        # The scaled forms level off there, and sums cancel. The first term has no v in it.
+        return np.where(far, _by_series(kind, v, x, by_x, first=min(by_v, 1)), out)
+
     if not by_v:
-        return _by_recurrence(kind, v, x, by_x)
+        return at(v, x, far)
     if by_v > 3:
         return np.full_like(x, np.nan)
     offsets = np.arange(-6.0, 7.0)
@@ -64,7 +73,7 @@ def _derivative(v: Array, x: Array, kind: str, by_v: int, by_x: int) -> Array:
     growth = np.log1p(2 * (1 + abs(v)) / np.maximum(abs(x), 1e-300))
     step = 2.0 ** -np.ceil(np.log2(12 * (1 + growth)))
     orders = v[..., None] + step[..., None] * offsets
-    samples = _by_recurrence(kind, orders, np.broadcast_to(x[..., None], orders.shape), by_x)
+    samples = at(orders, np.broadcast_to(x[..., None], orders.shape), far[..., None])
     return (samples - samples[..., 6:7]) @ weights / step**by_v
 
 

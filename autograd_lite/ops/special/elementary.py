@@ -10,10 +10,12 @@ from ...core.primitive import Primitive
 from ...core.support.hints import Array
 from ...core.support.registry import FUNCTIONS
 from ..activations import sigmoid
-from ..arithmetic import widened
+from ..arithmetic import power_log, widened
 from ..declaring import elementwise
 from ..elementwise import over_positive
+from ..trigonometric import hypot_slope
 from .naming import in_float64, scipy_special, special
+from .regimes import either, swapped
 
 for _twin in (np.expm1, np.log1p, np.exp2, np.cbrt):
     FUNCTIONS[f"scipy.special.{_twin.__name__}"] = FUNCTIONS[_twin]
@@ -59,19 +61,57 @@ _exprel_slope: Primitive = elementwise(
 special("exprel", lambda g, out, x: g * _exprel_slope(x, order=1))
 
 
-def _boxcox_by_power(log: Array, power: Array) -> Array:
-    return np.square(log) * _exprel_slope(power * log, order=1)
+def _log1p_over(z: Array, c: Array, order: int) -> Array:
+    """A derivative by c of log(1 + c z) / c, which is z at c = 0."""
+    product = c * z
+    log, flat = np.log1p(product), abs(product) < 1e-20
+    if not order:
+        return np.where(flat, z, log / np.where(flat, 1.0, c))
+    # It is what the series of that logarithm in `share` lacks after `order` terms.
+    ratio = z / (1.0 + product)
+    share, series = c * ratio, 0.0
+    small = abs(share) < 0.01 ** (1 / order)
+    for k in range(8 * order, 0, -1):
+        series = series * share + 1 / (order + k)
+    for k in range(1, order + 1):
+        log = log - share**k / k
+    lacking = np.where(small, ratio ** (order + 1) * series, log / (c + small) ** (order + 1))
+    return (-1) ** order * math.factorial(order) * lacking
+
+
+def _log1p_over_by_point(g: Array, out: Array, z: Array, c: Array, order: int) -> Array:
+    base = 1.0 + c * z
+    return g * (math.factorial(order) * (-z / base) ** order / base)
+
+
+log1p_over: Primitive = elementwise(
+    "log1p_over",
+    np.errstate(all="ignore")(_log1p_over),
+    _log1p_over_by_point,
+    lambda g, out, z, c, order: g * log1p_over(z, c, order=order + 1),
+)
+
+
+def _boxcox_by_power(x: Array, log: Array, power: Array) -> Array:
+    return either(
+        x == 0,
+        lambda x, log, power: (power_log(x, power, 1) - (x**power - 1.0) / power) / power,
+        lambda x, log, power: np.square(log) * _exprel_slope(power * log, order=1),
+        x,
+        log,
+        power,
+    )
 
 
 special(
     "boxcox",
     lambda g, out, x, power: g * np.power(x, power - 1.0),
-    lambda g, out, x, power: g * _boxcox_by_power(np.log(x), power),
+    lambda g, out, x, power: g * _boxcox_by_power(x, np.log(x), power),
 )
 special(
     "boxcox1p",
     lambda g, out, x, power: g * np.power(1.0 + x, power - 1.0),
-    lambda g, out, x, power: g * _boxcox_by_power(np.log1p(x), power),
+    lambda g, out, x, power: g * _boxcox_by_power(1.0 + x, np.log1p(x), power),
 )
 
 
@@ -79,16 +119,17 @@ def _pseudo_huber_by_width(g: Array, out: Array, width: Array, r: Array) -> Arra
     return g * (np.square(out / width) / np.hypot(width, r))
 
 
+def _pseudo_huber_by_residual(g: Array, out: Array, width: Array, r: Array) -> Array:
+    small, large = swapped(width > abs(r), width, r)  # in this order its own slopes do not cancel
+    return g * (small * hypot_slope(large, small))
+
+
 special(
     "huber",
     lambda g, out, width, r: g * np.maximum(abs(r) - width, 0.0),
     lambda g, out, width, r: g * np.minimum(np.maximum(r, -width), width),
 )
-special(
-    "pseudo_huber",
-    _pseudo_huber_by_width,
-    lambda g, out, width, r: g * (width * (r / np.hypot(width, r))),
-)
+special("pseudo_huber", _pseudo_huber_by_width, _pseudo_huber_by_residual)
 
 special("exp1", lambda g, out, x: over_positive(g * -np.exp(-x), x))
 special("expi", lambda g, out, x: g * (np.exp(x) / x))

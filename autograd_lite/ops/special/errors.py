@@ -9,11 +9,14 @@ import numpy as np
 from ...core.primitive import Primitive
 from ...core.support.hints import Array
 from ..declaring import elementwise, float_type
+from ..trigonometric import inversion
 from .naming import in_float64, scipy_special, special
+from .regimes import either
 
 _ROOT_2 = math.sqrt(2.0)
 _ROOT_2_PI = math.sqrt(math.tau)
 _ERF_SLOPE = 2.0 / math.sqrt(math.pi)
+_GAUSS = ((0.5 - 0.15**0.5, 5 / 18), (0.5, 8 / 18), (0.5 + 0.15**0.5, 5 / 18))  # on [0, 1]
 
 
 def _bell(x: Array, order: int) -> Array:
@@ -26,7 +29,7 @@ def _bell(x: Array, order: int) -> Array:
 
 
 bell: Primitive = elementwise("bell", _bell, lambda g, out, x, order: g * bell(x, order=order + 1))
-special("erf", lambda g, out, x: g * (_ERF_SLOPE * bell(x, order=0)))
+erf = special("erf", lambda g, out, x: g * (_ERF_SLOPE * bell(x, order=0)))
 special("erfc", lambda g, out, x: g * (-_ERF_SLOPE * bell(x, order=0)))
 ndtr = special("ndtr", lambda g, out, x: g * (bell(x / _ROOT_2, order=0) / _ROOT_2_PI))
 special("erfinv", lambda g, out, y: g * (np.exp(np.square(out)) / _ERF_SLOPE))
@@ -47,10 +50,13 @@ def _tail_ratio(x: Array, order: int) -> Array:
     upwards = z + upwards
     for k in range(1, order):
         upwards = z + k / upwards
-    downwards = np.zeros_like(z)
-    for k in range(order + 80, order - 1, -1):
-        downwards = k / (downwards - z)
-    return np.where(z < -2.5, downwards, upwards).astype(float_type(x))
+    out, left = np.array(upwards, float_type(x)), z < -2.5
+    if left.any():
+        z, downwards = z[left], 0.0
+        for k in range(order + 80, order - 1, -1):
+            downwards = k / (downwards - z)
+        out[left] = downwards
+    return out
 
 
 def _tail_ratio_rule(g: Array, out: Array, x: Array, order: int) -> Array:
@@ -62,6 +68,47 @@ tail_ratio = elementwise("tail_ratio", _tail_ratio, _tail_ratio_rule)
 log_ndtr = special("log_ndtr", lambda g, out, x: g * tail_ratio(x, order=0))
 special("erfcx", lambda g, out, x: g * (-_ROOT_2 * out * tail_ratio(-_ROOT_2 * x, order=1)))
 special("erfi", lambda g, out, x: g * (_ERF_SLOPE * np.exp(np.square(x))))
+
+
+def _log_mills(x: Array) -> Array:
+    left = np.log(scipy_special().erfcx(abs(x) / _ROOT_2) / 2.0)
+    return np.where(x < 0, left, log_ndtr(x) + 0.5 * x * x) + math.log(_ROOT_2_PI)
+
+
+# The logarithm of the normal integral up to x, over the density there.
+log_mills = elementwise("log_mills", _log_mills, lambda g, out, x: g * tail_ratio(x, order=1))
+
+
+def normal_rise(high: Array, width: Array, order: int) -> Array:
+    """How much `log_ndtr` (order 0) or `log_mills` (order 1) rises over an interval."""
+
+    def by_gauss(high: Array, width: Array) -> Array:
+        slopes = (w * tail_ratio(high - x * width, order=order) for x, w in _GAUSS)
+        return width * sum(slopes)
+
+    def by_ends(high: Array, width: Array) -> Array:
+        function = log_mills if order else log_ndtr
+        return function(high) - function(high - width)
+
+    def usual(high: Array, width: Array) -> Array:
+        return either(width < 0.01 * np.maximum(-high, 1.0), by_gauss, by_ends, high, width)
+
+    def on_the_right(high: Array, width: Array) -> Array:  # the two differ by a parabola
+        return normal_rise(high, width, 0) + width * (high - 0.5 * width)
+
+    return either(order and high > width, on_the_right, usual, high, width)
+
+
+def _owens_t_by_slope(g: Array, out: Array, h: Array, a: Array) -> Array:
+    bells = bell(h / _ROOT_2, order=0) * bell(a * h / _ROOT_2, order=0)
+    return g * (bells * inversion(1.0, a) / math.tau)
+
+
+special(
+    "owens_t",
+    lambda g, out, h, a: g * (bell(h / _ROOT_2, order=0) * erf(a * h / _ROOT_2) / -_ROOT_2_PI / 2),
+    _owens_t_by_slope,
+)
 
 
 def _line_shape(x: Array, sigma: Array, gamma: Array, order: int, imaginary: bool) -> Array:

@@ -1,101 +1,147 @@
-"""The incomplete gamma and beta functions, and Student's distribution function."""
+"""The incomplete gamma and beta functions.
+
+Their derivatives by the shapes, and their logarithms far out, come from the *outer* tail: the one
+away from the bulk. It is a density times a ratio, which is an integral that quadrature gives.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from ...core.primitive import Primitive
 from ...core.support.hints import Array
-from ..activations import sigmoid
-from .elementary import log_expit, xlog1py, xlogy
-from .gamma import betaln, gammaln, polygamma, psi
-from .naming import special
-from .tails import Tails
+from ..arithmetic import power_log
+from ..declaring import elementwise
+from .densities import beta_density, beta_score, gamma_density, gamma_score
+from .gamma import HUGE
+from .naming import in_float64, special
+from .regimes import Formula, either, swapped
+
+_BLOCK = 500  # elements whose quadrature points are held at once
+_ENDLESS = 2.0**100  # a gamma variable is a beta one whose other shape is endless
+
+# A double-exponential rule for an integrand on (0, inf) that falls on a scale of 1.
+_STEPS = np.arange(-3.5, 4.25, 1 / 8)
+_POINTS = np.exp(_STEPS - np.exp(-_STEPS))
+_WEIGHTS = _POINTS * (1 + np.exp(-_STEPS)) / 8
 
 
-class _GammaTails(Tails):
-    def below_and_above(self, u: Array, *shapes: Array) -> tuple[Array, Array]:
-        return gammainc(*shapes, np.exp(u)), gammaincc(*shapes, np.exp(u))
+def _integral(*operands: Array) -> Array:
+    """The integral over s > 0 of exp(-rate s + power L) s**i L**j V**k.
 
-    def bulk(self, *shapes: Array) -> Array:
-        return np.log1p(shapes[0])
-
-    def log_density(self, u: Array, *shapes: Array) -> Array:
-        return shapes[0] * u - np.exp(u) - gammaln(*shapes)
-
-    def rise(self, step: Array, u: Array, *shapes: Array) -> Array:
-        return shapes[0] * step - np.exp(u) * np.expm1(step)
-
-    def slope(self, u: Array, *shapes: Array) -> Array:
-        return shapes[0] - np.exp(u)
-
-    def scores(self, u: Array, *shapes: Array) -> list[Array]:
-        return [u - psi(*shapes)]
-
-    def information(self, i: int, j: int, *shapes: Array) -> Array:
-        return polygamma(*shapes, order=1)
-
-
-class _BetaTails(Tails):
-    def below_and_above(self, u: Array, *shapes: Array) -> tuple[Array, Array]:
-        a, b = np.where(u > 0, shapes[::-1], shapes)  # x or 1 - x, whichever is exact
-        both = betainc(a, b, sigmoid(-abs(u))), betaincc(a, b, sigmoid(-abs(u)))
-        below, above = np.where(u > 0, both[::-1], both)
-        return below, above
-
-    def bulk(self, *shapes: Array) -> Array:
-        return np.log1p(shapes[0]) - np.log1p(shapes[1])
-
-    def log_density(self, u: Array, *shapes: Array) -> Array:
-        return shapes[0] * log_expit(u) + shapes[1] * log_expit(-u) - betaln(*shapes)
-
-    def rise(self, step: Array, u: Array, *shapes: Array) -> Array:
-        a, b = shapes
-        lower, upper = log_expit(u + step) - log_expit(u), log_expit(-u - step) - log_expit(-u)
-        return a * lower + b * upper
-
-    def slope(self, u: Array, *shapes: Array) -> Array:
-        return shapes[0] * sigmoid(-u) - shapes[1] * sigmoid(u)
-
-    def scores(self, u: Array, *shapes: Array) -> list[Array]:
-        a, b = shapes
-        return [log_expit(u) + (psi(a + b) - psi(a)), log_expit(-u) + (psi(a + b) - psi(b))]
-
-    def information(self, i: int, j: int, *shapes: Array) -> Array:
-        shared = polygamma(shapes[0] + shapes[1], order=1)
-        return polygamma(shapes[i], order=1) - shared if i == j else -shared
+    L is log(1 + odds (1 - exp(-s))), and V is its slope by the odds.
+    """
+    columns = np.reshape(operands, (len(operands), -1, 1))
+    out = np.empty(columns.shape[1])
+    for first in range(0, len(out), _BLOCK):
+        rate, power, odds, *orders = columns[:, first : first + _BLOCK]
+        rise = np.maximum(power, 0.0) * odds
+        scale = 1 / (abs(rate - rise) + np.sqrt(rise) * np.sqrt(1 + odds))
+        s = scale * _POINTS
+        share = -np.expm1(-s)
+        log = np.log1p(odds * share)
+        terms = np.exp(power * log - rate * s)
+        for factor, order in zip((s, log, share / (1 + odds * share)), orders, strict=True):
+            for count in range(int(order.max())):
+                terms *= np.where(order > count, factor, 1.0)
+        out[first : first + _BLOCK] = terms @ _WEIGHTS * scale[:, 0]
+    return out.reshape(operands[0].shape)
 
 
-gamma_tails, beta_tails = _GammaTails("gamma", 1), _BetaTails("beta", 2)
+def _integral_by_odds(g: Array, out: Array, *operands: Array) -> Array:
+    rate, power, odds, i, j, k = operands
+    higher = partial(tail_integral, rate, power, odds, i)
+    return g * ((power - k) * higher(j, k + 1) + j * higher(np.maximum(j - 1, 0), k + 1))
 
 
-def _gamma_density(a: Array, x: Array) -> Array:
-    endless = x == np.inf
-    x = np.where(endless, 1.0, x)
-    return np.where(endless, 0.0, np.exp(xlogy(a - 1.0, x) - x - gammaln(a)))
+tail_integral: Primitive = elementwise(
+    "tail_integral",
+    in_float64(_integral),
+    lambda g, out, rate, power, odds, i, j, k: g * -tail_integral(rate, power, odds, i + 1, j, k),
+    lambda g, out, rate, power, odds, i, j, k: g * tail_integral(rate, power, odds, i, j + 1, k),
+    _integral_by_odds,
+    *[None] * 3,
+)
 
 
-def _beta_density(a: Array, b: Array, x: Array) -> Array:
-    return np.exp(xlogy(a - 1.0, x) + xlog1py(b - 1.0, -x) - betaln(a, b))
+class _Outer(NamedTuple):
+    """A tail: the density with these `shapes`, times `first + factor * tail_integral(*point)`."""
+
+    shapes: tuple[Array, ...]
+    first: Array
+    factor: Array
+    point: tuple[Array, Array, Array]
+
+    def ratio(self) -> Array:
+        return self.first + self.factor * tail_integral(*self.point, 0, 0, 0)
+
+    def by_shape(self, is_rate: Array) -> Array:
+        """The slope of the ratio's second term, by a shape that is the rate or else the power."""
+        i, j = swapped(is_rate, np.int8(0), np.int8(1))
+        return (j - i) * self.factor * tail_integral(*self.point, i, j, 0)
+
+
+def _is_upper(*operands: Array) -> Array:
+    """Whether the outer tail is the upper one, given (a, x) or (a, b, x)."""
+    a, *b, x = operands
+    return x * (b[0] + 1.0) > (1.0 - x) * (a + 1.0) if b else x > a + 1.0
+
+
+# Each lower tail takes one step of its recurrence in the shape, or a tiny shape would cancel.
+def _gamma_outer(a: Array, x: Array) -> _Outer:
+    upper = _is_upper(a, x)
+    first = np.where(upper, 0.0, 1.0)
+    rate, power = np.where(upper, _ENDLESS, a + 1.0), np.where(upper, a - 1.0, x * _ENDLESS)
+    odds = _ENDLESS / np.where(upper, x, _ENDLESS**2)
+    return _Outer((a + first,), first, np.where(upper, _ENDLESS, x), (rate, power, odds))
+
+
+def _beta_outer(a: Array, b: Array, x: Array) -> _Outer:
+    upper = _is_upper(a, b, x)
+    (own, other), (near, far) = swapped(upper, a, b), swapped(upper, x, 1.0 - x)
+    shapes = swapped(upper, own + 1.0, other)
+    return _Outer(shapes, far / (a + b), near, (own + 1.0, other - 1.0, near / far))
 
 
 def _gamma_by_shape(a: Array, x: Array) -> Array:
-    return gamma_tails.by_shape(0, np.log(x), a)
+    def inside(a: Array, x: Array) -> Array:
+        lower, tail = np.logical_not(_is_upper(a, x)), _gamma_outer(a, x)
+        slope = gamma_score(*tail.shapes, x) * tail.ratio() + tail.by_shape(lower)
+        return gamma_density(*tail.shapes, x).exp() * np.where(lower, slope, -slope)
+
+    # At an edge, all that counts in any derivative is whether it is 0 or infinite.
+    def at_edge(a: Array, x: Array) -> Array:
+        return power_log(np.where(x == np.inf, 0.0, x), a, 1)
+
+    return either(np.logical_or(x == 0, x == np.inf), at_edge, inside, a, x)
 
 
-def _beta_by_shape(j: int, a: Array, b: Array, x: Array) -> Array:
-    return beta_tails.by_shape(j, np.log(x) - np.log1p(-x), a, b)
+def beta_by_shape(j: int, a: Array, b: Array, x: Array) -> Array:
+    """The slope of `betainc` by shape j."""
+
+    def inside(a: Array, b: Array, x: Array) -> Array:
+        upper, tail = _is_upper(a, b, x), _beta_outer(a, b, x)
+        slope = beta_score(j, *tail.shapes, x) * tail.ratio() - tail.first / (a + b)
+        slope = slope + tail.by_shape(upper if j else np.logical_not(upper))
+        return beta_density(*tail.shapes, x).exp() * np.where(upper, -slope, slope)
+
+    def at_edge(a: Array, b: Array, x: Array) -> Array:
+        return -power_log(1.0 - x, b, 1) if j else power_log(x, a, 1)
+
+    return either(x == j, at_edge, inside, a, b, x)
 
 
-def _three_forms(name: str, *slopes: Callable[..., Array]) -> tuple[Primitive, Primitive]:
+def _gamma_by_point(a: Array, x: Array) -> Array:
+    return either(x == np.inf, lambda a, x: 0.0 * a, lambda *x: gamma_density(*x).exp(), a, x)
+
+
+def _three_forms(name: str, *slopes: Formula) -> tuple[Primitive, Primitive]:
     """Declare a distribution function of (*shapes, x), its complement and its inverse."""
 
-    def inverse_by_shape(
-        slope: Callable[..., Array], g: Array, x: Array, *operands: Array
-    ) -> Array:
+    def inverse_by_shape(slope: Formula, g: Array, x: Array, *operands: Array) -> Array:
         return g * -(slope(*operands[:-1], x) / slopes[-1](*operands[:-1], x))
 
     special(
@@ -109,37 +155,32 @@ def _three_forms(name: str, *slopes: Callable[..., Array]) -> tuple[Primitive, P
     )
 
 
-gammainc, gammaincc = _three_forms("gammainc", _gamma_by_shape, _gamma_density)
+gammainc, gammaincc = _three_forms("gammainc", _gamma_by_shape, _gamma_by_point)
 betainc, betaincc = _three_forms(
-    "betainc", partial(_beta_by_shape, 0), partial(_beta_by_shape, 1), _beta_density
+    "betainc",
+    partial(beta_by_shape, 0),
+    partial(beta_by_shape, 1),
+    lambda a, b, x: beta_density(a, b, x).exp(),
 )
 
 
-def t_log_density(df: Array, t: Array) -> Array:
-    """Of Student's t. Far out t**2 would overflow, so there its logarithm is taken first."""
-    df = np.minimum(df, 1e17)  # which is the normal, to rounding
-    ratio = t / np.sqrt(df)
-    far = abs(ratio) > 1e10
-    near = np.log1p(np.square(np.where(far, 0.0, ratio)))
-    spread = np.where(far, 2.0 * np.log(abs(np.where(far, ratio, 1.0))), near)
-    return -betaln(0.5 * df, 0.5) - 0.5 * np.log(df) - 0.5 * (df + 1.0) * spread
+def incomplete(side: int, *operands: Array) -> Array:
+    """A tail of a gamma variable at (a, x), or a beta one at (a, b, x). Side 1 is the upper."""
+    below, above = (gammainc, gammaincc) if len(operands) == 2 else (betainc, betaincc)
+    return (above if side > 0 else below)(*operands)
 
 
-def t_logit(df: Array, t: Array) -> Array:
-    """The u of a beta with shapes (df / 2, 1 / 2), below which lies the chance of passing |t|."""
-    return np.log(df) - 2.0 * np.log(abs(t))
-
-
-def _t_by_df(g: Array, out: Array, df: Array, t: Array) -> Array:
-    # The slope is odd in t, so beside 0 it is t times that of the density there.
-    central = abs(t) < 1e-7
-    at_zero = np.exp(t_log_density(df, 0.0 * df)) * (psi(0.5 * df + 0.5) - psi(0.5 * df) - 1 / df)
-    away = np.where(central, 1.0, t)
-    by_shape = beta_tails.by_shape(0, t_logit(df, away), 0.5 * df, np.full_like(df, 0.5)) * np.sign(
-        away
+def log_incomplete(side: int, *operands: Array) -> Array:
+    """Its logarithm. Far out, the derivatives of log(tail) would cancel, and then underflow."""
+    outer, density = (
+        (_gamma_outer, gamma_density) if len(operands) == 2 else (_beta_outer, beta_density)
     )
-    slope = -0.25 * by_shape - 0.5 * away / df * np.exp(t_log_density(df, away))
-    return g * np.where(central, 0.5 * t * at_zero, slope)
 
+    def far_out(tail: Array, *operands: Array) -> Array:
+        parts = outer(*operands)
+        return density(*parts.shapes, operands[-1]).log() + np.log(parts.ratio())
 
-stdtr = special("stdtr", _t_by_df, lambda g, out, df, t: g * np.exp(t_log_density(df, t)))
+    tail = incomplete(side, *operands)
+    far = tail < np.where(operands[0] > HUGE, 1e-4, 1e-50)  # SciPy's series stops short there
+    far = np.logical_and(far, _is_upper(*operands) == (side > 0))
+    return either(far, far_out, lambda tail, *_: np.log(tail), tail, *operands)

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.special
 
-from autograd_lite.ops.special.incomplete import beta_tails, gamma_tails
+from autograd_lite.ops.special.incomplete import tail_integral
 from tests.ops.record import POSITIVE, UNIT, Record
 from tests.scipy.records import mirrored
 
@@ -14,15 +14,8 @@ def special(names, **options):
     return [Record(f"scipy.special.{name}", **options) for name in names.split()]
 
 
-def tail_operations(family):
-    def above(operation, **params):
-        return lambda *point: operation(1, *point, **params)
-
-    return (
-        above(family.log_tail),
-        above(family.hazard),
-        above(family.moment, orders=family.units[0]),
-    )
+def weighted_tail_integral(rate, power, odds):
+    return tail_integral(rate + 3, power, odds, 1, 1, 1)
 
 
 def of_order_two(name):
@@ -55,11 +48,8 @@ RECORDS = [
     *special("gammainc gammaincc", domain=SHAPE),
     *special("gammaincinv", domain=[SHAPE, CHANCE]),
     *special("betainc betaincc betaincinv", domain=[SHAPE, SHAPE, CHANCE]),
-    *(
-        Record([], *[()] * count, call=call, domain=(1.5, 3), float32=False)
-        for count, family in ((2, gamma_tails), (3, beta_tails))
-        for call in tail_operations(family)
-    ),
+    Record([], (), (), (), call=weighted_tail_integral, domain=(0.5, 1.5), float32=False),
+    *special("owens_t"),
     *special("voigt_profile", domain=[(-3, 3), POSITIVE, POSITIVE]),
     mirrored("special.logsumexp", (2, 3), variants=[{}, {"axis": 1, "keepdims": True}]),
     mirrored(

@@ -41,16 +41,18 @@ RECORDS = [
     continuous("t", (-40, -35), SHAPE, calls="logcdf"),
     continuous("uniform", CHANCE),
     continuous("beta", CHANCE, SHAPE, SHAPE),
-    *(continuous(x, (0.3, 3)) for x in ("expon", "rayleigh")),
+    *(continuous(x, (0.3, 3)) for x in ("expon", "rayleigh", "halfnorm", "halfcauchy")),
     *(
         continuous(x, (0.3, 2), SHAPE)
-        for x in ("gamma", "chi2", "invgamma", "lognorm", "weibull_min")
+        for x in ("gamma", "chi2", "invgamma", "lognorm", "weibull_min", "fisk", "invgauss")
     ),
     continuous("pareto", (2, 4), SHAPE),
-    continuous("halfnorm", (0.3, 3), calls=DENSITY),
-    continuous("skewnorm", ANY, ANY, calls=DENSITY),
+    continuous("gompertz", CHANCE, SHAPE),
+    continuous("exponnorm", ANY, SHAPE),
+    *(continuous(x, (0.3, 1.5), (-0.4, 0.4)) for x in ("genextreme", "genpareto")),
+    continuous("skewnorm", ANY, ANY),
     continuous("vonmises", ANY, (0.2, 2), calls=DENSITY),
-    continuous("truncnorm", CHANCE, (-2, -1), (1, 2), calls=DENSITY),
+    continuous("truncnorm", CHANCE, (-2, -1), (1, 2)),
     discrete("bernoulli", [0], CHANCE),
     discrete("binom", [0, 3], CHANCE, n=[5]),
     discrete("betabinom", [0, 3], SHAPE, SHAPE, n=[5], calls="pmf logpmf"),

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import warnings
 
 import numpy as np
 import scipy.stats
-from scipy.special import gammaln, xlogy
+from scipy.special import xlogy
 
-from ..core.detours.nodes import stop_gradient
-from ..core.support.hints import Array
-from ..ops.linalg.matrices import mirrored
-from ..ops.linalg.smoothness import stand_in
-from ._arguments import doubles
-from ._families import Formula
-from ._linalg_operations import triangular_solution
+from ...core.detours.nodes import stop_gradient
+from ...core.support.hints import Array
+from ...ops.linalg.matrices import mirrored
+from ...ops.linalg.smoothness import stand_in
+from ...ops.special.gamma import log_beta
+from ...ops.special.regimes import Formula
+from .._arguments import doubles, floats
+from .._linalg_operations import triangular_solution
+from .discrete import log_multisets
 
 _EPS = float(np.finfo(float).eps)
 
@@ -104,32 +107,41 @@ def _dirichlet(x: Array, alpha: Array, log: bool) -> Array:
         raise ValueError(
             "dirichlet needs x to sum to 1, with no entry below 0, nor at 0 where alpha < 1."
         )
-    rest = gammaln(np.sum(alpha)) - np.sum(gammaln(alpha))
+    rest = -np.sum(log_beta(np.cumsum(alpha)[:-1], alpha[1:]))  # where gammalns would cancel
     return np.squeeze(_product_of_powers(x, powers, rest, 0, log))
+
+
+@functools.cache
+def _adjusts_last_chance() -> bool:
+    """Whether this SciPy mends chances that do not sum to 1. Later ones give NaN."""
+    with warnings.catch_warnings(action="ignore"):
+        return not np.isnan(scipy.stats.multinomial.pmf([1, 1], 2, [0.5, 0.25]))
 
 
 @np.errstate(all="ignore")
 def _multinomial(x: Array, n: Array, p: Array, log: bool) -> Array:
+    tolerance = 10 * np.finfo(np.promote_types(floats(p).dtype, np.float32)).eps
     x, n, p = doubles(x), np.floor(doubles(n)), doubles(p)
     if not x.ndim or x.shape[-1:] != p.shape[-1:]:
         raise ValueError(
             f"multinomial needs a count for each chance, but got {x.shape} and {p.shape}."
         )
-    # In SciPy the last chance is whatever the others leave, so it has no slope of its own.
+    # The last chance is whatever the others leave, so it has no slope of its own.
     left, last = 1.0 - np.sum(p[..., :-1], -1, keepdims=True), stop_gradient(p[..., -1:])
-    agrees = abs(left - last) <= 10 * _EPS
-    if not np.all(agrees):
+    agrees = abs(left - last) <= tolerance
+    if _adjusts_last_chance() and not np.all(agrees):
         warnings.warn("p does not sum to 1, so its last entry is adjusted.", FutureWarning, 2)
     p = np.concatenate(
         [p[..., :-1], stand_in(left, stop_gradient(np.where(agrees, last, left)))], -1
     )
     counts = np.floor(np.maximum(x, 0.0))
     possible = np.logical_and(np.all(counts == x, -1), np.sum(counts, -1) == n)
-    out = _product_of_powers(
-        p, counts, gammaln(n + 1.0) - np.sum(gammaln(counts + 1.0), -1), -1, log
-    )
+    ways = np.sum(log_multisets(np.cumsum(counts, -1)[..., :-1] + 1.0, counts[..., 1:]), -1)
+    out = _product_of_powers(p, counts, ways + np.zeros(n.shape), -1, log)
     out = out if np.all(possible) else np.where(possible, out, -np.inf if log else 0.0)
     valid = np.logical_and(n >= 0, np.all(p >= 0, -1))
+    if not _adjusts_last_chance():
+        valid = np.logical_and(valid, agrees[..., 0])
     return out if np.all(valid) else out * np.where(valid, 1.0, np.nan)
 
 

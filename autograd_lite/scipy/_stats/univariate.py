@@ -1,4 +1,4 @@
-"""From a row of `_families.py` to SciPy's methods: location, scale, the support and its edges."""
+"""From a `Family` to SciPy's methods: location, scale, the support and its edges."""
 
 from __future__ import annotations
 
@@ -9,15 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.stats
-from scipy.special import xlog1py, xlogy
 
-from ..core.support.hints import Array
-from ..core.support.operands import holds_nodes
-from ..ops.declaring import elementwise
-from ..ops.special.naming import in_float64
-from ..transforms.derivatives import grad
-from ._arguments import doubles
-from ._families import CONTINUOUS, DISCRETE, Family, Formula, Powers
+from ...core.detours.nodes import stop_gradient
+from ...core.support.hints import Array
+from ...core.support.operands import holds_nodes
+from ...ops.declaring import elementwise
+from ...ops.special.densities import Powers
+from ...ops.special.naming import in_float64
+from ...ops.special.regimes import Formula
+from ...transforms.derivatives import grad
+from .._arguments import doubles
+from .continuous import CONTINUOUS
+from .discrete import DISCRETE
+from .family import Family
 
 
 def methods_of(name: str) -> dict[str, Formula]:
@@ -70,14 +74,29 @@ class _Points(NamedTuple):
     below: Array | None = None
 
 
-def _located(family: Family, offset: Array, shapes: list[Array], scale: Array) -> _Points:
+def _located(
+    family: Family, offset: Array, shapes: list[Array], scale: Array, level: Sequence[int]
+) -> _Points:
+    """`level` names the sides, -1 for the left, on which the result levels off far out."""
     low, high = family.support(*shapes)
     z = offset / scale
-    if np.all(np.logical_and(z > low, z < high)):
+    inside = np.logical_and(z > low, z < high)
+    fallen = False
+    if family.steep and level:  # where nothing is left of the density, its support has ended
+        fallen = np.logical_and(inside, _logarithm(family.log_density(z, *shapes)) < -1e6)
+        inside = np.logical_xor(inside, fallen)
+    if np.all(inside):
         return _Points(z)
+    start = np.clip(0.0, low, np.maximum(high - 1.0, low))
+    spare = stop_gradient(start + 0.5 * np.minimum(high - start, 1.0))
     below = np.logical_or(z < low if family.closed else z <= low, z == -np.inf)
-    outside = np.logical_or(below, np.logical_or(z > high, z == np.inf))
-    fixed, spare = outside, 0.5 + np.clip(0.0, low, high - 1.0)
+    above = np.logical_or(z > high if family.closed else z >= high, z == np.inf)
+    if np.any(fallen):
+        assert family.tail
+        left = family.tail(-1, z, *shapes) < 0.5
+        below = np.logical_or(below, np.logical_and(fallen, left)) if -1 in level else below
+        above = np.logical_or(above, np.logical_and(fallen, np.logical_not(left))) if 1 in level else above
+    fixed = outside = np.logical_or(below, above)
     if not holds_nodes(offset):  # a point at the location then stays there, whatever the scale
         fixed, spare = np.logical_or(outside, offset == 0), np.where(outside, spare, 0.0)
     return _Points(np.where(fixed, spare, np.where(fixed, 0.0, offset) / scale), outside, below)
@@ -105,7 +124,7 @@ def _density(
     z, outside, _ = (
         _counted(family, x - loc, shapes, False)
         if discrete
-        else _located(family, x - loc, shapes, scale)
+        else _located(family, x - loc, shapes, scale, () if log else (-1, 1))
     )
     form = family.log_density(z, *shapes)
     out = _logarithm(form) - np.log(scale) if log else _exponential(form) / scale
@@ -113,22 +132,11 @@ def _density(
 
 
 def _logarithm(form: Array | Powers) -> Array:
-    if not isinstance(form, Powers):
-        return form
-    out = form.rest + xlogy(form.p, form.x)
-    return out if form.q is None else out + xlog1py(form.q, -form.x)
+    return form.log() if isinstance(form, Powers) else form
 
 
 def _exponential(form: Array | Powers) -> Array:
-    if not isinstance(form, Powers):
-        return np.exp(form)
-    rest, x, p, q = form
-    edge = x == 0 if q is None else np.logical_or(x == 0, x == 1)
-    if not np.any(edge):
-        return np.exp(_logarithm(form))
-    factors = np.power(x, p) if q is None else np.power(x, p) * np.power(1.0 - x, q)
-    inside = np.exp(_logarithm(form._replace(x=np.where(edge, 0.5, x))))
-    return np.where(edge, factors * np.exp(np.minimum(rest, 700.0)), inside)
+    return form.exp() if isinstance(form, Powers) else np.exp(form)
 
 
 def _tail(
@@ -145,7 +153,7 @@ def _tail(
     z, outside, below = (
         _counted(family, x - loc, shapes, True)
         if discrete
-        else _located(family, x - loc, shapes, scale)
+        else _located(family, x - loc, shapes, scale, (-side,) if log else (-1, 1))
     )
     if log:
         other = family.tail(-side, z, *shapes)
