@@ -57,9 +57,12 @@ def gamma_tails(a, x):
 
 def beta_tails(a, b, x, y=None):
     y = mp.fsub(1, x, exact=True) if y is None else y
-    if x * (b + 1) > y * (a + 1):
-        return beta_tails(b, a, y, x)[::-1]
+    if x * b - y * a > (30 if x < 0.5 else -30) * (min(a, b) < 30):  # it converges faster
+        return beta_fraction(b, a, y, x)[::-1]
+    return beta_fraction(a, b, x, y)
 
+
+def beta_fraction(a, b, x, y):
     def term(n):
         m = n // 2
         return x * (-(a + m) * (a + b + m) if n % 2 else m * (b - m)) / ((a + n - 1) * (a + n))
@@ -185,9 +188,8 @@ DISTRIBUTIONS = {
 }
 
 
-def method(name, kind):
-    """`scipy.stats.<name>.<kind>` in the standard form, or None."""
-    log_density, tails = DISTRIBUTIONS[name]
+def method(kind, log_density, tails):
+    """A distribution's method, such as "logsf", in the standard form; or None."""
     if kind.endswith(("pdf", "pmf")):
         return log_density if kind.startswith("log") else lambda *x: exp(log_density(*x))
 
@@ -221,7 +223,7 @@ SPECIAL = {
     "erfcx": lambda x: exp(x * x) * mp.erfc(x),
     "dawsn": lambda x: sqrt(pi) / 2 * exp(-x * x) * mp.erfi(x),
     "ndtr": ncdf,
-    "log_ndtr": method("norm", "logcdf"),
+    "log_ndtr": method("logcdf", *DISTRIBUTIONS["norm"]),
     "erfinv": mp.erfinv,
     "erfcinv": lambda y: mp.erfinv(1 - y),
     "ndtri": lambda p: sqrt(2) * mp.erfinv(2 * p - 1),

@@ -168,3 +168,11 @@ def test_a_singular_covariance_must_be_allowed():
 def test_a_multinomials_last_chance_is_what_the_others_leave():
     slope = ag.grad(lambda p: stats.multinomial.logpmf([0, 1, 2], 3, p))
     assert_allclose(slope(np.array([0.0, 0.5, 0.5])), [-4, -2, 0])
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("method", ["pmf", "logpmf"])
+def test_a_multinomial_whose_chances_do_not_sum_to_one_is_scipys(method):
+    p = np.array([[0.2, 0.3, 0.4], [0.2, 0.3, 0.5], [0.7, 0.6, 0.1]])
+    found = getattr(stats.multinomial, method)([1, 2, 3], 6, ag.Tensor(p))
+    assert_allclose(found.data, getattr(scipy.stats.multinomial, method)([1, 2, 3], 6, p))

@@ -63,7 +63,7 @@ special("exprel", lambda g, out, x: g * _exprel_slope(x, order=1))
 
 def _log1p_over(z: Array, c: Array, order: int) -> Array:
     """A derivative by c of log(1 + c z) / c, which is z at c = 0."""
-    product = c * z
+    product = np.multiply(c, z)
     log, flat = np.log1p(product), abs(product) < 1e-20
     if not order:
         return np.where(flat, z, log / np.where(flat, 1.0, c))
@@ -110,7 +110,16 @@ special(
 )
 special(
     "boxcox1p",
-    lambda g, out, x, power: g * np.power(1.0 + x, power - 1.0),
+    lambda g, out, x, power: (
+        g
+        * either(
+            x < -0.5,
+            lambda x, p: np.power(1.0 + x, p),
+            lambda x, p: np.exp(xlog1py(p, x)),
+            x,
+            power - 1.0,
+        )
+    ),
     lambda g, out, x, power: g * _boxcox_by_power(1.0 + x, np.log1p(x), power),
 )
 
@@ -137,8 +146,17 @@ special("expi", lambda g, out, x: g * (np.exp(x) / x))
 
 def _elliptic(m: Array, a: float, order: int) -> Array:
     """A derivative of K (a = 1/2) or E (a = -1/2). Each is pi/2 F(a, 1/2; 1; m)."""
+    functions = scipy_special()
     factor = math.prod((a + k) * (0.5 + k) / (1 + k) for k in range(order))
-    return math.pi / 2 * factor * scipy_special().hyp2f1(a + order, 0.5 + order, 1 + order, m)
+    near = math.pi / 2 * factor * functions.hyp2f1(a + order, 0.5 + order, 1 + order, m)
+    # SciPy's F overflows beside 1 and far out. Its differential equation cancels only beside 0.
+    first, second = functions.ellipk(m), functions.ellipe(m)
+    before = first if a > 0 else second
+    far = (second / (1 - m) ** (a + 0.5) - first) / (2 * m)
+    for k in range(order - 1):
+        bend = (a + k) * (0.5 + k) * before - (1 + k - (a + 2 * k + 1.5) * m) * far
+        before, far = far, bend / m / (1 - m)
+    return np.where((abs(m) > 0.9) & (m < 1), far, near)
 
 
 _elliptic_slope: Primitive = elementwise(

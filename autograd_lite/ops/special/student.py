@@ -111,6 +111,6 @@ def t_log_cdf(df: Array, t: Array) -> Array:
         inverse, series = np.square(1.0 / t), 0.0 * t
         for k in range(10, 0, -1):
             series = -(2 * k - 1) * inverse / (1.0 + 2 * k / df) * (1.0 + series)
-        return t_log_density(df, t) + np.log(-1.0 / t - t / df) + np.log1p(series)
+        return t_log_density(df, t) + np.log(-t) + np.log(inverse + 1.0 / df) + np.log1p(series)
 
     return either(t < -20, far_out, lambda *x: np.log(stdtr(*x)), df, t, spare=(1.0, -20.0))

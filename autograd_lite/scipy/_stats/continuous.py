@@ -74,8 +74,8 @@ def _pareto_hazard(z: Array, c: Array) -> Array:
 
 
 def _pareto_power(z: Array, c: Array, extra: Array | float) -> Powers:
-    """(1 + c z)**(-(1 + extra) / c): an exponential, for c = 0, but a power where its base is 0."""
-    end = c * z == -1
+    """(1 + c z)**(-(1 + extra) / c): an exponential, for c = 0, but a power beside its zero."""
+    end = 1.0 + c * z < 1e-4
     rest = -(1.0 + extra) * _pareto_hazard(np.where(end, 0.0, z), c)
     power = np.where(end, -(1.0 + extra) / np.where(end, c, 1.0), 0.0)
     return Powers(rest, np.where(end, 1.0 + c * z, 1.0), power)
@@ -86,7 +86,7 @@ def _pareto_tail(side: int, z: Array, c: Array) -> Array:
     above = form.exp()
     if side > 0:
         return above
-    return np.where(form.x == 0, 1.0 - above, -np.expm1(form.rest))
+    return np.where(above < 0.5, 1.0 - above, -np.expm1(form.log()))
 
 
 def _extreme_hazard(z: Array, c: Array) -> Array:
@@ -99,8 +99,9 @@ def _extreme(z: Array, c: Array) -> Powers:
 
 
 def _extreme_support(c: Array) -> tuple[Array, Array]:
-    # The lower end is left out: the density has vanished there, with all its derivatives.
-    return np.where(c < 0, (1 - 4e-16) / c, -np.inf), np.where(c > 0, 1.0 / c, np.inf)
+    # As in SciPy, the end itself is left out unless the density is a finite power there.
+    end = np.where(np.logical_and(c > 0, c <= 1), 1.0, 1 - 4e-16) / c
+    return np.where(c < 0, end, -np.inf), np.where(c > 0, end, np.inf)
 
 
 CONTINUOUS = NORMAL_KIN | {

@@ -95,7 +95,11 @@ def _located(
         assert family.tail
         left = family.tail(-1, z, *shapes) < 0.5
         below = np.logical_or(below, np.logical_and(fallen, left)) if -1 in level else below
-        above = np.logical_or(above, np.logical_and(fallen, np.logical_not(left))) if 1 in level else above
+        above = (
+            np.logical_or(above, np.logical_and(fallen, np.logical_not(left)))
+            if 1 in level
+            else above
+        )
     fixed = outside = np.logical_or(below, above)
     if not holds_nodes(offset):  # a point at the location then stays there, whatever the scale
         fixed, spare = np.logical_or(outside, offset == 0), np.where(outside, spare, 0.0)
