@@ -35,7 +35,7 @@ class Powers(NamedTuple):
             out = out + xlog1py(q, -x)
         if multiple is None or not np.any(p > HUGE):
             return out
-        shapes = (p + 1.0,) if q is None else (p + 1.0, q + 1.0)
+        shapes = [np.add(power, 1.0) for power in (p, q) if power is not None]
         central = _is_central(x, *shapes)
         x, *shapes = (np.where(central, operand, 0.5) for operand in (x, *shapes))
         return np.where(central, _saddle_point(x, *shapes) + multiple(), out)

@@ -61,22 +61,23 @@ _exprel_slope: Primitive = elementwise(
 special("exprel", lambda g, out, x: g * _exprel_slope(x, order=1))
 
 
+@np.errstate(all="ignore")
 def _log1p_over(z: Array, c: Array, order: int) -> Array:
     """A derivative by c of log(1 + c z) / c, which is z at c = 0."""
     product = np.multiply(c, z)
     log, flat = np.log1p(product), abs(product) < 1e-20
     if not order:
-        return np.where(flat, z, log / np.where(flat, 1.0, c))
+        return np.where(flat, z, log / c)
     # It is what the series of that logarithm in `share` lacks after `order` terms.
     ratio = z / (1.0 + product)
     share, series = c * ratio, 0.0
     small = abs(share) < 0.01 ** (1 / order)
     for k in range(8 * order, 0, -1):
         series = series * share + 1 / (order + k)
+    power, whole = ratio, log / c
     for k in range(1, order + 1):
-        log = log - share**k / k
-    lacking = np.where(small, ratio ** (order + 1) * series, log / (c + small) ** (order + 1))
-    return (-1) ** order * math.factorial(order) * lacking
+        whole, power = (whole - power / k) / c, power * ratio
+    return (-1) ** order * math.factorial(order) * np.where(small, power * series, whole)
 
 
 def _log1p_over_by_point(g: Array, out: Array, z: Array, c: Array, order: int) -> Array:
@@ -86,7 +87,7 @@ def _log1p_over_by_point(g: Array, out: Array, z: Array, c: Array, order: int) -
 
 log1p_over: Primitive = elementwise(
     "log1p_over",
-    np.errstate(all="ignore")(_log1p_over),
+    _log1p_over,
     _log1p_over_by_point,
     lambda g, out, z, c, order: g * log1p_over(z, c, order=order + 1),
 )

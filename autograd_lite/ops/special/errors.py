@@ -72,7 +72,7 @@ special("erfi", lambda g, out, x: g * (_ERF_SLOPE * np.exp(np.square(x))))
 
 def _log_mills(x: Array) -> Array:
     left = np.log(scipy_special().erfcx(abs(x) / _ROOT_2) / 2.0)
-    return np.where(x < 0, left, log_ndtr(x) + 0.5 * x * x) + math.log(_ROOT_2_PI)
+    return np.where(x < 0, left, scipy_special().log_ndtr(x) + 0.5 * x * x) + math.log(_ROOT_2_PI)
 
 
 # The logarithm of the normal integral up to x, over the density there.
@@ -96,7 +96,7 @@ def normal_rise(high: Array, width: Array, order: int) -> Array:
     def on_the_right(high: Array, width: Array) -> Array:  # the two differ by a parabola
         return normal_rise(high, width, 0) + width * (high - 0.5 * width)
 
-    return either(order and high > width, on_the_right, usual, high, width)
+    return either(np.logical_and(order, high > width), on_the_right, usual, high, width)
 
 
 def _owens_t_by_slope(g: Array, out: Array, h: Array, a: Array) -> Array:

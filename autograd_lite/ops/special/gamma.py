@@ -33,7 +33,7 @@ def _sin_cos(x: Array) -> tuple[Array, Array]:
     return sign * np.sin(angle) / math.pi, sign * np.cos(angle)
 
 
-def _from_pole(x: Array) -> Array:
+def _from_pole(x: Array | float) -> Array:
     """The distance to the nearest pole of gamma."""
     return abs(x - np.minimum(np.round(x), 0.0))
 

@@ -15,7 +15,8 @@ from ...core.primitive import Primitive
 from ...core.support.hints import Array
 from ..arithmetic import power_log
 from ..declaring import elementwise
-from .densities import beta_density, beta_score, gamma_density, gamma_score
+from ..shapes import astype
+from .densities import Powers, beta_density, beta_score, gamma_density, gamma_score
 from .gamma import HUGE
 from .naming import in_float64, special
 from .regimes import Formula, either, swapped
@@ -68,9 +69,10 @@ tail_integral: Primitive = elementwise(
 
 
 class _Outer(NamedTuple):
-    """A tail: the density with these `shapes`, times `first + factor * tail_integral(*point)`."""
+    """A tail: the `density`, times `first + factor * tail_integral(*point)`."""
 
-    shapes: tuple[Array, ...]
+    density: Powers
+    score: Formula  # of that density, by shape j
     first: Array
     factor: Array
     point: tuple[Array, Array, Array]
@@ -80,7 +82,7 @@ class _Outer(NamedTuple):
 
     def by_shape(self, is_rate: Array) -> Array:
         """The slope of the ratio's second term, by a shape that is the rate or else the power."""
-        i, j = swapped(is_rate, np.int8(0), np.int8(1))
+        i, j = swapped(is_rate, 0.0, 1.0)
         return (j - i) * self.factor * tail_integral(*self.point, i, j, 0)
 
 
@@ -92,25 +94,38 @@ def _is_upper(*operands: Array) -> Array:
 
 # Each lower tail takes one step of its recurrence in the shape, or a tiny shape would cancel.
 def _gamma_outer(a: Array, x: Array) -> _Outer:
+    a, x = astype(a, float), astype(x, float)  # for the range that the limit needs
     upper = _is_upper(a, x)
     first = np.where(upper, 0.0, 1.0)
     rate, power = np.where(upper, _ENDLESS, a + 1.0), np.where(upper, a - 1.0, x * _ENDLESS)
     odds = _ENDLESS / np.where(upper, x, _ENDLESS**2)
-    return _Outer((a + first,), first, np.where(upper, _ENDLESS, x), (rate, power, odds))
+    return _Outer(
+        gamma_density(a + first, x),
+        lambda j: gamma_score(a + first, x),
+        first,
+        np.where(upper, _ENDLESS, x),
+        (rate, power, odds),
+    )
 
 
 def _beta_outer(a: Array, b: Array, x: Array) -> _Outer:
     upper = _is_upper(a, b, x)
     (own, other), (near, far) = swapped(upper, a, b), swapped(upper, x, 1.0 - x)
     shapes = swapped(upper, own + 1.0, other)
-    return _Outer(shapes, far / (a + b), near, (own + 1.0, other - 1.0, near / far))
+    return _Outer(
+        beta_density(*shapes, x),
+        lambda j: beta_score(j, *shapes, x),
+        far / (a + b),
+        near,
+        (own + 1.0, other - 1.0, near / far),
+    )
 
 
 def _gamma_by_shape(a: Array, x: Array) -> Array:
     def inside(a: Array, x: Array) -> Array:
         lower, tail = np.logical_not(_is_upper(a, x)), _gamma_outer(a, x)
-        slope = gamma_score(*tail.shapes, x) * tail.ratio() + tail.by_shape(lower)
-        return gamma_density(*tail.shapes, x).exp() * np.where(lower, slope, -slope)
+        slope = tail.score(0) * tail.ratio() + tail.by_shape(lower)
+        return tail.density.exp() * np.where(lower, slope, -slope)
 
     # At an edge, all that counts in any derivative is whether it is 0 or infinite.
     def at_edge(a: Array, x: Array) -> Array:
@@ -124,9 +139,9 @@ def beta_by_shape(j: int, a: Array, b: Array, x: Array) -> Array:
 
     def inside(a: Array, b: Array, x: Array) -> Array:
         upper, tail = _is_upper(a, b, x), _beta_outer(a, b, x)
-        slope = beta_score(j, *tail.shapes, x) * tail.ratio() - tail.first / (a + b)
+        slope = tail.score(j) * tail.ratio() - tail.first / (a + b)
         slope = slope + tail.by_shape(upper if j else np.logical_not(upper))
-        return beta_density(*tail.shapes, x).exp() * np.where(upper, -slope, slope)
+        return tail.density.exp() * np.where(upper, -slope, slope)
 
     def at_edge(a: Array, b: Array, x: Array) -> Array:
         return -power_log(1.0 - x, b, 1) if j else power_log(x, a, 1)
@@ -172,13 +187,10 @@ def incomplete(side: int, *operands: Array) -> Array:
 
 def log_incomplete(side: int, *operands: Array) -> Array:
     """Its logarithm. Far out, the derivatives of log(tail) would cancel, and then underflow."""
-    outer, density = (
-        (_gamma_outer, gamma_density) if len(operands) == 2 else (_beta_outer, beta_density)
-    )
 
     def far_out(tail: Array, *operands: Array) -> Array:
-        parts = outer(*operands)
-        return density(*parts.shapes, operands[-1]).log() + np.log(parts.ratio())
+        outer = _gamma_outer(*operands) if len(operands) == 2 else _beta_outer(*operands)
+        return outer.density.log() + np.log(outer.ratio())
 
     tail = incomplete(side, *operands)
     far = tail < np.where(operands[0] > HUGE, 1e-4, 1e-50)  # SciPy's series stops short there

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...core.support.hints import Array, Operand
+from ...core.support.hints import Array
 
 Formula = Callable[..., Array]
 
@@ -34,6 +34,6 @@ def either(
     )
 
 
-def swapped(where: Array, a: Operand, b: Operand) -> tuple[Array, Array]:
+def swapped(where: Array, a: Array | float, b: Array | float) -> tuple[Array, Array]:
     """(b, a) where the condition holds, and (a, b) elsewhere."""
     return np.where(where, b, a), np.where(where, a, b)

@@ -10,9 +10,9 @@ from ...core.primitive import Primitive
 from ...core.support.hints import Array
 from ..declaring import elementwise
 from .elementary import log1p_over
-from .gamma import betaln, psi
+from .gamma import psi
 from .incomplete import beta_by_shape
-from .naming import special
+from .naming import scipy_special, special
 from .regimes import either
 
 _NORMAL = 1e100  # more degrees of freedom than this count as endless
@@ -28,30 +28,38 @@ _QUANTILE_SLOPE = (
 )
 
 
-def _log1p_square(x: Array) -> tuple[Array, Array]:
-    """x**2, kept from overflow, and what that takes from log(1 + x**2)."""
-    size = np.maximum(abs(x) * 1e-50, 1.0)
-    return np.square(np.minimum(np.maximum(x, -1e50), 1e50)), 2.0 * np.log(size)
+def _log1p_square(x: Array) -> Array:
+    far = abs(x) > 1e50  # where the square might overflow
+    return np.where(far, 2.0, 1.0) * np.log1p(
+        np.where(far, abs(x), np.square(np.where(far, 0.0, x)))
+    )
 
 
 def _log_density(df: Array, t: Array) -> Array:
     series = (1 / 24 / np.square(df) - 0.25) / df - 0.5 * math.log(math.tau)
-    peak = np.where(df > _MANY, series, -betaln(0.5 * df, 0.5) - 0.5 * np.log(df))
-    square, beyond = _log1p_square(t / np.sqrt(df))
-    return peak - 0.5 * (df + 1.0) * (np.log1p(square) + beyond)
+    peak = np.where(df > _MANY, series, -scipy_special().betaln(0.5 * df, 0.5) - 0.5 * np.log(df))
+    return peak - 0.5 * (df + 1.0) * _log1p_square(t / np.sqrt(df))
 
 
 def _score(df: Array, t: Array) -> Array:
-    """The slope of the log density by df. Each term is of the size of their sum, 1 / df**2."""
+    """The slope of the log density by df. For a large df it is of the size of 1 / df**2."""
+    ratio = t / np.sqrt(df)
+    square = np.square(np.minimum(np.maximum(ratio, -1e50), 1e50))
+    share = square / (1.0 + square)
     peak = either(
         df > _MANY,
         lambda df: (0.25 - 0.125 / df / df) / df / df,
         lambda df: 0.5 * (psi(0.5 * df + 0.5) - psi(0.5 * df) - 1.0 / df),
         df,
     )
-    square, beyond = _log1p_square(t / np.sqrt(df))
-    share = np.where(square < 1, square / (1.0 + square), 1.0 - 1.0 / (1.0 + square))
-    return peak + 0.5 * (log1p_over(square, 1.0, order=1) - beyond + share / df)
+    spread = either(
+        df > _MANY * (1.0 + square),
+        lambda share, ratio: log1p_over(ratio * ratio, 1.0, order=1),
+        lambda share, ratio: share - _log1p_square(ratio),
+        share,
+        ratio,
+    )
+    return peak + 0.5 * (spread + share / df)
 
 
 def _by_point(g: Array, out: Array, df: Array, t: Array) -> Array:

@@ -13,7 +13,16 @@ from ...ops.special.elementary import log1p_over
 from ...ops.special.gamma import HUGE
 from ...ops.special.regimes import either
 from ...ops.special.student import t_log_cdf, t_log_density
-from .family import Family, exponential, of_incomplete, positive, symmetric, unit, with_log
+from .family import (
+    Family,
+    exponential,
+    of_incomplete,
+    of_survival,
+    positive,
+    symmetric,
+    unit,
+    with_log,
+)
 from .normal_kin import NORMAL_KIN
 
 _LOG_2, _LOG_PI = math.log(2.0), math.log(math.pi)
@@ -79,14 +88,6 @@ def _pareto_power(z: Array, c: Array, extra: Array | float) -> Powers:
     rest = -(1.0 + extra) * _pareto_hazard(np.where(end, 0.0, z), c)
     power = np.where(end, -(1.0 + extra) / np.where(end, c, 1.0), 0.0)
     return Powers(rest, np.where(end, 1.0 + c * z, 1.0), power)
-
-
-def _pareto_tail(side: int, z: Array, c: Array) -> Array:
-    form = _pareto_power(z, c, 0.0)
-    above = form.exp()
-    if side > 0:
-        return above
-    return np.where(above < 0.5, 1.0 - above, -np.expm1(form.log()))
 
 
 def _extreme_hazard(z: Array, c: Array) -> Array:
@@ -167,8 +168,7 @@ CONTINUOUS = NORMAL_KIN | {
     ),
     "genpareto": Family(
         lambda z, c: _pareto_power(z, c, c),
-        _pareto_tail,
-        exponential(_pareto_hazard)[1],
+        *of_survival(lambda z, c: _pareto_power(z, c, 0.0)),
         support=lambda c: (0.0, np.where(c < 0, -1.0 / c, np.inf)),
         valid=np.isfinite,
     ),

@@ -7,7 +7,7 @@ import numpy as np
 from ...core.support.hints import Array
 from ...ops.special.densities import Powers, gamma_density
 from ...ops.special.gamma import log_beta
-from .family import Family, of_incomplete, positive, unit, with_log
+from .family import Family, of_incomplete, of_survival, positive, unit, with_log
 
 
 def _is_chance(p: Array) -> Array:
@@ -70,7 +70,7 @@ DISCRETE = {
     ),
     "geom": Family(
         lambda k, p: Powers(0.0 * k, p, 1.0, k - 1.0),
-        *of_incomplete(lambda k, p: (np.ones(()), k, p)),
+        *of_survival(lambda k, p: Powers(0.0 * k, p, 0.0, k)),
         support=lambda p: (1.0, np.inf),
         valid=lambda p: np.logical_and(p > 0, p <= 1),
     ),

@@ -80,6 +80,17 @@ def exponential(hazard: Formula, log_hazard: Formula | None = None, rising: int 
     return tail, log_tail
 
 
+def of_survival(survival: Callable[..., Powers]) -> Tails:
+    """The tails when the upper one is a power, which has slopes where it reaches 0."""
+
+    def tail(side: int, *point: Array) -> Array:
+        form = survival(*point)
+        above = form.exp()
+        return above if side > 0 else np.where(above < 0.5, 1.0 - above, -np.expm1(form.log()))
+
+    return tail, exponential(lambda *point: -survival(*point).log())[1]
+
+
 def of_incomplete(arguments: Callable[..., tuple[Array, ...]], sign: int = 1) -> Tails:
     """The tails of a gamma or beta variable, given its (*shapes, point). A `sign` may swap them."""
     return (

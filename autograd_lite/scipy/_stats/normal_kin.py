@@ -60,7 +60,7 @@ def _skewed(z: Array, a: Array) -> Array:
 
 def _skewed_log_cdf(z: Array, a: Array) -> Array:
     def far_out(z: Array, a: Array) -> Array:
-        """Owen's formula cancels there. The density falls as an exponential, for Laguerre's rule."""
+        """Owen's formula cancels there, but the density is nearly an exponential."""
         z, a = np.expand_dims(z, -1), np.expand_dims(a, -1)
         points, weights = roots_laguerre(24)
         rate = stop_gradient(a * tail_ratio(a * z, order=0) - z)
