@@ -303,6 +303,7 @@ def test_derivatives_at_an_edge_are_their_limits(name, points, position, inwards
         (lambda x: special.betaincc(3.0, 2.0, x), 1.0, 0, 12),
         (lambda x: stats.gamma.pdf(x, 2.0), 1e-30, 1, -2),
         (lambda c: special.boxcox(0.0, c), 2.0, 1 / 4, -1 / 4),
+        (special.exprel, -np.inf, 0, 0),
         # These are polynomials, which pass through 0 where a gamma function has a pole.
         (lambda n: special.binom(n, np.arange(4.0)), 1.0, [0, 1, 1 / 2, -1 / 6], [0, 0, 1, 0]),
         (lambda n: special.binom(n, 3), 0.0, 1 / 3, -1),

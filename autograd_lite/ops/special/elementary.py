@@ -52,10 +52,20 @@ special(
     lambda g, out, x, y: g * (1.0 - xlogy_slope(x, y)),
 )
 
-# The integral of t**order * exp(t x) over [0, 1], which is that derivative of (exp(x) - 1) / x.
+
+def _exprel_derivative(x: Array, order: int) -> Array:
+    """Of (exp(x) - 1) / x. It is the integral of t**order * exp(t x) over [0, 1]."""
+    far = abs(x) > 2 * order  # by parts there, since SciPy's function may take for ever
+    by_parts = np.expm1(x) / x
+    for k in range(1, order + 1):
+        by_parts = (np.exp(x) - k * by_parts) / x
+    near = scipy_special().hyp1f1(order + 1, order + 2, np.where(far, 0.0, x)) / (order + 1)
+    return np.where(far, np.where(np.exp(x) == np.inf, np.inf, by_parts), near)
+
+
 _exprel_slope: Primitive = elementwise(
     "exprel_slope",
-    in_float64(lambda x, order: scipy_special().hyp1f1(order + 1, order + 2, x) / (order + 1)),
+    in_float64(_exprel_derivative),
     lambda g, out, x, order: g * _exprel_slope(x, order=order + 1),
 )
 special("exprel", lambda g, out, x: g * _exprel_slope(x, order=1))

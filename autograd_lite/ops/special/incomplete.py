@@ -156,6 +156,9 @@ def _gamma_by_point(a: Array, x: Array) -> Array:
 def _three_forms(name: str, *slopes: Formula) -> tuple[Primitive, Primitive]:
     """Declare a distribution function of (*shapes, x), its complement and its inverse."""
 
+    def rule(sign: float, slope: Formula, g: Array, out: Array, *operands: Array) -> Array:
+        return g * (np.where(np.isnan(out), np.nan, sign) * slope(*operands))
+
     def inverse_by_shape(slope: Formula, g: Array, x: Array, *operands: Array) -> Array:
         return g * -(slope(*operands[:-1], x) / slopes[-1](*operands[:-1], x))
 
@@ -165,8 +168,8 @@ def _three_forms(name: str, *slopes: Formula) -> tuple[Primitive, Primitive]:
         lambda g, x, *operands: g / slopes[-1](*operands[:-1], x),
     )
     return (
-        special(name, *(lambda g, out, *x, slope=slope: g * slope(*x) for slope in slopes)),
-        special(f"{name}c", *(lambda g, out, *x, slope=slope: g * -slope(*x) for slope in slopes)),
+        special(name, *(partial(rule, 1.0, slope) for slope in slopes)),
+        special(f"{name}c", *(partial(rule, -1.0, slope) for slope in slopes)),
     )
 
 
