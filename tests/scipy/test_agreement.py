@@ -546,5 +546,6 @@ def spectra(d, f):
 @pytest.mark.parametrize("name", CASES)
 def test_the_mirror_agrees_or_refuses(name):
     call, count = CASES[name]
-    # These take the stacks and options of the newest SciPy, whichever is installed.
-    assert_agrees(call, name, count, name.startswith(("scipy.linalg", "scipy.integrate")))
+    # These take the stacks and options of the newest SciPy, and index any sparse format.
+    lenient = "scipy.linalg", "scipy.integrate", "scipy.sparse.methods"
+    assert_agrees(call, name, count, name.startswith(lenient))

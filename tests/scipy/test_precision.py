@@ -204,6 +204,7 @@ def assert_exact(f, reference, points, by=None, compiled=True):
     found = [exact.derivatives(reference, point, by) for point in points]
     values, gradients, hessians = (np.array(x, float) for x in zip(*found, strict=True))
     finite = np.isfinite(values + gradients.sum(1) + hessians.sum((1, 2)))
+    assert finite.mean() >= 0.5
     points, values, gradients, hessians = (x[finite] for x in (points, values, gradients, hessians))
 
     # A derivative that vanishes, or nearly, is judged by the size of its neighbours.
@@ -226,6 +227,20 @@ def assert_exact(f, reference, points, by=None, compiled=True):
         for ours, theirs, small in zip(result, (gradients, hessians), floors, strict=True):
             error = abs(ours - theirs[rows]) / (abs(theirs) + small)[rows]
             assert np.all(error < 1e-6), f"{f} at {points[np.argwhere(~(error < 1e-6))[0, 0]]}"
+
+
+def quantile(name, kind):
+    """`ppf` or `isf` in mpmath: Newton's method, from SciPy's value."""
+    log_density, tails = exact.DISTRIBUTIONS[name]
+
+    def solve(q, *shapes):
+        z = mp.mpf(getattr(getattr(scipy.stats, name), kind)(float(q), *map(float, shapes)))
+        for _ in range(4):
+            below, above = tails(z, *shapes)
+            z += (above - q if kind == "isf" else q - below) / mp.exp(log_density(z, *shapes))
+        return z
+
+    return solve
 
 
 def varying(name):
@@ -255,7 +270,7 @@ def test_a_distribution_over_its_range(name):
     draw = Draw(name)
     points = [POINTS[name](draw) for _ in range(10)]
     for kind, ours, reference in methods(name):
-        assert_exact(ours, reference, points, varying(name), compiled=kind == "logpdf")
+        assert_exact(ours, reference, points, varying(name), compiled=kind in ("logpdf", "logpmf"))
 
 
 @pytest.mark.parametrize(
@@ -336,8 +351,8 @@ def test_students_t_by_the_inverse_of_its_degrees_of_freedom(kind):
 
 def test_a_negative_binomial_near_the_poisson_limit():
     size = 2.0**48
-    reference = exact.DISTRIBUTIONS["nbinom"][0]
-    assert_exact(stats.nbinom.logpmf, reference, [(4, size, 1 - 3 / size)], [1, 2])
+    for _, ours, reference in methods("nbinom"):
+        assert_exact(ours, reference, [(4, size, 1 - 3 / size)], [1, 2], compiled=False)
 
 
 @pytest.mark.parametrize(("name", "point"), [("gamma", (1e13, 1e13)), ("beta", (0.5, 1e13, 1e13))])
@@ -380,13 +395,28 @@ def test_a_skew_normals_tail(z, a):
     [("gamma", [0.1]), ("beta", [2, 1e7]), ("t", [1e8]), ("genextreme", [0]), ("genpareto", [0])],
 )
 def test_quantiles_far_out(name, shapes):
-    log_density, tails = exact.DISTRIBUTIONS[name]
-
-    def reference(q, *shapes):
-        z = mp.mpf(getattr(scipy.stats, name).isf(float(q), *map(float, shapes)))
-        for _ in range(4):  # by Newton's method
-            z += (tails(z, *shapes)[1] - q) / mp.exp(log_density(z, *shapes))
-        return z
-
     points = [(q, *shapes) for q in (1e-8, 1e-30)]
-    assert_exact(getattr(stats, name).isf, reference, points, compiled=False)
+    assert_exact(getattr(stats, name).isf, quantile(name, "isf"), points, compiled=False)
+
+
+def test_the_inverse_incomplete_functions():
+    gamma, beta = quantile("gamma", "ppf"), quantile("beta", "ppf")
+    points = [(1e-40, 2), (0.3, 0.01), (0.999, 1e4)]
+    assert_exact(lambda q, a: special.gammaincinv(a, q), gamma, points, compiled=False)
+    points = [(1e-40, 2, 3), (0.3, 0.5, 1e4)]
+    assert_exact(lambda q, a, b: special.betaincinv(a, b, q), beta, points, compiled=False)
+
+
+@pytest.mark.parametrize("order", [1, 4])
+def test_polygamma(order):
+    points = [[1e-9], [3.0], [1e12], [-2.001]]
+    assert_exact(lambda x: special.polygamma(order, x), lambda x: mp.psi(order, x), points)
+
+
+@pytest.mark.parametrize("spread", [1e-4, 1e-7])
+def test_a_beta_binomial_near_the_binomial_limit(spread):
+    def by_spread(logpmf):
+        return lambda e: logpmf(4, 9, 0.25 / e, 0.75 / e)
+
+    expected = mp.diff(by_spread(exact.DISTRIBUTIONS["betabinom"][0]), spread)
+    assert_allclose(ag.grad(by_spread(stats.betabinom.logpmf))(spread), float(expected), 1e-6)
