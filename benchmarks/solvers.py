@@ -1,11 +1,17 @@
-"""The value and gradient of an epidemic model's misfit, through `odeint`."""
+"""The value and gradient of a result that comes from a solver."""
+
+import itertools
+import math
+from types import SimpleNamespace
 
 import casadi
 import numpy as np
 import scipy.integrate
+import scipy.optimize
 
 import autograd_lite as ag
-from autograd_lite.scipy.integrate import odeint
+import autograd_lite.math
+from autograd_lite.scipy import integrate, optimize
 
 from .harness import Row, show, speedup, times_of
 
@@ -27,19 +33,78 @@ def rates(y, t, contact, onset, recovery, waning):
     ]
 
 
-def misfit(p, solve=odeint):
-    states = solve(rates, START, DAYS, args=tuple(p), **TOLERANCES)
+def epidemic(p, tools):
+    states = tools.odeint(rates, START, DAYS, args=tuple(p), **TOLERANCES)
     return np.sum((0.3 * states[:, 2] - CASES) ** 2)
 
 
-def central_differences(p):
-    """Nine solves by plain SciPy, on Python's floats."""
+def integral(p, tools):
+    """The discounted mean of a Weibull lifetime, with a seasonal weight."""
+    scale, shape, discount, season = p
+
+    def f(t):
+        return tools.exp(-((t / scale) ** shape) - discount * t) * (1 + season * tools.sin(t))
+
+    return tools.quad(f, 0, 20)[0]
+
+
+def root(p, tools):
+    """Kepler's equation."""
+    eccentricity, mean_anomaly = p
+    return tools.brentq(lambda x: x - eccentricity * tools.sin(x) - mean_anomaly, 0, 4)
+
+
+def event(p, tools):
+    """The range of a ball with drag."""
+    drag, across, up = p
+
+    def rates(t, y):
+        slowing = drag * tools.sqrt(y[2] ** 2 + y[3] ** 2)
+        return [y[2], y[3], -slowing * y[2], -9.81 - slowing * y[3]]
+
+    def height(t, y):
+        return y[1]
+
+    height.terminal = True
+    found = tools.solve_ivp(rates, (0, 50), [0, 1, across, up], events=height, **TOLERANCES)
+    return found.y_events[0][0, 0]
+
+
+def stiff(p, tools):
+    """A chain of 20 reactions whose rates span five decades."""
+    constants = np.geomspace(0.1, 1e4, 20)
+
+    def rates(y, t):
+        flow = p[0] * constants * y / (1 + p[1] * y)
+        return np.concatenate([[p[2]], flow[:-1]]) - flow - p[3] * y**2
+
+    return np.sum(tools.odeint(rates, np.ones(20), np.arange(11.0), mxstep=10**4, **TOLERANCES))
+
+
+WORK = {
+    "Epidemic model through `odeint`": (epidemic, POINT),
+    "An integral by `quad`": (integral, np.array([5.0, 1.5, 0.03, 0.2])),
+    "A root by `brentq`": (root, np.array([0.6, 1.1])),
+    "An event of `solve_ivp`": (event, np.array([0.02, 20.0, 15.0])),
+    "A stiff system of 20 states": (stiff, np.array([1.0, 0.5, 0.3, 0.1])),
+}
+
+
+def tools_of(*modules):
+    names = "exp", "sin", "sqrt", "odeint", "quad", "solve_ivp", "brentq"
+    return SimpleNamespace(**{x: getattr(m, x) for m in modules for x in names if hasattr(m, x)})
+
+
+def central_differences(f):
+    """Two solves for each parameter and one for the value, by plain SciPy on Python's floats."""
+    tools = tools_of(scipy.integrate, scipy.optimize, math)
 
     def plain(p):
-        return misfit(p.tolist(), scipy.integrate.odeint)
+        return f(p.tolist(), tools)
 
-    return plain(p), np.array(
-        [(plain(p + h) - plain(p - h)) / (2 * h.sum()) for h in np.diag(1e-4 * p)]
+    return lambda p: (
+        plain(p),
+        np.array([(plain(p + h) - plain(p - h)) / (2 * h.sum()) for h in np.diag(1e-4 * p)]),
     )
 
 
@@ -67,22 +132,33 @@ def by_casadi(reverse):
     return call
 
 
-def run() -> list[Row]:
-    eager = ag.value_and_grad(misfit)
-    ways = [ag.compile(eager), eager, central_differences, by_casadi(False), by_casadi(True)]
-    expected = central_differences(POINT)
+def times_at(point, ways):
+    """Each call is at another point than the last, since a solver keeps its latest solution."""
+    expected = ways[-1](point)
     for way in ways:
-        for _ in range(10):  # so that each program has reached its last form
-            value, gradient = way(POINT)
+        for i in range(10, -1, -1):  # so that each program has reached its last form
+            value, gradient = way(point * (1 + i / 1000))
         np.testing.assert_allclose(value, expected[0], rtol=1e-5)
         np.testing.assert_allclose(gradient, expected[1], rtol=1e-3)
-    compiled, uncompiled, differences, *peers = times_of(*(lambda f=f: f(POINT) for f in ways))
-    work = "Epidemic model through `odeint`: value and gradient"
-    return [
-        speedup(f"{work}, compiled", compiled, "central differences", differences, 1.5),
-        speedup(f"{work}, eager", uncompiled, "central differences", differences, 0.5),
-        speedup(f"{work}, compiled", compiled, "CasADi's CVODES", min(peers)),
-    ]
+    points = [itertools.cycle([point * 1.001, point]) for _ in ways]
+    return times_of(*(lambda f=f, x=x: f(next(x)) for f, x in zip(ways, points, strict=True)))
+
+
+def run() -> list[Row]:
+    rows, tools = [], tools_of(integrate, optimize, ag.math)
+    for work, (f, point) in WORK.items():
+        eager = ag.value_and_grad(lambda p, f=f: f(p, tools))
+        peers = [by_casadi(False), by_casadi(True)] if f is epidemic else []
+        ways = [ag.compile(eager), eager, *peers, central_differences(f)]
+        compiled, uncompiled, *others, differences = times_at(point, ways)
+        targets = (3, 1) if f is epidemic else (None, None)
+        rows += [
+            speedup(f"{work}, compiled", compiled, "central differences", differences, targets[0]),
+            speedup(f"{work}, eager", uncompiled, "central differences", differences, targets[1]),
+        ]
+        if others:
+            rows.append(speedup(f"{work}, compiled", compiled, "CasADi's CVODES", min(others)))
+    return rows
 
 
 if __name__ == "__main__":
