@@ -135,12 +135,23 @@ def test_dense_output_takes_what_scipys_takes():
 
 def test_other_solvers_read_a_dense_output():
     def exposure_and_half_life(k):
-        level = dense(k)
-        half_life = optimize.brentq(lambda t: level(t)[0] - 0.5, 0, 2)
-        return half_life + quad(lambda t: level(t)[0], 0, 2)[0]
+        found = solve_ivp(lambda t, y: -k * y, (0, 2), [1.0], dense_output=True, **TIGHT)
+        half_life = optimize.brentq(lambda t: found.sol(t)[0] - 0.5, 0, 2)
+        return half_life + quad(lambda t: found.sol(t)[0], 0, 2)[0]
 
     slope = ag.grad(lambda k: (np.log(2) + 1 - np.exp(-2 * k)) / k)
     assert_slopes(exposure_and_half_life, slope, 1.0, 0.7)
+
+
+@pytest.mark.parametrize("outflow", [0.37, 0.53, 0.81, 1.13])
+def test_a_tank_that_runs_dry(outflow):
+    times = np.linspace(0, 10, 11)
+
+    def levels(k):
+        return odeint(lambda h, t: -k * np.sqrt(np.maximum(h, 0)), [2.1], times)[:, 0]
+
+    expected = -times * np.maximum(2.1**0.5 - outflow * times / 2, 0)
+    assert_allclose(ag.jacobian(levels)(outflow), expected, atol=1e-5)
 
 
 WINDOWS = {

@@ -33,6 +33,9 @@ from .callbacks import Callback, Function, Run, as_result
 
 NEEDS_PLAIN_NUMBERS = (TypeError, ValueError, AttributeError, LookupError)  # or may, if it raises
 _MOST_TIMES = 10_000  # whose tapes are kept
+_NEEDS_PLAIN = (
+    "needs plain numbers. Import math and SciPy from autograd_lite, and leave out float(t)"
+)
 
 
 def without_slope(name: str, forward: Function, advice: str) -> Primitive:
@@ -117,6 +120,7 @@ class UsersCallback(Callback):
         super().__init__(function)
         self.captures, self.timed = captures, timed
         self.changes: str | None = None  # what it did that a tape would not do
+        self.unfit = _NEEDS_PLAIN  # why it is `fleeting`, if it is
         self._plain_time = self._wrote = self._confirmed = False
         self._observer: Observer | None = None
         self._calls: list[tuple[Numbers, Array]] = []  # the variables and results of its traces
@@ -167,6 +171,8 @@ class UsersCallback(Callback):
                 raise
             self._plain_time = True  # as `math.sin(t)` or a plain interp1d needs it
             run = self._checked_run(variables)
+        if run.tracer.unfit:
+            self.unfit = f"cannot be traced: {run.tracer.unfit}"
         since = captures.since or run.start
         captures.add(run.captured(since))
         self._take(run.branch(captures.nodes, since), run.lasts and not self._plain_time)

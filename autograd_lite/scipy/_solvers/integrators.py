@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.integrate
@@ -15,7 +15,7 @@ from .operation import failure
 
 Field = Callable[[Array, Array], Array]  # of (t, y)
 
-_MOST_STEPS = 100_000  # between two output times
+_MOST_STEPS, _MOST_RESTARTS = 4000, 25  # between two output times
 _IN_LSODA = ContextVar("autograd_lite_in_lsoda", default=False)
 
 
@@ -81,17 +81,34 @@ def _forward(problem: Problem, times: np.ndarray, critical: np.ndarray) -> np.nd
         _IN_LSODA.reset(token)
 
 
-def _by_lsoda(
-    problem: Problem, grid: np.ndarray, stops: np.ndarray, first_step: float = 0.0
-) -> np.ndarray:
+def _by_lsoda(problem: Problem, grid: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """At a jump LSODA may give up, and past one it may never lengthen its steps. So it restarts."""
+    rows, t, state, failures = [problem.start], grid[0], problem.start, 0
+    while True:
+        ahead = np.append(t, grid[len(rows) :])
+        first_step = 1e-14 * np.max(abs(grid)) if failures else 0.0
+        found, report = _odeint(problem, state, ahead, stops[stops > t], first_step)
+        if succeeded(report):
+            return np.vstack([*rows, found[1:]])
+        reached = int(np.argmin(report["tcur"] >= ahead[1:] - 1e-13 * abs(ahead[1:])))
+        failures = 1 if reached else failures + 1
+        if failures > _MOST_RESTARTS or not report["message"].startswith(("Repeated", "Excess w")):
+            raise failure(problem.name, report["message"])
+        rows += list(found[1 : reached + 1])
+        t, state = report["tcur"][reached], found[reached + 1]
+
+
+def _odeint(
+    problem: Problem, start: np.ndarray, grid: np.ndarray, stops: np.ndarray, first_step: float
+) -> tuple[np.ndarray, dict[str, Any]]:
     def diagonals(t: Array, y: Array) -> np.ndarray:
         block = problem.block(t, y)
         return np.tile(_banded(block, problem.band), len(y) // len(block))
 
     with warnings.catch_warnings(action="ignore", category=scipy.integrate.ODEintWarning):
-        found, report = scipy.integrate.odeint(
+        return scipy.integrate.odeint(
             problem.rates,
-            problem.start,
+            start,
             grid,
             Dfun=diagonals,
             full_output=True,
@@ -105,14 +122,6 @@ def _by_lsoda(
             mxstep=_MOST_STEPS,
             tfirst=True,
         )
-    if succeeded(report):
-        return found
-    # A step that starts right at a jump must shrink faster than LSODA lets it. So start again.
-    last = int(np.argmin(report["tcur"] >= grid[1:] - 1e-13 * abs(grid[1:])))
-    if not report["message"].startswith("Repeated error test") or (first_step and not last):
-        raise failure(problem.name, report["message"])
-    rest = problem._replace(start=found[last]), grid[last:], stops[stops > grid[last]]
-    return np.vstack([found[:last], _by_lsoda(*rest, 1e-14 * np.max(abs(grid)))])
 
 
 def _by_radau(problem: Problem, grid: np.ndarray, stops: np.ndarray) -> np.ndarray:

@@ -239,6 +239,8 @@ class _DenseOutput:
 class _SolverPoints(NDArrayOperatorsMixin):
     """`t` or `y` in a trace, with no t_eval. A program knows the last point, but not how many."""
 
+    __wrapped__ = None  # to a Snapshot, which must not ask for the whole
+
     def __init__(
         self, whole: Callable[[], Array], last: Array, rows: int | EllipsisType = ...
     ) -> None:

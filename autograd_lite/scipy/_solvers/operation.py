@@ -124,10 +124,7 @@ class Solve(ABC):
             if callback.changes:
                 trace.give_up(f"a callback of {self.name} is not pure: {callback.changes}")
             elif callback.fleeting:
-                trace.give_up(
-                    f"a callback of {self.name} needs plain numbers. Import math and SciPy from "
-                    "autograd_lite, and leave out float(t)"
-                )
+                trace.give_up(f"a callback of {self.name} {callback.unfit}")
         return Outcome(self(*self.operands), self._traced_report(outcome.report), outcome.details)
 
     def __call__(self, *operands: Array) -> Array:

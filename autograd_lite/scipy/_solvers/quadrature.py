@@ -124,14 +124,15 @@ class _Slopes(Integral):
     def run(self, own: Numbers, captured: Numbers) -> Outcome:
         outcome, (low, high) = self.parent.outcome(own + captured), sorted(map(float, own[:2]))
         sizes = {i + 1: x for i, x in enumerate(captured) if self.wanted[i]}
-        value, seen = np.ravel(outcome.solution), dict[float, list[float]]()
+        value, seen = np.ravel(outcome.solution), list[float]()
 
+        @functools.cache  # the elements are integrated at much the same points
         def integrand(x: float) -> list[float]:
-            if x not in seen:  # the elements are integrated at much the same points
-                seen[x] = self.integrand.at([x, *captured]).tolist()
-                if not math.isfinite(sum(seen[x])) and self._has_vanished([x, *captured], sizes):
-                    seen[x] = [0.0] * len(seen[x])
-            return seen[x]
+            seen.append(x)
+            found = self.integrand.at([x, *captured]).tolist()
+            if math.isfinite(sum(found)) or not self._has_vanished([x, *captured], sizes):
+                return found
+            return [0.0] * len(found)
 
         edges = self._edges(integrand, outcome.details, own, captured, sizes) if low < high else []
         # A slope may be 0 through cancellation, so its tolerance comes from the integral itself.
@@ -145,7 +146,7 @@ class _Slopes(Integral):
             for i, tolerance in enumerate(tolerances, value.size)
         ]
         found = np.concatenate([value, np.multiply(slopes, 1 if own[0] < own[1] else -1)])
-        return Outcome(found, None, Mesh(edges, list(seen)))
+        return Outcome(found, None, Mesh(edges, seen))
 
     def _has_vanished(self, inputs: Numbers, sizes: dict[int, Array]) -> bool:
         """Whether the user's integrand is nothing here, as where a part of it overflows."""

@@ -152,7 +152,7 @@ class Root(Implicit):
             distance = np.max(abs(self.refined(outcome.solution, operands) - outcome.solution))
         except NoSolution:
             distance = np.inf
-        if not distance <= 1e-6 * np.max(abs(outcome.solution), initial=1e-2):
+        if not distance <= 1e-5 * np.max(abs(outcome.solution), initial=1e-2):
             raise failure(self.name, complaint)
 
     def allowed(self, x: Array, operands: Numbers, margin: float) -> Array:

@@ -74,9 +74,11 @@ def _normal_logpdf(
     return out.reshape([n for n in offsets.shape[:-1] if n != 1])
 
 
-def _normal_entropy(mean: Array | None = None, cov: Array | float = 1) -> Array:
+def _normal_entropy(
+    mean: Array | None = None, cov: Array | float = 1, allow_singular: bool = True
+) -> Array:
     matrix = _mean_and_covariance(mean, cov)[1]
-    spectrum = np.linalg.eigvalsh(matrix)[_negligible(matrix, True)[0] :]
+    spectrum = np.linalg.eigvalsh(matrix)[_negligible(matrix, allow_singular)[0] :]
     return 0.5 * np.sum(np.log(math.tau * math.e * spectrum))
 
 
