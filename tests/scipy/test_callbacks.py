@@ -168,3 +168,17 @@ def test_a_derivative_does_not_depend_on_earlier_solves():
 
     first = slopes(np.array([1.0, 2.0]))
     assert np.array_equal(slopes(np.array([1.0, 2.0])), first)
+
+
+def test_a_handler_cannot_hide_the_only_use_of_a_node():
+    def area(rate):
+        def f(x):
+            try:
+                return math.exp(-rate * x)
+            except TypeError:
+                return 0.0
+
+        return quad(f, 0, 1)[0]
+
+    with pytest.raises(TypeError, match="was caught"):
+        ag.grad(area)(1.3)

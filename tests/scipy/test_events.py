@@ -175,11 +175,46 @@ def test_a_treatment_window_with_no_effect(name, effect):
     assert ag.grad(exposure)(effect) == pytest.approx(-10, rel=1e-3)
 
 
-def test_a_window_with_no_effect_that_the_solver_never_met():
+@pytest.mark.parametrize(
+    ("dose", "duration"),
+    [
+        (lambda t, effect: effect * ((t > 60) & (t < 60.5)), 0.5),
+        (lambda t, effect: effect if 60 < t < 60.5 else 0.0, 0.5),
+        (lambda t, effect: effect * ((t - 30) ** 2 < 0.01), 0.2),
+        (lambda t, effect: effect * (np.sin(t) > 0.99), 64 * np.arccos(0.99)),
+    ],
+)
+def test_a_window_with_no_effect_that_the_solver_never_met(dose, duration):
     def end(effect):
-        return odeint(lambda y, t: 1 + effect * ((t > 60) & (t < 60.5)), 0.0, [0, 200])[-1, 0]
+        return odeint(lambda y, t: 1 + dose(t, effect), 0.0, [0, 200])[-1, 0]
 
-    assert_slopes(end, lambda effect: 0.5, 0.0)
+    assert_slopes(end, lambda effect: duration, 0.0, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("rates", "times", "delay"),
+    [
+        (lambda y, t, delay: [0, t > 86400 + delay], [86390, 86410], 0.0),
+        (lambda y, t, delay: [0, t > 1.7e9 + delay], [1.7e9 - 10, 1.7e9 + 10], 0.01),
+        (lambda y, t, delay: [1e8, 1e-6 * (t > delay)], [0, 10], 3.0),
+        (lambda y, t, delay: [0, 1e10 * np.exp(-1e10 * t) + (t > delay)], [0, 10], 3.0),
+    ],
+)
+def test_a_small_jump_or_delay_is_seen_beside_large_numbers(rates, times, delay):
+    def end(delay):
+        return odeint(rates, [0, 0], times, (delay,), atol=1e-5)[-1, 1]
+
+    with pytest.raises(ValueError, match="moves with"):
+        ag.grad(end)(delay)
+
+
+@pytest.mark.parametrize(("start", "rate"), [(0.0, 1e9), (2.46e6, 13.0)])
+def test_the_units_and_origin_of_an_events_time_do_not_matter(start, rate):
+    def half_life(k):
+        half, span = event(lambda t, y: y[0] ** 2 - 0.25), (start, start + 9 / rate)
+        return solve_ivp(lambda t, y: -k * y, span, [1.0], events=half, rtol=1e-7).t[-1]
+
+    assert ag.grad(half_life)(rate) * rate**2 == pytest.approx(-np.log(2), rel=1e-4)
 
 
 def infused(rate, **options):

@@ -192,3 +192,46 @@ def test_the_units_of_a_root_do_not_matter(unit):
         np.sqrt,
         2.0,
     )
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        lambda c: optimize.fminbound(lambda x: x - c * np.log(x), 1e-9, 1e6),
+        lambda c: optimize.minimize(lambda x: x @ (x - c) ** 2, [0.5], bounds=[(0, 1e6)]).x[0],
+        lambda c: optimize.minimize(
+            lambda x: (x[0] - 1e5) ** 2 + np.log(x[1]) + c / x[1],
+            [1e5, 1.0],
+            bounds=[(None, None), (1e-8, None)],
+            method="Nelder-Mead",
+        ).x[1],
+    ],
+)
+def test_wide_bounds_and_large_neighbours_leave_a_minimum_inside(place):
+    assert_slopes(place, lambda c: 1.0, 0.6, 0.7)
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        lambda c: optimize.fminbound(lambda x: abs(x - c) + 0.1 * x * x, -1e10, 1e10),
+        lambda c: optimize.minimize(lambda x: 1e-9 * (x - c) ** 2, 1, bounds=[(-1e5, 1e5)]).x[0],
+    ],
+)
+def test_wide_bounds_hide_no_kink_and_no_search_that_never_moved(place):
+    with pytest.raises(RuntimeError, match="no smooth and isolated minimum"):
+        ag.grad(place)(3.0)
+
+
+@pytest.mark.parametrize(("unit", "options"), [(1e12, {}), (500.0, {"bounds": (0, np.inf)})])
+def test_the_units_of_a_fit_do_not_matter(unit, options):
+    def decay(x, height, rate):
+        return height * np.exp(-rate * x)
+
+    def variance(c):
+        return optimize.curve_fit(decay, 1e4 * x, c * y, [unit, 1e-4], **options)[1][0, 0]
+
+    x = np.linspace(0, 4, 12)
+    y = decay(x, 2, 0.7) + 0.05 * np.sin(7 * x + 1)
+    expected = 2 * unit * scipy.optimize.curve_fit(decay, x, y)[1][0, 0]
+    assert ag.grad(variance)(unit) == pytest.approx(expected, rel=1e-4)

@@ -190,3 +190,23 @@ def test_a_disc_by_its_radius():
         return dblquad(lambda y, x: 1.0, -r, r, 0, lambda x: np.sqrt(r * r - x * x))[0]
 
     assert ag.grad(area)(2.0) == pytest.approx(2 * np.pi)
+
+
+def test_a_node_in_a_branch_that_the_value_never_took():
+    def area(height):
+        return quad(lambda x: 1 + (height if 3.3 < x < 3.35 else 0.0), 0, 10)[0]
+
+    assert_slopes(area, lambda height: 0.05, 0.0)
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize(
+    ("f", "low", "high", "point"),
+    [
+        (lambda x, n: np.where(np.isnan(np.arcsin(n * x)), 0.0, x), 0, 1, 1.5),
+        (lambda x, lag: 1.0 if x > 1e5 + lag else 0.0, 1e5 - 3, 1e5 + 7, 0.0),
+    ],
+)
+def test_a_jump_at_a_nan_or_after_a_small_lag_is_refused(f, low, high, point):
+    with pytest.raises(ValueError, match="moves with"):
+        ag.grad(lambda p: quad(f, low, high, (p,))[0])(point)

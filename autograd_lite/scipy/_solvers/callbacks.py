@@ -97,9 +97,15 @@ class Callback(ABC):
         for find in (None, self.at, self._trace):  # beside a branch, a program may round otherwise
             if find:
                 find(list(map(data_of, inputs)))
+            if self._path and self._path.tape.input_count > len(inputs):  # it has captured more
+                break
             if (path := self._path) and (found := path.values(inputs, chosen(path))) is not None:
                 return path, found
         raise Stale("A solver's callback does not go the same way twice.")
+
+    def has_branches(self) -> bool:
+        """Whether its tapes stand for it, but may not cover every way through it."""
+        return not self.fleeting and any(path.tape.guards for path in self.paths)
 
     def depends_on(self, position: int) -> bool:
         """Whether it could read this input."""

@@ -20,7 +20,7 @@ from .callbacks import Callback, Derived
 from .captures import UsersCallback
 from .integrators import Field, Problem, integrate
 from .operation import Outcome, Solve, Wanted, by_operand, failure, magnitudes, shifted
-from .switches import Flip, Switches, jumps, largest, moving_jump
+from .switches import Flip, Switches, jump_moves, largest, moving_jump
 
 MAX_ELEMENTS = 50_000_000  # of the sensitivity equations' banded Jacobian, or of their solution
 DEFAULT_TOLERANCE = 1.49012e-8  # odeint's
@@ -91,8 +91,17 @@ class System(Flow):
         self.slopes = Derived(self._jacobian, rates)
         self.timetable = Switches(rates, [0])
 
+    def probes(self, own: Numbers, outcome: Outcome) -> list[Numbers]:
+        return timeline(own, outcome.details)
+
     def _jacobian(self, *inputs: Array) -> Array:
         return jacobian(self.rates.on_nodes, 1, check=False)(*inputs)
+
+
+def timeline(own: Numbers, visited: Sequence[float]) -> list[Numbers]:
+    """The initial state at each time of a solve, in order. `own` starts with y0, t0 and times."""
+    y0, t0, times, *_ = own
+    return [[t, y0] for t in np.unique([t0, *times, *_accepted(visited)])]
 
 
 def noting_times(rates: Callback, captured: Numbers) -> tuple[Field, list[float]]:
@@ -157,7 +166,7 @@ class Sensitivities(Flow):
         critical, switching = [], []
         if self.system.rates.depends_on(0):
             critical = _accepted(outcome.details)
-            points = ([t, y0] for t in np.unique([t0, *times, *critical]))
+            points = timeline(own, critical)
             switching = [flip.after[0] for flip in self.system.timetable.flips(points, captured)]
         # More times than were asked for, to learn how large the states become.
         wider = np.concatenate([times, np.linspace(t0, times[np.argmax(abs(times - t0))], 17)])
@@ -209,20 +218,23 @@ class Sensitivities(Flow):
         finally:  # a jump is the better explanation of a failure
             points.sort(key=lambda point: point[0])
             flips = self._switches.flips(points, captured)
-            self._refuse_jumps(flips, points, largest(rates), captured)
+            self._refuse_jumps(flips, points, rates, captured)
         switching = [flip.after[0] for flip in flips]
         if _skipped(switching, [point[0] for point in points]):
             return integrate(problem, times, [*critical, *_just_past(switching, problem.t0)])
         return found
 
     def _refuse_jumps(
-        self, flips: list[Flip], points: list[Numbers], scale: Array, captured: Numbers
+        self, flips: list[Flip], points: list[Numbers], rates: Numbers, captured: Numbers
     ) -> None:
-        sizes = {1: largest([y for _, y in points])} if flips else {}
-        sizes |= {i + 2: captured[i] for i in self._parameters}
-        for point in (side for flip in flips for side in flip):
-            if jumps(self.parent.rates, [*point, *captured], sizes, scale):
-                raise moving_jump("t", point[0], _SPLIT)
+        if not flips:
+            return
+        states, span = largest([y for _, y in points]), points[-1][0] - points[0][0]
+        sizes = {1: states} | {i + 2: captured[i] for i in self._parameters}
+        scale = np.minimum(largest(rates), states / (span or 1.0))  # a brief burst is not usual
+        for flip in flips:
+            if jump_moves(self.parent.rates, flip, captured, sizes, scale):
+                raise moving_jump("t", flip.before[0], _SPLIT)
 
     def _check_agreement(
         self, found: Array, solution: Array, times: Array, switching: list[float], steps: Numbers

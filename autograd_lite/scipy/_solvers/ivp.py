@@ -25,7 +25,7 @@ from ...tracing.trees import tree_map
 from .._arguments import doubles, settings_of, single_number
 from .branches import Numbers
 from .captures import Captures, UsersCallback
-from .flows import Settings, System, noting_times
+from .flows import Settings, System, noting_times, timeline
 from .integrators import leave_lsoda
 from .odes import finite, right_side, vector
 from .operation import Outcome, failure, solver
@@ -87,6 +87,10 @@ class _Solve(Implicit):
         report = {key: x for key, x in found.items() if key not in _ARRAYS}
         return Outcome(np.concatenate([[], *(found.t_events or ())]), report, (found, visited))
 
+    def probes(self, own: Numbers, outcome: Outcome) -> list[Numbers]:
+        (y0, t0, _), (found, visited) = own, outcome.details
+        return timeline([y0, t0, np.ravel(found.t)], visited)
+
     def _functions(self) -> list[UsersCallback]:
         """That of each event that occurred."""
         pairs = zip(self.events, self.counts, strict=True)
@@ -100,15 +104,17 @@ class _Solve(Implicit):
     def refined(self, root: Array, operands: Numbers) -> Array:
         y0, t0, plan, *captured = operands
         states = self.states.outcome([y0, t0, root, plan, *captured]).solution
-        reach = 1e-7 * np.max(abs(np.array([t0, *root]))) or 1e-7
         for event, t, y in zip(self._functions(), root, states, strict=True):
+            elapsed = abs(t - t0) or 1.0  # the least reach is well past the error of SciPy's root
+            reach = min(max(1e-7 * elapsed, 1e-13 * max(abs(t), 1.0)), 1e-2 * elapsed)
             speed = self.rates(t, y, *captured)
             before, at, after = (event(t + h, y + h * speed, *captured) for h in (-reach, 0, reach))
             if not (before * after < 0 and abs(at) < abs(after - before) / 10):
                 raise failure(
                     self.name,
                     f"at t = {t:.6g} an event's function jumps, or only touches 0. It must pass "
-                    "through 0 smoothly, as `y[0] - level` does",
+                    "through 0 smoothly, as `y[0] - level` does. To leave out a start at rest on "
+                    "that level, give the event a `direction`",
                 )
         return root
 

@@ -55,10 +55,22 @@ class _Minimum(Root):
         above = np.where((root >= high) & (slope < 0), root - high, slope)
         return np.ravel(np.where((root <= low) & (slope >= 0), root - low, above))
 
-    def allowed(self, x: Array, operands: Numbers, margin: float) -> Array:
+    def allowed(self, x: Array, operands: Numbers) -> Array:
+        """An unknown goes onto a bound if the function falls all the way there."""
         low, high, *_ = operands
-        nearest = np.where(x - low < high - x, low, high)
-        return np.where((x < low + margin) | (x > high - margin), nearest, x)[()]
+        if np.isinf([low, high]).all():
+            return x
+        x = np.clip(x, low, high)
+        slope, curvature = self._at(x, operands)
+        curvature = curvature if curvature.ndim == 1 else np.diag(curvature)
+        aim = x - np.reshape(slope / np.maximum(curvature, 0.0), np.shape(x))
+        stop = np.clip(aim, low, high)
+        return np.where(np.isfinite(stop) & ((aim <= low) | (aim >= high)), stop, x)[()]
+
+    def starts(self, operands: Numbers) -> Numbers:
+        low, high, start, *_ = operands
+        bounds = np.append(low, high)  # wide ones say nothing
+        return [np.clip(bounds[np.isfinite(bounds)], -100, 100), start]
 
     def is_regular(self, slopes: np.ndarray) -> bool:
         diagonal = slopes if slopes.ndim == 1 else np.diag(slopes)
@@ -347,5 +359,6 @@ def _covariance(found: _Found, absolute_sigma: bool, options: dict[str, Any]) ->
     count, unknowns = slopes.shape
     variance = 1.0 if absolute_sigma else 2 * found.value() / (count - unknowns or np.nan)
     is_robust = options.get("loss", "linear") != "linear"
-    root = np.linalg.pinv(slopes)
+    units = np.linalg.norm(slopes, axis=0)
+    root = np.linalg.pinv(slopes / units) / units[:, None]
     return root @ root.T * (np.nan if is_robust else variance)

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...core.primitive import Primitive
 from ...core.support.hints import Array
-from ...core.support.messages import NoSolution
+from ...core.support.messages import NoSolution, swallowed
 from ...core.support.modes import current, excuse
 from ...core.support.operands import holds_nodes
 from ...core.support.saved_values import held
@@ -28,6 +28,7 @@ from ...mirroring import (
 from ...tracing.trees import flatten, unflatten
 from .branches import Numbers
 from .captures import NEEDS_PLAIN_NUMBERS, Captures, equal
+from .switches import Switches
 
 Wanted = tuple[bool, ...]
 
@@ -55,8 +56,12 @@ def solver(name: str) -> Callable[[Function], Function]:
             try:
                 return on_nodes(*args, **options)
             except NEEDS_PLAIN_NUMBERS:  # a callback or option that takes no node may meet none
+                refusals = getattr(current().transform, "refusals", [])
+                earlier = len(refusals)
                 with contextlib.suppress(NodeReturned):
-                    return plain(*args, **options)
+                    found = plain(*args, **options)
+                    if not swallowed(refusals[earlier:]):
+                        return found
                 raise
 
         return stand_in_for(name, dressed(call, name, original))
@@ -111,10 +116,18 @@ class Solve(ABC):
     ) -> list[Array | None]:
         """The rule, for the operands that are `wanted`."""
 
+    def probes(self, own: Numbers, outcome: Outcome) -> list[Numbers]:
+        """The first callback's variables in order, if the solver could step over a branch."""
+        return []
+
     def first(self, *own: Any) -> Outcome:
         """Solve for the user, finding out on the way what the callbacks capture."""
         numbers, captures = list(map(held, own)), self.captures
         outcome = self.run(numbers, captures.numbers)
+        if captures.callbacks[0].has_branches():
+            Switches(captures.callbacks[0], [0]).explore(
+                self.probes(numbers, outcome), captures.numbers
+            )
         self.operands, trace = (*own, *captures.nodes), current().trace
         captures.close(self.operands)
         self._latest = numbers + captures.numbers, outcome

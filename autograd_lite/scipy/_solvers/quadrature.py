@@ -25,12 +25,12 @@ from .branches import Numbers
 from .callbacks import Callback, Derived
 from .captures import UsersCallback
 from .operation import Outcome, Solve, Wanted, by_operand, failure, magnitudes, shifted
-from .switches import Switches, jumps, largest, moving_jump, nudged
+from .switches import Flip, Switches, jump_moves, largest, moving_jump, nudged
 
 _TOLERANCE = 1.49e-8  # SciPy's default
 _SPLIT = (
     "Split the solve there: give quad that place in `points`, as a node if it is computed from "
-    "one. Give it any jumps that stand still too."
+    "one. Give it any jumps that stand still too, and import `math` from autograd_lite."
 )
 
 
@@ -74,6 +74,12 @@ class Integral(Solve):
             raise failure("quad", "the integrand is not finite")
         edges = [] if options.get("weight") else _subdivision(report[1], *sorted([a, b]))
         return Outcome(value, report, Mesh([*given, *edges], points))
+
+    def probes(self, own: Numbers, outcome: Outcome) -> list[Numbers]:
+        low, high = sorted(map(float, own[:2]))
+        gap = self.margin * min(high - low, 1.0)
+        points = {low + gap, *outcome.details.points, high - gap}
+        return [[x] for x in sorted(points) if low < x < high]
 
     def shares(
         self, g: Array, out: Array, own: Numbers, captured: Numbers, wanted: Wanted
@@ -173,14 +179,13 @@ class _Slopes(Integral):
         ends: list[Numbers] = [[x] for _, x in limits]
         integrand(inside[0])  # so that it has been traced
         flips = self._switches.flips(sorted([*ends, *([x] for x in inside)]), captured)
-        moving = [x for x in ends if self._switches.move([*x, *captured], sizes)]
-        suspects: list[Numbers] = [*moving, *(side for flip in flips for side in flip)]
-        if suspects:
+        moving = [Flip(x, x) for x in ends if self._switches.move([*x, *captured], sizes)]
+        if suspects := moving + flips:
             parent = self.parent.integrand
             scale = largest([parent(x, *captured) for x in inside[:: len(inside) // 20 + 1]])
-        for point in suspects:
-            if jumps(parent, [*point, *captured], sizes, scale):
-                raise moving_jump("x", point[0], _SPLIT)
+        for flip in suspects:
+            if jump_moves(parent, flip, captured, sizes, scale):
+                raise moving_jump("x", flip.before[0], _SPLIT)
 
         features = [*own[2], *(float(flip.after[0]) for flip in flips), *(x for x, _ in limits)]
         edges = _distinct([*features, *mesh.edges], low, high)

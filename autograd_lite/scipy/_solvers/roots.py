@@ -155,9 +155,19 @@ class Root(Implicit):
         if not distance <= 1e-5 * np.max(abs(outcome.solution), initial=1e-2):
             raise failure(self.name, complaint)
 
-    def allowed(self, x: Array, operands: Numbers, margin: float) -> Array:
-        """The nearest point to `x` that the problem allows."""
+    def allowed(self, x: Array, operands: Numbers) -> Array:
+        """The point from which Newton's method goes on, if it has come to `x`."""
         return x
+
+    def starts(self, operands: Numbers) -> Numbers:
+        """Numbers that tell how large the unknowns were expected to be."""
+        return operands[: self.own]
+
+    def _sizes(self, root: Array, operands: Numbers) -> Array:
+        """A scale for each unknown. One that is near 0 borrows the others', but not a huge one."""
+        starts = np.hstack([np.ravel(x) for x in self.starts(operands)])
+        shared = np.max(abs(np.append(root, starts[np.isfinite(starts)] / 100))) or 1.0
+        return np.maximum(abs(root), max(min(shared, 1.0), 1e-4 * shared))
 
     def is_regular(self, slopes: np.ndarray) -> bool:
         """Whether a solution with this Jacobian is isolated, in whatever units."""
@@ -169,31 +179,30 @@ class Root(Implicit):
 
     @np.errstate(all="ignore")
     def refined(self, root: Array, operands: Numbers) -> Array:
-        starts = np.hstack([np.ravel(x) for x in operands[: self.own]])
-        size = np.max(abs(np.append(root, starts[np.isfinite(starts)] / 100))) or 1.0
+        size = self._sizes(root, operands)
         reach = (1e-2 + 10 * self.tolerance) * size + 10 * self.tolerance
-        x, last_step, last_volume = self.allowed(root, operands, 1e-4 * size), 0.0, np.nan
+        x, last_step, last_volume = self.allowed(root, operands), 0.0, np.nan
         for turn in range(_MOST_STEPS):
             left, slopes = self._at(x, operands)
             if not (np.isfinite(slopes).all() and self.is_regular(slopes)):
                 break
             step = np.reshape(_divided(left, slopes), np.shape(x))
             volume = np.log(abs(slopes)) if slopes.ndim == 1 else np.linalg.slogdet(slopes)[1]
-            is_closing_in = np.max(abs(step)) <= max(last_step / 4, 1e-7 * size)
-            x = self.allowed(x - step, operands, 1e-13 * size)
-            if not np.max(abs(x - root)) <= reach:
+            is_closing_in = np.max(abs(step) / size) <= max(last_step / 4, 1e-7)
+            x = self.allowed(x - step, operands)
+            if not np.all(abs(x - root) <= reach):
                 break
             if is_closing_in and np.all(abs(volume - last_volume) < 1e-3):
                 return x
-            last_step, last_volume = np.max(abs(step)), volume
+            last_step, last_volume = np.max(abs(step) / size), volume
             if not left.any():
                 x = self._beside(x, operands, (-1) ** (turn // 2) * size)
         raise failure(self.name, self.trouble)
 
-    def _beside(self, x: Array, operands: Numbers, size: float) -> Array:
+    def _beside(self, x: Array, operands: Numbers, size: Array) -> Array:
         """The nearest point at which rounding no longer makes the residual 0."""
-        for distance in size * np.geomspace(1e-15, 1e-7, 5):
-            point = self.allowed(x + distance, operands, 1e-6 * abs(size))
+        for share in np.geomspace(1e-15, 1e-7, 5):
+            point = self.allowed(x + share * size, operands)
             if self._at(point, operands)[0].any():
                 break
         return point

@@ -6,6 +6,7 @@ sign of something that goes into a nonlinear step. Bisection finds the place bet
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import math
@@ -32,13 +33,15 @@ _PIECES: dict[str, Operation] = {
     "maximum": np.greater,
     "minimum": np.greater,
 }
+# A wave that is compared can cross its level twice between two points, but not in one quarter.
+_WAVES = dict.fromkeys(["sin", "cos"], lambda x: np.floor(x / (np.pi / 2)))
 _WITHOUT_FEATURES = {
     *("add", "subtract", "multiply", "negative", "positive", "square", "sin", "cos"),
     *("astype", "where", "stop_gradient", "plain_time"),
 }
-_NO_SWITCH = {"isfinite", "isnan", "isinf", "guard"}
 _MOST_FLIPS = 1000  # between two points
-_NUDGE, _WIDER = 1e-8, 64
+_NUDGE = 1e-8
+_WIDTHS = _NUDGE * np.append(1, np.geomspace(64, 1.5, 20))
 
 
 class Flip(NamedTuple):
@@ -85,6 +88,14 @@ class Switches:
                 state = self.state([*a, *captured])
         return found
 
+    def explore(self, points: list[Numbers], captured: Numbers) -> None:
+        """Take the branches between these points, so that `captured` gains the nodes they use."""
+        count = None
+        while count != len(captured):
+            count = len(captured)
+            with contextlib.suppress(Stale):
+                self.flips(points, captured)
+
     def _first_flip(self, a: Numbers, b: Numbers, state: bytes, captured: Numbers) -> Flip:
         for _ in range(52):
             middle = [x + (y - x) / 2 for x, y in zip(a, b, strict=True)]
@@ -106,11 +117,16 @@ class Switches:
             varying = {i for i in inputs if i in self.varying or self.callback.fleeting}
             levels = []
             for slot, step in path.steps:
-                if not varying.isdisjoint(step.operands) and _name(step) not in _NO_SWITCH:
+                if not varying.isdisjoint(step.operands) and _name(step) != "guard":
                     is_level = step.dtype.kind != "f" or _name(step) in _LEVELS
                     levels += [slot] * (is_level or _name(step) in _PIECES)
                     varying.update([] if is_level else [slot])
-            signs: set[int] = set()
+            compared = set(levels)
+            for slot, step in reversed(path.steps):
+                if slot in compared:
+                    compared.update(step.operands if _name(step) != "index" else ())
+                    levels += [slot] * (slot in varying and _name(step) in _WAVES)
+            signs = compared - set(levels)
             for slot, step in reversed(path.steps):
                 if slot in signs and _name(step) != "index":
                     signs.update(step.operands)
@@ -129,7 +145,7 @@ class Switches:
         states = [np.less(values[slot], 0.0) for slot in signs]
         for slot in levels:
             step = path.tape.steps[slot]
-            piece = _PIECES.get(_name(step))
+            piece = _PIECES.get(_name(step)) or _WAVES.get(_name(step))
             states.append(piece(*(values[i] for i in step.operands)) if piece else values[slot])
         return np.concatenate([np.ravel(x + 0.0) for x in states or [0.0]])
 
@@ -162,19 +178,39 @@ def _weights(position: int, shape: tuple[int, ...]) -> Array:
 
 
 @np.errstate(all="ignore")
-def jumps(callback: Callback, inputs: Numbers, sizes: dict[int, Array], scale: Array) -> bool:
-    """Whether a nudge changes the result by nearly as much as a far wider one does.
+def jump_moves(
+    callback: Callback, flip: Flip, captured: Numbers, sizes: dict[int, Array], scale: Array
+) -> bool:
+    """Whether the result jumps here, at a place that depends on the inputs that have `sizes`.
 
     `scale` is the usual size of each element of the result.
     """
+    before, after = ([*side, *captured] for side in flip)
+
+    def is_sudden(inputs: Numbers) -> bool:
+        """Nudges of many widths change the result alike, as neither a slope nor rounding does."""
+        changes = (np.subtract(*map(callback.at, nudged(inputs, sizes, by))) for by in _WIDTHS)
+        near = next(changes)
+        is_alike = abs(near) > 1e-9 * scale
+        while np.any(is_alike) and (wider := next(changes, None)) is not None:
+            is_alike &= (wider / near > 0) & (wider / near < 2)
+        return bool(np.any(is_alike))
+
+    def goes_away() -> bool:
+        """A small delay is lost beside a large time. Nudged further, it takes the jump along."""
+        gap, least = abs(callback.at(after) - callback.at(before)), 1e-5 * abs(before[0])
+        is_real = gap > 1e-9 * scale + 1e-13 * np.max(scale)
+        if not (np.any(is_real) and any(np.any(abs(x) < least) for x in sizes.values())):
+            return False
+        wider = {i: np.maximum(abs(x), least) for i, x in sizes.items()}
+        pairs = zip(nudged(before, wider), nudged(after, wider), strict=True)
+        left = np.maximum(*(abs(callback.at(b) - callback.at(a)) for a, b in pairs))
+        return bool(np.any(is_real & (left < 1e-4 * gap)))
+
     try:
-        near, far = (
-            abs(np.subtract(*map(callback.at, nudged(inputs, sizes, by))))
-            for by in (_NUDGE, _WIDER * _NUDGE)
-        )
+        return is_sudden(before) or is_sudden(after) or goes_away()
     except Stale:  # it took a branch that is not known
         return True
-    return bool(np.any((near > far / 2) & (near > 1e-9 * scale + 1e-13 * np.max(scale))))
 
 
 def largest(rows: Sequence[Array] | Array) -> Array:
