@@ -39,6 +39,7 @@ _WITHOUT_FEATURES = {
     *("add", "subtract", "multiply", "negative", "positive", "square", "sin", "cos"),
     *("astype", "where", "stop_gradient", "plain_time"),
 }
+_TESTS_FOR_NAN = {"isfinite", "isnan", "isinf"}
 _MOST_FLIPS = 1000  # between two points
 _NUDGE = 1e-8
 _WIDTHS = _NUDGE * np.append(1, np.geomspace(64, 1.5, 20))
@@ -121,7 +122,7 @@ class Switches:
                     is_level = step.dtype.kind != "f" or _name(step) in _LEVELS
                     levels += [slot] * (is_level or _name(step) in _PIECES)
                     varying.update([] if is_level else [slot])
-            compared = set(levels)
+            compared = {i for i in levels if _name(path.tape.steps[i]) not in _TESTS_FOR_NAN}
             for slot, step in reversed(path.steps):
                 if slot in compared:
                     compared.update(step.operands if _name(step) != "index" else ())
