@@ -180,6 +180,8 @@ def test_a_treatment_window_with_no_effect(name, effect):
     [
         (lambda t, effect: effect * ((t > 60) & (t < 60.5)), 0.5),
         (lambda t, effect: effect if 60 < t < 60.5 else 0.0, 0.5),
+        (lambda t, effect: effect if np.isclose(t, 30, 0, 0.2) else 0.0, 0.4),
+        (lambda t, effect: effect * np.maximum((t - 30) * (30.5 - t), 0), 0.5**3 / 6),
         (lambda t, effect: effect * ((t - 30) ** 2 < 0.01), 0.2),
         (lambda t, effect: effect * (np.sin(t) > 0.99), 64 * np.arccos(0.99)),
     ],
@@ -198,6 +200,8 @@ def test_a_window_with_no_effect_that_the_solver_never_met(dose, duration):
         (lambda y, t, delay: [0, t > 1.7e9 + delay], [1.7e9 - 10, 1.7e9 + 10], 0.01),
         (lambda y, t, delay: [1e8, 1e-6 * (t > delay)], [0, 10], 3.0),
         (lambda y, t, delay: [0, 1e10 * np.exp(-1e10 * t) + (t > delay)], [0, 10], 3.0),
+        (lambda y, t, delay: [0, (y[1] + 1) * (1 if t > delay else 0.5)], [0, 30], 3.0),
+        (lambda y, t, delay: [0, 1e6 * (1 - y[1]) + 0.01 * (t > delay)], [0, 5], 3.0),
     ],
 )
 def test_a_small_jump_or_delay_is_seen_beside_large_numbers(rates, times, delay):
@@ -206,6 +210,36 @@ def test_a_small_jump_or_delay_is_seen_beside_large_numbers(rates, times, delay)
 
     with pytest.raises(ValueError, match="moves with"):
         ag.grad(end)(delay)
+
+
+def test_a_window_on_the_state_that_the_solver_never_met():
+    def end(effect):
+        def rates(y, t):
+            return [1, effect * (y[0] - 30) * (30.5 - y[0]) if 30 < y[0] < 30.5 else 0]
+
+        return odeint(rates, [0, 1], [0, 100])[-1, 1]
+
+    assert ag.grad(end)(0.0) == pytest.approx(0.5**3 / 6, rel=1e-4)
+
+
+@pytest.mark.parametrize("steepness", np.geomspace(1e5, 1e9, 9))
+def test_a_thin_layer_is_resolved_or_refused(steepness):
+    def end(x0):
+        def rates(y, t):
+            return [y[1], -y[0] - 0.07 * np.tanh(steepness * y[1])]
+
+        return odeint(rates, [x0, 0.5], [0, 2], mxstep=5000)[-1, 0]
+
+    def with_dry_friction(x0):
+        turn, farthest = np.arctan2(0.5, x0 + 0.07), np.hypot(0.5, x0 + 0.07) - 0.07
+        return 0.07 + (farthest - 0.07) * np.cos(2 - turn)
+
+    try:
+        slope = ag.grad(end)(1.1)
+    except ValueError as error:
+        assert steepness > 1e6 and "moves with" in str(error)
+    else:
+        assert slope == pytest.approx(ag.grad(with_dry_friction)(1.1), rel=1e-4)
 
 
 @pytest.mark.parametrize(("start", "rate"), [(0.0, 1e9), (2.46e6, 13.0)])

@@ -205,8 +205,22 @@ def test_a_node_in_a_branch_that_the_value_never_took():
     [
         (lambda x, n: np.where(np.isnan(np.arcsin(n * x)), 0.0, x), 0, 1, 1.5),
         (lambda x, lag: 1.0 if x > 1e5 + lag else 0.0, 1e5 - 3, 1e5 + 7, 0.0),
+        (lambda x, top: x**-2.35 * (x < top), 0.01, 150, 100.0),
+        (lambda x, start: np.exp(x) * (x > start), 0, 30, 3.0),
     ],
 )
-def test_a_jump_at_a_nan_or_after_a_small_lag_is_refused(f, low, high, point):
+def test_a_jump_that_is_easy_to_overlook_is_refused(f, low, high, point):
     with pytest.raises(ValueError, match="moves with"):
         ag.grad(lambda p: quad(f, low, high, (p,))[0])(point)
+
+
+@pytest.mark.parametrize(
+    ("f", "low", "high", "slope"),
+    [
+        (lambda x, p: 1.0 if p * x < 1e-8 else p * x / np.expm1(p * x), 0, 50, -(np.pi**2) / 6),
+        (lambda x, p: 0.0 if x > 20 * p else np.exp(-x / p), 0, 50, 1.0),
+        (lambda x, p: np.sqrt(np.maximum(p * p - x * x, 0)), -3, 3, np.pi),
+    ],
+)
+def test_a_guard_or_a_cutoff_that_changes_nothing_is_accepted(f, low, high, slope):
+    assert ag.grad(lambda p: quad(f, low, high, (p,))[0])(1.0) == pytest.approx(slope)

@@ -7,6 +7,7 @@ took and to its switching times, and must arrive at that same solution.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -92,7 +93,9 @@ class System(Flow):
         self.timetable = Switches(rates, [0])
 
     def probes(self, own: Numbers, outcome: Outcome) -> list[Numbers]:
-        return timeline(own, outcome.details)
+        return timeline(own, outcome.details) + list(
+            map(list, zip(own[2], outcome.solution, strict=True))
+        )
 
     def _jacobian(self, *inputs: Array) -> Array:
         return jacobian(self.rates.on_nodes, 1, check=False)(*inputs)
@@ -170,7 +173,7 @@ class Sensitivities(Flow):
             switching = [flip.after[0] for flip in self.system.timetable.flips(points, captured)]
         # More times than were asked for, to learn how large the states become.
         wider = np.concatenate([times, np.linspace(t0, times[np.argmax(abs(times - t0))], 17)])
-        stops = [*critical[::_CALLS_PER_STOP], *_just_past(switching, t0)]
+        stops = [*critical[::_CALLS_PER_STOP], *_within_windows(switching, t0)]
         found = self._across_switches(problem, wider, stops, captured)
         self._check_agreement(found[:, : y0.size], outcome.solution, times, switching, critical)
         return Outcome(found[: len(times)])
@@ -205,36 +208,38 @@ class Sensitivities(Flow):
         """Solve, refuse a jump that moves, and solve again if a step passed a whole window."""
         if not self._switches.exist():
             return integrate(problem, times, critical)
-        size, points, rates = problem.start.size // (1 + self._columns), list[Numbers](), []
+        size, points = problem.start.size // (1 + self._columns), list[Numbers]()
 
         def noted(t: Array, state: Array) -> Array:
-            found = problem.rates(t, state)
             points.append([t, state[:size].copy()])
-            rates.append(found[:size].copy())
-            return found
+            return problem.rates(t, state)
 
         try:
             found = integrate(problem._replace(rates=noted), times, critical)
         finally:  # a jump is the better explanation of a failure
             points.sort(key=lambda point: point[0])
             flips = self._switches.flips(points, captured)
-            self._refuse_jumps(flips, points, rates, captured)
+            self._refuse_jumps(flips, points, problem.atol[:size], captured)
         switching = [flip.after[0] for flip in flips]
         if _skipped(switching, [point[0] for point in points]):
-            return integrate(problem, times, [*critical, *_just_past(switching, problem.t0)])
+            return integrate(problem, times, [*critical, *_within_windows(switching, problem.t0)])
         return found
 
     def _refuse_jumps(
-        self, flips: list[Flip], points: list[Numbers], rates: Numbers, captured: Numbers
+        self, flips: list[Flip], points: list[Numbers], atol: Array, captured: Numbers
     ) -> None:
         if not flips:
             return
-        states, span = largest([y for _, y in points]), points[-1][0] - points[0][0]
-        sizes = {1: states} | {i + 2: captured[i] for i in self._parameters}
-        scale = np.minimum(largest(rates), states / (span or 1.0))  # a brief burst is not usual
+        span = points[-1][0] - points[0][0] or 1.0
+        unresolved = np.minimum(atol, 1e-9 * largest([y for _, y in points]))
+        parameters = {i + 2: captured[i] for i in self._parameters}
         for flip in flips:
-            if jump_moves(self.parent.rates, flip, captured, sizes, scale):
-                raise moving_jump("t", flip.before[0], _SPLIT)
+            (t, y), (_, beside) = flip
+            # A nudge must cross the flip, and any layer that is too thin for the solver.
+            sizes = {1: np.max([10 * abs(y), 1e13 * abs(beside - y), 2e9 * unresolved], 0)}
+            least = np.maximum(1e-9 * abs(y), unresolved) / span
+            if jump_moves(self.parent.rates, flip, captured, sizes | parameters, least):
+                raise moving_jump("t", t, _SPLIT)
 
     def _check_agreement(
         self, found: Array, solution: Array, times: Array, switching: list[float], steps: Numbers
@@ -268,9 +273,10 @@ def _accepted(times: Sequence[float]) -> list[float]:
     return list(sign * np.unique(np.minimum.accumulate(onward[::-1])))
 
 
-def _just_past(switching: Sequence[float], t0: float) -> list[float]:
+def _within_windows(switching: Sequence[float], t0: float) -> list[float]:
     """Times inside each window, since a step that should end at its edge ends a rounding short."""
-    return [t + np.copysign(1e-11 * max(abs(t), abs(t0)), t - t0) for t in switching]
+    past = [t + np.copysign(1e-11 * max(abs(t), abs(t0)), t - t0) for t in switching]
+    return past + [(a + b) / 2 for a, b in itertools.pairwise(switching)]  # a bump is 0 at its ends
 
 
 def _skipped(switching: Sequence[float], steps: Sequence[float]) -> list[tuple[float, float]]:

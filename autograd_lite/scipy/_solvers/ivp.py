@@ -89,7 +89,8 @@ class _Solve(Implicit):
 
     def probes(self, own: Numbers, outcome: Outcome) -> list[Numbers]:
         (y0, t0, _), (found, visited) = own, outcome.details
-        return timeline([y0, t0, np.ravel(found.t)], visited)
+        rows = zip([t0, *found.t], [y0, *np.transpose(found.y)], strict=True)
+        return timeline([y0, t0, np.ravel(found.t)], visited) + list(map(list, rows))
 
     def _functions(self) -> list[UsersCallback]:
         """That of each event that occurred."""

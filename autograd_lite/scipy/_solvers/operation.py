@@ -125,9 +125,8 @@ class Solve(ABC):
         numbers, captures = list(map(held, own)), self.captures
         outcome = self.run(numbers, captures.numbers)
         if captures.callbacks[0].has_branches():
-            Switches(captures.callbacks[0], [0]).explore(
-                self.probes(numbers, outcome), captures.numbers
-            )
+            points = self.probes(numbers, outcome)
+            Switches(captures.callbacks[0], [0, 1]).explore(points, captures.numbers)
         self.operands, trace = (*own, *captures.nodes), current().trace
         captures.close(self.operands)
         self._latest = numbers + captures.numbers, outcome

@@ -140,17 +140,22 @@ class _Slopes(Integral):
                 return found
             return [0.0] * len(found)
 
-        edges = self._edges(integrand, outcome.details, own, captured, sizes) if low < high else []
+        edges, suspects = list[float](), list[Flip]()
+        if low < high:
+            edges, suspects = self._edges(integrand, outcome.details, own, captured, sizes)
         # A slope may be 0 through cancellation, so its tolerance comes from the integral itself.
         epsabs, epsrel = (self.options.get(x, _TOLERANCE) for x in ("epsabs", "epsrel"))
         size = abs(value)
         allowed = np.maximum(np.minimum(epsabs, _TOLERANCE * size), max(epsrel, 1e-12) * size)
         allowed = np.where(size > 1e-6 * epsabs, allowed, max(epsabs, 1e-300))
         tolerances = np.outer(allowed, 1 / magnitudes(captured, self.wanted)).ravel()
-        slopes = [
-            self._total(lambda x, i=i: integrand(x)[i], edges, tolerance)  # type: ignore[misc]
-            for i, tolerance in enumerate(tolerances, value.size)
-        ]
+        slopes = np.zeros(len(tolerances))
+        try:
+            for i, tolerance in enumerate(tolerances):
+                slopes[i] = self._total(_element(integrand, value.size + i), edges, tolerance)
+        finally:  # a jump is the better explanation of a failure
+            if suspects:
+                self._refuse_jumps(suspects, outcome, slopes, captured, sizes)
         found = np.concatenate([value, np.multiply(slopes, 1 if own[0] < own[1] else -1)])
         return Outcome(found, None, Mesh(edges, seen))
 
@@ -169,8 +174,8 @@ class _Slopes(Integral):
         own: Numbers,
         captured: Numbers,
         sizes: dict[int, Array],
-    ) -> list[float]:
-        """Those of pieces on which the integrand is smooth. It refuses a jump that moves."""
+    ) -> tuple[list[float], list[Flip]]:
+        """Those of pieces on which the integrand is smooth, and the places where it may jump."""
         low, high = sorted(map(float, own[:2]))
         inside = sorted({x for x in mesh.points if low < x < high})
         width = inside[-1] - inside[0]
@@ -180,13 +185,6 @@ class _Slopes(Integral):
         integrand(inside[0])  # so that it has been traced
         flips = self._switches.flips(sorted([*ends, *([x] for x in inside)]), captured)
         moving = [Flip(x, x) for x in ends if self._switches.move([*x, *captured], sizes)]
-        if suspects := moving + flips:
-            parent = self.parent.integrand
-            scale = largest([parent(x, *captured) for x in inside[:: len(inside) // 20 + 1]])
-        for flip in suspects:
-            if jump_moves(parent, flip, captured, sizes, scale):
-                raise moving_jump("x", flip.before[0], _SPLIT)
-
         features = [*own[2], *(float(flip.after[0]) for flip in flips), *(x for x, _ in limits)]
         edges = _distinct([*features, *mesh.edges], low, high)
         for a, b in itertools.pairwise(list(edges)):
@@ -194,7 +192,28 @@ class _Slopes(Integral):
                 if any(math.isclose(place, x, rel_tol=1e-12) for x in features):
                     reach = other - place if np.isfinite(other) else np.copysign(width, other)
                     edges += _rungs(integrand, place, reach, gap * (place in (low, high)))
-        return _distinct(edges, low, high)
+        return _distinct(edges, low, high), moving + flips
+
+    def _refuse_jumps(
+        self,
+        suspects: list[Flip],
+        outcome: Outcome,
+        slopes: np.ndarray,
+        captured: Numbers,
+        sizes: dict[int, Array],
+    ) -> None:
+        """Those that move, unless they would change no slope's first six digits, as a cutoff."""
+        parent, points = self.parent.integrand, sorted(set(outcome.details.points))
+        samples = points[:: len(points) // 20 + 1]
+        heights = np.nan_to_num([abs(parent(x, *captured)) for x in samples], posinf=0.0)
+        area = np.maximum(abs(outcome.solution), np.trapezoid(heights, samples, axis=0))
+        units = np.concatenate([np.ravel(abs(x) + (x == 0)) for x in sizes.values()])
+        effects = np.min(abs(slopes.reshape(*np.shape(area), -1)) * units, -1)
+        negligible = np.maximum(1e-6 * effects, 1e-14 * area)
+        for flip in suspects:
+            reach = max(abs(flip.before[0]), min(points[-1] - points[0], max(1.0, *units)))
+            if jump_moves(parent, flip, captured, sizes, negligible / reach):
+                raise moving_jump("x", flip.before[0], _SPLIT)
 
     def _total(self, f: Callable[[float], float], edges: list[float], tolerance: float) -> float:
         """The integral over all the pieces. Rounding may make it less accurate than was asked."""
@@ -207,8 +226,7 @@ class _Slopes(Integral):
             value, error, _, *said = _piece(f, a, b, options)
             is_small = abs(value) + error < tolerance
             is_close = error < 100 * max(tolerance, _TOLERANCE * abs(value))
-            if not np.isfinite(value):
-                raise failure("The derivative of quad", "the integrand's slope is not finite")
+            said = said if np.isfinite(value) else ["The integrand's slope is not finite."]
             if said and not (is_small or (is_close and "divergent" not in said[0])):
                 raise failure(
                     "The derivative of quad",
@@ -223,6 +241,10 @@ class _Slopes(Integral):
         if len(edges) > 2:
             raise unsupported("scipy.integrate.quad with an algebraic `weight` and a kink or edge")
         return edges
+
+
+def _element(f: Callable[[float], list[float]], index: int) -> Callable[[float], float]:
+    return lambda x: f(x)[index]
 
 
 def _piece(f: Callable[[float], float], a: float, b: float, options: dict[str, Any]) -> Any:
@@ -247,8 +269,8 @@ def _rungs(
 ) -> Iterator[float]:
     """Edges that close in on a place, for as long as `f` has a feature that is narrower still.
 
-    A smooth function changes 16 times less at each. One that never settles is singular, and is left
-    to QUADPACK's extrapolation.
+    A smooth function changes 16 times less at each, and a square root 4 times. One that never
+    settles is singular, and is left to QUADPACK's extrapolation.
     """
     distances = reach * 16.0 ** -np.arange(1, 12)
     distances = distances[abs(distances) > max(nearest, 1e-13 * abs(place))]
@@ -256,6 +278,7 @@ def _rungs(
         return
     values = np.array([f(place + x) for x in (reach / 2, *distances)])
     changes = abs(np.diff(values, axis=0))
-    is_steep = ~((changes[1:] <= changes[:-1] / 4) | (changes[1:] <= 1e-9 * largest(values)))
-    needed = np.flatnonzero((is_steep & ~is_steep[-2:].any(0)).any(1))
+    shrinking = np.where(changes[1:] <= 1e-9 * largest(values), np.inf, changes[:-1] / changes[1:])
+    settles = np.all(shrinking[-2:] >= 7.5, 0)
+    needed = np.flatnonzero((~(shrinking >= 4) & settles).any(1))
     yield from place + distances[: np.max(needed + 2, initial=0)]

@@ -32,6 +32,7 @@ _PIECES: dict[str, Operation] = {
     "fraction": np.trunc,
     "maximum": np.greater,
     "minimum": np.greater,
+    "isclose": lambda x, y, rtol, atol: np.sign(x - y) * (2 - np.isclose(x, y, rtol, atol)),
 }
 # A wave that is compared can cross its level twice between two points, but not in one quarter.
 _WAVES = dict.fromkeys(["sin", "cos"], lambda x: np.floor(x / (np.pi / 2)))
@@ -42,7 +43,7 @@ _WITHOUT_FEATURES = {
 _TESTS_FOR_NAN = {"isfinite", "isnan", "isinf"}
 _MOST_FLIPS = 1000  # between two points
 _NUDGE = 1e-8
-_WIDTHS = _NUDGE * np.append(1, np.geomspace(64, 1.5, 20))
+_WIDTHS = np.geomspace(64, 1.5, 20)  # as multiples of that
 
 
 class Flip(NamedTuple):
@@ -180,38 +181,55 @@ def _weights(position: int, shape: tuple[int, ...]) -> Array:
 
 @np.errstate(all="ignore")
 def jump_moves(
-    callback: Callback, flip: Flip, captured: Numbers, sizes: dict[int, Array], scale: Array
+    callback: Callback, flip: Flip, captured: Numbers, sizes: dict[int, Array], least: Array
 ) -> bool:
     """Whether the result jumps here, at a place that depends on the inputs that have `sizes`.
 
-    `scale` is the usual size of each element of the result.
+    `least` is the smallest jump that matters, for each element of the result.
     """
     before, after = ([*side, *captured] for side in flip)
-
-    def is_sudden(inputs: Numbers) -> bool:
-        """Nudges of many widths change the result alike, as neither a slope nor rounding does."""
-        changes = (np.subtract(*map(callback.at, nudged(inputs, sizes, by))) for by in _WIDTHS)
-        near = next(changes)
-        is_alike = abs(near) > 1e-9 * scale
-        while np.any(is_alike) and (wider := next(changes, None)) is not None:
-            is_alike &= (wider / near > 0) & (wider / near < 2)
-        return bool(np.any(is_alike))
-
-    def goes_away() -> bool:
-        """A small delay is lost beside a large time. Nudged further, it takes the jump along."""
-        gap, least = abs(callback.at(after) - callback.at(before)), 1e-5 * abs(before[0])
-        is_real = gap > 1e-9 * scale + 1e-13 * np.max(scale)
-        if not (np.any(is_real) and any(np.any(abs(x) < least) for x in sizes.values())):
-            return False
-        wider = {i: np.maximum(abs(x), least) for i, x in sizes.items()}
-        pairs = zip(nudged(before, wider), nudged(after, wider), strict=True)
-        left = np.maximum(*(abs(callback.at(b) - callback.at(a)) for a, b in pairs))
-        return bool(np.any(is_real & (left < 1e-4 * gap)))
-
     try:
-        return is_sudden(before) or is_sudden(after) or goes_away()
+        is_sudden = any(_is_sudden(callback, x, sizes, least) for x in (before, after))
+        return is_sudden or _goes_away(callback, before, after, sizes, least)
     except Stale:  # it took a branch that is not known
         return True
+
+
+def _is_sudden(callback: Callback, inputs: Numbers, sizes: dict[int, Array], least: Array) -> bool:
+    """Whether nudges of many widths share one change, as neither a slope nor rounding gives."""
+
+    def change(width: float) -> Array:
+        return np.subtract(*map(callback.at, nudged(inputs, sizes, width * _NUDGE)))
+
+    near, far = change(1.0), change(_WIDTHS[0])
+    slope = (far - near) / (_WIDTHS[0] - 1)
+    step = near - slope
+    is_level = abs(near) > least  # a pole passes too
+    is_step = abs(step) > np.maximum(least, 1e-4 * abs(near))  # even beside a steep slope
+    for width in _WIDTHS:
+        found = far if width == _WIDTHS[0] else change(width)
+        is_level &= (found / near > 0) & (found / near < 2)
+        is_step &= abs(found - step - slope * width) < abs(step) / 10
+        if not np.any(is_level | is_step):
+            return False
+    return True
+
+
+def _goes_away(
+    callback: Callback, before: Numbers, after: Numbers, sizes: dict[int, Array], least: Array
+) -> bool:
+    """A small delay is lost beside a large time. Nudged further, it takes the jump along."""
+    smallest = 1e-5 * abs(before[0])
+    if not any(np.any(abs(x) < smallest) for x in sizes.values()):
+        return False
+    value = callback.at(before)
+    gap = abs(callback.at(after) - value)
+    is_real = gap > least + 1e-13 * np.max(abs(value))
+    wider = {i: np.maximum(abs(x), smallest) for i, x in sizes.items()}
+    for a, b in zip(nudged(before, wider), nudged(after, wider), strict=True):
+        if np.any(is_real):
+            is_real &= abs(callback.at(b) - callback.at(a)) < 1e-4 * gap
+    return bool(np.any(is_real))
 
 
 def largest(rows: Sequence[Array] | Array) -> Array:
