@@ -41,6 +41,8 @@ def sweep(graph: Graph, cotangents: Cotangents, record: bool, seen: Seen | None 
     ...     return lambda x: gradients({f(x): 1.0}, record=True)[x]
     >>> grad(grad(lambda x: np.sin(x) * x))(ag.Value(0.0)).data
     2.0
+
+    On a first reading, take `seen` as None and `batch` as ().
     """
     for node in graph.order:  # every use of a node comes before it, so its sum is complete
         cotangent = cotangents.take(node)
@@ -82,6 +84,7 @@ def shares(call: Any, cotangent: Array, wanted: Container[Node]) -> list[tuple[i
 
 def on_nodes(call: Any, node: Node) -> Call:
     """A node's Call, with nodes in place of its numbers. Rules are NumPy code, and take either."""
+    # Unless the user has changed a node since, these are `call.operands`, and `out` is `node`.
     inputs = list(map(door.unchanged, call.operands, call.inputs))
     return Call(call.primitive, call.operands, inputs, call.params, door.unchanged(node, call.out))
 
@@ -180,6 +183,7 @@ def gradients(
             starts, scalars, totals = sweep_scalars(root, seed, 0 if graph is None else graph.since)
             if seen is not None:
                 seen.scalars, seen.totals = scalars, totals
+    # `starts` is now where the scalars' slopes end. From there on, the primitives' rules apply.
     rest = Graph(starts) if graph is None else graph
     cotangents = Cotangents(starts, batch)
     at_the_boundary = set(rest.boundary).issuperset(starts)

@@ -5,7 +5,8 @@ The files beside this one handle real numbers in the *ordinary mode*, which is a
 hand anything else to one of these functions, which gives the result that they would have given. The
 folders below supply the functions, and nothing here depends on how they work.
 
-On a first reading, stop here, and skip every branch that calls the door.
+On a first reading, stop here, and skip every branch that calls the door. Only `sweep` needs it
+in an ordinary case, for higher derivatives, and says what it gets there.
 """
 
 from collections.abc import Callable

@@ -65,4 +65,4 @@ class Node:
         >>> a.grad
         6.0
         """
-        FUNCTIONS[Node.backward](self, gradient, **unknown)  # in backward.py
+        FUNCTIONS[Node.backward](self, gradient, **unknown)  # in backward.py, which imports us

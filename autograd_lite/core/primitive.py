@@ -38,7 +38,7 @@ class Primitive(Traits):
     >>> W.grad
     array([[3., 3.]])
 
-    `Traits` has optional facts about an operation, which only the door's side reads.
+    `Traits` has optional facts about an operation, such as `query`. An ordinary one needs none.
     """
 
     name: str
@@ -57,6 +57,7 @@ class Primitive(Traits):
             has_node = has_node or isinstance(operand, Node)
         if not has_node:
             return self.forward(*operands, **params)
+        # The ordinary case: take the numbers out, compute, and record.
         inputs = [saved_numbers(operand) for operand in operands]
         out = self.forward(*inputs, **params)
         return node_around(out, Call(self, operands, inputs, params, out))

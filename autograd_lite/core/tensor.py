@@ -47,7 +47,10 @@ def is_usual(operand: Any) -> bool:
 
 
 def operators(ufunc: np.ufunc) -> tuple[Operator, Operator]:
-    """An operator such as `*`, and its reflection. `FUNCTIONS[np.multiply]` is a Primitive."""
+    """An operator such as `*`, and its reflection.
+
+    `FUNCTIONS[np.multiply]` is a Primitive, which `declare` put there when ops/ was imported.
+    """
 
     def forward(left: object, right: object) -> Any:
         if is_usual(right):

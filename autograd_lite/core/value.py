@@ -1,9 +1,11 @@
 """The scalar node: its arithmetic, and its backward pass.
 
-This is micrograd, with one difference. Where a node of micrograd's keeps a function that sends its
+This is micrograd, made quick. Where a node of micrograd's keeps a function that sends its
 gradient back, a Value keeps two numbers: the slope of its result by each of its operands.
 The backward pass multiplies a node's *total*, the derivative of the result by that node, by each
 slope, and adds that *share* to the operand's total.
+
+That gives first derivatives. Higher ones use the rules in ops/, as arrays do: see backward.py.
 """
 
 from __future__ import annotations

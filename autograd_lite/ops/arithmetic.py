@@ -14,13 +14,13 @@ from .declaring import elementwise, ufunc
 from .shapes import astype
 
 # `ufunc(np.add, *rules)` is `declare("add", np.add, *rules, serves=[np.add])`, marked elementwise.
-# A rule need not undo broadcasting, since the sweep does that.
+# A rule need not undo broadcasting, since the sweep does that. `linear` is only a hint.
 add = ufunc(np.add, lambda g, out, x, y: g, lambda g, out, x, y: g, linear=True)
 subtract = ufunc(np.subtract, lambda g, out, x, y: g, lambda g, out, x, y: -g, linear=True)
 ufunc(np.negative, lambda g, out, x: -g, linear=True)
 ufunc(np.positive, lambda g, out, x: g, linear=True)
 multiply = ufunc(np.multiply, lambda g, out, x, y: g * y, lambda g, out, x, y: g * x)
-# Dividing twice, because y**2 can overflow or underflow where the slope does not.
+# The slope -x / y**2 is written -(out / y), because y**2 can overflow where the slope does not.
 ufunc(np.divide, lambda g, out, x, y: g / y, lambda g, out, x, y: g * -(out / y))
 ufunc(np.square, lambda g, out, x: g * (2.0 * x))
 ufunc(np.reciprocal, lambda g, out, x: g * -(out * out))

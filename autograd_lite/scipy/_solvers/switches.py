@@ -123,6 +123,7 @@ class Switches:
                     is_level = step.dtype.kind != "f" or _name(step) in _LEVELS
                     levels += [slot] * (is_level or _name(step) in _PIECES)
                     varying.update([] if is_level else [slot])
+            # `(t - 30)**2 < 1` can flip twice between two points, but then `t - 30` flips once.
             compared = {i for i in levels if _name(path.tape.steps[i]) not in _TESTS_FOR_NAN}
             for slot, step in reversed(path.steps):
                 if slot in compared:
