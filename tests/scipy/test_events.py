@@ -120,6 +120,21 @@ def test_an_event_that_jumps_is_refused(function):
         ag.grad(time)(0.5)
 
 
+def test_an_event_that_scipy_found_far_from_its_time_has_no_derivative():
+    def reached(k, **options):
+        def rates(t, y):
+            return (5 if t < 2 else 1) - k * y
+
+        return solve_ivp(rates, (0, 50), [0], events=event(lambda t, y: y[0] - 12), **options).t[-1]
+
+    def formula(k):
+        return 2 + np.log((1 + 5 * np.expm1(-2 * k)) / (1 - 12 * k)) / k
+
+    assert ag.grad(reached)(0.02, rtol=1e-8) == pytest.approx(ag.grad(formula)(0.02), rel=1e-4)
+    with pytest.raises(RuntimeError, match="Tighten rtol"):
+        ag.grad(reached)(0.02)
+
+
 def dense(k, end=2.0):
     return solve_ivp(lambda t, y: -k * y, (0, end), [1.0], dense_output=True, **TIGHT).sol
 

@@ -86,6 +86,8 @@ class Flow(Solve):
 class System(Flow):
     """The user's ODE, solved as they asked. An outcome's `details` are the times of its calls."""
 
+    leeway = 300  # how many times rtol its solution may lie from an accurate one
+
     def __init__(self, name: str, rates: UsersCallback, settings: Settings) -> None:
         super().__init__(name, rates)
         self.system, self.settings, self.captures = self, settings, rates.captures
@@ -93,9 +95,8 @@ class System(Flow):
         self.timetable = Switches(rates, [0])
 
     def probes(self, own: Numbers, outcome: Outcome) -> list[Numbers]:
-        return timeline(own, outcome.details) + list(
-            map(list, zip(own[2], outcome.solution, strict=True))
-        )
+        rows = zip(own[2], outcome.solution, strict=True)
+        return timeline(own, outcome.details) + list(map(list, rows))
 
     def _jacobian(self, *inputs: Array) -> Array:
         return jacobian(self.rates.on_nodes, 1, check=False)(*inputs)
@@ -247,7 +248,7 @@ class Sensitivities(Flow):
         """Raise if SciPy's solution is too far from this one for the slopes to be its own."""
         rtol, atol = np.max(self.system.settings.rtol), np.asarray(self.system.settings.atol)
         skipped = _skipped(switching, steps)
-        relative = max(1e-5, 10 * rtol) if skipped else max(1e-3, 300 * rtol)
+        relative = max(1e-5, 10 * rtol) if skipped else max(1e-3, self.system.leeway * rtol)
         wrong = abs(found[: len(times)] - solution) > relative * largest(found) + 1000 * atol
         if not wrong.any():
             return

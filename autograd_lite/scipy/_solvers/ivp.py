@@ -127,6 +127,8 @@ class _States(System):
         settings = Settings(get("rtol", 1e-3), get("atol", 1e-6), get("max_step", np.inf), band)
         super().__init__(solve.name, solve.rates, settings)
         self.solve = solve
+        if solve.events:  # their slopes are taken at the times that SciPy found
+            self.leeway = 30
 
     def run(self, own: Numbers, captured: Numbers) -> Outcome:
         y0, t0, times, plan = own

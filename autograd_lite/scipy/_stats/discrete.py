@@ -58,7 +58,8 @@ DISCRETE = {
     ),
     "poisson": Family(
         lambda k, mu: gamma_density(k + 1.0, mu),
-        *of_incomplete(lambda k, mu: (k + 1.0, mu), -1),
+        # At a rate of 0, older versions of SciPy's gammainc overlook a count that is NaN.
+        *of_incomplete(lambda k, mu: (k + 1.0, mu + 0.0 * k), -1),
         support=positive,
         valid=lambda mu: mu >= 0,
     ),
