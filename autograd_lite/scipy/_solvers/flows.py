@@ -95,17 +95,22 @@ class System(Flow):
         self.timetable = Switches(rates, [0])
 
     def probes(self, own: Numbers, outcome: Outcome) -> list[Numbers]:
-        rows = zip(own[2], outcome.solution, strict=True)
-        return timeline(own, outcome.details) + list(map(list, rows))
+        y0, t0, times, _ = own
+        return probes_of(y0, t0, times, outcome.solution, outcome.details)
 
     def _jacobian(self, *inputs: Array) -> Array:
         return jacobian(self.rates.on_nodes, 1, check=False)(*inputs)
 
 
-def timeline(own: Numbers, visited: Sequence[float]) -> list[Numbers]:
-    """The initial state at each time of a solve, in order. `own` starts with y0, t0 and times."""
-    y0, t0, times, *_ = own
-    return [[t, y0] for t in np.unique([t0, *times, *_accepted(visited)])]
+def _timeline(y0: Array, times: Sequence[float]) -> list[Numbers]:
+    """The initial state at each of these times, in order."""
+    return [[t, y0] for t in np.unique(times)]
+
+
+def probes_of(y0: Array, t0: float, times: Array, states: Array, visited: Numbers) -> list[Numbers]:
+    """The points (t, y) between which to look for branches: by time alone, then along the solve."""
+    rows = zip([t0, *times], [y0, *states], strict=True)
+    return _timeline(y0, [t0, *times, *_accepted(visited)]) + list(map(list, rows))
 
 
 def noting_times(rates: Callback, captured: Numbers) -> tuple[Field, list[float]]:
@@ -170,7 +175,7 @@ class Sensitivities(Flow):
         critical, switching = [], []
         if self.system.rates.depends_on(0):
             critical = _accepted(outcome.details)
-            points = timeline(own, critical)
+            points = _timeline(y0, [t0, *times, *critical])
             switching = [flip.after[0] for flip in self.system.timetable.flips(points, captured)]
         # More times than were asked for, to learn how large the states become.
         wider = np.concatenate([times, np.linspace(t0, times[np.argmax(abs(times - t0))], 17)])

@@ -25,7 +25,7 @@ from ...tracing.trees import tree_map
 from .._arguments import doubles, settings_of, single_number
 from .branches import Numbers
 from .captures import Captures, UsersCallback
-from .flows import Settings, System, noting_times, timeline
+from .flows import Settings, System, noting_times, probes_of
 from .integrators import leave_lsoda
 from .odes import finite, right_side, vector
 from .operation import Outcome, failure, solver
@@ -89,8 +89,7 @@ class _Solve(Implicit):
 
     def probes(self, own: Numbers, outcome: Outcome) -> list[Numbers]:
         (y0, t0, _), (found, visited) = own, outcome.details
-        rows = zip([t0, *found.t], [y0, *np.transpose(found.y)], strict=True)
-        return timeline([y0, t0, np.ravel(found.t)], visited) + list(map(list, rows))
+        return probes_of(y0, t0, found.t, np.transpose(found.y), visited)
 
     def _functions(self) -> list[UsersCallback]:
         """That of each event that occurred."""

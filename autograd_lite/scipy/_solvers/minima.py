@@ -101,9 +101,7 @@ class _Found:
         """SciPy's result, with these fields computed from nodes when they are first read."""
         if not holds_nodes(self.x):
             return self.original
-        result: Any = _Result(
-            {key: self.report[key] for key in self.report if key in _COUNTS}, x=self.x
-        )
+        result: Any = _Result(self.report, x=self.x)
         vars(result)["_fields"] = {
             key: fields.get(key) for key in self.original if key not in result
         }
