@@ -27,6 +27,9 @@ _SYNONYMS = {
     "validation": ["validation_data"],
     "weights": ["w", "state_dict", "load_state_dict", "p0"],
     "loss": ["criterion"],
+    "sigma": ["yerr", "y_err", "errors"],
+    "covariance": ["cov"],
+    "missing": ["nan_policy"],
     "W": ["weight", "weights", "w"],
     "units": ["out_features"],
     "channels": ["out_channels"],
@@ -42,6 +45,11 @@ _SYNONYMS = {
 }
 # Keywords, and attributes of models and optimisers, that have no equal here.
 _ADVICE = {
+    **dict.fromkeys(
+        ["x_sigma", "sigma_x", "xerr", "x_err", "xsigma", "sx"],
+        "Errors in x are not modelled: sigma is for the targets. If they are small, fit once, and "
+        "again with sigma=np.hypot(y_errors, nn.propagate_errors(model, x, x_errors)).",
+    ),
     "dim": "Write axis.",
     "dims": "Write axes.",
     "keepdim": "Write keepdims.",

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import bayes, nn
+from .nn.frames import refuse_dates, require_aligned
 from .nn.layers.dense import Activation
 
 try:
@@ -41,6 +42,9 @@ class _BayesianMLP(BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Find the weights, and the strength of their prior. A refused fit changes nothing."""
+        require_aligned(X=X, y=y)
+        refuse_dates(X, "X")
+        refuse_dates(y, "y")
         before = dict(vars(self))
         try:
             self._fit(X, y)
@@ -63,6 +67,7 @@ class _BayesianMLP(BaseEstimator):
 
     def _checked(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
+        refuse_dates(X, "X")
         return validate_data(self, X, reset=False, dtype=np.float64)
 
 

@@ -20,7 +20,9 @@ TABLES = {
     "transforms": ["sparse", "mapped", "solvers"],
     "gradients": ["backpropagation"],
     "growth": ["growth", "pictures"],
+    "fits": ["fits"],
     "digits": ["digits"],
+    "coverage": ["coverage"],
     "learning": ["calibration", "classifiers", "relevance"],
     "reference": ["nist", "yacht"],
 }

@@ -1,6 +1,7 @@
 """A 64-32-10 network on scikit-learn's handwritten digits: its accuracy, and its time."""
 
 import time
+import warnings
 
 import numpy as np
 from sklearn.datasets import load_digits
@@ -43,10 +44,10 @@ def beside_scikit_learn(images, labels) -> list[Row]:
     return [
         Row(
             "Half of the digits, `nn.fit`: time",
-            f"{ratio:.2f} of scikit-learn's L-BFGS ({duration(seconds)} against "
+            f"{1 / ratio:.2f}x scikit-learn's L-BFGS ({duration(seconds)} against "
             f"{duration(peer_seconds)}); it stops {excess:.1%} above the minimum",
-            "at most 2",
-            ratio <= 2,
+            "1x",
+            ratio <= 1,
         ),
         Row(
             "Half of the digits, `nn.fit`: accuracy",
@@ -61,6 +62,7 @@ def run() -> list[Row]:
     images, labels = load_digits(return_X_y=True)
     X, X_test, t, t_test = train_test_split(images / 16, labels, random_state=0)
     rows = []
+    warnings.simplefilter("ignore", nn.ConvergenceWarning)  # a row says how far short it stops
     for name, train in [("300 compiled steps", with_compiled_steps), ("`nn.fit`", with_fit)]:
         net, start = nn.MLP([64, 32, 10], output="softmax", seed=0), time.perf_counter()
         train(net, X, t)

@@ -27,6 +27,7 @@ class ClassPrediction:
 
     `logits` (N, K) are those at the mode. `spread` has their standard deviations (N, K), or for a
     softmax a square root (N, K, K) of their covariance. `classes` are the text labels, if any.
+    `moderated` is the smaller spread, if any, over which probabilities are averaged.
 
     >>> logistic = ag.nn.Model(lambda x, w: w[0] * x, [0.6748], output="sigmoid")
     >>> p = ag.bayes.laplace(logistic, [-1, 1], ["no", "yes"], alpha=1).predict([3.0])
@@ -37,13 +38,18 @@ class ClassPrediction:
     logits: np.ndarray
     spread: np.ndarray
     classes: np.ndarray | None = None
+    moderated: np.ndarray | None = None
+
+    @property
+    def _averaged(self) -> np.ndarray:
+        return self.spread if self.moderated is None else self.moderated
 
     @cached_property
     def probability(self) -> np.ndarray:
         """Averaged over the posterior: by (5.190) for a logistic output, and else numerically."""
         if self.spread.ndim == 3:
-            return _summarised(self.logits, self.spread, _average)
-        return flat_if_single(sigmoid(_moderated(self.logits, self.spread)))
+            return _summarised(self.logits, self._averaged, _average)
+        return flat_if_single(sigmoid(_moderated(self.logits, self._averaged)))
 
     @property
     def mean(self) -> np.ndarray:
@@ -80,7 +86,7 @@ class ClassPrediction:
             raise ValueError(f"There are {count} predictions, but t has {len(targets)} rows.")
         likelihood = CrossEntropy("softmax" if joint else "sigmoid")
         targets = likelihood.targets(targets.reshape(count, -1), width)
-        return flat_if_single(log_probabilities(self.logits, self.spread, targets))
+        return flat_if_single(log_probabilities(self.logits, self._averaged, targets))
 
 
 def log_probabilities(

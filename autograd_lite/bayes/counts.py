@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +23,8 @@ class CountPrediction:
     """What a Poisson model's posterior predicts. Every array is shaped like the model's output.
 
     `log_rate` is that at the mode, and `log_rate_std` its standard deviation over the posterior.
+    Where `dispersion` is above 1, counts have that many times Poisson's variance, and the
+    distribution is the negative binomial with the same `mean` and `std`.
 
     >>> level = ag.nn.Model(lambda x, w: w[0] + 0 * x, [np.log(9)], output="exp")
     >>> p = ag.bayes.laplace(level, np.zeros(100), np.full(100, 9), alpha=0).predict([0])
@@ -31,14 +34,18 @@ class CountPrediction:
 
     log_rate: np.ndarray
     log_rate_std: np.ndarray
+    dispersion: float | np.ndarray = 1.0
 
     @classmethod
-    def from_rates(cls, rate: np.ndarray, std: np.ndarray) -> CountPrediction:
+    def from_rates(
+        cls, rate: np.ndarray, std: np.ndarray, dispersion: np.ndarray
+    ) -> CountPrediction:
         """The one whose rate has this mean and standard deviation."""
         refuse_rows(rate < 0, "A Poisson mean cannot be negative, but is", "Use output='exp'.")
         with np.errstate(divide="ignore"):
             variance = np.log1p((std / np.where(rate > 0, rate, np.inf)) ** 2)
-            return cls(np.log(rate) - np.where(variance < np.inf, variance / 2, 0), variance**0.5)
+            log_rate = np.log(rate) - np.where(variance < np.inf, variance / 2, 0)
+        return cls(log_rate, variance**0.5, dispersion)
 
     @property
     @np.errstate(over="ignore")
@@ -49,7 +56,7 @@ class CountPrediction:
     @property
     def noise_std(self) -> np.ndarray:
         """The scatter of counts about their rate."""
-        return np.sqrt(self.mean)
+        return np.sqrt(self.dispersion * self.mean)
 
     @property
     @np.errstate(over="ignore")
@@ -64,7 +71,23 @@ class CountPrediction:
 
     def interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
         """The whole numbers between which, ends included, at least this share of new counts lie."""
-        return self._quantile(tail_of(level)), self._quantile(1 - tail_of(level))
+        ends = self._quantile(tail_of(level)), self._quantile(1 - tail_of(level))
+        if not np.any(over := self._is_overdispersed):
+            return ends
+        low, high = np.where(over, self._negative_binomial().interval(level), ends)
+        return low, high
+
+    @property
+    def _is_overdispersed(self) -> np.ndarray:
+        """Where the rate itself is known well enough for the dispersion to matter."""
+        return (self.dispersion > 1) & (self.log_rate_std < 1) & (self.log_rate > -np.inf)
+
+    @np.errstate(all="ignore")
+    def _negative_binomial(self) -> Any:
+        from scipy.stats import nbinom
+
+        p = self.mean / self.std**2
+        return nbinom(self.mean * p / (1 - p), p)
 
     @np.errstate(all="ignore")
     def _quantile(self, share: float) -> np.ndarray:
@@ -109,4 +132,5 @@ class CountPrediction:
         terms = (
             k * (mean + shift) - np.exp(mean + shift) - shift**2 / (2 * variance) + _NODES**2 / 2
         )
-        return logsumexp(terms - np.log1p(pull) / 2, axis=-1, b=_SHARES) - gammaln(counts + 1)
+        found = logsumexp(terms - np.log1p(pull) / 2, axis=-1, b=_SHARES) - gammaln(counts + 1)
+        return np.where(self._is_overdispersed, self._negative_binomial().logpmf(counts), found)

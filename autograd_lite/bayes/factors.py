@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..nn.fitting.preconditioners import column_sizes
+
 _ROUNDING = 1e-13  # a relative singular value or eigenvalue below this may as well be 0
 
 
@@ -23,23 +25,20 @@ class Factors(NamedTuple):
     log_determinant: float
 
 
-def from_jacobian(J: np.ndarray, alpha: np.ndarray, *, inspect: bool) -> Factors:
-    """Factorise `J'J + alpha I` without forming it, which would square its condition number.
+def from_root(upper: np.ndarray, *, proper: bool, inspect: bool) -> Factors:
+    """Factorise `upper.T @ upper` without forming it, which would square its condition number.
 
-    `inspect` looks for weak and flat directions, at several times the cost.
+    It may be singular only if the prior is not `proper`. `inspect` looks for weak and flat
+    directions, at several times the cost.
     """
-    from scipy.linalg import qr, solve_triangular, svd
+    from scipy.linalg import solve_triangular, svd
 
-    size = len(alpha)
-    stacked = np.vstack([J, np.diag(np.sqrt(alpha))])
-    scale = _nonzero(np.linalg.norm(stacked, axis=0))
-    upper = qr(stacked / scale, mode="raw", overwrite_a=True)[1]
+    size, scale = len(upper), column_sizes(upper)
     if inspect:
-        _, lengths, directions = svd(upper, lapack_driver="gesvd")
-        is_flat = (lengths <= _ROUNDING * lengths[0]) & (not alpha.all())
+        _, lengths, directions = svd(upper / scale, lapack_driver="gesvd")
+        is_flat = (lengths <= _ROUNDING * lengths[0]) & (not proper)
         return _from_axes(lengths, directions.T, is_flat, scale)
-    root = solve_triangular(upper, np.eye(size)) / scale[:, None]
-    log_determinant = 2 * np.log(abs(np.diag(upper)) * scale).sum()
+    root, log_determinant = solve_triangular(upper, np.eye(size)), np.log(np.diag(upper) ** 2).sum()
     return Factors(root, np.empty((size, 0)), scale, np.zeros(size, bool), log_determinant)
 
 
@@ -47,7 +46,7 @@ def from_matrix(A: np.ndarray, gradient: np.ndarray, *, proper: bool) -> Factors
     """Factorise an exact precision. It may be singular only if the prior is not `proper`."""
     if not np.isfinite(A).all():
         raise ValueError("The exact Hessian is not finite here. Use curvature='gauss_newton'.")
-    scale = _nonzero(np.sqrt(abs(np.diag(A))))
+    scale = np.sqrt(abs(np.diag(A))) + (np.diag(A) == 0)
     values, directions = np.linalg.eigh(A / scale / scale[:, None])
     rounding = 0.0 if proper else _ROUNDING * abs(values).max()
     if values[0] < -rounding or (proper and values[0] == 0):
@@ -68,10 +67,6 @@ def _from_axes(
     axes, lengths = directions / scale[:, None], lengths[~is_flat]
     log_determinant = 2 * (np.log(lengths).sum() + np.log(scale).sum())
     return Factors(axes[:, ~is_flat] / lengths, axes[:, is_flat], scale, weak, log_determinant)
-
-
-def _nonzero(scale: np.ndarray) -> np.ndarray:
-    return np.where(scale > 0, scale, 1.0)
 
 
 def leaves_determined_space(slopes: np.ndarray, flat: np.ndarray, scale: np.ndarray) -> np.ndarray:

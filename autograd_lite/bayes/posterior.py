@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,83 +12,53 @@ from numpy.typing import ArrayLike
 from ..core.support.modes import no_grad
 from ..core.support.operands import as_operand
 from ..core.support.reading import data_of
-from ..nn.data import Array, Seed, as_count, as_deviations, flat_if_single, require_constant
+from ..nn.data import (
+    Array,
+    Seed,
+    as_count,
+    as_deviations,
+    flat_if_single,
+    require_constant,
+)
 from ..nn.derivatives.jacobians import jacobian_at
 from ..nn.derivatives.per_example import is_separable
+from ..nn.fitting.objective import Objective
+from ..nn.frames import as_table, rows_of
 from ..nn.models import Model
-from ..nn.storage import (
-    PathLike,
-    damage_reported,
-    pack_model,
-    read_archive,
-    unpack_model,
-    write_archive,
-)
+from ..nn.networks import Network
+from ..nn.storage import PathLike
 from ..transforms.jacobians import jacobian
 from .classes import ClassPrediction, centred, square_roots
 from .counts import CountPrediction
+from .estimate import Estimate
 from .factors import leaves_determined_space
+from .named import Parameters
 from .prediction import Prediction
-from .priors import Groups
-from .summaries import Text, prior_lines, weight_lines
+from .reports.profile import profile_interval
+from .reports.remoteness import remote_doubt
+from .reports.sampling import truncated_samples
+from .reports.storage import read_posterior, write_posterior
+from .reports.summaries import Text, summary_lines
 
 _CHUNK_ELEMENTS = 2_000_000  # of the Jacobian that a prediction holds at one time
 _UNBOUNDED = 1e6  # a logit's standard deviation, where nothing determines it
-_ARRAYS = ("alpha", "beta", "precision", "_root", "_flat", "_scale")
-_NUMBERS = ("gamma", "log_evidence", "temperature", "_targets", "_student", "_weighted")
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
-class Posterior:
-    """N(weights, covariance) (5.167), as `bayes.laplace` and `bayes.fit` return it.
+class Posterior(Estimate):
+    """N(weights, covariance) (5.167), in the user's units, as every fit in `bayes` gives it.
 
     `alpha` is a number or one for each weight, and `beta` a number or one for each output; it is
     None for classes and counts. `gamma` is the effective number of parameters (5.179).
-    `log_evidence` is None under a flat prior. `precision` is A / `temperature`, which is 1 except
-    where `bayes.fit` has calibrated a classifier.
-    `model` is the posterior's own copy, and `warnings` holds those that making it gave.
+    `log_evidence` is None under a flat prior. `reduced_chi_square` is the sum of the squared
+    residuals, over their stated errors if any, for each degree of freedom. `aic` is Akaike's
+    criterion. `model` is the posterior's own copy, which takes `weights` and samples as they are.
+    `warnings` holds those that making it gave.
 
     >>> line = ag.nn.Model(lambda x, w: w[0] * x, [1.0])
     >>> post = ag.bayes.laplace(line, [1, 1, 1], [1, 1, 2], alpha=1, beta=1)
     >>> post.precision, post.predict([2]).model_std.round(3)
     (array([[4.]]), array([1.]))
     """
-
-    model: Model
-    alpha: float | np.ndarray
-    beta: float | np.ndarray | None
-    gamma: float
-    log_evidence: float | None
-    precision: np.ndarray
-    warnings: tuple[str, ...]
-    temperature: float = 1.0
-    _root: np.ndarray  # these three are as in Factors
-    _flat: np.ndarray
-    _scale: np.ndarray
-    _targets: float  # N K
-    _student: bool  # whether beta is the estimate that makes predictions Student's
-    _weighted: bool  # whether each target had its own sigma
-    _groups: Groups | None
-    _relevance: dict[str, float] | None = None
-
-    @property
-    def weights(self) -> np.ndarray:
-        """The mode, (W,)."""
-        return self.model.weights
-
-    @property
-    def covariance(self) -> np.ndarray:
-        """The inverse of `precision`. It is infinite among weights that nothing determines."""
-        free = self._undetermined()
-        return np.where(np.outer(free, free), np.inf, self._root @ self._root.T)
-
-    @property
-    def stderr(self) -> np.ndarray:
-        """Each weight's standard error, (W,)."""
-        return np.where(self._undetermined(), np.inf, np.linalg.norm(self._root, axis=1))
-
-    def _undetermined(self) -> np.ndarray:
-        return leaves_determined_space(np.eye(self.model.size), self._flat, self._scale)
 
     @property
     def relevance(self) -> dict[str, float]:
@@ -105,43 +75,67 @@ class Posterior:
     ) -> Prediction | ClassPrediction | CountPrediction:
         """The distribution of new targets, from the model linearised about the mode (5.169, 5.186).
 
-        If the fitted targets had a `sigma`, give the new ones' too; 0 asks about the curve alone.
+        If the fitted targets had errors of their own, give the new ones' as `sigma`; 0 asks about
+        the curve alone.
         """
-        if self._weighted and sigma is None:
+        model = self.model
+        inputs = model._inputs(X)
+        if self.beta is None and sigma is not None:
+            raise ValueError(f"sigma is for regression, but the loss is {model.loss}. Omit it.")
+        a, outputs = model._plain_activations(inputs, self.weights), model._likelihood.outputs
+        if model.loss == "cross_entropy":
+            return self._classes(inputs, a)
+        mean = np.array(outputs(a))
+        noise = self._noise_at(inputs, mean, sigma)
+        head = np.positive if (model.output, model.loss) == ("exp", "poisson") else outputs
+        spread = np.hypot(self._spread(inputs, head), self._remote_doubt(inputs, head))
+        a, mean, spread, noise = map(flat_if_single, (a, mean, spread, noise))
+        if self.beta is not None:
+            return Prediction(mean, noise, spread, self._freedom)
+        if head is np.positive:
+            return CountPrediction(a, spread, noise**2)
+        return CountPrediction.from_rates(mean, spread, noise**2)
+
+    def _noise_at(self, X: np.ndarray, y: np.ndarray, sigma: Any) -> np.ndarray:
+        """The noise's standard deviation; for counts, as a multiple of Poisson's."""
+        if sigma is None and self._needs_sigma:
             raise ValueError(
                 "The fitted targets each had their own sigma, so new ones need theirs: "
                 "predict(X, sigma=...). For the uncertainty of the curve alone, give sigma=0."
             )
-        if self.beta is None and sigma is not None:
-            raise ValueError(
-                f"sigma is for regression, but the loss is {self.model.loss}. Omit it."
-            )
-        model = self.model
-        inputs = model._inputs(X)
-        a, outputs = model._plain_activations(inputs, self.weights), model._likelihood.outputs
-        if model.output == "softmax" and model.loss == "cross_entropy":
-            return ClassPrediction(a, self._joint_spread(inputs), model.classes)
-        if model.loss == "cross_entropy":
-            return ClassPrediction(a, self._spread(inputs, np.positive), model.classes)
-        if (model.output, model.loss) == ("exp", "poisson"):
-            return CountPrediction(*map(flat_if_single, (a, self._spread(inputs, np.positive))))
-        mean, spread = np.array(outputs(a)), self._spread(inputs, outputs)
-        if self.beta is None:
-            return CountPrediction.from_rates(flat_if_single(mean), flat_if_single(spread))
-        noise = as_deviations(1.0 if sigma is None else sigma, a.shape, "sigma") / np.sqrt(
-            self.beta
+        if sigma is None and self._weighted:
+            sigma = self._data.sigma[:1]  # type: ignore[union-attr, index]
+        noise = as_deviations(1.0 if sigma is None else sigma, y.shape, "sigma")
+        if self._noise is not None:
+            noise = noise * self._noise.sigma(as_table(X), y)
+        return np.maximum(noise, 1.0) if self.beta is None else noise / np.sqrt(self.beta)
+
+    def _classes(self, X: np.ndarray, a: np.ndarray) -> ClassPrediction:
+        shares = [(1.0, 1.0), (self._moderation, max(self._moderation, 0.1))]
+        if self.model.output == "softmax":
+            near = self._logit_covariances(X)
+            far = self._remote_doubt(X, centred)[:, :, None] ** 2 * np.eye(a.shape[1])
+            spreads = [square_roots(i * near + j * far) for i, j in shares]
+        else:
+            near, far = self._spread(X, np.positive), self._remote_doubt(X, np.positive)
+            spreads = [np.sqrt(i * near**2 + j * far**2) for i, j in shares]
+        return ClassPrediction(a, spreads[0], self.model.classes, spreads[1])
+
+    def _remote_doubt(self, X: np.ndarray, head: Callable[[Array], Array]) -> np.ndarray:
+        if self._data is None or not self._doubts_distance:
+            return np.zeros((1, 1))
+        fitted, y = (
+            head(self.model._plain_activations(x, self.weights)) for x in (self._data.X, X)
         )
-        freedom = self._targets - self.gamma if self._student else np.inf
-        return Prediction(
-            flat_if_single(mean), flat_if_single(noise), flat_if_single(spread), freedom
-        )
+        return remote_doubt(self._data.X, fitted, X, y)
 
     def _slopes(self, X: np.ndarray, head: Callable[[Array], Array]) -> Iterator[np.ndarray]:
         """The derivatives (rows, K, W) of `head` of the activations, for a few rows at a time."""
         model, w = self.model, self.weights
         rows = 1 + _CHUNK_ELEMENTS // (w.size * model._output_width(X))
         rows = rows if is_separable(model, X, w) else len(X)
-        return (jacobian_at(model, X[i : i + rows], w, head).T for i in range(0, len(X), rows))
+        for first in range(0, len(X), rows):
+            yield jacobian_at(model, rows_of(X, slice(first, first + rows)), w, head).T
 
     def _spread(self, X: np.ndarray, head: Callable[[Array], Array]) -> np.ndarray:
         return np.concatenate([self._deviations(g) for g in self._slopes(X, head)])
@@ -154,14 +148,14 @@ class Posterior:
             slopes.shape[:-1]
         )
 
-    def _joint_spread(self, X: np.ndarray) -> np.ndarray:
-        """A square root (N, K, K) of the covariance of each row's logits, about their mean."""
+    def _logit_covariances(self, X: np.ndarray) -> np.ndarray:
+        """The covariance (N, K, K) of each row's logits, about their mean."""
         parts = []
         for g in self._slopes(X, centred):
             half = (g.reshape(-1, g.shape[2]) @ self._root).reshape(*g.shape[:2], -1)
-            parts.append(square_roots(half @ half.mT))
+            parts.append(half @ half.mT)
             loose = leaves_determined_space(g, self._flat, self._scale).any(axis=1)
-            parts[-1][loose] = _UNBOUNDED * np.eye(g.shape[1])
+            parts[-1][loose] = _UNBOUNDED**2 * np.eye(g.shape[1])
         return np.concatenate(parts)
 
     def derived(self, f: Callable[..., ArrayLike]) -> tuple[float | np.ndarray, float | np.ndarray]:
@@ -191,9 +185,10 @@ class Posterior:
         return (value, error) if value.ndim else (float(value), float(error))
 
     def sample(self, n: int, *, seed: Seed = None) -> np.ndarray:
-        """`n` weight vectors from N(weights, covariance), as (n, W).
+        """`n` weight vectors from N(weights, covariance) within the bounds, as (n, W).
 
-        For a network's error bars use `predict`: these samples stray off its curved valleys.
+        They are weights of `self.model`. For a network's error bars use `predict`: samples stray
+        off its curved valleys.
         """
         n = as_count("n", n, 0)
         if self._flat.size:
@@ -201,45 +196,55 @@ class Posterior:
                 "This posterior cannot be sampled: the data cannot identify some weights, so their "
                 "variance is infinite. Give them a prior, with alpha above 0."
             )
-        return self.weights + np.random.default_rng(seed).normal(size=(n, len(self._root))) @ (
-            self._root.T
+        rng, limits = np.random.default_rng(seed), self.model._limits
+        if np.isfinite(limits).any():
+            return truncated_samples(self.weights, self._root, limits, n, rng)
+        return self.weights + rng.normal(size=(n, len(self._root))) @ self._root.T
+
+    def profile(self, name: str | int, level: float = 0.95) -> tuple[float, float]:
+        """The interval for one parameter from the profile likelihood, inside the bounds.
+
+        `name` is as in the summary, or a position in a vector. Unlike the estimate plus or minus
+        its error, this follows a likelihood that is skewed. An end that the data do not limit is
+        infinite.
+
+        >>> law = ag.nn.Model(lambda x, rate: rate + 0 * x, {"rate": 1.0}, loss="poisson")
+        >>> np.round(ag.bayes.fit(law, [0], [3]).profile("rate"), 2)
+        array([0.75, 7.78])
+        """
+        model, names, quantile = self.model, self._names, self._quantile(level)
+        label = name if isinstance(name, str) else f"w[{name}]"
+        known = dict(zip([*names, *model._labels], 2 * [*range(model.size)], strict=True))
+        if label not in known:
+            kind = "a fixed" if label in model.fixed else "an unknown"
+            raise ValueError(
+                f"{name!r} is {kind} parameter. Those that were fitted are {', '.join(names)}."
+            )
+        if self._data is None or (isinstance(model, Network) and len(model.layers) > 1):
+            raise ValueError(
+                "A profile needs a model without hidden layers, and its data, which a posterior "
+                "saved before format 3 lacks. Fit again, or use .stderr and .predict."
+            )
+        index, w = known[label], self.weights
+        if isinstance(model, Parameters):
+            objective = model.objective()
+        else:
+            data = self._data if self.beta is None else self._data.with_precision(self.beta)
+            objective = Objective(model, data, 0.0 if isinstance(model, Network) else self.alpha)
+        return profile_interval(
+            objective, w, index, self.stderr[index], quantile, bool(self._sandwich)
         )
 
     def summary(self) -> str:
-        """A report: the noise, evidence, priors, standard errors and strong correlations."""
-        return Text("\n".join(self._lines()))
-
-    def _lines(self) -> Iterator[str]:
-        model = self.model
-        yield f"{model.size} weights, {self._targets:.10g} targets, gamma {self.gamma:.4g}"
-        if self.beta is not None:
-            noise = ", ".join(f"{x:.4g}" for x in np.ravel(self.beta) ** -0.5)
-            yield f"noise standard deviation {noise}" + " times sigma" * self._weighted
-        if model.classes is not None:
-            yield f"classes {', '.join(map(str, model.classes))}"
-        if self.temperature != 1:
-            yield f"temperature {self.temperature:.3g}"
-        if self.log_evidence is not None:
-            yield f"log evidence {self.log_evidence:.6g}"
-            yield from prior_lines(model, self.alpha, self._groups, self._relevance)
-        yield from weight_lines(model, self.stderr, lambda: self.covariance)
-        for message in self.warnings:
-            yield f"\nWarning: {message}"
+        """A report: the estimates with their errors and 95% intervals, and how good the fit is."""
+        return Text("\n".join(summary_lines(self)))
 
     def __repr__(self) -> str:
         return f"<Posterior of {self.model!r}, gamma {self.gamma:.4g}; see .summary()>"
 
     def save(self, path: PathLike) -> None:
-        """Write the posterior and its model to one file, which `bayes.load` reads."""
-        header, arrays = pack_model(self.model)
-        header |= {name.lstrip("_"): getattr(self, name) for name in (*_NUMBERS, "warnings")}
-        held = {name.lstrip("_"): getattr(self, name) for name in _ARRAYS}
-        arrays |= {name: np.asarray(array) for name, array in held.items() if array is not None}
-        if self._groups is not None:
-            names, index, inputs = self._groups
-            header["groups"] = [names, index.tolist(), inputs]
-            header["relevance"] = self._relevance
-        write_archive(path, "posterior", header, arrays)
+        """Write the posterior, its model and its data to one file, which `bayes.load` reads."""
+        write_posterior(path, self)
 
 
 def _names_taken(f: Callable[..., object], names: list[str]) -> list[str]:
@@ -256,8 +261,10 @@ def _names_taken(f: Callable[..., object], names: list[str]) -> list[str]:
     return names if takes_all else [one.name for one in asked if one.name in names]
 
 
-def load(path: PathLike, *, like: Model | None = None) -> Posterior:
+def load(path: PathLike, *, like: Model | Callable[..., ArrayLike] | None = None) -> Posterior:
     """Read what `Posterior.save` wrote. As in `nn.load`, a function of yours needs `like`.
+
+    What `maximum_likelihood` gave opens without it, and needs `like=nll` only for `profile`.
 
     >>> import tempfile
     >>> line = ag.nn.Model(lambda x, w: w[0] * x, [1.0])
@@ -266,29 +273,4 @@ def load(path: PathLike, *, like: Model | None = None) -> Posterior:
     ...     ag.bayes.load(f"{folder}/post.npz", like=line).precision
     array([[20.]])
     """
-    header, arrays = read_archive(path, "posterior")
-    model = unpack_model(path, header, arrays, like)
-    with damage_reported(path):
-        fields = {name: header[name.lstrip("_")] for name in _NUMBERS}
-        size, rank = model.size, arrays["root"].shape[1]
-        shapes: dict[str, list[tuple[int, ...]]] = {
-            "alpha": [(), (size,)],
-            "beta": [(), (np.size(arrays.get("beta", ())),)],
-            "precision": [(size, size)],
-            "_root": [(size, rank)],
-            "_flat": [(size, size - rank)],
-            "_scale": [(size,)],
-        }
-        if model.loss != "sum_of_squares":
-            fields["beta"] = None
-        for name in set(_ARRAYS) - set(fields):
-            array = arrays[name.lstrip("_")]
-            if array.shape not in shapes[name] or not np.isfinite(array).all():
-                raise ValueError(f"{name} has the wrong shape, {array.shape}, or is not finite")
-            fields[name] = array if array.ndim else float(array)
-        groups = None
-        if "groups" in header:
-            names, index, inputs = header["groups"]
-            groups = Groups(names, np.array(index), inputs)
-            fields["_relevance"] = header["relevance"] if inputs else None
-        return Posterior(model=model, warnings=tuple(header["warnings"]), _groups=groups, **fields)
+    return Posterior(**read_posterior(path, like))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..nn.data import require_choice
+from ..nn.fitting.objective import Objective
 from ..nn.layers.dense import Dense
 from ..nn.models import Model
 from ..nn.networks import Network
@@ -47,6 +48,31 @@ def weight_groups(model: Model, prior: str) -> Groups:
     for group, (_, weights) in enumerate(members):
         index[weights] = group
     return Groups([name for name, _ in members], index, inputs)
+
+
+def first_alpha(base: Objective, w: np.ndarray, groups: Groups) -> np.ndarray:
+    """Where the search starts. Outside a network, each weight has room to explain every target."""
+    if not base.is_law:
+        return np.ones(w.size)
+    slopes = np.sqrt(np.mean(base.jacobian(w) ** 2, axis=0)) / (base.data.t.std() or 1.0)
+    squares = groups.total(np.maximum(abs(w), 1 / np.where(slopes > 0, slopes, np.inf)) ** 2)
+    return 1 / np.where(squares > 0, squares, 1.0)[groups.of_weight]
+
+
+def strongest_alpha(model: Model, groups: Groups) -> np.ndarray:
+    """The greatest alpha for each weight.
+
+    Where a network's weights are near 0, as an output's bias is on centred data, the evidence
+    would pin them there, and their share of the error bars would vanish.
+    """
+    limits = np.full(model.size, np.inf)
+    if isinstance(model, Network) and len(groups.names) > 1:
+        if len(model._weighted) == 1:
+            limits[:] = model._weighted[0].W.shape[1]
+        for layer in model._weighted:
+            limits[layer.b_index] = 1.0
+        limits[groups.of_weight < groups.inputs] = np.inf
+    return limits
 
 
 def relevance(model: Model, X: np.ndarray, w: np.ndarray, groups: Groups) -> dict[str, float]:

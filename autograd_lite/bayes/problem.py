@@ -5,35 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from ..nn.data import Examples
-from ..nn.errors import examples
 from ..nn.fitting.objective import Objective
-from ..nn.models import Model, require_model
-from ..transforms.jacobians import check_dense_size
-
-
-def checked_examples(
-    model: Model,
-    X: ArrayLike,
-    t: ArrayLike,
-    sigma: ArrayLike | None,
-    sample_weight: ArrayLike | None,
-    max_elements: int,
-) -> Examples:
-    """Check a data set, and that the model is one whose posterior can be found."""
-    require_model(model)
-    if not isinstance(model.loss, str):
-        raise ValueError(
-            "Error bars need the loss 'sum_of_squares', 'cross_entropy' or 'poisson', but this "
-            f"model's is {model.loss!r}. Train it with nn.fit; a mixture then gives its own "
-            "spread, in model.distribution(X)."
-        )
-    check_dense_size("The posterior's covariance", model.size, model.size, max_elements)
-    data = examples(model, X, t, sigma, sample_weight)
-    check_dense_size("The weight Jacobian", data.t.size, model.size, max_elements)
-    return data
 
 
 class Problem(NamedTuple):
@@ -50,33 +23,37 @@ class Problem(NamedTuple):
             self.alpha, data if self.beta is None else data.with_precision(self.beta)
         )
 
-    @np.errstate(all="ignore")
-    def linearised(self, w: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The objective's gradient and `jacobian`, or an error if either is not finite."""
-        objective, data = self.objective(), self.base.data
-        J, a = objective.jacobian(w, firm=False), self.base.model._plain_activations(data.X, w)
-        y = objective.likelihood.outputs(a)
+
+@np.errstate(all="ignore")
+def finite_jacobian(objective: Objective, w: np.ndarray) -> np.ndarray:
+    """The objective's `jacobian`, or an error if that or the objective is not finite."""
+    is_kept = objective.is_least_squares
+    J = objective.linearised(w).J if is_kept else objective.jacobian(w, firm=False)
+    if not np.isfinite(objective.value(w) + (flat := J.ravel("K")) @ flat):
+        y = objective.likelihood.outputs(objective.activations(w))
         finite = np.isfinite(y).T.ravel() & np.isfinite(J).all(axis=1)
-        if self.base.model.loss == "poisson":
-            finite &= ((y > 0) | (data.t == 0)).T.ravel()
-        if not finite.all():
-            raise ValueError(
-                "The model's output, its derivative or its error is NaN or infinite in row "
-                f"{finite.argmin() % len(data.t)}. Start from weights inside the model's "
-                "domain, or drop the row."
-            )
-        if objective.is_least_squares:
-            return objective.residuals(w) @ J + self.alpha * w, J
-        return objective.value_and_gradient(w)[1], J
+        if objective.model.loss == "poisson":
+            finite &= ((y > 0) | (objective.data.t == 0)).T.ravel()
+        raise ValueError(
+            "The model's output, its derivative or its error is NaN or infinite in row "
+            f"{finite.argmin() % len(y)}. Start from weights inside the model's domain, or drop "
+            "the row."
+        )
+    return J
 
-    def normaliser(self) -> float:
-        """What the log-likelihood has besides minus the error."""
-        data = self.base.data
-        if self.beta is None:
-            return 0.0
-        log_sigma = np.zeros(data.t.shape) if data.sigma is None else np.log(data.sigma)
-        return float(data.total(np.log(self.beta / (2 * np.pi)) / 2 - log_sigma))
 
-    def log_evidence(self, value: float, log_ratio: float) -> float:
-        """ln p(t | alpha, beta) (5.175, 5.183), from the objective and ln |A| - ln |alpha I|."""
-        return float(self.normaliser() - value - log_ratio / 2)
+def normaliser(objective: Objective) -> float:
+    """What the log-likelihood has besides minus the error."""
+    data = objective.data
+    is_gaussian = objective.is_least_squares and objective.penalty is None
+    total = -is_gaussian * data.targets * np.log(2 * np.pi) / 2
+    if data.sigma is not None:
+        total -= data.total(np.log(data.sigma))
+    if data.decorrelation is not None:
+        total += np.log(np.diag(data.decorrelation)).sum()
+    return float(total)
+
+
+def log_evidence(objective: Objective, value: float, log_determinant: float) -> float:
+    """ln p(t | alpha, beta) (5.175, 5.183), from the objective's value and ln |A|."""
+    return normaliser(objective) - value - (log_determinant - np.log(objective.decay).sum()) / 2

@@ -9,135 +9,139 @@ from itertools import islice
 
 import numpy as np
 
-from ..nn.fitting.descent import Point, QuasiNewton, line_searches, with_line_searches
-from ..nn.fitting.history import Stop, Tracker
+from ..nn.fitting.convergence import Iterate
+from ..nn.fitting.descent import Point, QuasiNewton, line_searches
 from ..nn.fitting.levenberg import damped_steps
-from ..nn.fitting.linearisation import LawSteps, Linearisation, Local
-from .problem import Problem
+from ..nn.fitting.objective import Objective
+from ..nn.fitting.preconditioners import Cholesky, Spectrum
+from .problem import Problem, log_evidence
 
 _MOST_CYCLES = 150
+_COSTLY = 1e8  # targets times weights squared
 
 
 class Round:
     """A problem, and the weights and damping that the search for its mode has reached."""
 
-    temperature = 1.0  # by which the posterior's covariance is to be multiplied
-
     def __init__(self, problem: Problem, w: np.ndarray, damping: float = 10.0) -> None:
         self.problem, self.w, self.damping = problem, w, damping
-        self.objective = problem.objective()
-        self._local: Local | None = None
 
     def under(self, alpha: np.ndarray, beta: np.ndarray | None) -> Round:
         """The same weights, with other precisions."""
         return Round(Problem(self.problem.base, alpha, beta), self.w, self.damping)
 
+    def widened(self, factor: float) -> Round:
+        """With the variances of the prior and of Gaussian noise scaled, which keeps the mode."""
+        return self.under(self.problem.alpha / factor, self.problem.beta / factor)  # type: ignore[operator, arg-type]
+
+    def moved_to(self, w: np.ndarray, damping: float | None = None) -> Round:
+        """The same problem, whose objective may remember its derivatives at these weights."""
+        other = Round(self.problem, w, damping or self.damping)
+        other.objective = self.objective
+        return other
+
     def stepped(self, steps: int) -> Round:
         """After up to so many steps of Levenberg-Marquardt."""
-        objective = self.objective
-        model_at = LawSteps if objective.is_bounded else Linearisation
-        here: Local = (
-            self._local if isinstance(self._local, model_at) else model_at(objective, self.w)
-        )
-        damping, taken = self.damping, 0
-        path = damped_steps(here, damping, lambda _, trial: model_at(objective, trial.w))
-        for found in islice(path, steps):
-            (here, damping), taken = found, taken + 1
-        after = Round(self.problem, here.w, damping if taken == steps else min(damping, 1.0))
-        after._local = here
+        here, damping = self.iterate, 1.0
+        for found in islice(damped_steps(here, self.damping), steps):
+            here, damping = found
+        after = self.moved_to(here.w, damping)
+        after.iterate = here
         return after
 
-    def at_mode(self, within: float = 0.05) -> Round:
-        """Within so many standard errors of the mode.
+    def searched(self, steps: int) -> Round:
+        """After up to so many steps of L-BFGS, with the Gauss-Newton matrix as its preconditioner.
 
-        Gauss-Newton is quick where residuals are small and slow where they are large. There
-        L-BFGS, with that matrix as its frame, learns what it leaves out. So the two take turns.
+        Gauss-Newton's own steps are costly, and slow where residuals are large. This learns the
+        curvature that they leave out.
         """
-        here, quick = self, self.objective.is_least_squares or self.objective.is_law
-        for _ in range(_MOST_CYCLES):
-            start, here = here.objective.value(here.w), here.stepped(10 if quick else 1)
-            if not here.objective.is_bounded:
-                with suppress(np.linalg.LinAlgError):
-                    if here.standard_errors_away() < within:
-                        break
-                    here = here.searched(30 if quick else 100)
-            if start - here.objective.value(here.w) < within**2 / 25:  # a kink keeps its slope
+        end = Point(self.w, self.iterate.value, self.iterate.gradient)
+        with suppress(np.linalg.LinAlgError):
+            path = line_searches(self.objective, end, self.curvature, QuasiNewton(30))
+            end = [end, *islice(path, steps)][-1]
+        return self.moved_to(end.w)
+
+    def advanced(self, steps: int) -> Round:
+        """Nearer the mode, by about so many steps of Gauss-Newton or their worth of L-BFGS."""
+        objective = self.objective
+        is_costly = objective.data.t.size * self.w.size**2 > _COSTLY
+        if objective.is_law or not (is_costly or objective.model.loss == "cross_entropy"):
+            return self.stepped(steps)
+        return self.stepped(1).searched(6 * steps)
+
+    def at_mode(self, within: float) -> Round:
+        """Within so many standard errors of the mode."""
+        here = self
+        for cycle in range(_MOST_CYCLES):
+            before, gradient = here.iterate.value, here.iterate.gradient
+            with suppress(np.linalg.LinAlgError):
+                if gradient @ here.curvature.solve(gradient) < within**2:
+                    break
+            here = here.advanced(10).searched(30) if cycle else here.advanced(10)
+            if cycle and before - here.iterate.value < within**2 / 25:  # a kink keeps its slope
                 break
         return here
 
-    def searched(self, steps: int) -> Round:
-        """After up to so many steps of L-BFGS, with the whole curvature as its frame."""
-        start = Point(self.w, *self.objective.value_and_gradient(self.w))
-        path = line_searches(self.objective, start, self.curvature, QuasiNewton(30))
-        return Round(self.problem, [start, *islice(path, steps)][-1].w, self.damping)
+    @cached_property
+    def objective(self) -> Objective:
+        return self.problem.objective()
 
-    def descended(self, steps: int) -> Round:
-        """After up to so many steps of L-BFGS in a network's own frame, which forms no matrix."""
-        tracker = Tracker(self.objective, None, steps, 1)
-        with suppress(Stop):
-            tracker.record(self.w, self.objective.value(self.w))
-            with_line_searches(tracker, self.w, 1e-3, "lbfgs")
-        return Round(self.problem, tracker.latest, self.damping)
+    @cached_property
+    def iterate(self) -> Iterate:
+        return Iterate(self.objective, self.w, whole=True)
 
     @property
-    def curvature(self) -> Linearisation:
-        """The Gauss-Newton model, factorised. It raises if rounding swamps the prior."""
-        if not isinstance(self._local, Linearisation):
-            self._local = Linearisation(self.objective, self.w)
-        if not self._local.is_finite:
+    def curvature(self) -> Spectrum | Cholesky:
+        """The Gauss-Newton matrix A. Using it raises if rounding swamps the prior."""
+        if not isinstance(found := self.iterate.preconditioner, Spectrum | Cholesky):
             raise np.linalg.LinAlgError("The derivatives are not finite.")
-        return self._local.factorise()
-
-    def standard_errors_away(self) -> float:
-        """The length of Newton's step."""
-        local = self.curvature
-        return math.sqrt(abs(local.gradient @ local.step(local.r, local.u)))
+        return found
 
     @cached_property
     def log_evidence(self) -> float:
         """The evidence, were these weights the mode; -inf if the noise is down to rounding."""
         try:
-            local = self.curvature
+            found = self.curvature.log_determinant()
         except np.linalg.LinAlgError:
             return -math.inf
-        return self.problem.log_evidence(local.value, 2 * np.log(np.diag(local.lower)).sum())
+        return log_evidence(self.objective, self.iterate.value, found)
 
     @cached_property
-    def _halves(self) -> tuple[np.ndarray, np.ndarray]:
-        """The inverse of the Cholesky factor, and B times it on the side where it fits."""
-        from scipy.linalg.blas import dtrmm
-        from scipy.linalg.lapack import dtrtri
-
-        local = self.curvature
-        inverse = dtrtri(local.lower, lower=True)[0]
-        return inverse, dtrmm(1.0, inverse, local.B if local.dual else local.B.T, lower=True)
+    def gain(self) -> np.ndarray:
+        """`J A^-1`: how far each target draws each weight."""
+        return self.curvature.solve(self.iterate.J)
 
     @property
     def gamma(self) -> np.ndarray:
         """How far the data determine each weight, from 0 to 1. The sum is (5.179)."""
-        inverse, half = self._halves
-        return np.sum(half**2, axis=0) if self.curvature.dual else 1 - np.sum(inverse**2, axis=0)
+        return np.einsum("nw,nw->w", self.gain, self.iterate.J)
+
+    @cached_property
+    def leverage(self) -> np.ndarray:
+        """How far each target draws its own output after it, from 0 to 1: (N, K)."""
+        each = np.einsum("nw,nw->n", self.gain, self.iterate.J)
+        return np.clip(each, 0, 1 - 1e-9).reshape(-1, len(self.objective.data.t)).T
+
+    def spare(self, root: np.ndarray | None = None) -> np.ndarray:
+        """Each target's share of the degrees of freedom, (N, K). `root` is as in `Factors`."""
+        data = self.objective.data
+        whole = np.ones(data.t.shape) * (1 if data.weight is None else data.weight)
+        if data.t.size > 40 * self.w.size:  # each leverage is then too small to matter
+            return whole * (1 - self.w.size / data.targets)
+        if root is None:
+            return whole - self.leverage
+        leverage = np.sum((self.objective.linearised(self.w).J @ root) ** 2, axis=1)
+        return np.maximum(whole - leverage.reshape(data.t.shape[::-1]).T, 1e-12)
+
+    @cached_property
+    def activations(self) -> np.ndarray:
+        return self.objective.activations(self.w)
 
     @property
-    def leverage(self) -> np.ndarray:
-        """How far each target draws its own output after it, from 0 to 1: (K, N)."""
-        inverse, half = self._halves
-        each = 1 - np.sum(inverse**2, axis=0) if self.curvature.dual else np.sum(half**2, axis=0)
-        return each.reshape(-1, len(self.objective.data.t))
+    def outputs(self) -> np.ndarray:
+        return self.objective.likelihood.outputs(self.activations)
 
-    def covariances(self, slopes: np.ndarray) -> np.ndarray:
-        """For each example, the covariance (K, K) of the values with these slopes (W, K, N)."""
-        (inverse, half), local = self._halves, self.curvature
-        g = np.ascontiguousarray(slopes.T) * local.unit
-        part = (g.reshape(-1, len(slopes)) @ (half if local.dual else inverse).T).reshape(
-            *g.shape[:2], -1
-        )
-        return g @ g.mT - part @ part.mT if local.dual else part @ part.mT
-
-    def gain(self) -> np.ndarray:
-        """`B A^-1`, in the prior's units."""
-        from scipy.linalg.blas import dtrmm
-
-        inverse, half = self._halves
-        product = dtrmm(1.0, inverse, half, lower=True, trans_a=True)
-        return product if self.curvature.dual else product.T
+    @cached_property
+    def residuals(self) -> np.ndarray:
+        """Each target's, in units of its noise: (N, K)."""
+        return self.objective.likelihood.residuals(self.objective.data, self.activations)

@@ -4,7 +4,7 @@ cache (when to trace) -> attempt -> program -> executable, which runs NumPy sour
 and the machine. docs/architecture.md lists the files in order.
 """
 
-from .cache import compile
+from .cache import CompiledIfRepeated, compile, identity_of
 from .scan import scan
 
-__all__ = ["compile", "scan"]
+__all__ = ["CompiledIfRepeated", "compile", "identity_of", "scan"]

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Hashable
 from enum import Enum
-from types import MethodType
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -87,6 +87,11 @@ class Compiled:
             if entry is not tried and (result := entry(args, options, mode)) is not MISS:
                 self._latest = entry
                 return program, result
+        return self._without_program(arguments, args, options)
+
+    def _without_program(
+        self, arguments: Arguments, args: tuple[object, ...], options: dict[str, object]
+    ) -> tuple[CompiledTrace | None, object]:
         return without_collecting(lambda: self._trace(arguments))
 
     def _trace(self, arguments: Arguments) -> tuple[CompiledTrace | None, object]:
@@ -145,7 +150,10 @@ class Compiled:
     def _give_up(self, reason: str) -> None:
         if not self._gave_up:
             self._gave_up, self._programs, self._latest = reason, {}, no_entry
-            warn(f"The function called at {user_line()} now runs uncompiled, because {reason}.")
+            self._report(reason)
+
+    def _report(self, reason: str) -> None:
+        warn(f"The function called at {user_line()} now runs uncompiled, because {reason}.")
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
         return self if instance is None else MethodType(self, instance)
@@ -160,6 +168,41 @@ class Compiled:
 
     def __repr__(self) -> str:
         return f"<compiled {self._f!r}>"
+
+
+class CompiledIfRepeated(Compiled):
+    """For the library's own loops, which nobody asked to compile, and which may end soon.
+
+    It runs `f` until the calls with one signature would have paid for a trace, and never warns. If
+    that many will `surely` come, it does not wait.
+    """
+
+    def __init__(self, f: Callable[..., object], surely: bool = False) -> None:
+        super().__init__(f)
+        self._surely = surely
+        self._plain_calls: Counter[Hashable] = Counter()
+
+    def _without_program(
+        self, arguments: Arguments, args: tuple[object, ...], options: dict[str, object]
+    ) -> tuple[CompiledTrace | None, object]:
+        self._plain_calls[arguments.signature] += 1
+        if self._surely or self._plain_calls[arguments.signature] > _CALLS_PER_TRACE:
+            return super()._without_program(arguments, args, options)
+        return None, self._f(*args, **options)
+
+    def _report(self, reason: str) -> None:
+        pass
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self._f, self._surely)
+
+
+def identity_of(f: Callable[..., object]) -> Hashable:
+    """A key, valid while `f` lives, that is the same for a `lambda` that is only made again."""
+    if type(f) is not FunctionType:
+        return id(f)
+    defaults = (*(f.__defaults__ or ()), *(f.__kwdefaults__ or {}).values())
+    return tuple(map(id, (f.__code__, f.__globals__, *(f.__closure__ or ()), *defaults)))
 
 
 def _changed(kept: Kept) -> Guard | None:

@@ -16,8 +16,10 @@ from ..core.support.modes import current
 from ..core.support.operands import as_floats, as_operand, holds_nodes
 from ..core.support.reading import data_of
 from ..stored import stored
+from .frames import refuse_dates, rows_of
 
 Seed = int | np.random.Generator | np.random.SeedSequence | None
+FILL_GAPS = "Drop or fill it, or give bayes.fit missing='drop'."
 
 
 class WrongShape(ValueError):
@@ -37,6 +39,7 @@ class Examples(NamedTuple):
     """Checked data. `t` and `sigma` are (N, K), and `weight` is (N, 1).
 
     `columns` are a frame's names, and `classes` the labels that `t` had, if they were text.
+    Where errors are correlated, `decorrelation` (K N, K N) makes the residuals independent.
     """
 
     X: Array
@@ -45,11 +48,17 @@ class Examples(NamedTuple):
     weight: Array | None = None
     columns: tuple[str, ...] | None = None
     classes: np.ndarray | None = None
+    decorrelation: np.ndarray | None = None
 
     def rows(self, chosen: slice | np.ndarray) -> Examples:
-        """Some of the examples."""
+        """Some of the examples, with independent errors."""
         sigma, weight = (None if x is None else x[chosen] for x in (self.sigma, self.weight))
-        return self._replace(X=self.X[chosen], t=self.t[chosen], sigma=sigma, weight=weight)
+        X = rows_of(self.X, chosen)
+        return self._replace(X=X, t=self.t[chosen], sigma=sigma, weight=weight, decorrelation=None)
+
+    def scaled(self, differences: Array) -> Array:
+        """`differences` (N, K) in units of `sigma`."""
+        return differences if self.sigma is None else differences / self.sigma
 
     def total(self, terms: Array) -> Array:
         """The sum of `terms` (N, K), each row counted as often as its weight says."""
@@ -59,8 +68,10 @@ class Examples(NamedTuple):
         """`roots` (N, K), scaled so that their squares are counted likewise."""
         return roots if self.weight is None else roots * np.sqrt(self.weight)
 
-    def with_precision(self, beta: np.ndarray) -> Examples:
+    def with_precision(self, beta: float | np.ndarray) -> Examples:
         """The same data, with each output's noise divided by the square root of its `beta`."""
+        if np.all(beta == 1):
+            return self
         sigma = np.ones(self.t.shape) if self.sigma is None else self.sigma
         return self._replace(sigma=sigma / np.sqrt(beta))
 
@@ -120,6 +131,7 @@ def as_sample_weight(given: ArrayLike, count: int, *, graph: bool = False) -> Ar
 
 def as_finite(data: object, name: str, *, graph: bool = False) -> Array:
     """Finite float64 numbers with at least one row. With `graph`, nodes stay nodes."""
+    refuse_dates(data, name)
     if holds_nodes(data):
         array = as_operand(data) if graph else _numbers_in(as_operand(data), name)
     else:
@@ -133,7 +145,7 @@ def as_finite(data: object, name: str, *, graph: bool = False) -> Array:
     if array.ndim == 0:
         array = array.reshape(1)
     if not isinstance(array, Node):
-        refuse_rows(~np.isfinite(array), f"{name} has a NaN or an infinity", "Drop or fill it.")
+        refuse_rows(~np.isfinite(array), f"{name} has a NaN or an infinity", FILL_GAPS)
     return array
 
 
@@ -175,7 +187,8 @@ def _name_bad_row(data: object, name: str) -> None:
                 missing = item is None or repr(item) == "<NA>"
                 raise (ValueError if missing else TypeError)(
                     f"{name} must hold real numbers, but row {i} has {item!r}. Drop or fill "
-                    "missing entries, and code categories as numbers."
+                    "missing entries (bayes.fit takes missing='drop'), and code categories as "
+                    "numbers."
                 ) from None
 
 

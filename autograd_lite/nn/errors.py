@@ -20,6 +20,7 @@ from .data import (
     refuse_rows,
     require_constant,
 )
+from .frames import require_aligned
 from .labels import numbered
 from .loss_functions import cross_entropy
 from .models import Model, require_model
@@ -36,6 +37,7 @@ def examples(
     graph: bool = False,
 ) -> Examples:
     """Check a data set against a model. The result shares no memory with the caller's arrays."""
+    require_aligned(X=X, t=t, sigma=sigma, sample_weight=sample_weight)
     likelihood, inputs = model._likelihood, model._inputs(X, graph=graph)
     count, width = len(inputs), model._output_width(inputs)
     classes = model.classes if classes is None else classes

@@ -56,6 +56,14 @@ class Likelihood:
     def _error(self, data: Examples, a: Array) -> Array:
         raise NotImplementedError
 
+    def residuals(self, data: Examples, a: Array) -> Array:
+        """y - t, over the standard deviation that the likelihood gives t (Pearson's residuals)."""
+        variance = self._variance(y := self.outputs(a))
+        return data.scaled((y - data.t) / np.sqrt(np.where(variance > 0, variance, np.inf)))
+
+    def _variance(self, y: Array) -> Array:
+        return y
+
     def whitened(self, data: Examples, a: Array, firm: bool = False) -> Array:
         """A function of `a` whose Jacobian J, at these numbers, makes J'J the Gauss-Newton matrix.
 
@@ -115,9 +123,10 @@ class Gaussian(Likelihood):
         return self.output == "identity"
 
     def residuals(self, data: Examples, a: Array) -> Array:
-        """(y - t) / sigma."""
-        difference = self.outputs(a) - data.t
-        return difference if data.sigma is None else difference / data.sigma
+        r = data.scaled(self.outputs(a) - data.t)
+        if data.decorrelation is None:
+            return r
+        return (data.decorrelation @ r.T.ravel()).reshape(r.shape[::-1]).T
 
     def _error(self, data: Examples, a: Array) -> Array:
         return self._total(data, self.residuals(data, a))
@@ -134,7 +143,7 @@ class Gaussian(Likelihood):
     def baseline(self, data: Examples) -> float:
         t = data.t  # if it is constant, the error of a poor output stands in
         spread = t - t.mean(axis=0) if np.ptp(t, axis=0).any() else t if t.any() else t + 1.0
-        return float(self._total(data, spread if data.sigma is None else spread / data.sigma))
+        return float(self._total(data, data.scaled(spread)))
 
 
 class Robust(Gaussian):
@@ -171,6 +180,9 @@ class CrossEntropy(Likelihood):
             return data.weighted(np.sqrt(y) * (a - np.sum(y * a, axis=1, keepdims=True)))
         return data.weighted(np.sqrt(y * _towards(1 - data.t, sigmoid(-fixed), firm)) * a)  # 5.85
 
+    def _variance(self, y: Array) -> Array:
+        return y if self.output == "softmax" else y * (1 - y)
+
     def targets(self, t: Array, width: int) -> Array:
         t = super().targets(t, width)
         fault = "Cross-entropy needs targets from 0 to 1, but t has another"
@@ -188,7 +200,7 @@ class CrossEntropy(Likelihood):
 
 
 class Poisson(Likelihood):
-    """Of counts whose mean is the output."""
+    """Of counts whose mean is the output. With `sigma` they scatter that many times as far."""
 
     @property
     def is_canonical(self) -> bool:  # type: ignore[override]
@@ -202,12 +214,12 @@ class Poisson(Likelihood):
         t = np.where(seen, data.t, 1.0)
         log_ratio = (a if self.is_canonical else np.log(np.where(seen, y, 1.0))) - np.log(t)
         least = gammaln(t + 1.0) + t * (1.0 - np.log(t))
-        counted = t * (np.expm1(log_ratio) - log_ratio) + least
-        return data.total(np.where(seen, counted, np.where(y < 0, np.inf, y)))
+        excess = np.where(seen, t * (np.expm1(log_ratio) - log_ratio), np.where(y < 0, np.inf, y))
+        return data.total(data.scaled(data.scaled(excess)) + least * seen)
 
     def whitened(self, data: Examples, a: Array, firm: bool = False) -> Array:
         y = self.outputs(data_of(a))
-        root = np.sqrt(_towards(data.t, y, firm))
+        root = data.scaled(np.sqrt(_towards(data.t, y, firm)))
         if self.is_canonical:
             return data.weighted(root * a)
         return data.weighted(root / np.where(y > 0, y, np.inf) * self.outputs(a))

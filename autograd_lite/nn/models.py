@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +18,7 @@ from ..core.support.reading import data_of
 from ..core.tensor import Tensor
 from ..ops.activations import softmax
 from .data import (
+    FILL_GAPS,
     Array,
     Examples,
     Scaling,
@@ -25,9 +27,11 @@ from .data import (
     column_names,
     flat_if_single,
     is_differentiating,
+    refuse_rows,
     require_choice,
     require_constant,
 )
+from .frames import frame_for, is_frame
 from .likelihoods import OUTPUTS, CrossEntropy, Gaussian, Likelihood, Loss, Poisson, Robust
 from .loss_functions import Custom, Huber, cross_entropy, sum_of_squares
 from .mixtures import Mixture, MixtureDistribution, MixtureLikelihood
@@ -76,7 +80,7 @@ class Model(Advising):
             )
         self._layout = layout = Layout.of(weights, bounds, fixed)
         if layout.by_keyword:
-            layout.require_keywords(function)
+            layout.require_keywords(function, "x")
         self._choose_output(output, loss)
         self.function = function
         self.size = int(layout.free.sum())
@@ -227,11 +231,29 @@ class Model(Advising):
                 "nn.input_jacobian(model, X, w), or pass model.weights if you mean a constant."
             )
 
-    def _inputs(self, given: object, *, graph: bool = False) -> Array:
-        """X, checked: (N, D) for a network, and in its own shape for other models.
+    def _inputs(self, given: Any, *, graph: bool = False) -> Array:
+        """X, checked: (N, D) for a network, and in its own shape or frame for other models.
 
         Without `graph`, the caller is about to give plain numbers.
         """
+        X = self._frame(given)
+        if X is None:
+            X = self._array(given, graph)
+        else:
+            for name, column in X.items():
+                refuse_rows(column.isna().to_numpy(), f"X's column {name!r} has a NaN", FILL_GAPS)
+        if not graph:
+            require_constant("The model", lambda: self._activations(X, self.weights))
+        return X
+
+    @np.errstate(all="ignore")
+    def _frame(self, given: Any) -> Any:
+        """What the function reads of a data frame; or None if it is to get an array."""
+        if self.input_shape is not None or not is_frame(given):
+            return None
+        return frame_for(partial(self._plain_activations, w=self.weights), given, self.columns)
+
+    def _array(self, given: object, graph: bool) -> Array:
         names = column_names(given)
         if names is not None and self.columns is not None and names != self.columns:
             raise ValueError(
@@ -239,10 +261,11 @@ class Model(Advising):
                 f"but has {list(names)}. Select them in that order with X[list(model.columns)]."
             )
         X = as_finite(given, "X", graph=graph)
-        X = X if self.input_shape is None else _as_rows(X, self.input_shape)
-        if not graph:
-            require_constant("The model", lambda: self._activations(X, self.weights))
-        return X
+        return X if self.input_shape is None else _as_rows(X, self.input_shape)
+
+    def _standardised(self, X: Array) -> Array:
+        scaling = self.input_scaling
+        return X if scaling is None else (X - scaling.mean) / scaling.scale
 
     def _outputs(self, X: Array, w: Array | None) -> Array:
         """The outputs (N, K), for checked inputs."""
@@ -260,12 +283,8 @@ class Model(Advising):
 
     def _activations(self, X: Array, w: Array | None) -> Array:
         """What enters the output units, (N, K). `w` is flat, or None for the parameters."""
-        # Copies, so that a function which writes to its arguments cannot spoil a fit.
-        layout, w = self._layout, self._joined_parameters() if w is None else w
-        if layout.by_keyword:
-            found = self.function(_own(X), **layout.by_name(w))
-        else:
-            found = self.function(_own(X), _own(layout.whole(w)))
+        w = self._joined_parameters() if w is None else w
+        found = self._layout.call(self.function, w, X)
         if found is None:
             raise TypeError("The model's function returned None. Check its return statement.")
         a = as_operand(found)
@@ -281,7 +300,7 @@ class Model(Advising):
 
     def _output_width(self, X: Array) -> int:
         with np.errstate(all="ignore"):
-            return self._plain_activations(data_of(X), data_of(self._w)).shape[1]
+            return self._plain_activations(X if is_frame(X) else data_of(X), self.weights).shape[1]
 
     def _joined_parameters(self) -> Array:
         """The flat weights, on the graph of `parameters()`."""
@@ -313,10 +332,6 @@ class Model(Advising):
         return (
             f"Model({name}, {', '.join(f'{x}={np.array2string(np.array(v))}' for x, v in named)})"
         )
-
-
-def _own(x: Array) -> Array:
-    return x if isinstance(x, Node) else x.copy()
 
 
 def _as_rows(X: Array, shape: tuple[int, ...]) -> Array:

@@ -85,9 +85,7 @@ class Network(Model):
 
     def _forward(self, X: Array, w: Array | None, offsets: Sequence[Array] = ()) -> list[Stage]:
         """Every layer's values. `offsets` are added to the activations, to differentiate by."""
-        scaling = self.input_scaling
-        values = [X if scaling is None else (X - scaling.mean) / scaling.scale]
-        stages = []
+        values, stages = [self._standardised(X)], []
         for i, layer in enumerate(self.layers):
             with scope(f"layer {i + 1}"):
                 inputs = layer._gather(values)

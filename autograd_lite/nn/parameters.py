@@ -7,10 +7,12 @@ import math
 import numbers
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..core.node import Node
 from ..stored import stored
 from .data import Array, as_finite
 
@@ -60,6 +62,9 @@ class Layout:
         layout.require_inside(values[free])
         return layout
 
+    def __deepcopy__(self, memo: object) -> Layout:
+        return self  # it never changes
+
     def _span(self, key: Key, where: str) -> slice:
         """The numbers of the parameter that has this name, or this position in a vector."""
         name = key if self.by_keyword or isinstance(key, str) else f"w[{key}]"
@@ -98,6 +103,13 @@ class Layout:
             start, used = start + size, used + size * free
         return found
 
+    def call(self, function: Callable[..., Any], w: Array, *inputs: Any) -> Any:
+        """`function` of `inputs` and the parameters. It gets copies, since it may write to them."""
+        inputs = tuple(x if isinstance(x, Node) else x.copy() for x in inputs)
+        if self.by_keyword:
+            return function(*inputs, **self.by_name(w))
+        return function(*inputs, self.whole(w).copy())
+
     def assigned(self, w: np.ndarray, changes: Mapping[str, ArrayLike]) -> Layout:
         """A layout whose `values` are those at `w`, with these changes."""
         values = self.whole(w).copy()
@@ -117,27 +129,29 @@ class Layout:
                 f"({self.lower[i]:g}, {self.upper[i]:g}). Start inside them, or widen them."
             )
 
-    def require_keywords(self, function: Callable[..., object]) -> None:
-        """Refuse names that the function does not take, before it is ever called."""
+    def require_keywords(self, function: Callable[..., object], *inputs: str) -> None:
+        """Refuse names that the function does not take after `inputs`, before it is ever called."""
         try:
             signature = inspect.signature(function)
         except ValueError:  # not every callable has one
             return
         try:
-            signature.bind_partial(None, **self.shapes)
-            signature.bind(None, **self.shapes)
+            signature.bind_partial(*inputs, **self.shapes)
+            signature.bind(*inputs, **self.shapes)
         except TypeError as mismatch:
             raise ValueError(
-                f"The function takes {signature}, so it cannot be called with x and the parameters "
-                f"{', '.join(self.shapes)}: {mismatch}. Use the same names in both."
+                f"The function takes {signature}, so it cannot be called with "
+                f"{', '.join([*inputs, *self.shapes])}: {mismatch}. Use the same names in both."
             ) from None
 
 
-def _named(start: Mapping[str, ArrayLike]) -> tuple[dict[str, tuple[int, ...]], np.ndarray]:
+def _named(start: Mapping[str, Any]) -> tuple[dict[str, tuple[int, ...]], np.ndarray]:
     if not start or not all(isinstance(name, str) for name in start):
         raise ValueError(
             f"weights must give each parameter a name, but has the keys {list(start)}."
         )
+    if all(type(x) in (int, float, np.float64) and math.isfinite(x) for x in start.values()):
+        return dict.fromkeys(map(str, start), ()), np.array([*start.values()], float)
     values = [as_finite(value, f"The parameter {name}").ravel() for name, value in start.items()]
     return {str(name): np.shape(value) for name, value in start.items()}, np.concatenate(values)
 

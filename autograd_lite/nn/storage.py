@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,7 @@ from .mixtures import Mixture
 from .models import Model, require_model
 from .networks import MLP, Network
 
-VERSION = 2
+VERSION = 3
 Header = dict[str, Any]
 Arrays = dict[str, np.ndarray]
 PathLike = str | os.PathLike[str]
@@ -109,8 +109,8 @@ def read_archive(path: PathLike, kind: str) -> tuple[Header, Arrays]:
 
 
 def _migrated(header: Header) -> Header:
-    """The header as the current version has it. Version 2 added the fields named here."""
-    return {"classes": None, "temperature": 1.0} | header if header["version"] == 1 else header
+    """The header as the current version has it. Version 2 added a model's classes."""
+    return {"classes": None} | header
 
 
 @contextmanager
@@ -171,8 +171,10 @@ def unpack_model(path: PathLike, header: Header, arrays: Arrays, like: Model | N
 def _restore_layout(law: Model, arrays: Arrays) -> None:
     """Give our own copy of a law the bounds and the fixed values with which it was saved."""
     layout = law._layout
-    layout.values[~layout.free] = arrays["fixed"] if law.fixed else ()
-    layout.lower[:], layout.upper[:] = arrays.get("bounds", (-np.inf, np.inf))
+    values, limits = layout.values.copy(), np.empty((2, layout.free.size))
+    values[~layout.free] = arrays["fixed"] if law.fixed else ()
+    limits[:] = arrays.get("bounds", [[-np.inf], [np.inf]])
+    law._layout = replace(layout, values=values, lower=limits[0], upper=limits[1])
 
 
 def _structure(model: Model) -> tuple[Header, Arrays]:

@@ -60,13 +60,12 @@ def classify(x: Any) -> tuple[object, Any]:
 
 def _elements(x: object, template: Any) -> Any:
     """A foreign array's numbers as one array, provided that this loses nothing."""
-    data, dtypes = (
-        numbers_in(x),
-        [block.dtype for block in getattr(getattr(template, "_mgr", None), "blocks", ())],
-    )
+    dtypes = [block.dtype for block in getattr(getattr(template, "_mgr", None), "blocks", ())]
     kinds = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in dtypes}
-    mixed = len(kinds) > 1 and (kinds != {"f", "i"} or np.any(abs(data) >= _LARGEST_EXACT))
-    if mixed or "O" in kinds:
+    data = numbers_in(x) if kinds.isdisjoint("OMm") else None
+    if data is None or (
+        len(kinds) > 1 and (kinds != {"f", "i"} or np.any(abs(data) >= _LARGEST_EXACT))
+    ):
         raise Unsupported(
             f"it is given a {type(template).__name__} that no array of floats can stand for. Pass "
             "plain arrays, such as one for each column"

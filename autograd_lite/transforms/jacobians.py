@@ -16,6 +16,7 @@ from ..tracing.trees import unflatten, unpack
 from .blocks import packed_outputs, pushforward, rows_per_block, sweep_block
 from .checking import begin_check
 from .derivatives import grad
+from .elementwise import by_elements
 from .recording import Argnums, Recording, all_built_in, zeros_if_none
 from .running import Checked, Function, Transformed, require_function
 
@@ -88,7 +89,7 @@ def _matrix(
         check(run)
     tall = columns and rows > 2 * columns + 16 and all_built_in(run.graph)
     shapes = [out.shape for out in run.outputs]
-    per_input = _by_columns(run) if tall else _by_rows(run)
+    per_input = (by_elements(run) or _by_columns(run)) if tall else _by_rows(run)
     pairs = zip(per_input, run.inputs, strict=True)
     parts = [unpack(block, shapes, x.shape) for block, x in pairs]
     per_output = [

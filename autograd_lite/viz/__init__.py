@@ -3,8 +3,9 @@
 from ..stored import publish as _publish
 from .distributions import plot_classes, plot_density
 from .drawing import draw
+from .fits import plot_fit
 from .narration import steps
-from .plots import plot_fit, plot_learning, plot_spectrum
+from .plots import plot_learning, plot_spectrum
 from .surface import plot_surface
 
 __all__ = [

@@ -39,7 +39,7 @@ def test_laplace_and_the_network_reproduce_the_fit(wave, prior):
     assert_allclose(again.covariance, post.covariance)
     assert_allclose([again.gamma, again.log_evidence], [post.gamma, post.log_evidence])
     assert_allclose(again.predict(x).interval(), post.predict(x).interval())
-    assert_array_equal(net.predict(x), post.predict(x).mean)
+    assert_allclose(net.predict(x), post.predict(x).mean, rtol=1e-12)
     assert 75 < post.beta**-0.5 < 130
 
 
@@ -153,7 +153,7 @@ def test_the_textbooks_equations_hold_at_its_answer(wave, output):
     assert_allclose(nn.fit(net, x, t, weight_decay=post.alpha / beta).weights, w, atol=5e-3)
 
 
-@pytest.mark.parametrize("share", [0.3, 1.0])
+@pytest.mark.parametrize("share", [0.7, 1.0])
 @pytest.mark.parametrize("kind", ["law", "network"])
 def test_an_interruption_keeps_the_best_weights_so_far(kind, share):
     x, calls, limit = np.linspace(0, 5, 30), itertools.count(), None

@@ -78,3 +78,9 @@ def test_a_captured_tensor_that_is_written_into_later():
         yield fast(1.0)
 
     assert not tell(story)
+
+
+def test_a_frame_with_text_runs_uncompiled():
+    table = pytest.importorskip("pandas").DataFrame({"x": [1.0, 2.0], "kind": ["p", "q"]})
+    with pytest.warns(RuntimeWarning, match="no array of floats"):
+        assert ag.compile(lambda a, table: np.sum(a * table.x))(2.0, table) == 6

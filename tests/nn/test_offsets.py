@@ -65,10 +65,10 @@ def test_a_faint_trend_is_not_flattened_by_the_prior():
     assert_allclose(post.stderr[::-1] ** 2, np.diag(covariance), rtol=1e-3)
 
 
-def test_separable_classes_against_years_are_told_apart():
-    post = bayes.fit(line("law", "sigmoid"), AXES["years"], Z > 0.5)
-    low, high = post.predict([2002, 2018]).probability
-    assert low < 0.1 and high > 0.9
+def test_separable_classes_with_no_prior_ask_for_one():
+    with pytest.warns(UserWarning, match="prior='single'"):
+        post = bayes.fit(line("law", "sigmoid"), AXES["years"], Z > 0.5)
+    assert list(post.predict([2002, 2018]).label) == [0, 1]
 
 
 def test_a_rate_that_was_given_is_kept_and_its_failure_is_owned():

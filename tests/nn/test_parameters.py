@@ -52,8 +52,9 @@ def test_a_bound_that_binds(method):
     limits = ([0, 0, -np.inf], [90, np.inf, np.inf])
     expected, covariance = curve_fit(hill, DOSE, RESPONSE, [80, 1, 1], bounds=limits, ftol=1e-14)
     assert_allclose(law.weights, expected, rtol=1e-5)
-    post = bayes.laplace(law, DOSE, RESPONSE, 0)
-    assert post.warnings == () and max(seen) == 90
+    with pytest.warns(UserWarning, match="model misses something"):  # held from its best fit
+        post = bayes.laplace(law, DOSE, RESPONSE, 0)
+    assert len(post.warnings) == 1 and max(seen) == 90
     assert_allclose(post.covariance, covariance, rtol=1e-3)
     assert [line.split()[0] for line in post.summary().splitlines() if "bound" in line] == ["top"]
 

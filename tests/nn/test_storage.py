@@ -42,7 +42,7 @@ def test_a_truncated_or_foreign_file_is_named(tmp_path):
 
 def test_a_newer_file_asks_for_an_upgrade(tmp_path):
     with np.load(VERSION_1) as file:
-        header = json.loads(str(file["header"])) | {"version": 3}
+        header = json.loads(str(file["header"])) | {"version": 4}
         np.savez(tmp_path / "new.npz", **{**file, "header": json.dumps(header)})
     with pytest.raises(ValueError, match="Upgrade"):
         nn.load(tmp_path / "new.npz")

@@ -195,10 +195,10 @@ def test_an_interruption_keeps_the_progress(wave, method, stop, monkeypatch):
     calls = itertools.count()
 
     def failing(original):
-        def call(*args):
-            if next(calls) == 12:
+        def call(*args, **options):
+            if next(calls) == (30 if method == "lm" else 12):
                 raise stop
-            return original(*args)
+            return original(*args, **options)
 
         return call
 
@@ -246,3 +246,10 @@ def test_fits_restore_the_thread_limits(wave):
         before = limits()
         nn.fit(nn.MLP([1, 3, 1], seed=0), *wave, weight_decay=0.1, starts=6, executor=pool)
         assert limits() == before
+
+
+def test_a_large_classifier_that_stops_near_its_minimum_says_so():
+    X, t = load_digits(return_X_y=True)
+    with pytest.warns(nn.ConvergenceWarning, match="near a minimum but not at it"):
+        result = nn.fit(nn.MLP([64, 16, 10], output="softmax", seed=0), X / 16, t, weight_decay=0.1)
+    assert not result.converged

@@ -14,6 +14,7 @@ from autograd_lite.sklearn import BayesianMLPClassifier, BayesianMLPRegressor
 X = np.cos(np.arange(48.0).reshape(24, 2) ** 2)
 T = np.sin(2 * X[:, 0]) + X[:, 1] + 0.1 * np.sin(np.arange(24.0) ** 3)
 TIME = np.linspace(0, 4, 24)
+LONG = np.linspace(0.1, 20, 80)
 DECAYED = 3 * np.exp(-0.7 * TIME) + 0.05 * X[:, 0]
 
 
@@ -101,6 +102,7 @@ def posteriors():
         "posterior_law": bayes.laplace(law, TIME, DECAYED, 0),
         "posterior_sigma": bayes.laplace(law, TIME, DECAYED, 1e-3, 1, sigma=sigma),
         "posterior_flat": flat,
+        "posterior_uneven": bayes.fit(nn.MLP([1, 1], seed=0), LONG, LONG * (2 + np.sin(LONG**3))),
     }
 
 

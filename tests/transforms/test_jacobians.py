@@ -65,3 +65,23 @@ def test_a_huge_matrix_is_refused():
         ag.hessian(lambda x: x @ x)(np.ones(1_000_000))
     with pytest.raises(ValueError, match="limit of 8"):
         ag.jacobian(np.sin, max_elements=8)(np.ones(3))
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.parametrize(
+    "curve",
+    [
+        lambda w, x: w[0] * np.exp(-((x - w[1]) ** 2) / np.sum(w**2)),
+        lambda w, x: np.where(x > 1, np.sqrt(x - 1) * w[0], w[1] * w[2]).reshape(-1, 1),
+        lambda w, x: (w[0] + x * w[1]) / np.mean(x * w[2]),
+        lambda w, x: np.cumsum(w[0] * x) + w[1] * x[::-1],
+        lambda w, x: (x * w[0]) ** w[1] + w[2:] * x,
+    ],
+)
+def test_a_curve_of_a_few_numbers(curve, compiled):
+    x, w = np.linspace(0, 3, 40), np.array([1.5, 2.0, 0.7])
+    jacobian = ag.compile(ag.jacobian(curve)) if compiled else ag.jacobian(curve)
+    with np.errstate(all="ignore"):
+        expected = [(curve(w + h, x) - curve(w - h, x)) / 2e-6 for h in 1e-6 * np.eye(3)]
+        for _ in range(2):
+            np.testing.assert_allclose(jacobian(w, x), np.stack(expected, -1), atol=1e-6)

@@ -126,3 +126,23 @@ def test_without_matplotlib_the_error_gives_the_fix(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match=r"pip install \"\.\[viz\]\""):
         viz.plot_spectrum(H)
+
+
+def test_doses_over_decades_get_a_log_axis_and_known_errors_get_bars(ax):
+    dose = np.geomspace(0.01, 100, 12)
+    law = nn.Model(lambda d, top, half: top * d / (d + half), {"top": 80, "half": 0.2})
+    response, sigma = 100 / (1 + 0.1 / dose), np.linspace(1, 3, 12)
+    viz.plot_fit(bayes.fit(law, dose, response, sigma=sigma), dose, response, ax=ax)
+    x, y = curve(ax, "fit").T
+    np.testing.assert_allclose(y, 100 / (1 + 0.1 / x))
+    assert ax.get_xscale() == "log" and np.diff(np.log(x)).max() < 0.05
+    bars = np.array(ax.collections[-2].get_segments())
+    np.testing.assert_allclose(np.ptp(bars[:, :, 1], axis=1), 2 * sigma)
+
+
+def test_a_model_that_starts_from_its_first_input_is_drawn_through_its_fit(ax):
+    law = nn.Model(lambda t, k: np.exp(-k * (t - t[0])), {"k": 0.5})
+    viz.plot_fit(law, time := np.arange(1.0, 9), law.predict(time), ax=ax)
+    x, y = curve(ax, "fit").T
+    np.testing.assert_allclose(y, np.exp(-0.5 * (x - 1)))
+    assert len(x) > 100

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import functools
-import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ...compiler import CompiledIfRepeated
 from ...core.support.modes import no_grad
 from ...core.support.reading import data_of
 from ...stored import stored
@@ -19,20 +19,13 @@ from ...transforms.jacobians import MAX_ELEMENTS, check_dense_size, jacobian
 from ...transforms.recording import Recording, zeros_if_none
 from ..data import Array, as_deviations, flat_if_single, is_differentiating
 from ..errors import examples
+from ..frames import is_frame
 from ..models import Model, require_model
 from ..networks import Network
 from .constants import Origin
-from .per_example import (
-    CompiledJacobian,
-    Pass,
-    acts_separately,
-    compiled_jacobian,
-    is_separable,
-    unit_seeds,
-)
+from .per_example import Pass, acts_separately, is_separable, unit_seeds
 
 _SMALL_JACOBIAN = 500_000  # elements; in a smaller one, recording the sweeps takes much of the time
-_CALLS_PER_TRACE = 20
 
 
 @stored
@@ -78,19 +71,16 @@ def weight_jacobian(model: Model, X: ArrayLike, *, max_elements: int = MAX_ELEME
     X = model._inputs(X)
     rows = len(X) * model._output_width(X)
     check_dense_size("The weight Jacobian", rows, model.size, max_elements)
-    ours = isinstance(model, Network) and not any(layer._is_custom for layer in model.layers)
-    if ours and rows * model.size <= _SMALL_JACOBIAN:
-        calls, compiled = _recent(model, X.shape, id(model.input_scaling))
-        if next(calls) >= _CALLS_PER_TRACE:
-            return compiled(X, model.weights).T
-    slopes = jacobian_at(model, X, model.weights, model._likelihood.outputs).T
-    return Origin("weight_jacobian", model).mark(slopes)
+    if isinstance(model, Network) and rows * model.size <= _SMALL_JACOBIAN:
+        slopes = _output_jacobian(model, id(model.input_scaling))(X, model.weights)
+    else:
+        slopes = jacobian_at(model, X, model.weights, model._likelihood.outputs)
+    return Origin("weight_jacobian", model).mark(slopes.T)
 
 
 @functools.lru_cache(maxsize=4)
-def _recent(net: Network, *conditions: object) -> tuple[Iterator[int], CompiledJacobian]:
-    """A count of the calls with this network and conditions, and the program for many."""
-    return itertools.count(), compiled_jacobian(net)
+def _output_jacobian(net: Network, scaling: int) -> CompiledIfRepeated:
+    return CompiledIfRepeated(lambda X, w: jacobian_at(net, X, w, net._likelihood.outputs))
 
 
 def jacobian_at(
@@ -99,10 +89,9 @@ def jacobian_at(
     """The derivatives (W, K, N) of `head` of the output units' activations. Checks no size."""
     if isinstance(model, Network) and is_separable(model, X, w):
         return Pass(model, X, w, head).jacobian()
+    slopes = jacobian(lambda w: head(model._activations(X, w)), max_elements=2**62, check=False)
     with no_grad():
-        return jacobian(lambda w: head(model._activations(X, w)), max_elements=2**62, check=False)(
-            w
-        ).T
+        return slopes(w).T
 
 
 def input_jacobian(
@@ -125,6 +114,11 @@ def input_jacobian(
         model._note_weights(vary=False)
     on_graph = w is not None or is_differentiating()
     inputs = model._inputs(X, graph=on_graph)
+    if is_frame(inputs):
+        raise TypeError(
+            "input_jacobian needs a function that takes X as an array, but this one reads a frame. "
+            "Use ag.jacobian(lambda X: model(X, model.weights))(X) on its numeric columns."
+        )
     width = model._output_width(inputs)
     check_dense_size("The input Jacobian", len(inputs) * width, inputs[0].size, max_elements)
     plain_X, plain_w = data_of(inputs), data_of(weights)

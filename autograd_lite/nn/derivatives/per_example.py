@@ -11,11 +11,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from ...compiler import compile
 from ...core.detours.nodes import new_node
 from ...core.graph import Graph
 from ...core.node import Node
-from ...core.support.modes import changed
+from ...core.support.modes import changed, current
 from ...core.support.reading import data_of
 from ...ops.queries import plain
 from ...transforms.derivatives import vjp
@@ -25,7 +24,6 @@ from ..layers.dense import Layer
 from ..models import Model
 from ..networks import Network
 
-CompiledJacobian = Callable[[np.ndarray, np.ndarray], np.ndarray]
 _BLOCK_ELEMENTS = 500_000  # of the largest cotangent in a sweep
 
 
@@ -81,7 +79,7 @@ class Pass:
     def __init__(
         self, net: Network, X: Array, w: np.ndarray, head: Callable[[Array], Array]
     ) -> None:
-        self.layers = net.layers
+        self.layers, self.is_traced = net.layers, current().trace is not None
         self.offsets = [new_node(np.zeros((len(X), layer.units))) for layer in net.layers]
         with changed(recording=True, differentiating=True):
             self.stages = net._forward(X, w, self.offsets)
@@ -107,7 +105,8 @@ class Pass:
         step = max(1, _BLOCK_ELEMENTS // max(node.size, *(x.size for x in self.offsets)))
         for first in range(0, width, step):
             units = range(first, min(first + step, width))
-            yield slice(first, units.stop), self.pull(node, unit_seeds(units, node.shape), layers)
+            seeds = unit_seeds(units, node.shape)
+            yield slice(first, units.stop), self.pull(node, seeds, layers, record=self.is_traced)
 
     def by_weights(self, deltas: Sequence[np.ndarray], out: np.ndarray) -> np.ndarray:
         """Fill `out` (weights, columns, N) from the derivatives by the first layers' activations.
@@ -116,33 +115,17 @@ class Pass:
         """
         for layer, stage, delta in zip(self.layers, self.stages, deltas, strict=False):
             if layer.W is not None:
-                _fill_layer(layer, data_of(stage.inputs), delta, out)
+                inputs = stage.inputs if self.is_traced else data_of(stage.inputs)
+                _fill_layer(layer, inputs, delta, out)
         return out
 
     def jacobian(self) -> np.ndarray:
         """The derivatives of `result` by the weights, as (W, K, N)."""
-        out = np.empty((self.layers[-1].span.stop, *self.result.shape[::-1]))
+        shape = (self.layers[-1].span.stop, *self.result.shape[::-1])
+        out = np.zeros(shape, like=self.result) if self.is_traced else np.empty(shape)
         for units, deltas in self.by_unit(self.result):
             self.by_weights(deltas, out[:, units])
-        return out
-
-
-def compiled_jacobian(net: Network) -> CompiledJacobian:
-    """`Pass.jacobian` of the outputs, as a compiled function of X and w."""
-
-    @compile
-    def jacobian(X: Array, w: Array) -> Array:
-        run = Pass(net, X, w, net._likelihood.outputs)
-        seeds = unit_seeds(range(run.result.shape[1]), run.result.shape)
-        out = np.zeros((len(w), *run.result.shape[::-1]), like=run.result)
-        for layer, stage, delta in zip(
-            net.layers, run.stages, run.pull(run.result, seeds, record=True), strict=True
-        ):
-            if layer.W is not None:
-                _fill_layer(layer, stage.inputs, delta, out)
         return plain(out)
-
-    return jacobian
 
 
 def _fill_layer(layer: Layer, inputs: np.ndarray, delta: np.ndarray, out: np.ndarray) -> None:

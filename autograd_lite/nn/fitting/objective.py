@@ -5,11 +5,11 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property, partial, wraps
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ...compiler import compile
 from ...core.support.messages import NoSolution
 from ...core.support.modes import no_grad
 from ...core.support.operands import as_operand
@@ -19,7 +19,9 @@ from ...transforms.jacobians import hessian
 from ..data import Array, Examples, WrongShape
 from ..derivatives.curvature import exact_hessian
 from ..derivatives.jacobians import jacobian_at
+from ..derivatives.programs import program_for
 from ..errors import error_at
+from ..frames import as_table
 from ..likelihoods import Gaussian
 from ..models import Model
 from ..networks import Network
@@ -27,6 +29,47 @@ from ..networks import Network
 EPSILON = float(np.finfo(float).eps)
 UNSOLVED = (NoSolution, WrongShape)  # at trial weights, these only mean that the step is too long
 Penalty = Callable[[Array], Array]
+Result = TypeVar("Result")
+
+
+class Linearised(NamedTuple):
+    """The objective, its gradient, and `Objective.jacobian`."""
+
+    value: float
+    gradient: np.ndarray
+    J: np.ndarray
+
+
+def square_root(J: np.ndarray, decay: float | np.ndarray, least: float = 1e-4) -> np.ndarray:
+    """An upper triangle whose square is `J'J + diag(decay)`.
+
+    Cholesky's is much the quicker, but squares the condition number. So it serves only if each
+    column has at least the share `least` of its square apart from the earlier columns.
+    """
+    from scipy.linalg.lapack import dpotrf
+
+    ridge = decay * np.eye(J.shape[1])
+    upper, failed = dpotrf(matrix := J.T @ J + ridge)
+    if not failed and np.all(upper.diagonal() ** 2 > least * matrix.diagonal()):
+        return upper
+    finite = np.isfinite(J).all(axis=0)  # one column must not spoil the others
+    upper = np.linalg.qr(np.vstack([np.where(finite, J, 0.0), np.sqrt(ridge)]), "r")
+    return np.where(finite, upper, np.nan)
+
+
+def _kept(
+    method: Callable[[Objective, np.ndarray], Result],
+) -> Callable[[Objective, np.ndarray], Result]:
+    """Keep the result for the latest weights: a step, its verdict and its posterior all ask."""
+
+    @wraps(method)
+    def keeping(self: Objective, w: np.ndarray) -> Result:
+        weights, result = self._latest.get(method.__name__, (None, None))
+        if weights != w.tobytes():
+            self._latest[method.__name__] = w.tobytes(), (result := method(self, w))
+        return result
+
+    return keeping
 
 
 class Objective:
@@ -54,21 +97,32 @@ class Objective:
         self.is_law = not isinstance(model, Network)
         # Whether the whole of that matrix can tell how far away the minimum is.
         self.is_exact = self.is_small and (self.is_law or (model.size <= 64 and self.is_linear))
-        # A user's own function may not be pure, and so is never compiled.
-        layers = model.layers if isinstance(model, Network) else ()
-        self._is_ours = bool(layers) and not any(layer._is_custom for layer in layers)
-        self._programs: list[Callable[..., tuple[float, np.ndarray]]] = []  # copies share it
+        self._programs: dict[object, Callable[..., Any]] = {}  # copies share them
+        self._latest: dict[object, tuple[bytes | None, Any]] = {}
 
-    def under(self, decay: np.ndarray, data: Examples) -> Objective:
+    def under(self, decay: float | np.ndarray, data: Examples) -> Objective:
         """The same objective with another decay and noise, which need no new compilation."""
         other = copy.copy(self)
-        other.decay, other.data = decay, data
+        other.decay, other.data, other._latest = decay, data, {}
         for stale in ("baseline", "target_norm"):
             vars(other).pop(stale, None)
         return other
 
+    def holding(self, index: int, value: float) -> Objective:
+        """The same objective, with one weight held at a value by its bounds."""
+        other, is_held = self.under(self.decay, self.data), np.arange(self.model.size) == index
+        other.lower, other.upper = np.where(is_held, value, [self.lower, self.upper])
+        other.is_bounded = True
+        return other
+
+    def activations(self, w: np.ndarray) -> np.ndarray:
+        """What enters the output units."""
+        return self.model._plain_activations(self.data.X, w)
+
     def error(self, w: np.ndarray) -> float:
         """E(w)."""
+        if self.is_least_squares:
+            return 0.5 * float((r := self.residuals(w)) @ r)
         with no_grad():
             return float(data_of(error_at(self.model, self.data, w)))
 
@@ -89,41 +143,64 @@ class Objective:
         return value if math.isfinite(value) else math.inf
 
     def value_and_gradient(
-        self, w: np.ndarray, rows: np.ndarray | None = None
+        self, w: np.ndarray, rows: np.ndarray | None = None, *, once: bool = False
     ) -> tuple[float, np.ndarray]:
-        """Over every example, or over `rows` with their share of the regulariser."""
+        """Over every example, or over `rows` with their share of the regulariser.
+
+        With `once` it is not worth compiling.
+        """
         data = self.data if rows is None else self.data.rows(rows)
         share, slope = len(data.t) / len(self.data.t), self.decay * w
         value = 0.5 * float(w @ slope)
+        f: Callable[..., Any] = partial(_error_and_gradient, self.model)
+        f = f if once else self._program(_error_and_gradient)
         with no_grad():
-            error, gradient = self._program()(w, data.X, data.t, data.sigma, data.weight)
+            error, gradient = f(w, *data[:4], data.decorrelation)
             if self.penalty is not None:
                 penalty, its_slope = value_and_grad(self._penalty, check=False)(w)
                 value, slope = value + penalty, slope + its_slope
         return error + share * value, gradient + share * slope
 
+    @_kept
     def residuals(self, w: np.ndarray) -> np.ndarray:
         """For least squares, (y - t) / sigma, in the order of the rows of `jacobian`."""
         try:
-            a = self.model._plain_activations(self.data.X, w)
+            return self.likelihood.whitened(self.data, self.activations(w)).T.ravel()
         except UNSOLVED:
             return np.full(self.data.t.size, np.nan)
-        return self.likelihood.whitened(self.data, a).T.ravel()
 
     def jacobian(self, w: np.ndarray, firm: bool = True) -> np.ndarray:
         """The matrix J (K N, W) for which J'J is the error's Gauss-Newton matrix."""
-        head = partial(self.likelihood.whitened, self.data, firm=firm)
-        return jacobian_at(self.model, self.data.X, w, head).reshape(w.size, -1).T
+        data = self.data._replace(decorrelation=None)  # so that each row stands alone
+        if self.is_law and self.is_least_squares and self.likelihood.is_canonical:
+            J = data.weighted(data.scaled(self._program(_jacobian)(data.X, w).mT)).mT
+        else:
+            head = partial(self.likelihood.whitened, data, firm=firm)
+            J = jacobian_at(self.model, data.X, w, head)
+        J = J.reshape(w.size, -1).T
+        return J if self.data.decorrelation is None else self.data.decorrelation @ J
 
+    @_kept
+    def linearised(self, w: np.ndarray) -> Linearised:
+        """All that a Gauss-Newton step needs."""
+        J = self.jacobian(w)
+        if self.is_least_squares and self.penalty is None:
+            gradient = self.residuals(w) @ J + self.decay * w
+            if np.isfinite(gradient).all():  # or else a sweep may find the sign of an infinity
+                return Linearised(self.value(w), gradient, J)
+        return Linearised(*self.value_and_gradient(w, once=True), J)
+
+    @_kept
     def root(self, w: np.ndarray) -> np.ndarray:
-        """`jacobian`, with further rows for the regulariser."""
-        rows = [self.jacobian(w)]
-        if np.any(self.decay):
-            rows.append(np.sqrt(self.decay) * np.eye(w.size))
+        """A triangle whose square is the Gauss-Newton matrix, with the regulariser's curvature."""
+        _, gradient, J = self.linearised(w)
         if self.penalty is not None and np.isfinite(H := self._penalty_hessian(w)).all():
-            curvatures, axes = np.linalg.eigh(H)
-            rows.append(np.sqrt(np.abs(curvatures))[:, None] * axes.T)
-        return np.vstack(rows)
+            # A weight that has a slope and no curvature gets enough for a step that gains 1.
+            H = H + np.diag(np.where((np.diag(H) == 0) & ~J.any(axis=0), gradient**2, 0.0))
+            scale = np.sqrt(np.abs(np.diag(H))) + (np.diag(H) == 0)
+            curvatures, axes = np.linalg.eigh(H / scale / scale[:, None])
+            J = np.vstack([J, np.sqrt(np.abs(curvatures))[:, None] * axes.T * scale])
+        return square_root(J, self.decay)
 
     def hessian(self, w: np.ndarray) -> np.ndarray:
         """The exact second derivatives of all but the decay."""
@@ -185,7 +262,8 @@ class Objective:
     @cached_property
     def is_skewed(self) -> bool:
         """Whether some input is large or far from 0, as years are, which ties weights together."""
-        mean, spread = np.abs(self.data.X.mean(axis=0)), self.data.X.std(axis=0)
+        X = self.model._standardised(as_table(self.data.X))
+        mean, spread = np.abs(X.mean(axis=0)), X.std(axis=0)
         return bool(np.any((spread > 1e-14 * mean) & ((mean > 5 * spread) | (spread > 100))))
 
     @cached_property
@@ -196,16 +274,14 @@ class Objective:
     @cached_property
     def target_norm(self) -> float:
         """The length of the targets, in units of their noise or a little more."""
-        t, sigma = self.data.t, self.data.sigma
+        t = self.data.t
         sizes = t if self.likelihood.takes_sigma or self.model.loss == "poisson" else t != 0
-        return float(np.linalg.norm(self.data.weighted(sizes if sigma is None else t / sigma)))
+        return float(np.linalg.norm(self.data.weighted(self.data.scaled(sizes))))
 
-    def _program(self) -> Callable[..., tuple[float, np.ndarray]]:
-        if not self._programs:
-            function = value_and_grad(partial(_error_of_parts, self.model), check=False)
-            is_pure = self._is_ours and not self.likelihood.is_custom
-            self._programs.append(compile(function) if is_pure else function)
-        return self._programs[0]
+    def _program(self, derivative: Callable[..., Any]) -> Callable[..., Any]:
+        if derivative not in self._programs:
+            self._programs[derivative] = program_for(derivative, self.model)
+        return self._programs[derivative]
 
     def _penalty(self, w: Array) -> Array:
         assert self.penalty is not None
@@ -220,7 +296,12 @@ class Objective:
             return hessian(self._penalty, max_elements=w.size**2, check=False)(w)
 
 
-def _error_of_parts(
-    model: Model, w: Array, X: Array, t: Array, sigma: Array | None, weight: Array | None
-) -> Array:
-    return error_at(model, Examples(X, t, sigma, weight), w)
+def _error_and_gradient(
+    model: Model, w: Array, X: Array, t: Array, sigma: Array, weight: Array, decorrelation: Array
+) -> tuple[float, np.ndarray]:
+    data = Examples(X, t, sigma, weight, decorrelation=decorrelation)
+    return value_and_grad(partial(error_at, model, data), check=False)(w)
+
+
+def _jacobian(model: Model, X: np.ndarray, w: np.ndarray) -> np.ndarray:
+    return jacobian_at(model, X, w, lambda a: a)

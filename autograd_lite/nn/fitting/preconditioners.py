@@ -13,14 +13,14 @@ import numpy as np
 
 from ...core.support.modes import no_grad
 from ..networks import Network
-from .objective import EPSILON
+from .objective import EPSILON, square_root
 
 _WIDEST = 500  # inputs of a layer that are untangled; beyond that it would cost many gradients
 
 
 class Preconditioner(Protocol):
     def solve(self, gradient: np.ndarray) -> np.ndarray:
-        """The inverse of the curvature, times `gradient`."""
+        """The inverse of the curvature, times `gradient`, or times each of its rows."""
 
 
 class Diagonal(NamedTuple):
@@ -33,7 +33,10 @@ class Diagonal(NamedTuple):
 
 
 class Spectrum(NamedTuple):
-    """A Gauss-Newton matrix of scaled weights: its eigenvalues, and its eigenvectors as rows."""
+    """A Gauss-Newton matrix of scaled weights: its eigenvalues, and its eigenvectors as rows.
+
+    It keeps its digits however nearly weights are tied together, and ignores flat directions.
+    """
 
     curvatures: np.ndarray
     axes: np.ndarray
@@ -41,26 +44,70 @@ class Spectrum(NamedTuple):
 
     @classmethod
     def of(cls, root: np.ndarray, scale: np.ndarray | None = None) -> Spectrum:
-        """From a matrix whose square it is. Squaring that first would lose half the digits."""
+        """From a matrix whose square it is."""
         scale = column_sizes(root) if scale is None else scale
-        _, singular, axes = np.linalg.svd(np.linalg.qr(root / scale, "r"), full_matrices=False)
+        _, singular, axes = np.linalg.svd(root / scale, full_matrices=False)
         kept = singular > 50 * EPSILON * singular[0]
         return cls(singular[kept] ** 2, axes[kept] * root.any(axis=0), scale)
 
     def solve(self, gradient: np.ndarray, damping: float = 0.0) -> np.ndarray:
-        slopes = self.axes @ (gradient / self.scale)
+        slopes = (gradient / self.scale) @ self.axes.T
         return (slopes / (self.curvatures + damping)) @ self.axes / self.scale
 
     def unit_steps(self, damping: float = 0.0) -> np.ndarray:
         """Columns of steps in the weights, along which the curvature is the identity."""
         return self.axes.T / np.sqrt(self.curvatures + damping) / self.scale[:, None]
 
+    def log_determinant(self) -> float:
+        return float(np.log(self.curvatures).sum() + 2 * np.log(self.scale).sum())
+
+
+class Cholesky:
+    """A network's whole matrix `J'J + diag(decay)`, or with `exact` in place of J'J.
+
+    With more weights than targets it factorises a matrix of the targets instead, by Woodbury's
+    identity. It raises LinAlgError where the damped matrix is not positive definite.
+    """
+
+    def __init__(self, J: np.ndarray, decay: np.ndarray, exact: np.ndarray | None) -> None:
+        self.J, self.decay = J, decay
+        self.scale = np.sqrt(decay) if decay.all() else np.ones(len(decay))
+        self.matrix = J.T @ J if exact is None and len(J) >= len(decay) else exact
+        self._factors: dict[float, tuple[np.ndarray, np.ndarray]] = {}
+
+    def _factor(self, damping: float) -> tuple[np.ndarray, np.ndarray]:
+        """The lower factor, and the diagonal that the decay and the damping add."""
+        from scipy.linalg import cholesky
+
+        if damping not in self._factors:
+            ridge = self.decay + damping * self.scale**2
+            if self.matrix is None:
+                matrix = (B := self.J / np.sqrt(ridge)) @ B.T
+            else:
+                matrix = self.matrix.copy()
+            matrix.flat[:: len(matrix) + 1] += 1.0 if self.matrix is None else ridge
+            lower = cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
+            self._factors = {damping: (lower, ridge)}
+        return self._factors[damping]
+
+    def solve(self, gradient: np.ndarray, damping: float = 0.0) -> np.ndarray:
+        from scipy.linalg import cho_solve
+
+        lower, ridge = self._factor(damping)
+        if self.matrix is not None:
+            return cho_solve((lower, True), gradient.T, check_finite=False).T
+        targets = cho_solve((lower, True), self.J @ (gradient / ridge).T, check_finite=False)
+        return (gradient - targets.T @ self.J) / ridge
+
+    def log_determinant(self) -> float:
+        lower, ridge = self._factor(0.0)
+        return float(2 * np.log(np.diag(lower)).sum() + np.log(ridge).sum() * (self.matrix is None))
+
 
 def column_sizes(root: np.ndarray) -> np.ndarray:
     """The length of each column, or 1 for a column of zeros."""
-    peak = np.abs(root).max(axis=0)
-    peak[peak == 0] = 1.0
-    return peak * np.maximum(np.linalg.norm(root / peak, axis=0), 1.0)
+    sizes = np.hypot.reduce(root, axis=0, initial=0.0)  # whose squares might overflow
+    return np.where(sizes > 0, sizes, 1.0)
 
 
 class Layered:
@@ -101,8 +148,7 @@ class Layered:
         typical = sensitivity.mean()
         if not 0 < typical < np.inf:
             return
-        root = np.vstack([typical**0.5 * z, np.diag(np.sqrt(prior))])
-        axes = Spectrum.of(root).unit_steps(blur)
+        axes = Spectrum.of(square_root(typical**0.5 * z, prior)).unit_steps(blur)
         shares, turn = np.linalg.eigh(axes.T * prior @ axes)
         shares, ratios = np.clip(shares, 0, 1), np.maximum(sensitivity / typical, 1e-3)
         self.blocks.append((index, axes @ turn, np.outer(ratios, 1 - shares) + shares))

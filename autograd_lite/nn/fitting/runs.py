@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import copy
 import math
 import sys
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..data import Seed
 from ..networks import Network
 from .descent import with_line_searches
 from .epochs import Schedule, in_epochs
@@ -22,6 +22,7 @@ from .verdict import verdict
 if TYPE_CHECKING:
     from tqdm import tqdm
 
+MAX_STEPS = {"gd": 1000, "adam": 1000, "cg": 10_000, "lbfgs": 10_000, "lm": 2000}
 _PROGRESS_DELAY = 2.0  # seconds before a progress bar appears
 _SATURATED = 30.0  # an activation at which a logistic output has no digits left for its slope
 _COSTLY = 1e6  # examples times weights
@@ -42,18 +43,20 @@ class Plan:
 
 @dataclass(frozen=True)
 class Outcome:
-    """How a start ended. The one with the lowest `score` is kept.
+    """How a start ended. The one with the lowest `score` is kept."""
 
-    A run that has `settled` stopped near a minimum on purpose, which calls for no warning.
-    """
-
+    weights: np.ndarray
     score: float = math.inf
-    weights: np.ndarray | None = None
     history: History | None = None
     converged: bool = False
-    settled: bool = False
     message: str = ""
     failure: BaseException | None = field(default=None, compare=False)
+
+    def raise_failure(self) -> Outcome:
+        """Raise the exception that ended the run, if one did."""
+        if self.failure is not None:
+            raise self.failure
+        return self
 
 
 def progress_bar(total: int, name: str, wanted: bool) -> tqdm:
@@ -73,10 +76,7 @@ def usable_start(objective: Objective, w: np.ndarray) -> np.ndarray:
     That is how random weights leave them when an input is large, as years are.
     """
     model = objective.model
-    if (
-        model.output == "identity"
-        or np.abs(model._plain_activations(objective.data.X, w)).max() < _SATURATED
-    ):
+    if model.output == "identity" or np.abs(objective.activations(w)).max() < _SATURATED:
         return w
     calm = w.copy()
     if isinstance(model, Network):
@@ -88,9 +88,8 @@ def usable_start(objective: Objective, w: np.ndarray) -> np.ndarray:
 
 @np.errstate(all="ignore")  # a trial step may overflow, and is then refused
 @single_threaded_scipy()
-def run_start(plan: Plan, w: np.ndarray, rng: np.random.Generator) -> Outcome:
+def run_start(plan: Plan, w: np.ndarray, rng: Seed) -> Outcome:
     """Fit from `w`. An exception comes back with the best weights so far, to be raised later."""
-    plan = replace(plan, objective=copy.copy(plan.objective))  # so that it counts its own calls
     tracker = Tracker(plan.objective, plan.held_out, plan.max_steps, plan.patience)
     method, converged, reason, message, failure = plan.schedule.method, False, "", "", None
     try:
@@ -102,20 +101,14 @@ def run_start(plan: Plan, w: np.ndarray, rng: np.random.Generator) -> Outcome:
         failure = raised
     score, _, best = tracker.best
     if not best.size:
-        return Outcome(failure=failure)
-    settled = reason == "settled"
-    return Outcome(score, best, tracker.history(), converged, settled, message, failure)
+        return Outcome(w, failure=failure)
+    return Outcome(best, score, tracker.history(), converged, message, failure)
 
 
-def minimised(objective: Objective, w: np.ndarray, max_steps: int) -> tuple[np.ndarray, bool]:
-    """A quiet run of Levenberg-Marquardt: its best weights, and whether it converged."""
+def minimised(objective: Objective, w: np.ndarray) -> Outcome:
+    """A quiet run of Levenberg-Marquardt."""
     schedule = Schedule("lm", None, 0.0, len(objective.data.t))
-    outcome = run_start(
-        Plan(objective, None, schedule, max_steps, 1, None, False), w, np.random.default_rng(0)
-    )
-    if outcome.failure is not None:
-        raise outcome.failure
-    return w if outcome.weights is None else outcome.weights, outcome.converged
+    return run_start(Plan(objective, None, schedule, MAX_STEPS["lm"], 1, None, False), w, None)
 
 
 def _tolerances(plan: Plan) -> tuple[float, float]:
@@ -124,18 +117,19 @@ def _tolerances(plan: Plan) -> tuple[float, float]:
     if plan.tolerance is not None:
         return plan.tolerance, plan.tolerance
     if objective.is_law and objective.is_small:
-        return 1e-10, 1e-6
+        return 1e-9, 1e-6
     return 1e-8 if plan.schedule.method == "lm" else 1e-6 if objective.is_small else 1e-5, 1e-4
 
 
-def _optimise(plan: Plan, tracker: Tracker, w: np.ndarray, rng: np.random.Generator) -> str:
+def _optimise(plan: Plan, tracker: Tracker, w: np.ndarray, rng: Seed) -> str:
     """Run the method, and say why it ended."""
     objective, method, (aim, accepted) = plan.objective, plan.schedule.method, _tolerances(plan)
     try:
         if plan.schedule.learning_rate is None or objective.value(w) == math.inf:
             w = usable_start(objective, w)
         tracker.record(w, objective.value(w))
-        value, gradient = objective.value_and_gradient(w)
+        derivatives = objective.linearised if method == "lm" else objective.value_and_gradient
+        value, gradient = derivatives(w)[:2]
         if not np.isfinite(gradient[objective.free(w, value, gradient)]).all():
             return "no gradient"
         if method == "lm":
@@ -147,7 +141,7 @@ def _optimise(plan: Plan, tracker: Tracker, w: np.ndarray, rng: np.random.Genera
         elif method in ("lbfgs", "cg"):
             with_line_searches(tracker, w, aim, method, may_settle=_may_settle(plan))
         else:
-            in_epochs(tracker, w, aim, plan.schedule, rng)
+            in_epochs(tracker, w, aim, plan.schedule, np.random.default_rng(rng))
     except Stop as stop:
         return str(stop)
     return "stalled" if method not in ("gd", "adam") else "arrived"

@@ -26,13 +26,14 @@ from ..data import (
 )
 from ..derivatives.per_example import is_separable
 from ..errors import examples
+from ..frames import rows_of
 from ..models import Model, require_model
 from .epochs import Schedule
 from .history import History
 from .objective import Objective, Penalty
-from .runs import Outcome, Plan, progress_bar, run_start, usable_start
+from .runs import MAX_STEPS, Outcome, Plan, progress_bar, run_start, usable_start
 
-_MAX_STEPS = {"gd": 1000, "adam": 1000, "cg": 10_000, "lbfgs": 10_000, "lm": 2000}
+UNCONVERGED = "The fit did not converge."
 
 
 class ConvergenceWarning(UserWarning):
@@ -99,7 +100,7 @@ def fit(
     (True, array([8.    , 0.6931]))
     """
     require_model(model)
-    require_choice("method", method, ["auto", *_MAX_STEPS])
+    require_choice("method", method, ["auto", *MAX_STEPS])
     _refuse_unused(method, learning_rate, batch_size, momentum)
     if not (penalty is None or callable(penalty)):
         raise TypeError(f"penalty must be a function of the flat weights, but got {penalty!r}.")
@@ -108,7 +109,7 @@ def fit(
     objective = Objective(model, data, decay, penalty)
     method = _usual_method(objective) if method == "auto" else method
     if method == "lm":
-        rows = max(model.size, data.t.size if objective.is_law else 0)
+        rows = max(model.size, data.t.size)
         check_dense_size("For 'lm' (unlike 'lbfgs') a matrix", rows, model.size, max_elements)
     if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
         raise TypeError(
@@ -124,7 +125,7 @@ def fit(
         objective,
         None if validation is None else _held_out(model, data, validation),
         schedule,
-        _MAX_STEPS[method] if max_steps is None else as_count("max_steps", max_steps),
+        MAX_STEPS[method] if max_steps is None else as_count("max_steps", max_steps),
         as_count("patience", patience),
         None if tolerance is None else as_amount("tolerance", tolerance),
         progress,
@@ -134,9 +135,9 @@ def fit(
     generators = np.random.default_rng(seed).spawn(as_count("starts", starts))
     weights = [model.weights, *map(model._random_weights, generators[1:])]
     best, scores = _best_start(plan, list(zip(weights, generators, strict=True)), executor)
-    assert best.weights is not None and best.history is not None
-    if not (best.converged or best.settled):
-        warnings.warn(f"The fit did not converge. {best.message}", ConvergenceWarning, stacklevel=3)
+    assert best.history is not None
+    if not best.converged:
+        warnings.warn(f"{UNCONVERGED} {best.message}", ConvergenceWarning, stacklevel=3)
     error = objective.error(best.weights)
     beta = data.targets / (2 * error) if error else math.inf
     return FitResult(
@@ -190,7 +191,7 @@ def checked_start(objective: Objective) -> np.ndarray:
     if objective.is_bounded:  # an optimiser of the user's may have moved them
         model._layout.require_inside(model.weights)
     w = usable_start(objective, model.weights)
-    y = objective.likelihood.outputs(model._plain_activations(objective.data.X, w))
+    y = objective.likelihood.outputs(objective.activations(w))
     refuse_rows(~np.isfinite(y), "At its starting weights the model's output is not finite", remedy)
     if objective.value(w) == math.inf:
         if model.loss == "poisson":
@@ -210,7 +211,7 @@ def _check_start(plan: Plan) -> None:
     w = checked_start(objective)
     if plan.schedule.batch_size < len(X) and not is_separable(model, X, w):
         rows = np.arange(len(X))[::-2]
-        y, apart = model._plain_activations(X, w), model._plain_activations(X[rows], w)
+        y, apart = objective.activations(w), model._plain_activations(rows_of(X, rows), w)
         if not np.allclose(apart, y[rows], 1e-8, 1e-12 * np.abs(y).max()):
             raise ValueError(
                 "This model's rows are coupled: an example's output depends on which others are "
@@ -231,8 +232,7 @@ def _best_start(
                 futures = [executor.submit(run_start, each, *start) for start in starts]
             for i, start in enumerate(starts):
                 outcomes.append(_awaited(futures[i]) if futures else run_start(each, *start))
-                if outcomes[-1].failure is not None:
-                    raise outcomes[-1].failure
+                outcomes[-1].raise_failure()
                 bar.update()
     finally:
         for future in futures[len(outcomes) :]:
@@ -240,8 +240,8 @@ def _best_start(
                 future.cancel()
             elif not future.cancelled() and future.exception() is None:
                 outcomes.append(future.result())
-        best = min(outcomes, key=lambda outcome: outcome.score, default=Outcome())
-        if best.weights is not None:
+        best = min(outcomes, key=lambda outcome: outcome.score, default=Outcome(model.weights))
+        if best.history is not None:
             model.weights = best.weights
             model._remember(plan.objective.data)
     return best, [outcome.score for outcome in outcomes]

@@ -1,0 +1,143 @@
+"""The search for alpha and beta, by re-estimation. It yields its best round so far."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...nn.fitting.objective import Objective
+from ..priors import Groups, first_alpha, strongest_alpha, weight_groups
+from ..problem import Problem
+from ..rounds import Round
+
+# Where the search starts: the factor on beta, or on the prior's variance where there is no beta;
+# the steps in the first round; and the factor by which one round may change alpha or beta. A
+# strong prior suits noisy data, and a weak one finds fine detail that the other takes for noise.
+_STARTS = ((10.0, 5, 100.0), (100.0, 15, 3.0))
+_STEPS = 5  # in each later round
+_MOST_ROUNDS = 40
+_MANY = 1000  # targets
+_ALPHA_RANGE = 1e10  # either way from its start, which keeps an unused group's finite
+_LEAST_NOISE = 1e-8  # as a share of the targets' spread
+_NUDGE = 0.02  # in ln(alpha): long for a finite difference, so that it averages over a ReLU's jumps
+_BY_CHANCE = 1.5  # the gain in log evidence that each input's own alpha must exceed
+
+
+class Search:
+    """The search for the alpha of each of `groups` and, if it `finds_beta`, each output's beta.
+
+    With `textbook` every round is at the mode, and the updates are (5.178) to (5.180) alone.
+    """
+
+    def __init__(self, base: Objective, groups: Groups, finds_beta: bool, textbook: bool) -> None:
+        self.base, self.groups, self.finds_beta = base, groups, finds_beta
+        self.strongest = np.inf if textbook else strongest_alpha(base.model, groups)
+        is_gaussian = base.is_least_squares and base.likelihood.is_canonical and base.is_linear
+        self.is_exact = textbook or is_gaussian  # whether the updates need no correction
+
+    def from_weights(self, w: np.ndarray, beta: np.ndarray | None) -> Iterator[Round]:
+        """Ever better rounds. With many examples, the starts are compared on a sample."""
+        base, (count, width) = self.base, self.base.data.t.shape
+        self.first = Problem(base, first_alpha(base, w, self.groups), beta)
+        size = max(_MANY, 5 * w.size // width)
+        if count <= 2 * size or self.is_exact or base.is_law:
+            yield from self._from_each_start(self.first, w)
+            return
+        sample = base.data.rows(np.random.default_rng(0).permutation(count)[:size])
+        for found in self._from_each_start(self.first._replace(base=base.under(0.0, sample)), w):
+            yield found
+        self._chosen = self.groups
+        yield from self.resumed(Round(found.problem._replace(base=base), found.w))
+
+    def _from_each_start(self, first: Problem, w: np.ndarray) -> Iterator[Round]:
+        """Ever better rounds.
+
+        An alpha for each input can always raise a network's evidence a little, by fitting the
+        noise. So the inputs share one, unless their own raise it by more than chance would.
+        """
+        base, tries, self._best = self.base, [(self.groups, 0.0)], -np.inf
+        if self.groups.inputs and not (base.is_law or base.is_linear or self.is_exact):
+            shared = weight_groups(base.model, "layer")
+            tries = [(shared, 0.0), (self.groups, _BY_CHANCE * self.groups.inputs)]
+        for groups, charge in tries:
+            for factor, steps, limit in _STARTS[: 1 if self.is_exact else 2]:
+                if self.finds_beta:
+                    start = Round(first._replace(beta=first.beta * factor), w)  # type: ignore[operator, arg-type]
+                else:
+                    start = Round(first._replace(alpha=first.alpha * 10 / factor), w)
+                yield from self._rounds(self._stepped(start, steps), groups, limit, charge)
+
+    def resumed(self, start: Round) -> Iterator[Round]:
+        """Ever better rounds, after the data or their noise have changed."""
+        self._best = -np.inf
+        return self._rounds(self._stepped(start, _STEPS), self._chosen, _STARTS[1][2], 0.0)
+
+    def _rounds(self, here: Round, groups: Groups, limit: float, charge: float) -> Iterator[Round]:
+        """Alternate re-estimation with steps towards the mode, until the evidence stops rising."""
+        highest, stale, count = -np.inf, 0, here.objective.data.t.size
+        # With many targets the evidence is smooth, and a gain matters only in proportion to them.
+        least_gain, patience = (0.05, 4) if count < _MANY else (2e-3 * count, 3 * _MANY // count)
+        for _ in range(500 if self.is_exact else _MOST_ROUNDS):
+            score = here.log_evidence - charge
+            if self.is_exact or score > self._best or self._best == -np.inf:
+                self._best, self._chosen = score, groups
+                yield here
+            stale, highest = 0 if score > highest + least_gain else stale + 1, max(highest, score)
+            if score == -np.inf or (
+                self.is_settled(here, 1e-6) if self.is_exact else stale >= max(patience, 1)
+            ):
+                return
+            here = self._stepped(self.reestimated(here, groups, limit), _STEPS)
+
+    def is_settled(self, here: Round, tolerance: float) -> bool:
+        """Whether re-estimation would change nothing, but for groups that it is switching off."""
+        old, new = here.problem, self.reestimated(here, self.groups, 100.0).problem
+        live = self.groups.total(here.gamma)[self.groups.of_weight] > tolerance
+        same_noise = old.beta is None or np.allclose(new.beta, old.beta, tolerance, 0)  # type: ignore[arg-type]
+        return same_noise and np.allclose(new.alpha[live], old.alpha[live], tolerance, 0)
+
+    def _stepped(self, here: Round, steps: int) -> Round:
+        if self.is_exact or here.objective.is_law:
+            return here.stepped(1).at_mode(1e-3)
+        return here.advanced(steps)
+
+    def reestimated(self, here: Round, groups: Groups, limit: float) -> Round:
+        """MacKay's alpha = gamma / |w|^2 (5.178) and 1 / beta = 2E / (N - gamma) (5.180).
+
+        Each changes by at most the factor `limit`.
+        """
+        first, old, gamma = self.first, here.problem, groups.total(here.gamma)
+        if not self.is_exact:
+            # In full, the correction over-smooths small problems, which do not need it.
+            weight = 0.7 * gamma.sum() / (gamma.sum() + 10)
+            gamma = np.maximum(gamma + weight * _curvature_response(here, groups), gamma / 4)
+        alpha = np.where(gamma > 1e-10, gamma / groups.total(here.w**2), np.inf)[groups.of_weight]
+        alpha = _within(_within(alpha, old.alpha, limit), first.alpha, _ALPHA_RANGE)
+        alpha = np.minimum(alpha, self.strongest)
+        if old.beta is None or first.beta is None or not self.finds_beta:
+            return here.under(alpha, old.beta)
+        count, used = len(here.leverage), here.leverage.sum(axis=0)
+        spare = count - used * (gamma.sum() / max(used.sum(), 1e-300))
+        spare = np.maximum(spare, np.maximum(count - used, 1e-10) / 4)
+        beta = _within(old.beta * spare / np.sum(here.residuals**2, axis=0), old.beta, limit)
+        return here.under(alpha, np.minimum(beta, first.beta / _LEAST_NOISE**2))
+
+
+def _within(new: np.ndarray, old: np.ndarray, factor: float) -> np.ndarray:
+    return np.clip(new, old / factor, old * factor)
+
+
+def _curvature_response(here: Round, groups: Groups) -> np.ndarray:
+    """The part of -d ln|A| / d ln(alpha) that comes from the mode's moving, for each group.
+
+    MacKay's formulas hold the Hessian fixed. But a weaker prior lets a network's weights grow,
+    which sharpens its posterior and costs evidence. Blind to that, the formulas go on weakening the
+    prior while the evidence falls, and the network fits the noise. The term adds to gamma.
+    """
+    response, total = np.zeros(len(groups.names)), here.leverage.sum()
+    for group in range(len(response)):
+        motion = here.curvature.solve(here.problem.alpha * here.w * (groups.of_weight == group))
+        J = here.objective.jacobian(here.objective.inside(here.w + _NUDGE * motion))
+        response[group] = 2 * (np.einsum("nw,nw->", J, here.gain) - total) / _NUDGE
+    return np.where(np.isfinite(response), response, 0.0)

@@ -1,0 +1,63 @@
+"""Intervals from the profile likelihood: one parameter is held, and the others are fitted again."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ...nn.fitting.objective import Objective
+from ...nn.fitting.preconditioners import Spectrum
+from ...nn.fitting.runs import minimised
+
+_MOST_DOUBLINGS = 60
+
+
+@np.errstate(all="ignore")
+def profile_interval(
+    objective: Objective, w: np.ndarray, index: int, error: float, quantile: float, sandwich: bool
+) -> tuple[float, float]:
+    """The values at which the least objective is `quantile ** 2 / 2` above its minimum.
+
+    For a `sandwich` that rise is scaled as the parameter's variance was, to `error ** 2`.
+    """
+    rise, w = quantile**2 / 2, minimised(objective, w).raise_failure().weights
+    if sandwich and error < np.inf:
+        rise *= error**2 / np.sum(Spectrum.of(objective.root(w)).unit_steps()[index] ** 2)
+    step = min(quantile * error, abs(w[index]) or 1.0) or math.ulp(w[index])
+    return _end(objective, w, index, -step, rise), _end(objective, w, index, step, rise)
+
+
+def _end(objective: Objective, w: np.ndarray, index: int, step: float, rise: float) -> float:
+    """Where the least objective has risen by `rise`, going from the mode `w` the way of `step`.
+
+    That is the bound if it comes first, and infinite if the objective never rises so far.
+    """
+    from scipy.optimize import brentq
+
+    least, fits = objective.value(w), {w[index]: w}
+
+    def excess(value: float) -> float:
+        held = objective.holding(index, value)
+        start = held.inside(fits[min(fits, key=lambda known: abs(known - value))])
+        found = minimised(held, start).raise_failure().weights if w.size > 1 else start
+        risen = (held.value(found) - least) / rise
+        if risen < -0.05:
+            raise ValueError(
+                f"The profile found a better fit than this one, at {found}. Fit again from there."
+            )
+        if risen < 1:
+            fits[value] = found
+        return math.sqrt(min(max(risen, 0.0), 1e6)) - 1  # which is nearly linear
+
+    inner = w[index]
+    for doubling in range(_MOST_DOUBLINGS):
+        outer = np.clip(
+            w[index] + step * 2**doubling, objective.lower[index], objective.upper[index]
+        )
+        if outer == inner:
+            return float(inner)
+        if excess(outer) > 0:
+            return float(brentq(excess, inner, outer, xtol=1e-9 * abs(step), rtol=1e-12))
+        inner = outer
+    return math.copysign(math.inf, step)

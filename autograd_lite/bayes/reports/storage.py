@@ -1,0 +1,94 @@
+"""A posterior's part of an .npz file. A field that an older format lacks keeps its default."""
+
+from __future__ import annotations
+
+import io
+from typing import Any
+
+import numpy as np
+
+from ...nn.data import Examples
+from ...nn.frames import is_frame
+from ...nn.storage import (
+    Header,
+    PathLike,
+    damage_reported,
+    pack_model,
+    read_archive,
+    unpack_model,
+    write_archive,
+)
+from ..estimate import Estimate
+from ..named import Parameters
+from ..priors import Groups
+from ..residuals.noise import Noise
+
+_ARRAYS = ("alpha", "beta", "precision", "_root", "_flat", "_scale")
+_DATA = ("X", "t", "sigma", "weight", "decorrelation")
+_IN_HEADER = (
+    *("gamma", "log_evidence", "warnings", "_targets", "_student", "_weighted", "_relevance"),
+    "temperature",  # from format 2, and the rest from format 3
+    *("aic", "reduced_chi_square", "_noise", "_sandwich", "_correlation", "_moderation"),
+    "_doubts_distance",
+)
+
+
+def write_posterior(path: PathLike, post: Estimate) -> None:
+    """Write every field."""
+    header, arrays = pack_model(post.model)
+    header |= {name.lstrip("_"): getattr(post, name) for name in _IN_HEADER}
+    held = {name.lstrip("_"): getattr(post, name) for name in _ARRAYS}
+    held |= {f"data_{name}": getattr(post._data, name, None) for name in _DATA}
+    if is_frame(held["data_X"]):
+        frame = held.pop("data_X").reset_index(drop=True)
+        header["frame"] = frame.to_json(orient="table", double_precision=15, date_unit="ns")
+    arrays |= {name: np.asarray(array) for name, array in held.items() if array is not None}
+    if post._groups is not None:
+        header["groups"] = post._groups._replace(of_weight=post._groups.of_weight.tolist())
+    if isinstance(post.model, Parameters):
+        header["shapes"] = post.model._layout.shapes
+    write_archive(path, "posterior", header, arrays)
+
+
+def read_posterior(path: PathLike, like: Any) -> dict[str, Any]:
+    """The fields of the posterior in a file."""
+    header, arrays = read_archive(path, "posterior")
+    if "shapes" in header and not isinstance(like, Parameters):
+        like = _parameters(header, like)
+    model = unpack_model(path, header, arrays, like)
+    with damage_reported(path):
+        fields = {name: header[key] for name in _IN_HEADER if (key := name.lstrip("_")) in header}
+        size, rank = model.size, arrays["root"].shape[1]
+        shapes: dict[str, list[tuple[int, ...]]] = {
+            "alpha": [(), (size,)],
+            "beta": [(), (np.size(arrays.get("beta", ())),)],
+            "precision": [(size, size)],
+            "_root": [(size, rank)],
+            "_flat": [(size, size - rank)],
+            "_scale": [(size,)],
+        }
+        if model.loss != "sum_of_squares" or "shapes" in header:
+            fields["beta"] = None
+        for name in set(_ARRAYS) - set(fields):
+            array = arrays[name.lstrip("_")]
+            if array.shape not in shapes[name] or not np.isfinite(array).all():
+                raise ValueError(f"{name} has the wrong shape, {array.shape}, or is not finite")
+            fields[name] = array if array.ndim else float(array)
+        if "groups" in header:
+            names, index, inputs = header["groups"]
+            fields["_groups"] = Groups(names, np.array(index), inputs)
+        if header.get("noise"):
+            fields["_noise"] = Noise(*header["noise"])
+        if "frame" in header:
+            from pandas import read_json
+
+            arrays["data_X"] = read_json(io.StringIO(header["frame"]), orient="table")
+        if "data_t" in arrays:
+            data: dict[str, Any] = {name: arrays.get(f"data_{name}") for name in _DATA}
+            fields["_data"] = Examples(**data)
+        return fields | {"model": model, "warnings": tuple(header["warnings"])}
+
+
+def _parameters(header: Header, nll: Any) -> Parameters:
+    start = {name: np.zeros(shape) for name, shape in header["shapes"].items()}
+    return Parameters(nll, start, None, {x.partition("[")[0] for x in header["model"]["fixed"]})
