@@ -124,7 +124,7 @@ def approximate(
     precision, factors = _factorise(objective, gradient, J, curvature)
     gamma = factors.root.shape[1] - alpha @ np.sum(factors.root**2, axis=1)
     count = base.data.targets / (base.data.t.shape[1] if base.model.output == "softmax" else 1)
-    misfit = value - 0.5 * w @ (alpha * w)
+    error = misfit = value - 0.5 * w @ (alpha * w)
     if estimated:  # the likelihood is greatest with a beta that makes no allowance for gamma
         misfit = count / 2 * (1 + np.log(2 * misfit / count))
     squares = stated.total(base.likelihood.residuals(stated, mode.activations) ** 2)
@@ -147,6 +147,7 @@ def approximate(
         _targets=count,
         _student=estimated,
         _data=base.data,
+        _error=float(error),
     )
 
 

@@ -39,6 +39,7 @@ class Estimate:
     _groups: Groups | None = None
     _relevance: dict[str, float] | None = None
     _data: Examples | None = None  # with the sigma that was given or found
+    _error: float = 0.0  # at the mode, by which a change in the user's function is noticed
     _noise: Noise | None = None
     _sandwich: str = ""  # its kind, if the covariance is one
     _correlation: float = 0.0  # of the noise in neighbouring rows

@@ -56,8 +56,9 @@ def maximum_likelihood(
         except np.linalg.LinAlgError:
             if outcome.converged and mode.iterate.free.all():
                 raise np.linalg.LinAlgError(
-                    f"The negative log-likelihood has a saddle or a maximum at "
-                    f"{model.named_weights}. Start from other values, with no two components alike."
+                    f"The negative log-likelihood does not curve up at {model.named_weights}. That "
+                    "is a saddle, a kink or an edge of its domain, or a parameter is redundant. "
+                    "Start from other values, give that edge as a bound, or fix a parameter."
                 ) from None
             post = approximate(mode, base.data)  # on a bound it need not curve up
     others = tuple(x for x in post.warnings if not x.startswith(OFF_THE_MODE))

@@ -23,6 +23,7 @@ from ..nn.data import (
 from ..nn.derivatives.jacobians import jacobian_at
 from ..nn.derivatives.per_example import is_separable
 from ..nn.fitting.objective import Objective
+from ..nn.fitting.runs import minimised
 from ..nn.frames import as_table, rows_of
 from ..nn.models import Model
 from ..nn.networks import Network
@@ -231,6 +232,16 @@ class Posterior(Estimate):
         else:
             data = self._data if self.beta is None else self._data.with_precision(self.beta)
             objective = Objective(model, data, 0.0 if isinstance(model, Network) else self.alpha)
+        if not abs(
+            objective.value(w) - 0.5 * w @ (objective.decay * w) - self._error
+        ) <= 0.01 + objective.rounding(self._error):
+            raise ValueError(
+                "The function no longer gives what it gave in the fit, so something that it reads "
+                "has changed. Take the profile before that, or give each fit a function that holds "
+                "its own data, as with functools.partial."
+            )
+        if isinstance(model, Network):  # whose prior is left out
+            w = minimised(objective, w).raise_failure().weights
         return profile_interval(
             objective, w, index, self.stderr[index], quantile, bool(self._sandwich)
         )

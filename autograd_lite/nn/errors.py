@@ -20,7 +20,7 @@ from .data import (
     refuse_rows,
     require_constant,
 )
-from .frames import require_aligned
+from .frames import is_frame, require_aligned
 from .labels import numbered
 from .loss_functions import cross_entropy
 from .models import Model, require_model
@@ -61,7 +61,9 @@ def examples(
         sigma = as_deviations(sigma, targets.shape, "sigma", graph=graph)
         refuse_rows(sigma == 0, "sigma must be positive, but is 0", "Give its real error.")
     weight = None if sample_weight is None else as_sample_weight(sample_weight, count, graph=graph)
-    data = Examples(inputs, targets, sigma, weight, column_names(X), classes)
+    data = Examples(
+        inputs, targets, sigma, weight, column_names(inputs if is_frame(inputs) else X), classes
+    )
     if likelihood.is_custom and not graph:
         require_constant("The loss", lambda: error_at(model, data, model.weights))
     return data

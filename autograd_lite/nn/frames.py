@@ -41,7 +41,8 @@ def refuse_dates(data: Any, name: str) -> None:
 def frame_for(outputs: Outputs, frame: Any, order: tuple[str, ...] | None) -> Any:
     """The frame that a model's function gets; or None if it is as well served by an array.
 
-    It has the columns named in `order`, without those that have gaps and are never read.
+    It has the columns named in `order` that the function reads. The others may have gaps, or be
+    the targets themselves.
     """
     if order is not None:
         known = {str(name): name for name in frame.columns}
@@ -56,7 +57,7 @@ def frame_for(outputs: Outputs, frame: Any, order: tuple[str, ...] | None) -> An
         return None
     if not _fails(outputs, frame, expected):
         return None
-    for name in frame.columns[frame.isna().any()]:
+    for name in frame.columns:
         if not _fails(outputs, frame, expected, without=name):
             frame = frame.drop(columns=name)
     return frame.copy()
@@ -70,7 +71,9 @@ def _fails(
         found = outputs(frame.to_numpy(float) if without is None else frame.drop(columns=without))
     except Exception:
         return True
-    return expected is not None and not np.allclose(found, expected, 1e-12, 0, equal_nan=True)
+    if expected is None:
+        return False
+    return found.shape != expected.shape or not np.allclose(found, expected, 1e-12, 0, True)
 
 
 def has_gaps(data: Any) -> np.ndarray:
@@ -96,4 +99,7 @@ def as_table(X: Any) -> np.ndarray:
 
     columns = [column.to_numpy() for _, column in X.items()]
     columns = [x.astype(f"{x.dtype.kind}8[s]") if x.dtype.kind in "Mm" else x for x in columns]
-    return np.array([hash_array(x) if x.dtype.hasobject else x.astype(float) for x in columns]).T
+    columns = [
+        hash_array(x.astype(str).astype(object)) if x.dtype.hasobject else x for x in columns
+    ]
+    return np.array([x.astype(float) for x in columns]).reshape(len(columns), len(X)).T

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property, partial
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -251,7 +252,16 @@ class Model(Advising):
         """What the function reads of a data frame; or None if it is to get an array."""
         if self.input_shape is not None or not is_frame(given):
             return None
-        return frame_for(partial(self._plain_activations, w=self.weights), given, self.columns)
+        # At the present weights a term may vanish, and its column would seem to be unread.
+        weights = self.weights, self._random_weights(np.random.default_rng(0))
+
+        def outputs(X: Any) -> np.ndarray:
+            found = [self._plain_activations(X, weights[0])]
+            with suppress(ValueError, ArithmeticError):  # as a solver may, at random weights
+                found.append(self._plain_activations(X, weights[1]))
+            return np.concatenate(found)
+
+        return frame_for(outputs, given, self.columns)
 
     def _array(self, given: object, graph: bool) -> Array:
         names = column_names(given)

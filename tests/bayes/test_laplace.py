@@ -43,7 +43,7 @@ def test_a_linear_model_is_bayesian_linear_regression(curvature, alpha):
 
 
 def test_each_output_may_have_its_own_noise():
-    beta, targets = np.array([4.0, 25.0]), np.c_[T, X[:, 0] - T]
+    beta, targets = np.array([4.0, 25.0]), np.c_[T, X[:, 0] + 0.2 * np.sin(np.arange(25) ** 2)]
     covariances = [np.linalg.inv(np.eye(3) + b * X.T @ X) for b in beta]
     net = nn.MLP([3, 2], bias=False)
     net.weights = np.ravel([beta[k] * covariances[k] @ X.T @ targets[:, k] for k in range(2)])

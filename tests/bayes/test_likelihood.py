@@ -54,6 +54,11 @@ def test_a_rate_on_its_bound_gets_an_upper_limit():
     assert_allclose(post.profile("rate"), [0, stats.chi2.ppf(0.95, 1) / 8])
 
 
+def test_no_successes_give_an_upper_limit_and_no_warning():
+    post = bayes.maximum_likelihood(lambda p: -20 * np.log1p(-p), {"p": 0.5}, bounds={"p": (0, 1)})
+    assert_allclose(post.profile("p"), [0, -np.expm1(-stats.chi2.ppf(0.95, 1) / 40)])
+
+
 def test_it_saves_loads_and_pickles(tmp_path):
     post = bayes.maximum_likelihood(
         normal, {"mean": 5, "spread": 1}, bounds=POSITIVE, fixed=["mean"]

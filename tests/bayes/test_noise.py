@@ -205,3 +205,18 @@ def test_many_rows_are_searched_on_a_sample_and_fitted_whole():
     x = np.sort(rng.uniform(-1, 1, 6000))
     p = bayes.fit(nn.MLP([1, 5, 1], seed=0), x, np.sin(3 * x) + rng.normal(0, 0.3, 6000)).predict(x)
     assert np.std(p.mean - np.sin(3 * x)) < 0.015 and np.median(p.model_std) < 0.012
+
+
+def test_noise_that_the_outputs_share_is_not_averaged_away():
+    rng = np.random.default_rng(0)
+    t = (X + rng.normal(size=200))[:, None] + rng.normal(0, 0.1, (200, 3))
+    model = nn.Model(lambda x, b: np.stack([b * x] * 3, axis=1), {"b": 0})
+    assert_allclose(bayes.fit(model, X, t).stderr, (X @ X) ** -0.5, rtol=0.1)
+    with pytest.warns(UserWarning, match="correlated with each other"):
+        textbook(model, X, t)
+
+
+def test_known_errors_that_are_correlated_are_noticed():
+    noise = lfilter([0.6], [1, -0.8], np.random.default_rng(0).normal(size=200))
+    with pytest.warns(UserWarning, match="widened"):
+        assert bayes.fit(line(), X, X + noise, sigma=1).stderr[1] > 2 / (X.std() * 200**0.5)

@@ -257,3 +257,53 @@ def test_repeated_fits_follow_a_change_in_what_the_function_reads():
         design = np.c_[X**0, X**power]
         post = bayes.fit(model, X, design @ [1, 2], sigma=1)
         assert_allclose(post.covariance, np.linalg.inv(design.T @ design))
+
+
+@pytest.mark.parametrize("kind", ["frame", "array"])
+def test_the_target_among_the_inputs_does_not_pass_for_a_cause_of_noise(kind):
+    x = np.linspace(0, 1, 200)
+    table = pd.DataFrame({"x": x, "y": 2 * x + np.random.default_rng(0).normal(size=200)})
+    if kind == "frame":
+        post = bayes.fit(nn.Model(lambda d, a, b: a + b * d.x, {"a": 0, "b": 0}), table, table.y)
+    else:
+        post = bayes.fit(
+            nn.Model(lambda d, w: w[0] + w[1] * d[:, 0], [0, 0]), table.values, table.y
+        )
+    assert_allclose(post.weights[::-1], np.polyfit(x, table.y, 1))
+
+
+def test_a_profile_gives_the_lower_limit_of_a_lifetime_that_was_never_seen():
+    y = 1 + 0.01 * X + np.random.default_rng(0).normal(0, 0.1, 30)
+    model = nn.Model(lambda x, a, tau: a * np.exp(-x / tau), {"a": 1, "tau": 5})
+    with pytest.warns(UserWarning):  # the lifetime runs off to infinity
+        post = bayes.fit(model, X, y, sigma=0.1)
+    low, high = post.profile("tau")
+    rise = np.linalg.lstsq(np.exp(-X / low)[:, None], y)[1][0] - 30 * y.var()
+    assert high == np.inf and rise / 0.01 == pytest.approx(stats.chi2.ppf(0.95, 1), rel=1e-4)
+
+
+def test_a_profile_refuses_a_function_that_has_changed():
+    scale = [1.0]
+    post = bayes.fit(nn.Model(lambda x, a, k: decay(x * scale[0], a, k), {"a": 1, "k": 1}), X, Y)
+    scale[0] = 2.0
+    with pytest.raises(ValueError, match="has changed"):
+        post.profile("k")
+
+
+def test_a_frames_durations_and_categories_come_back_from_a_file(tmp_path):
+    table = pd.DataFrame(
+        {"wait": pd.to_timedelta(X, "D"), "index": pd.Categorical(["p", "q"] * 15)}
+    )
+
+    def by_wait(d, a, k, b):
+        return decay(d.wait / pd.Timedelta(days=1), a, k) + b * (d["index"] == "q")
+
+    post = bayes.fit(model := nn.Model(by_wait, {"a": 1, "k": 1, "b": 0}), table, Y)
+    post.save(tmp_path / "post")
+    assert_allclose(bayes.load(tmp_path / "post", like=model).profile("k"), post.profile("k"))
+
+
+def test_a_group_of_one_keeps_its_usual_error_when_robust():
+    model = nn.Model(lambda x, a, b: a * (x > 0) + b * (x == 0), {"a": 0, "b": 0})
+    nn.fit(model, X, t := rng.normal(size=30))
+    assert_allclose(bayes.laplace(model, X, t, 0, robust=True).stderr[1], t[1:].std(ddof=1))

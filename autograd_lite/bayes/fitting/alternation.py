@@ -19,7 +19,7 @@ from ..priors import relevance, weight_groups
 from ..problem import Problem, finite_jacobian
 from ..residuals.diagnostics import is_perfect, misfit, near_enough
 from ..residuals.noise import Noise, scatter, serial_correlation, uneven_noise
-from ..residuals.sandwich import serial_sandwich
+from ..residuals.sandwich import correlated_sandwich
 from ..rounds import Round
 from ..units import standardise_for_prior, to_users_units
 from .calibration import left_out, left_out_factor, sharpened
@@ -150,10 +150,11 @@ class Alternation:
             notes += [_UNSETTLED] * (self.textbook and not search.is_settled(mode, 1e-2))
         if is_flexible and self.classifies:
             post._moderation = left_out(mode)[0]
-        elif self.known_noise:
+        if self.known_noise:
             notes += misfit(mode, mode.spare(post._root))
-        elif self.finds_noise and not is_perfect(mode) and serial_sandwich(post, mode, _LEVEL / 2):
-            notes.append(_CORRELATED.format(post._correlation))
+        if not (self.classifies or self.textbook or is_perfect(mode)):
+            correlated_sandwich(post, mode, _LEVEL / 2)
+            notes += [_CORRELATED.format(post._correlation)] * bool(post._correlation)
         post.warnings = (*notes, *post.warnings)
         to_users_units(post)
         return post

@@ -43,7 +43,7 @@ def sharpened(mode: Round) -> Round:
     )
     for _ in range(3 if loss < _SEPARABLE * len(mode.activations) else 0):
         trial = mode.under(mode.problem.alpha / np.where(last, 10, 1), None).advanced(10)
-        if not (found := left_out(trial)[1]) < loss - max(_LEAST_GAIN, 0.03 * loss):
+        if not (found := left_out(trial)[1]) < loss - max(2.0, 0.03 * loss):
             break
         mode, loss = trial, found
     return mode

@@ -10,6 +10,7 @@ from ...nn.fitting.objective import Objective
 from ..priors import Groups, first_alpha, strongest_alpha, weight_groups
 from ..problem import Problem
 from ..rounds import Round
+from .calibration import left_out
 
 # Where the search starts: the factor on beta, or on the prior's variance where there is no beta;
 # the steps in the first round; and the factor by which one round may change alpha or beta. A
@@ -79,7 +80,7 @@ class Search:
         # With many targets the evidence is smooth, and a gain matters only in proportion to them.
         least_gain, patience = (0.05, 4) if count < _MANY else (2e-3 * count, 3 * _MANY // count)
         for _ in range(500 if self.is_exact else _MOST_ROUNDS):
-            score = here.log_evidence - charge
+            score = self._score(here) - charge
             if self.is_exact or score > self._best or self._best == -np.inf:
                 self._best, self._chosen = score, groups
                 yield here
@@ -89,6 +90,12 @@ class Search:
             ):
                 return
             here = self._stepped(self.reestimated(here, groups, limit), _STEPS)
+
+    def _score(self, here: Round) -> float:
+        """The evidence. With few examples of classes that favours a straight border too much."""
+        if self.base.model.loss != "cross_entropy" or self.is_exact:
+            return here.log_evidence
+        return here.log_evidence - 2 * left_out(here)[1]
 
     def is_settled(self, here: Round, tolerance: float) -> bool:
         """Whether re-estimation would change nothing, but for groups that it is switching off."""

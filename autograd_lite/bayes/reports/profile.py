@@ -21,7 +21,7 @@ def profile_interval(
 
     For a `sandwich` that rise is scaled as the parameter's variance was, to `error ** 2`.
     """
-    rise, w = quantile**2 / 2, minimised(objective, w).raise_failure().weights
+    rise = quantile**2 / 2
     if sandwich and error < np.inf:
         rise *= error**2 / np.sum(Spectrum.of(objective.root(w)).unit_steps()[index] ** 2)
     step = min(quantile * error, abs(w[index]) or 1.0) or math.ulp(w[index])
@@ -48,16 +48,18 @@ def _end(objective: Objective, w: np.ndarray, index: int, step: float, rise: flo
             )
         if risen < 1:
             fits[value] = found
-        return math.sqrt(min(max(risen, 0.0), 1e6)) - 1  # which is nearly linear
+        return round(math.sqrt(min(max(risen, 0.0), 1e6)) - 1, 8)  # which is nearly linear
 
     inner = w[index]
     for doubling in range(_MOST_DOUBLINGS):
         outer = np.clip(
             w[index] + step * 2**doubling, objective.lower[index], objective.upper[index]
         )
-        if outer == inner:
-            return float(inner)
-        if excess(outer) > 0:
-            return float(brentq(excess, inner, outer, xtol=1e-9 * abs(step), rtol=1e-12))
+        if (
+            excess(outer) > 0
+        ):  # the estimate may be vast beside the end, so only `excess` stops this
+            return float(brentq(excess, inner, outer, xtol=1e-300, rtol=1e-12, maxiter=3000))
+        if outer in (objective.lower[index], objective.upper[index]):
+            return float(outer)
         inner = outer
     return math.copysign(math.inf, step)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 from typing import Any
 
 import numpy as np
@@ -29,7 +28,7 @@ _IN_HEADER = (
     *("gamma", "log_evidence", "warnings", "_targets", "_student", "_weighted", "_relevance"),
     "temperature",  # from format 2, and the rest from format 3
     *("aic", "reduced_chi_square", "_noise", "_sandwich", "_correlation", "_moderation"),
-    "_doubts_distance",
+    *("_doubts_distance", "_error"),
 )
 
 
@@ -40,8 +39,11 @@ def write_posterior(path: PathLike, post: Estimate) -> None:
     held = {name.lstrip("_"): getattr(post, name) for name in _ARRAYS}
     held |= {f"data_{name}": getattr(post._data, name, None) for name in _DATA}
     if is_frame(held["data_X"]):
-        frame = held.pop("data_X").reset_index(drop=True)
-        header["frame"] = frame.to_json(orient="table", double_precision=15, date_unit="ns")
+        frame = held.pop("data_X")
+        header["frame"] = frame.columns.tolist()
+        for i, column in enumerate([frame.index, *(x for _, x in frame.items())]):
+            values = column.to_numpy()
+            held[f"column_{i}"] = values.astype(str) if values.dtype.hasobject else values
     arrays |= {name: np.asarray(array) for name, array in held.items() if array is not None}
     if post._groups is not None:
         header["groups"] = post._groups._replace(of_weight=post._groups.of_weight.tolist())
@@ -80,9 +82,10 @@ def read_posterior(path: PathLike, like: Any) -> dict[str, Any]:
         if header.get("noise"):
             fields["_noise"] = Noise(*header["noise"])
         if "frame" in header:
-            from pandas import read_json
+            from pandas import DataFrame
 
-            arrays["data_X"] = read_json(io.StringIO(header["frame"]), orient="table")
+            columns = {x: arrays[f"column_{i}"] for i, x in enumerate(header["frame"], 1)}
+            arrays["data_X"] = DataFrame(columns, arrays["column_0"])
         if "data_t" in arrays:
             data: dict[str, Any] = {name: arrays.get(f"data_{name}") for name in _DATA}
             fields["_data"] = Examples(**data)

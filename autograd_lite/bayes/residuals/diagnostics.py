@@ -12,7 +12,7 @@ from ...nn.fitting.training import UNCONVERGED, ConvergenceWarning
 from ...nn.frames import as_table, rows_of
 from ..factors import Factors, from_root
 from ..rounds import Round
-from .noise import scatter, serial_correlation, uneven_noise
+from .noise import output_correlation, scatter, serial_correlation, uneven_noise
 
 RARE = 1e-3  # the chance that one test of the residuals warns without cause
 OFF_THE_MODE = "The weights are not at a mode"
@@ -62,6 +62,11 @@ def broken_assumptions(
         )
     if robust:
         return
+    if output_correlation(residuals, RARE) is not None:
+        yield (
+            "The outputs' residuals are correlated with each other, so the error bars may be "
+            "wrong. Use bayes.fit, which allows for that, or pass robust=True."
+        )
     if known_noise:
         yield from misfit(mode, spare)
     elif len((found := scatter(mode, spare))[0]) > 1:
@@ -112,9 +117,9 @@ def troubles(
         names = ", ".join(labels[i] for i in loose[:8]) + ", ..." * (loose.size > 8)
         yield (
             f"The data cannot identify {names}: other values fit as well, so their standard errors "
-            "are huge or infinite. Remove or fix a redundant parameter, give a prior (alpha, or "
-            "prior='single'), or measure where they matter."
-        )
+            "are huge or infinite. Remove or fix a redundant parameter, or measure where they "
+            "matter. For a one-sided limit, use .profile."
+        ) + " Or give a prior: alpha, or prior='single'." * (base.penalty is None)
     if beta is not None and gamma > 0.9 * objective.data.targets:
         yield (
             f"gamma, the effective number of parameters, is {gamma:.1f}, near the number of "
@@ -176,6 +181,7 @@ def _saturated(objective: Objective, factors: Factors) -> np.ndarray:
     """
     w = objective.model.weights
     suspects = (objective.decay == 0) & (abs(w) * factors.scale < 0.1) & (_rounding(objective) < 1)
+    suspects &= (objective.lower < w) & (w < objective.upper)
     for i in np.flatnonzero(suspects).tolist():
         moved = w + np.eye(1, w.size, i)[0] / factors.scale[i]
         if objective.inside(moved)[i] != moved[i]:

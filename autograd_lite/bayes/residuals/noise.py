@@ -51,10 +51,13 @@ def uneven_noise(X: np.ndarray, y: np.ndarray, residuals: np.ndarray, level: flo
     It has the mean square 1. Polynomials of one feature at a time are added, while their
     regression on the residuals' sizes (Glejser's test) is significant.
     """
-    rows, terms, count = slice(None, None, len(y) // _MOST_ROWS + 1), [], 0
-    for output, sizes in enumerate(abs(residuals[rows].T)):
-        bases = [_Basis.of(x) for x in (*X[rows].T, y[rows, output])]
-        sizes = sizes / sizes.mean() + _LEAST
+    terms, count = [], 0
+    if len(y) > _MOST_ROWS:  # by the golden ratio, which no period in the rows can keep step with
+        rows = (np.arange(_MOST_ROWS) * (5**0.5 - 1) / 2 % 1 * len(y)).astype(int)
+        X, y, residuals = X[rows], y[rows], residuals[rows]
+    for output, signed in enumerate(residuals.T):
+        bases = [_Basis.of(x, signed) for x in (*X.T, y[:, output])]
+        sizes = abs(signed) / abs(signed).mean() + _LEAST
         degrees: dict[int, int] = {}
         sigma = np.ones(len(sizes))
         for _ in range(len(sizes) // 20 + 1):
@@ -86,12 +89,15 @@ class _Basis(NamedTuple):
     at_rows: np.ndarray
 
     @classmethod
-    def of(cls, x: np.ndarray) -> _Basis:
+    def of(cls, x: np.ndarray, residuals: np.ndarray) -> _Basis:
+        """Only the constant, if `x` predicts the residuals' signs, as the target itself would."""
         ordered = np.sort(x)
         knots = np.unique(ordered[np.arange(_KNOTS) * (len(x) - 1) // (_KNOTS - 1)])
         ranks = (ordered.searchsorted(knots) + ordered.searchsorted(knots, "right")) / len(x) - 1
         count = min(_MOST_DEGREE, len(knots) - 1, len(x) // 10) + 1
-        at_knots, at_rows = (np.vander(u, count, True) for u in (ranks, np.interp(x, knots, ranks)))
+        shares = (positions := np.interp(x, knots, ranks)) * (residuals - residuals.mean())
+        count = 1 if shares.sum() ** 2 > 11 * shares @ shares else count  # by chance, 1 in 1,000
+        at_knots, at_rows = (np.vander(u, count, True) for u in (ranks, positions))
         unmix = np.linalg.inv(square_root(at_rows, 0.0, 1e-8))
         return cls(knots, at_knots @ unmix, at_rows @ unmix)
 
@@ -127,6 +133,18 @@ def scatter(mode: Round, spare: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     squares = np.sum(trust * data.weighted(mode.residuals) ** 2, axis=0)
     freedom = np.sum(trust * spare, axis=0)
     return squares / freedom, chdtrc(freedom, squares)
+
+
+def output_correlation(residuals: np.ndarray, level: float) -> np.ndarray | None:
+    """The correlation (K, K) of the outputs' noise, or None if it is slight or may be chance."""
+    from scipy.special import chdtrc
+
+    count, width = residuals.shape
+    if width == 1:
+        return None
+    found = np.nan_to_num(np.corrcoef(residuals.T)) * (1 - np.eye(width))
+    chance = chdtrc(width * (width - 1) / 2, count * np.sum(found**2) / 2)
+    return found + np.eye(width) if chance < level and abs(found).max() > 0.05 else None
 
 
 def serial_correlation(residuals: np.ndarray, level: float, taken: float = 0.0) -> float:

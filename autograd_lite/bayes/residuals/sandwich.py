@@ -10,41 +10,49 @@ import numpy as np
 from ..estimate import Estimate
 from ..problem import finite_jacobian
 from ..rounds import Round
-from .noise import serial_correlation
+from .noise import output_correlation, serial_correlation
 
 
 def robust_sandwich(post: Estimate, mode: Round) -> None:
     """Take B from each row's own gradient (White 1980; HC3 of MacKinnon and White 1985)."""
     residuals, weight = mode.residuals, mode.objective.data.weight
     Q = finite_jacobian(mode.objective, mode.w) @ post._root
-    if mode.objective.is_least_squares:
-        leverage = np.sum(Q**2, axis=1).reshape(residuals.T.shape).T
-        each = leverage if weight is None else leverage / np.where(weight > 0, weight, 1.0)
-        residuals = residuals / np.maximum(1 - each, 1e-12)
+    leverage = np.sum(Q**2, axis=1).reshape(residuals.T.shape).T
+    spare = 1 - (leverage if weight is None else leverage / np.where(weight > 0, weight, 1.0))
+    # A row that alone determines a parameter has no residual, so its stated noise must serve.
+    residuals = np.where(spare < 1e-6, 1.0, residuals / spare**mode.objective.is_least_squares)
     gradients = np.einsum("nk,knw->nw", residuals, Q.reshape(*residuals.T.shape, -1))
     _widen(post, gradients.T @ gradients - Q.T @ Q)
     post._sandwich = "robust"
 
 
-def serial_sandwich(post: Estimate, mode: Round, level: float) -> bool:
-    """Take B from AR(1) noise, if the residuals' serial correlation is significant at `level`."""
-    if not serial_correlation(mode.residuals, level, post.gamma):  # the most that a fit can take
-        return False
+def correlated_sandwich(post: Estimate, mode: Round, level: float) -> None:
+    """Take B from noise that is AR(1) along the rows, or shared between outputs, if it is so."""
+    residuals = mode.residuals
+    mixing = output_correlation(residuals, level)
+    # No fit can take more than gamma from the serial correlation.
+    if mixing is None and not serial_correlation(residuals, level, post.gamma):
+        return
     Q = finite_jacobian(mode.objective, mode.w) @ post._root
-    if not (correlation := serial_correlation(mode.residuals, level, np.vdot(Q[1:], Q[:-1]))):
-        return False
-    from scipy.signal import lfilter
+    post._correlation = rho = serial_correlation(residuals, level, np.vdot(Q[1:], Q[:-1]))
+    mixed = Q if mixing is None else (mixing @ Q.reshape(len(mixing), -1)).reshape(Q.shape)
+    excess = Q.T @ (mixed - Q)
+    if rho:
+        from scipy.signal import lfilter
 
-    by_output = Q.reshape(*mode.residuals.T.shape, -1)
-    earlier = lfilter([0, correlation], [1, -correlation], by_output, axis=1).reshape(Q.shape)
-    excess = Q.T @ earlier + earlier.T @ Q
-    # The fit took up more of such noise than of independent noise, so beta was too high.
+        by_output = mixed.reshape(*residuals.T.shape, -1)
+        earlier = Q.T @ lfilter([0, rho], [1, -rho], by_output, axis=1).reshape(Q.shape)
+        excess += earlier + earlier.T
+    elif mixing is None:
+        return
+    # The fit took up more of such noise than of independent noise, so it seemed too small.
     freedom = post._targets - post.gamma
-    factor = freedom / max(freedom - np.trace(excess), freedom / 4)
+    factor = 1.0 if post._weighted else freedom / max(freedom - np.trace(excess), freedom / 4)
     _widen(post, factor * excess + (factor - 1) * Q.T @ Q)
-    post.beta = None if post.beta is None else post.beta / factor
-    post._sandwich, post._correlation = "AR(1)", correlation
-    return True
+    if post.beta is not None:
+        post.beta, post._error = post.beta / factor, post._error / factor
+    kinds = ["AR(1) noise"] * bool(rho) + ["correlated outputs"] * (mixing is not None)
+    post._sandwich = f"for {' and '.join(kinds)}"
 
 
 def _widen(post: Estimate, excess: np.ndarray) -> None:
