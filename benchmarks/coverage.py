@@ -118,15 +118,15 @@ STORIES = {
     "A line, N = 50": (partial(regression, lambda x: 2 * x, lambda x: 1, 1, 50, []), 400),
     "Five slopes, of which four are slight": (partial(linear, [0.2, 0.01, 0, -0.02, 0], 80), 300),
     "One slight slope": (partial(linear, [0.02], 40), 400),
-    "A wave, N = 100": (partial(regression, wave, lambda x: 0.2, 1, 100, [10]), 60),
-    "A faint wave": (partial(regression, lambda x: wave(x) / 3, lambda x: 1, 1, 100, [10]), 60),
+    "A wave, N = 100": (partial(regression, wave, lambda x: 0.2, 1, 100, [10]), 150),
+    "A faint wave": (partial(regression, lambda x: wave(x) / 3, lambda x: 1, 1, 100, [10]), 150),
     "A wave whose noise grows 20 times": (
         partial(regression, wave, lambda x: 0.1 * np.exp(1.5 * x), 1, 200, [10]),
-        40,
+        150,
     ),
     "A wave with a noisy stretch": (
         partial(regression, wave, lambda x: 0.1 + 0.4 * np.exp(-20 * x**2), 1, 300, [10]),
-        40,
+        150,
     ),
     "Five inputs, one of which sets the noise": (
         partial(regression, surface, lambda *x: 0.2 + 0.15 * x[3], 5, 500, [20]),
@@ -134,13 +134,13 @@ STORIES = {
     ),
     "Two outputs with unlike noise": (
         partial(regression, lambda x: np.c_[wave(x), x**2], lambda x: [0.02, 0.5], 1, 100, [10]),
-        40,
+        150,
     ),
     "A decay, N = 20": (partial(parametric, lambda y, rng: rng.normal(0, 0.3, len(y)), 20), 500),
     "A decay with 10% errors": (partial(parametric, lambda y, rng: rng.normal(0, y / 10), 60), 400),
     "A decay with AR(1) noise": (partial(parametric, serial, 200), 400),
     "Overdispersed counts, linear": (partial(counts, 3, []), 200),
-    "Overdispersed counts, a network": (partial(counts, 5, [8]), 40),
+    "Overdispersed counts, a network": (partial(counts, 5, [8]), 100),
     "Logistic classes, linear": (partial(classes, lambda x, y: expit(2 * x - y), 2, 150, []), 150),
     "Logistic classes, a network": (
         partial(classes, lambda x, y, z: expit(2 * x - y), 3, 200, [10]),

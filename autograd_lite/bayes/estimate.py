@@ -44,7 +44,8 @@ class Estimate:
     _sandwich: str = ""  # its kind, if the covariance is one
     _correlation: float = 0.0  # of the noise in neighbouring rows
     _moderation: float = 1.0  # the share of the covariance over which probabilities are averaged
-    _doubts_distance: bool = False  # whether doubt is added away from the data
+    # A root of the covariance that predictions gain. They then gain doubt far from the data too.
+    _smoothing: np.ndarray | None = None
 
     @property
     def weights(self) -> np.ndarray:

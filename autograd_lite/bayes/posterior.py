@@ -23,6 +23,7 @@ from ..nn.data import (
 from ..nn.derivatives.jacobians import jacobian_at
 from ..nn.derivatives.per_example import is_separable
 from ..nn.fitting.objective import Objective
+from ..nn.fitting.preconditioners import Spectrum
 from ..nn.fitting.runs import minimised
 from ..nn.frames import as_table, rows_of
 from ..nn.models import Model
@@ -123,12 +124,16 @@ class Posterior(Estimate):
         return ClassPrediction(a, spreads[0], self.model.classes, spreads[1])
 
     def _remote_doubt(self, X: np.ndarray, head: Callable[[Array], Array]) -> np.ndarray:
-        if self._data is None or not self._doubts_distance:
+        if self._data is None or self._smoothing is None:
             return np.zeros((1, 1))
         fitted, y = (
             head(self.model._plain_activations(x, self.weights)) for x in (self._data.X, X)
         )
         return remote_doubt(self._data.X, fitted, X, y)
+
+    @property
+    def _predictive_root(self) -> np.ndarray:
+        return self._root if self._smoothing is None else np.hstack([self._root, self._smoothing])
 
     def _slopes(self, X: np.ndarray, head: Callable[[Array], Array]) -> Iterator[np.ndarray]:
         """The derivatives (rows, K, W) of `head` of the activations, for a few rows at a time."""
@@ -139,21 +144,21 @@ class Posterior(Estimate):
             yield jacobian_at(model, rows_of(X, slice(first, first + rows)), w, head).T
 
     def _spread(self, X: np.ndarray, head: Callable[[Array], Array]) -> np.ndarray:
-        return np.concatenate([self._deviations(g) for g in self._slopes(X, head)])
+        return np.concatenate(
+            [self._deviations(g, self._predictive_root) for g in self._slopes(X, head)]
+        )
 
-    def _deviations(self, slopes: np.ndarray) -> np.ndarray:
+    def _deviations(self, slopes: np.ndarray, root: np.ndarray) -> np.ndarray:
         """The standard deviation of each function of the weights that has these slopes (..., W)."""
         g = slopes.reshape(-1, slopes.shape[-1])
         loose = leaves_determined_space(g, self._flat, self._scale)
-        return np.where(loose, np.inf, np.linalg.norm(g @ self._root, axis=1)).reshape(
-            slopes.shape[:-1]
-        )
+        return np.where(loose, np.inf, np.linalg.norm(g @ root, axis=1)).reshape(slopes.shape[:-1])
 
     def _logit_covariances(self, X: np.ndarray) -> np.ndarray:
         """The covariance (N, K, K) of each row's logits, about their mean."""
         parts = []
         for g in self._slopes(X, centred):
-            half = (g.reshape(-1, g.shape[2]) @ self._root).reshape(*g.shape[:2], -1)
+            half = (g.reshape(-1, g.shape[2]) @ self._predictive_root).reshape(*g.shape[:2], -1)
             parts.append(half @ half.mT)
             loose = leaves_determined_space(g, self._flat, self._scale).any(axis=1)
             parts[-1][loose] = _UNBOUNDED**2 * np.eye(g.shape[1])
@@ -182,7 +187,10 @@ class Posterior(Estimate):
         require_constant("The function", lambda: at(w))
         with no_grad():
             slopes = jacobian(lambda w: as_operand(at(w)), check=False)(w)
-            value, error = np.array(data_of(as_operand(at(w))), float), self._deviations(slopes)
+            value, error = (
+                np.array(data_of(as_operand(at(w))), float),
+                self._deviations(slopes, self._root),
+            )
         return (value, error) if value.ndim else (float(value), float(error))
 
     def sample(self, n: int, *, seed: Seed = None) -> np.ndarray:
@@ -241,7 +249,15 @@ class Posterior(Estimate):
                 "its own data, as with functools.partial."
             )
         if isinstance(model, Network):  # whose prior is left out
-            w = minimised(objective, w).raise_failure().weights
+            plain = minimised(objective, w).raise_failure()
+            is_unique = len(Spectrum.of(objective.root(plain.weights)).axes) == w.size
+            if not (is_unique and np.all(abs(plain.weights - w) < 3 * self.stderr)):
+                raise ValueError(
+                    "The data alone do not determine this network's weights, as with a softmax, "
+                    "separable classes or redundant inputs. So they have no profile likelihood. "
+                    "Use the summary's intervals, which include the prior."
+                )
+            w = plain.weights
         return profile_interval(
             objective, w, index, self.stderr[index], quantile, bool(self._sandwich)
         )

@@ -15,6 +15,8 @@ from ..nn.networks import Network
 from ..stored import stored
 from ..transforms.derivatives import jvp
 
+SHARED = "all weights"
+
 
 @stored
 class Groups(NamedTuple):
@@ -36,7 +38,7 @@ def weight_groups(model: Model, prior: str) -> Groups:
     if not isinstance(model, Network) and prior == "ard":
         return Groups(model._labels, np.arange(model.size), model.size)
     if not isinstance(model, Network) or prior == "single":
-        return Groups(["all weights"], index)
+        return Groups([SHARED], index)
     members = _links_by_input(model) if prior == "ard" else []
     inputs = len(members)
     taken = [i for _, links in members for i in links]
@@ -59,18 +61,19 @@ def first_alpha(base: Objective, w: np.ndarray, groups: Groups) -> np.ndarray:
     return 1 / np.where(squares > 0, squares, 1.0)[groups.of_weight]
 
 
-def strongest_alpha(model: Model, groups: Groups) -> np.ndarray:
+def strongest_alpha(base: Objective, groups: Groups) -> np.ndarray:
     """The greatest alpha for each weight.
 
     Where a network's weights are near 0, as an output's bias is on centred data, the evidence
-    would pin them there, and their share of the error bars would vanish.
+    would pin them there, and their share of the error bars would vanish. A linear network's
+    slopes are read one by one, so idle inputs must not shrink the others if the data can spare it.
     """
-    limits = np.full(model.size, np.inf)
-    if isinstance(model, Network) and len(groups.names) > 1:
-        if len(model._weighted) == 1:
-            limits[:] = model._weighted[0].W.shape[1]
+    model, limits = base.model, np.full(base.model.size, np.inf)
+    if isinstance(model, Network) and groups.names != [SHARED]:
+        if base.is_linear and base.data.t.size > 1.5 * model.size:
+            limits[:] = 1.0 if model.loss == "cross_entropy" else 0.03
         for layer in model._weighted:
-            limits[layer.b_index] = 1.0
+            limits[layer.b_index] = limits[layer.b_index].clip(max=1.0)
         limits[groups.of_weight < groups.inputs] = np.inf
     return limits
 

@@ -17,7 +17,6 @@ from ..nn.fitting.preconditioners import Cholesky, Spectrum
 from .problem import Problem, log_evidence
 
 _MOST_CYCLES = 150
-_COSTLY = 1e8  # targets times weights squared
 
 
 class Round:
@@ -64,8 +63,7 @@ class Round:
     def advanced(self, steps: int) -> Round:
         """Nearer the mode, by about so many steps of Gauss-Newton or their worth of L-BFGS."""
         objective = self.objective
-        is_costly = objective.data.t.size * self.w.size**2 > _COSTLY
-        if objective.is_law or not (is_costly or objective.model.loss == "cross_entropy"):
+        if objective.is_law or not (objective.is_costly or objective.model.loss == "cross_entropy"):
             return self.stepped(steps)
         return self.stepped(1).searched(6 * steps)
 

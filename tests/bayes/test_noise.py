@@ -72,12 +72,15 @@ def test_a_linear_networks_weights_are_in_the_users_units(fit):
 def test_moving_the_scalings_into_the_weights_keeps_the_outputs(options):
     rng = np.random.default_rng(0)
     inputs = rng.normal([100, -5], [10, 0.1], (60, 2))
-    t = np.c_[inputs[:, 0] ** 2, 50 * inputs[:, 1]] + rng.normal(size=(60, 2))
+    t = np.c_[inputs[:, 0] ** 2 / 100, 50 * inputs[:, 1]] + rng.normal(size=(60, 2))
     post = bayes.fit(net := nn.MLP([2, 3, 2], seed=0, **options), inputs, t)
     plain = nn.MLP([2, 3, 2], **options)
     assert_allclose(plain(inputs, post.weights), net.predict(inputs))
     spread = post.derived(lambda w: plain(inputs[:5], w))[1]
-    assert_allclose(spread, post.predict(inputs[:5]).model_std)
+    slopes = nn.weight_jacobian(net, inputs[:5])  # by the standardised weights
+    H = nn.error_hessian(net, inputs, t, curvature="gauss_newton", sigma=post.beta**-0.5)
+    variances = np.sum(slopes @ np.linalg.inv(H + np.diag(post.alpha)) * slopes, axis=2)
+    assert_allclose(spread**2, variances, rtol=1e-6)
 
 
 @pytest.mark.parametrize("model", [line, lambda: nn.MLP([1, 6, 1], seed=0)])
@@ -220,3 +223,30 @@ def test_known_errors_that_are_correlated_are_noticed():
     noise = lfilter([0.6], [1, -0.8], np.random.default_rng(0).normal(size=200))
     with pytest.warns(UserWarning, match="widened"):
         assert bayes.fit(line(), X, X + noise, sigma=1).stderr[1] > 2 / (X.std() * 200**0.5)
+
+
+def test_idle_inputs_do_not_shrink_a_linear_networks_slope():
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(size=(40, 20))
+    t = inputs[:, 0] + rng.normal(size=40)
+    post, expected = (
+        bayes.fit(nn.MLP([20, 1], seed=0), inputs, t),
+        sm.OLS(t, np.c_[inputs, t**0]).fit(),
+    )
+    assert_allclose(
+        [post.weights[0], post.stderr[0]], [expected.params[0], expected.bse[0]], rtol=0.02
+    )
+
+
+def test_a_softmaxs_weights_have_no_profile():
+    labels = np.digitize(X + np.random.default_rng(0).normal(size=200), [2, 3])
+    with pytest.raises(ValueError, match="data alone do not determine"):
+        bayes.fit(nn.MLP([1, 3], output="softmax", seed=0), X, labels).profile(0)
+
+
+def test_rare_counts_and_rows_sorted_by_target_are_not_called_correlated():
+    rng = np.random.default_rng(0)
+    level = nn.Model(lambda x, a: a + 0 * x, {"a": 0}, output="exp")
+    assert not any(bayes.fit(level, X, rng.poisson(0.05, 200)).warnings for _ in range(20))
+    order = np.argsort(t := X + rng.normal(size=200))
+    assert bayes.fit(line(), X[order], t[order]).warnings == ()

@@ -22,7 +22,7 @@ from ..residuals.noise import Noise, scatter, serial_correlation, uneven_noise
 from ..residuals.sandwich import correlated_sandwich
 from ..rounds import Round
 from ..units import standardise_for_prior, to_users_units
-from .calibration import left_out, left_out_factor, sharpened
+from .calibration import left_out, left_out_factor, sharpened, smoothing_doubt
 from .search import Search
 
 _LEVEL = 0.01  # the chance of taking even noise for uneven, or Poisson's counts for overdispersed
@@ -90,7 +90,7 @@ class Alternation:
 
     def _with_noise(self) -> Iterator[Round]:
         """Find the noise and fit again, until that changes the weighting of the targets no more."""
-        for passes_left in reversed(range(6 if self.base.is_law else 4)):
+        for passes_left in reversed(range(6 if self.base.is_law else 3)):
             start, ones = self._under_its_noise(self.latest), np.ones(self.base.data.t.shape)
             before, after = (x.objective.data.scaled(ones) for x in (self.latest, start))
             change = np.log(after / before)
@@ -139,7 +139,7 @@ class Alternation:
         post = approximate(mode, data, estimated=self.finds_beta)
         post._student &= not (is_flexible or self.textbook)
         post._weighted, post._noise = self.known_noise, self.noise
-        post._doubts_distance = is_flexible and not (base.is_law or base.is_linear)
+        has_hidden_units = is_flexible and not (base.is_law or base.is_linear)
         post.aic += 2 * (extra + (data.t.shape[1] - 1) * self.finds_beta)  # type: ignore[operator]
         if search is not None:
             post._groups = search.groups
@@ -149,7 +149,10 @@ class Alternation:
                 post._relevance = relevance(base.model, data.X, mode.w, search.groups)
             notes += [_UNSETTLED] * (self.textbook and not search.is_settled(mode, 1e-2))
         if is_flexible and self.classifies:
-            post._moderation = left_out(mode)[0]
+            post._moderation = left_out(mode)[0] / (2 if has_hidden_units else 1)
+        if has_hidden_units:
+            factor = 4 if self.classifies else 2
+            post._smoothing = smoothing_doubt(post._root, mode.problem.alpha, factor)
         if self.known_noise:
             notes += misfit(mode, mode.spare(post._root))
         if not (self.classifies or self.textbook or is_perfect(mode)):

@@ -74,3 +74,14 @@ def left_out(mode: Round) -> tuple[float, float]:
     )
     good = losses <= losses.min() + np.clip(0.03 * losses.min(), _LEAST_GAIN, 1.0)
     return _MODERATIONS[good.argmax()], float(losses.min())
+
+
+def smoothing_doubt(root: np.ndarray, alpha: np.ndarray, factor: float) -> np.ndarray:
+    """A root of the covariance that is gained if the prior has `factor` times the variance.
+
+    The best prior smooths away some of the truth, most of all at the edges of the data. This widens
+    the error bars there, and hardly at all where the data decide.
+    """
+    shares, axes = np.linalg.eigh(root.T * alpha @ root)
+    lost = (1 - 1 / factor) * shares.clip(0, 1)
+    return root @ axes * np.sqrt(lost / (1 - lost))

@@ -18,7 +18,7 @@ from .calibration import left_out
 _STARTS = ((10.0, 5, 100.0), (100.0, 15, 3.0))
 _STEPS = 5  # in each later round
 _MOST_ROUNDS = 40
-_MANY = 1000  # targets
+_SAMPLE = 1000  # examples
 _ALPHA_RANGE = 1e10  # either way from its start, which keeps an unused group's finite
 _LEAST_NOISE = 1e-8  # as a share of the targets' spread
 _NUDGE = 0.02  # in ln(alpha): long for a finite difference, so that it averages over a ReLU's jumps
@@ -33,41 +33,43 @@ class Search:
 
     def __init__(self, base: Objective, groups: Groups, finds_beta: bool, textbook: bool) -> None:
         self.base, self.groups, self.finds_beta = base, groups, finds_beta
-        self.strongest = np.inf if textbook else strongest_alpha(base.model, groups)
+        self.strongest = np.inf if textbook else strongest_alpha(base, groups)
         is_gaussian = base.is_least_squares and base.likelihood.is_canonical and base.is_linear
         self.is_exact = textbook or is_gaussian  # whether the updates need no correction
+        # So many examples cannot be overfitted much, and only the weak start is worth its cost.
+        is_many = len(base.data.t) > max(2 * _SAMPLE, 10 * base.model.size) and base.is_costly
+        self.is_large = is_many and not (self.is_exact or base.is_law)
 
     def from_weights(self, w: np.ndarray, beta: np.ndarray | None) -> Iterator[Round]:
-        """Ever better rounds. With many examples, the starts are compared on a sample."""
-        base, (count, width) = self.base, self.base.data.t.shape
-        self.first = Problem(base, first_alpha(base, w, self.groups), beta)
-        size = max(_MANY, 5 * w.size // width)
-        if count <= 2 * size or self.is_exact or base.is_law:
-            yield from self._from_each_start(self.first, w)
-            return
-        sample = base.data.rows(np.random.default_rng(0).permutation(count)[:size])
-        for found in self._from_each_start(self.first._replace(base=base.under(0.0, sample)), w):
-            yield found
-        self._chosen = self.groups
-        yield from self.resumed(Round(found.problem._replace(base=base), found.w))
-
-    def _from_each_start(self, first: Problem, w: np.ndarray) -> Iterator[Round]:
-        """Ever better rounds.
+        """Ever better rounds, from each start.
 
         An alpha for each input can always raise a network's evidence a little, by fitting the
         noise. So the inputs share one, unless their own raise it by more than chance would.
         """
         base, tries, self._best = self.base, [(self.groups, 0.0)], -np.inf
+        self.first = Problem(base, first_alpha(base, w, self.groups), beta)
         if self.groups.inputs and not (base.is_law or base.is_linear or self.is_exact):
             shared = weight_groups(base.model, "layer")
             tries = [(shared, 0.0), (self.groups, _BY_CHANCE * self.groups.inputs)]
         for groups, charge in tries:
-            for factor, steps, limit in _STARTS[: 1 if self.is_exact else 2]:
-                if self.finds_beta:
-                    start = Round(first._replace(beta=first.beta * factor), w)  # type: ignore[operator, arg-type]
-                else:
-                    start = Round(first._replace(alpha=first.alpha * 10 / factor), w)
-                yield from self._rounds(self._stepped(start, steps), groups, limit, charge)
+            for start, limit in self._starts(w):
+                yield from self._rounds(start, groups, limit, charge)
+
+    def _starts(self, w: np.ndarray) -> Iterator[tuple[Round, float]]:
+        """Each first round, and the factor by which a later one may change alpha or beta."""
+        base, alpha, beta = self.first
+        for factor, steps, limit in _STARTS[self.is_large : 2 - self.is_exact]:
+            if self.finds_beta:
+                problem = Problem(base, np.minimum(alpha, self.strongest), beta * factor)  # type: ignore[operator, arg-type]
+            else:
+                problem = Problem(base, np.minimum(alpha * 10 / factor, self.strongest), beta)
+            if self.is_large:  # the long way from random weights is gone on a sample
+                rows = np.random.default_rng(0).permutation(len(base.data.t))[
+                    : max(_SAMPLE, 5 * w.size)
+                ]
+                sample = Round(problem._replace(base=base.under(0.0, base.data.rows(rows))), w)
+                w, steps, limit = sample.advanced(steps).w, _STEPS, 100.0
+            yield self._stepped(Round(problem, w), steps), limit
 
     def resumed(self, start: Round) -> Iterator[Round]:
         """Ever better rounds, after the data or their noise have changed."""
@@ -76,9 +78,8 @@ class Search:
 
     def _rounds(self, here: Round, groups: Groups, limit: float, charge: float) -> Iterator[Round]:
         """Alternate re-estimation with steps towards the mode, until the evidence stops rising."""
-        highest, stale, count = -np.inf, 0, here.objective.data.t.size
-        # With many targets the evidence is smooth, and a gain matters only in proportion to them.
-        least_gain, patience = (0.05, 4) if count < _MANY else (2e-3 * count, 3 * _MANY // count)
+        highest, stale = -np.inf, 0
+        least_gain, patience = (5.0, 1) if self.is_large else (0.05, 4)
         for _ in range(500 if self.is_exact else _MOST_ROUNDS):
             score = self._score(here) - charge
             if self.is_exact or score > self._best or self._best == -np.inf:
@@ -86,7 +87,7 @@ class Search:
                 yield here
             stale, highest = 0 if score > highest + least_gain else stale + 1, max(highest, score)
             if score == -np.inf or (
-                self.is_settled(here, 1e-6) if self.is_exact else stale >= max(patience, 1)
+                self.is_settled(here, 1e-6) if self.is_exact else stale == patience
             ):
                 return
             here = self._stepped(self.reestimated(here, groups, limit), _STEPS)

@@ -20,9 +20,10 @@ def remote_doubt(seen: np.ndarray, fitted: np.ndarray, X: np.ndarray, y: np.ndar
     (seen, rows), X = np.unique(seen / scale, axis=0, return_index=True), X / scale
     # A new point is not remote if leaving out some example would leave that one as far away.
     tree, (low, high) = KDTree(seen), np.sort(seen, axis=0).take([[0, 1], [-1, -2]], 0, mode="wrap")
-    spacing = tree.query(seen[:: len(seen) // _PROBES + 1], [2])[0].max()
+    spacing = tree.query(seen[:: len(seen) // _PROBES + 1], [2])[0]
+    spacing = np.quantile(spacing, 0.98)  # one outlier must not hide the gaps
     outside = abs(X - np.clip(X, 2 * low[0] - low[1], 2 * high[0] - high[1])).max(axis=1)
     apart, nearest = tree.query(X, eps=0.2)
-    distance = np.maximum(apart - 1.2 * spacing, outside)[:, None]
+    distance = np.maximum(apart - 1.5 * spacing, outside)[:, None]
     onset = distance / (distance + 0.5)  # a smooth function strays by the square, at first
     return onset * np.hypot(distance * fitted.std(axis=0), y - fitted[rows[nearest]])

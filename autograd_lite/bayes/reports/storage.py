@@ -28,7 +28,7 @@ _IN_HEADER = (
     *("gamma", "log_evidence", "warnings", "_targets", "_student", "_weighted", "_relevance"),
     "temperature",  # from format 2, and the rest from format 3
     *("aic", "reduced_chi_square", "_noise", "_sandwich", "_correlation", "_moderation"),
-    *("_doubts_distance", "_error"),
+    "_error",
 )
 
 
@@ -36,7 +36,7 @@ def write_posterior(path: PathLike, post: Estimate) -> None:
     """Write every field."""
     header, arrays = pack_model(post.model)
     header |= {name.lstrip("_"): getattr(post, name) for name in _IN_HEADER}
-    held = {name.lstrip("_"): getattr(post, name) for name in _ARRAYS}
+    held = {name.lstrip("_"): getattr(post, name) for name in (*_ARRAYS, "_smoothing")}
     held |= {f"data_{name}": getattr(post._data, name, None) for name in _DATA}
     if is_frame(held["data_X"]):
         frame = held.pop("data_X")
@@ -76,6 +76,7 @@ def read_posterior(path: PathLike, like: Any) -> dict[str, Any]:
             if array.shape not in shapes[name] or not np.isfinite(array).all():
                 raise ValueError(f"{name} has the wrong shape, {array.shape}, or is not finite")
             fields[name] = array if array.ndim else float(array)
+        fields["_smoothing"] = arrays.get("smoothing")
         if "groups" in header:
             names, index, inputs = header["groups"]
             fields["_groups"] = Groups(names, np.array(index), inputs)

@@ -12,7 +12,7 @@ from ...nn.fitting.training import UNCONVERGED, ConvergenceWarning
 from ...nn.frames import as_table, rows_of
 from ..factors import Factors, from_root
 from ..rounds import Round
-from .noise import output_correlation, scatter, serial_correlation, uneven_noise
+from .noise import is_in_sequence, output_correlation, scatter, serial_correlation, uneven_noise
 
 RARE = 1e-3  # the chance that one test of the residuals warns without cause
 OFF_THE_MODE = "The weights are not at a mode"
@@ -54,7 +54,7 @@ def broken_assumptions(
     residuals = (
         mode.residuals[rows] / np.sqrt(spare / (1 if data.weight is None else data.weight))[rows]
     )
-    if correlation := serial_correlation(residuals, RARE):
+    if correlation := serial_correlation(residuals, RARE).max() * is_in_sequence(data):
         yield (
             f"Neighbouring residuals are correlated ({correlation:.2f}), so the model misses "
             "something or the noise is correlated, and the error bars are too narrow. Use "
@@ -195,8 +195,11 @@ def _saturated(objective: Objective, factors: Factors) -> np.ndarray:
 
 
 def _is_constant(mode: Round, gamma: float) -> bool:
-    """Whether no output explains more of its targets than so many parameters would by chance."""
-    X, t = as_table(mode.objective.data.X), mode.objective.data.t
-    explained = 1 - np.var(t - mode.outputs, axis=0) / t.var(axis=0)
-    by_chance = min(0.25 if mode.objective.is_least_squares else 0.02, (gamma + 3) / t.size)
-    return bool(np.any(X[0] != X) and np.all(explained < by_chance))
+    """Whether the outputs explain little, and vary no more than noise would make them."""
+    data, y = mode.objective.data, mode.outputs
+    level = data._replace(t=y.mean(axis=0))
+    variation = np.sum(mode.objective.likelihood.residuals(level, mode.activations) ** 2)
+    explained = 1 - np.var(data.t - y, axis=0) / data.t.var(axis=0)
+    little = 0.25 if mode.objective.is_least_squares else 0.03  # classes and counts are noisier
+    is_slight = variation < gamma + 3 and np.all(explained < little)
+    return bool(is_slight and np.ptp(as_table(data.X), axis=0).any())

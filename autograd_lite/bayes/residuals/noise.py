@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...nn.data import Examples
 from ...nn.fitting.objective import square_root
+from ...nn.frames import as_table
 from ...stored import stored
 from ..rounds import Round
 
-_KNOTS = 33
-_MOST_DEGREE = 8
+_KNOTS = 65
+_TESTED, _FITTED = 6, 24  # terms that are enough to notice a pattern, and to follow it
 _MOST_ROWS = 4000  # that are looked at; a pattern that so many do not show is too slight to matter
 _DOUBT = 1.4  # ln(sigma) is raised by this times its leverage, as Student's quantile would be
 _LEAST = 1e-3  # share of the typical noise
@@ -48,7 +50,7 @@ class Noise(NamedTuple):
 def uneven_noise(X: np.ndarray, y: np.ndarray, residuals: np.ndarray, level: float) -> Noise:
     """The pattern in the size of the residuals, with no terms unless one is significant at `level`.
 
-    It has the mean square 1. Polynomials of one feature at a time are added, while their
+    It has the mean square 1. Functions of one feature at a time are added, while their
     regression on the residuals' sizes (Glejser's test) is significant.
     """
     terms, count = [], 0
@@ -56,7 +58,8 @@ def uneven_noise(X: np.ndarray, y: np.ndarray, residuals: np.ndarray, level: flo
         rows = (np.arange(_MOST_ROWS) * (5**0.5 - 1) / 2 % 1 * len(y)).astype(int)
         X, y, residuals = X[rows], y[rows], residuals[rows]
     for output, signed in enumerate(residuals.T):
-        bases = [_Basis.of(x, signed) for x in (*X.T, y[:, output])]
+        features = [*X.T, y[:, output]]
+        bases = [_Basis.of(x, signed, _TESTED) for x in features]
         sizes = abs(signed) / abs(signed).mean() + _LEAST
         degrees: dict[int, int] = {}
         sigma = np.ones(len(sizes))
@@ -67,6 +70,9 @@ def uneven_noise(X: np.ndarray, y: np.ndarray, residuals: np.ndarray, level: flo
             # Once the noise is known to vary, less proof is asked of the details.
             if not chance * len(bases) < (0.05 if degrees else level):
                 break
+            if feature not in degrees:
+                bases[feature] = _Basis.of(features[feature], signed, _FITTED)
+                degree = bases[feature].test(sizes / sigma)[1]
             degrees[feature] = max(degree, degrees.get(feature, 0))
             B = np.hstack([bases[i].at_rows[:, : d + 1] for i, d in degrees.items()])
             sigma = np.exp(B @ (coefficients := _log_linear_fit(B, sizes)))
@@ -82,22 +88,22 @@ def uneven_noise(X: np.ndarray, y: np.ndarray, residuals: np.ndarray, level: flo
 
 
 class _Basis(NamedTuple):
-    """Polynomials in a feature's rank, from degree 0, orthonormal over the rows."""
+    """Ever finer functions of a feature's rank, from the constant, orthonormal over the rows."""
 
     knots: np.ndarray
     at_knots: np.ndarray
     at_rows: np.ndarray
 
     @classmethod
-    def of(cls, x: np.ndarray, residuals: np.ndarray) -> _Basis:
+    def of(cls, x: np.ndarray, residuals: np.ndarray, most: int) -> _Basis:
         """Only the constant, if `x` predicts the residuals' signs, as the target itself would."""
         ordered = np.sort(x)
         knots = np.unique(ordered[np.arange(_KNOTS) * (len(x) - 1) // (_KNOTS - 1)])
         ranks = (ordered.searchsorted(knots) + ordered.searchsorted(knots, "right")) / len(x) - 1
-        count = min(_MOST_DEGREE, len(knots) - 1, len(x) // 10) + 1
+        count = min(most, len(knots) - 1, len(x) // 10) + 1
         shares = (positions := np.interp(x, knots, ranks)) * (residuals - residuals.mean())
         count = 1 if shares.sum() ** 2 > 11 * shares @ shares else count  # by chance, 1 in 1,000
-        at_knots, at_rows = (np.vander(u, count, True) for u in (ranks, positions))
+        at_knots, at_rows = (_terms(u, count) for u in (ranks, positions))
         unmix = np.linalg.inv(square_root(at_rows, 0.0, 1e-8))
         return cls(knots, at_knots @ unmix, at_rows @ unmix)
 
@@ -109,6 +115,12 @@ class _Basis(NamedTuple):
         degrees = np.arange(1, len(explained) + 1)
         chances = [1.0, *(chdtrc(degrees, explained) * 2.0**degrees**0.7)]
         return min(chances), int(np.argmin(chances))
+
+
+def _terms(u: np.ndarray, count: int) -> np.ndarray:
+    """On -1 to 1: polynomials, and then cosines, which unlike those stay calm at the ends."""
+    waves = np.cos(np.pi / 2 * np.outer(u + 1, range(_TESTED + 1, count)))
+    return np.hstack([np.vander(u, min(count, _TESTED + 1), True), waves])
 
 
 def _log_linear_fit(B: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -147,17 +159,35 @@ def output_correlation(residuals: np.ndarray, level: float) -> np.ndarray | None
     return found + np.eye(width) if chance < level and abs(found).max() > 0.05 else None
 
 
-def serial_correlation(residuals: np.ndarray, level: float, taken: float = 0.0) -> float:
-    """The correlation of the noise in neighbouring rows, or 0 if it is slight or may be chance.
+def serial_correlation(
+    residuals: np.ndarray, level: float, taken: float | np.ndarray = 0.0
+) -> np.ndarray:
+    """Each output's correlation of the noise in neighbouring rows; 0 if slight or perhaps chance.
 
     A fit takes up slow noise, which lowers the residuals' correlation by `taken` / N: the sum of
     the hat matrix's elements beside its diagonal.
     """
     from scipy.special import ndtri
 
-    typical, count = np.mean(abs(residuals)), residuals.size
-    clipped = residuals.clip(-2 * typical, 2 * typical)  # or uneven noise would pass for it
-    tested, found = (np.sum(r[1:] * r[:-1]) / np.sum(r**2) for r in (clipped, residuals))
-    if not (tested + taken / count > -ndtri(level) / count**0.5 and found > 0.05):
-        return 0.0
-    return float(min(found + (taken * (1 + found) + 2 * found) / count, (1 + found) / 2))
+    limit, (count, width) = 2 * abs(residuals).mean(axis=0), residuals.shape
+    clipped = residuals.clip(-limit, limit)  # or uneven noise would pass for it
+    clipped -= clipped.mean(axis=0)
+    products = clipped[1:] * clipped[:-1]
+    tested = products.sum(axis=0) / np.sum(clipped**2, axis=0) + taken / count
+    is_real = tested > max(-ndtri(level / width) / count**0.5, 0.05)
+    if not is_real.any():
+        return np.zeros(width)
+    # Nor must it rest on a few pairs, as where rare counts happen to be neighbours.
+    is_real &= products.sum(axis=0) > 1.75 * np.linalg.norm(products, axis=0)
+    found = np.sum(residuals[1:] * residuals[:-1], axis=0) / np.sum(residuals**2, axis=0)
+    unbiased = found + (taken * (1 + found) + 2 * found) / count
+    return np.where(is_real, np.clip(unbiased, 0, (1 + found) / 2), 0.0)
+
+
+def is_in_sequence(data: Examples) -> bool:
+    """Whether the rows may be in the order of measurement, and are not just sorted by target."""
+
+    def is_sorted(table: np.ndarray) -> bool:
+        return bool(np.any(np.ptp(np.sign(np.diff(table, axis=0)), axis=0) < 2))
+
+    return not is_sorted(data.t) or is_sorted(as_table(data.X))

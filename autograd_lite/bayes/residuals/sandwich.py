@@ -10,7 +10,7 @@ import numpy as np
 from ..estimate import Estimate
 from ..problem import finite_jacobian
 from ..rounds import Round
-from .noise import output_correlation, serial_correlation
+from .noise import is_in_sequence, output_correlation, serial_correlation
 
 
 def robust_sandwich(post: Estimate, mode: Round) -> None:
@@ -31,27 +31,33 @@ def correlated_sandwich(post: Estimate, mode: Round, level: float) -> None:
     residuals = mode.residuals
     mixing = output_correlation(residuals, level)
     # No fit can take more than gamma from the serial correlation.
-    if mixing is None and not serial_correlation(residuals, level, post.gamma):
+    rho = serial_correlation(residuals, level, post.gamma)
+    is_serial = rho.any() and is_in_sequence(mode.objective.data)
+    if mixing is None and not is_serial:
         return
     Q = finite_jacobian(mode.objective, mode.w) @ post._root
-    post._correlation = rho = serial_correlation(residuals, level, np.vdot(Q[1:], Q[:-1]))
-    mixed = Q if mixing is None else (mixing @ Q.reshape(len(mixing), -1)).reshape(Q.shape)
-    excess = Q.T @ (mixed - Q)
-    if rho:
-        from scipy.signal import lfilter
-
-        by_output = mixed.reshape(*residuals.T.shape, -1)
-        earlier = Q.T @ lfilter([0, rho], [1, -rho], by_output, axis=1).reshape(Q.shape)
-        excess += earlier + earlier.T
-    elif mixing is None:
+    parts = Q.reshape(*residuals.T.shape, -1)
+    taken = np.einsum("knw,knw->k", parts[:, 1:], parts[:, :-1])
+    rho = serial_correlation(residuals, level, taken) * is_serial
+    if mixing is None and not rho.any():
         return
+    from scipy.signal import lfilter
+
+    # The noise is white noise through each output's filter, whose transpose runs backwards.
+    filtered = np.array(
+        [lfilter([1], [1, -r], x[::-1], axis=0)[::-1] for r, x in zip(rho, parts, strict=True)]
+    )
+    filtered[:, 1:] *= np.sqrt(1 - rho**2)[:, None, None]
+    mixed = filtered if mixing is None else np.tensordot(mixing, filtered, 1)
+    excess = filtered.reshape(Q.shape).T @ mixed.reshape(Q.shape) - Q.T @ Q
+    post._correlation = float(rho.max())
     # The fit took up more of such noise than of independent noise, so it seemed too small.
     freedom = post._targets - post.gamma
     factor = 1.0 if post._weighted else freedom / max(freedom - np.trace(excess), freedom / 4)
     _widen(post, factor * excess + (factor - 1) * Q.T @ Q)
     if post.beta is not None:
         post.beta, post._error = post.beta / factor, post._error / factor
-    kinds = ["AR(1) noise"] * bool(rho) + ["correlated outputs"] * (mixing is not None)
+    kinds = ["AR(1) noise"] * bool(rho.any()) + ["correlated outputs"] * (mixing is not None)
     post._sandwich = f"for {' and '.join(kinds)}"
 
 

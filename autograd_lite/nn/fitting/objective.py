@@ -247,6 +247,11 @@ class Objective:
         step = np.random.default_rng(0).uniform(0.1, 0.5, w.size) * np.where(w, w, 1.0)
         return np.where(self.inside(w + step) != w, self.inside(w + step), self.inside(w - step))
 
+    @property
+    def is_costly(self) -> bool:
+        """Whether a Gauss-Newton matrix at every step would take most of a fit's time."""
+        return self.data.t.size * self.model.size**2 > 1e8
+
     @cached_property
     def is_linear(self) -> bool:
         """Whether the output units' activations are linear in the weights."""
