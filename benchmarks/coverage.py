@@ -101,6 +101,14 @@ def classes(chance, inputs, rows, hidden, rng):
     }
 
 
+def curved_classes(rng):
+    x, new = rng.uniform(-1, 1, 200), np.linspace(-1, 1, NEW)
+    net = nn.MLP([1, 8, 1], output="sigmoid", seed=rng)
+    post = bayes.fit(net, x, rng.random(200) < expit(2 * np.sin(3 * x)))
+    inside = holds(post.predict(new).interval(), expit(2 * np.sin(3 * new)))
+    return by_place(inside, new[:, None], "probability at the ")
+
+
 def wave(x, *others):
     return np.sin(3 * x)
 
@@ -151,6 +159,7 @@ STORIES = {
         partial(classes, lambda x, y: expit(3 * (np.sin(2 * x) - y)), 2, 300, [10]),
         25,
     ),
+    "A probability that turns near the edges": (curved_classes, 100),
     "Three classes": (partial(classes, three, 2, 300, [10]), 20),
 }
 

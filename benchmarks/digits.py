@@ -10,6 +10,7 @@ from sklearn.neural_network import MLPClassifier
 
 import autograd_lite as ag
 from autograd_lite import nn
+from autograd_lite.nn.derivatives import programs
 
 from .harness import Row, duration, show, times_of
 
@@ -35,7 +36,12 @@ def beside_scikit_learn(images, labels) -> list[Row]:
         net = nn.MLP([64, 32, 10], output="softmax", seed=0)
         return net, nn.fit(net, X, t, weight_decay=0.1, progress=False, **options)
 
+    def first():  # which compiles the gradient, where later fits of a like network need not
+        programs._kept_for.cache_clear()
+        return ours()
+
     seconds, peer_seconds = times_of(ours, lambda: peer.fit(X, t))
+    first_seconds, peer_again = times_of(first, lambda: peer.fit(X, t))
     (net, result), further = ours(), ours(tolerance=1e-4)[1]
     right = np.mean(net.predict(X_test).argmax(axis=1) == t_test)
     peer_right, ratio = peer.score(X_test, t_test), seconds / peer_seconds
@@ -45,7 +51,8 @@ def beside_scikit_learn(images, labels) -> list[Row]:
         Row(
             "Half of the digits, `nn.fit`: time",
             f"{1 / ratio:.2f}x scikit-learn's L-BFGS ({duration(seconds)} against "
-            f"{duration(peer_seconds)}); it stops {excess:.1%} above the minimum",
+            f"{duration(peer_seconds)}), and {peer_again / first_seconds:.2f}x for a first fit; "
+            f"it stops {excess:.1%} above the minimum",
             "1x",
             ratio <= 1,
         ),

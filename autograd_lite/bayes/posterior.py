@@ -113,15 +113,21 @@ class Posterior(Estimate):
         return np.maximum(noise, 1.0) if self.beta is None else noise / np.sqrt(self.beta)
 
     def _classes(self, X: np.ndarray, a: np.ndarray) -> ClassPrediction:
-        shares = [(1.0, 1.0), (self._moderation, max(self._moderation, 0.1))]
-        if self.model.output == "softmax":
-            near = self._logit_covariances(X)
+        """The spread for intervals, and the smaller one over which probabilities are averaged.
+
+        Deep inside a class the Gaussian's spill to the wrong side is false, and intervals are
+        moderated too.
+        """
+        if joint := self.model.output == "softmax":
+            near, margin = self._logit_covariances(X), np.diff(np.sort(a))[:, -1:, None]
             far = self._remote_doubt(X, centred)[:, :, None] ** 2 * np.eye(a.shape[1])
-            spreads = [square_roots(i * near + j * far) for i, j in shares]
         else:
-            near, far = self._spread(X, np.positive), self._remote_doubt(X, np.positive)
-            spreads = [np.sqrt(i * near**2 + j * far**2) for i, j in shares]
-        return ClassPrediction(a, spreads[0], self.model.classes, spreads[1])
+            near, margin = self._spread(X, np.positive) ** 2, abs(a)
+            far = self._remote_doubt(X, np.positive) ** 2
+        share, depth = self._moderation, np.clip((margin - 5) / 3, 0, 1)
+        variances = max(share, 0.15) ** depth * near + far, share * near + max(share, 0.1) * far
+        spread, moderated = map(square_roots if joint else np.sqrt, variances)
+        return ClassPrediction(a, spread, self.model.classes, moderated)
 
     def _remote_doubt(self, X: np.ndarray, head: Callable[[Array], Array]) -> np.ndarray:
         if self._data is None or self._smoothing is None:

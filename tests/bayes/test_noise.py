@@ -250,3 +250,10 @@ def test_rare_counts_and_rows_sorted_by_target_are_not_called_correlated():
     assert not any(bayes.fit(level, X, rng.poisson(0.05, 200)).warnings for _ in range(20))
     order = np.argsort(t := X + rng.normal(size=200))
     assert bayes.fit(line(), X[order], t[order]).warnings == ()
+
+
+def test_a_classifier_is_sure_deep_inside_a_separable_class():
+    points, labels = make_moons(200, noise=0.1, random_state=0)
+    posterior = BayesianMLPClassifier(6, random_state=0).fit(points, labels).posterior_
+    low, high = posterior.predict(points).interval()
+    assert np.median(high - low) < 0.05
