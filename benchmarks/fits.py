@@ -1,7 +1,8 @@
 """The time of a whole fit with its covariance, beside SciPy's curve_fit and scikit-learn."""
 
-import time
 import warnings
+from functools import partial
+from itertools import count
 
 import numpy as np
 import scipy.integrate
@@ -62,18 +63,21 @@ def beside_curve_fit(name, function, plain, x, truth, noise, off, target):
     return row._replace(result=f"{row.result}; a function's first fit {peer / new:.2g}x")
 
 
+def fit_anew(model, X, t, turns):
+    first = 2000 + 100 * next(turns)
+    model.fit(X[first : first + 10_000], t[first : first + 10_000])
+
+
 def beside_scikit_learn():
-    X, y = make_friedman1(12_000, n_features=8, noise=1.0, random_state=0)
+    X, y = make_friedman1(15_000, n_features=8, noise=1.0, random_state=0)
     peer = make_pipeline(
         StandardScaler(), MLPRegressor(hidden_layer_sizes=20, activation="tanh", random_state=0)
     )
-    seconds, errors = [], []
-    for model in (BayesianMLPRegressor(random_state=0), peer):
-        t, start = (y - y.mean()) / y.std(), time.perf_counter()
-        with warnings.catch_warnings(action="ignore"):
-            model.fit(X[2000:], t[2000:])
-        seconds.append(time.perf_counter() - start)
-        errors.append(y.std() * np.std(model.predict(X[:2000]) - t[:2000]))
+    models, t = (BayesianMLPRegressor(random_state=0), peer), (y - y.mean()) / y.std()
+    with warnings.catch_warnings(action="ignore"):
+        # Other rows each time, so that nothing that was compiled for one fit serves the next.
+        seconds = times_of(*(partial(fit_anew, model, X, t, count()) for model in models))
+    errors = [y.std() * np.std(model.predict(X[:2000]) - t[:2000]) for model in models]
     result = (
         f"{seconds[1] / seconds[0]:.2f}x `MLPRegressor` of the same size "
         f"({' against '.join(map(duration, seconds))}); RMSE {errors[0]:.2f} against "
@@ -86,10 +90,10 @@ def beside_scikit_learn():
 def run() -> list[Row]:
     rows = [
         beside_curve_fit(
-            f"Three Gaussian peaks, 10 parameters, {count:,} points",
-            *(peaks, peaks, np.linspace(0, 10, count), PEAKS, 0.2, 0.05, target),
+            f"Three Gaussian peaks, 10 parameters, {size:,} points",
+            *(peaks, peaks, np.linspace(0, 10, size), PEAKS, 0.2, 0.05, target),
         )
-        for count, target in ((100_000, 2), (500, 0.3))
+        for size, target in ((100_000, 2), (500, 0.3))
     ]
     solvers = autograd_lite.scipy.integrate.odeint, scipy.integrate.odeint
     name = "An epidemic through `odeint`, 3 parameters, 60 points"

@@ -75,7 +75,11 @@ class Round:
             with suppress(np.linalg.LinAlgError):
                 if gradient @ here.curvature.solve(gradient) < within**2:
                     break
-            here = here.advanced(10).searched(30) if cycle else here.advanced(10)
+            here = (
+                here.advanced(10).searched(30)
+                if cycle and not here.objective.is_costly
+                else here.advanced(10)
+            )
             if cycle and before - here.iterate.value < within**2 / 25:  # a kink keeps its slope
                 break
         return here

@@ -76,7 +76,9 @@ class Alternation:
             yield from self._follow(self._with_noise())
         if search is not None and self.latest.log_evidence > -np.inf:
             found = sharpened(self.latest) if self.classifies and not self.textbook else self.latest
-            yield found.at_mode(0.4 * near_enough(base, found.gamma.sum()))
+            yield found.at_mode(
+                (0.8 if search.is_large else 0.4) * near_enough(base, found.gamma.sum())
+            )
 
     def _follow(self, rounds: Iterator[Round]) -> Iterator[Round]:
         for self.latest in rounds:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from tqdm import tqdm
 
 _PATH_ELEMENTS = 250_000  # 2 MB of weights, past which the path is thinned
-_WINDOW, _SHORT_WINDOW = 100, 20  # steps over which a rate of gain is measured
+_WINDOW, _SHORT_WINDOW = 100, 10  # steps over which a rate of gain is measured
 
 
 @stored
@@ -109,7 +109,7 @@ class Tracker:
         if self.steps < _SHORT_WINDOW:
             return False
         before, now = self.rows[-_SHORT_WINDOW - 1][1], self.rows[-1][1]
-        return before - now <= min(4e-3 * now, 1e-3 * (self.objective.baseline - now))
+        return before - now <= min(5e-3 * now, 5e-4 * (self.objective.baseline - now))
 
     def _extend_path(self, step: int, w: np.ndarray) -> None:
         if step % self.spacing == 0:

@@ -98,6 +98,7 @@ class Objective:
         # Whether the whole of that matrix can tell how far away the minimum is.
         self.is_exact = self.is_small and (self.is_law or (model.size <= 64 and self.is_linear))
         self._programs: dict[object, Callable[..., Any]] = {}  # copies share them
+        self._latest_of_law: list[Any] = [(None, None, None)]
         self._latest: dict[object, tuple[bytes | None, Any]] = {}
 
     def under(self, decay: float | np.ndarray, data: Examples) -> Objective:
@@ -173,7 +174,7 @@ class Objective:
         """The matrix J (K N, W) for which J'J is the error's Gauss-Newton matrix."""
         data = self.data._replace(decorrelation=None)  # so that each row stands alone
         if self.is_law and self.is_least_squares and self.likelihood.is_canonical:
-            J = data.weighted(data.scaled(self._program(_jacobian)(data.X, w).mT)).mT
+            J = data.weighted(data.scaled(self._law_jacobian(w).mT)).mT
         else:
             head = partial(self.likelihood.whitened, data, firm=firm)
             J = jacobian_at(self.model, data.X, w, head)
@@ -216,7 +217,7 @@ class Objective:
 
         with no_grad():
             out, pullback = vjp(whitened, w)
-            draws = rng.standard_normal((8 if self.is_small else 4, *out.shape))
+            draws = rng.standard_normal((8 if self.is_small else 2, *out.shape))
             return np.mean([np.square(pullback(draw)[0]) for draw in draws], axis=0)
 
     def rounding(self, value: float, cancellation: float = 0.0) -> float:
@@ -282,6 +283,14 @@ class Objective:
         t = self.data.t
         sizes = t if self.likelihood.takes_sigma or self.model.loss == "poisson" else t != 0
         return float(np.linalg.norm(self.data.weighted(self.data.scaled(sizes))))
+
+    def _law_jacobian(self, w: np.ndarray) -> np.ndarray:
+        """The latest is shared with copies, since it does not depend on the noise or the prior."""
+        X, weights, J = self._latest_of_law[0]
+        if X is not self.data.X or weights != w.tobytes():
+            J = self._program(_jacobian)(self.data.X, w)
+            self._latest_of_law[0] = self.data.X, w.tobytes(), J
+        return J
 
     def _program(self, derivative: Callable[..., Any]) -> Callable[..., Any]:
         if derivative not in self._programs:

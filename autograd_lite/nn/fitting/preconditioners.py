@@ -76,8 +76,9 @@ class Cholesky:
         self._factors: dict[float, tuple[np.ndarray, np.ndarray]] = {}
 
     def _factor(self, damping: float) -> tuple[np.ndarray, np.ndarray]:
-        """The lower factor, and the diagonal that the decay and the damping add."""
+        """The inverse of the lower factor, and the diagonal that the decay and the damping add."""
         from scipy.linalg import cholesky
+        from scipy.linalg.lapack import dtrtri
 
         if damping not in self._factors:
             ridge = self.decay + damping * self.scale**2
@@ -87,21 +88,29 @@ class Cholesky:
                 matrix = self.matrix.copy()
             matrix.flat[:: len(matrix) + 1] += 1.0 if self.matrix is None else ridge
             lower = cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
-            self._factors = {damping: (lower, ridge)}
+            self._factors = {damping: (dtrtri(lower, lower=True, overwrite_c=True)[0], ridge)}
         return self._factors[damping]
 
     def solve(self, gradient: np.ndarray, damping: float = 0.0) -> np.ndarray:
-        from scipy.linalg import cho_solve
-
-        lower, ridge = self._factor(damping)
+        inverse, ridge = self._factor(damping)
         if self.matrix is not None:
-            return cho_solve((lower, True), gradient.T, check_finite=False).T
-        targets = cho_solve((lower, True), self.J @ (gradient / ridge).T, check_finite=False)
-        return (gradient - targets.T @ self.J) / ridge
+            return _times_square(gradient, inverse)
+        return (gradient - _times_square((gradient / ridge) @ self.J.T, inverse) @ self.J) / ridge
 
     def log_determinant(self) -> float:
-        lower, ridge = self._factor(0.0)
-        return float(2 * np.log(np.diag(lower)).sum() + np.log(ridge).sum() * (self.matrix is None))
+        inverse, ridge = self._factor(0.0)
+        of_ridge = np.log(ridge).sum() if self.matrix is None else 0.0
+        return float(of_ridge - 2 * np.log(np.diag(inverse)).sum())
+
+
+def _times_square(rows: np.ndarray, lower: np.ndarray) -> np.ndarray:
+    """`rows @ lower.T @ lower`. For many rows, a triangle's own routine takes half the time."""
+    from scipy.linalg.blas import dtrmm
+
+    if rows.ndim == 1:
+        return rows @ lower.T @ lower
+    half = dtrmm(1.0, lower, rows, side=1, lower=True, trans_a=True)
+    return dtrmm(1.0, lower, half, side=1, lower=True, overwrite_b=True)
 
 
 def column_sizes(root: np.ndarray) -> np.ndarray:

@@ -39,6 +39,7 @@ class Plan:
     patience: int
     tolerance: float | None
     progress: bool
+    aim: float = 1e-9  # the distance for a small law, if there is no tolerance
 
 
 @dataclass(frozen=True)
@@ -106,9 +107,10 @@ def run_start(plan: Plan, w: np.ndarray, rng: Seed) -> Outcome:
 
 
 def minimised(objective: Objective, w: np.ndarray) -> Outcome:
-    """A quiet run of Levenberg-Marquardt."""
+    """A quiet run of Levenberg-Marquardt, to about a millionth of a standard error."""
     schedule = Schedule("lm", None, 0.0, len(objective.data.t))
-    return run_start(Plan(objective, None, schedule, MAX_STEPS["lm"], 1, None, False), w, None)
+    plan = Plan(objective, None, schedule, MAX_STEPS["lm"], 1, None, False, aim=1e-7)
+    return run_start(plan, w, None)
 
 
 def _tolerances(plan: Plan) -> tuple[float, float]:
@@ -117,7 +119,7 @@ def _tolerances(plan: Plan) -> tuple[float, float]:
     if plan.tolerance is not None:
         return plan.tolerance, plan.tolerance
     if objective.is_law and objective.is_small:
-        return 1e-9, 1e-6
+        return plan.aim, 1e-6
     return 1e-8 if plan.schedule.method == "lm" else 1e-6 if objective.is_small else 1e-5, 1e-4
 
 
@@ -148,7 +150,7 @@ def _optimise(plan: Plan, tracker: Tracker, w: np.ndarray, rng: Seed) -> str:
 
 
 def _may_settle(plan: Plan) -> bool:
-    """Whether this is a large classifier, whose last 1% would take most of the steps."""
+    """Whether this is a large classifier, whose last 2% would take most of the steps."""
     objective, model = plan.objective, plan.objective.model
     large = not objective.is_small and len(objective.data.t) * model.size >= _COSTLY
     hidden = not (objective.is_law or objective.is_linear)
