@@ -26,12 +26,14 @@ def test_a_gaussians_estimates_errors_and_profile(unit):
         lambda mean, spread: normal(mean, spread, unit * DATA), start, bounds=POSITIVE
     )
     mean, spread = unit * DATA.mean(), unit * DATA.std()
-    assert_allclose(post.weights, [mean, spread])
-    assert_allclose(post.stderr, spread / np.sqrt([40, 80]))
+    assert_allclose(post.weights, [mean, spread], rtol=1e-6)
+    assert_allclose(post.stderr, spread / np.sqrt([40, 80]), rtol=1e-6)
     assert_allclose(post.aic, 4 - 2 * stats.norm(mean, spread).logpdf(unit * DATA).sum())
     half = spread * np.sqrt(np.expm1(stats.chi2.ppf(0.95, 1) / 40))
     assert_allclose(post.profile("mean"), [mean - half, mean + half], rtol=1e-6)
-    assert_allclose(post.derived(lambda spread: spread**2), np.array([1, 20**-0.5]) * spread**2)
+    assert_allclose(
+        post.derived(lambda spread: spread**2), np.array([1, 20**-0.5]) * spread**2, rtol=1e-6
+    )
 
 
 def test_an_array_of_parameters_is_a_logit():

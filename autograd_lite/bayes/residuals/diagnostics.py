@@ -120,6 +120,16 @@ def troubles(
             "are huge or infinite. Remove or fix a redundant parameter, or measure where they "
             "matter. For a one-sided limit, use .profile."
         ) + " Or give a prior: alpha, or prior='single'." * (base.penalty is None)
+    is_free = objective.model.loss == "cross_entropy" and not alpha.any()
+    if (
+        is_free
+        and np.all(abs(mode.outputs - objective.data.t) < 1e-3)
+        and np.isin(objective.data.t, (0, 1)).all()
+    ):
+        yield (
+            "The classes are separable, so the likelihood has no maximum: the weights grow without "
+            "limit, and their error bars mean nothing. Give a prior: alpha, or prior='single'."
+        )
     if beta is not None and gamma > 0.9 * objective.data.targets:
         yield (
             f"gamma, the effective number of parameters, is {gamma:.1f}, near the number of "

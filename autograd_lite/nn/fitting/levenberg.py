@@ -68,6 +68,8 @@ def damped_steps(
         # Nielsen's rule: the better the promise was kept, the less damping is needed.
         kept = 1.0 if blind else min(gain / trial.promise, 2.0)
         easing = 0.02 if abs(kept - 1) < 0.03 else max(0.2, 1 - (2 * kept - 1) ** 3)
+        if abs(kept - 1) < 1e-6:  # the model is linear, so the next step can be exact
+            easing = 1e-12
         damping = max(damping * easing, 1e-32)
         slow = gain < _SLOW * abs(trial.value) or objective.penalty is not None
         before, here = here, Iterate(objective, trial.w, whole=True, exact=exact_when_slow and slow)
