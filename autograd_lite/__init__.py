@@ -25,6 +25,7 @@ from .transforms.jacobians import hessian, jacobian
 
 if _typing.TYPE_CHECKING:
     from . import bayes, nn, testing, viz
+    from .adoption import adopt
     from .compiler import compile, scan
     from .transforms.vmap import vmap
     from .viz import draw
@@ -34,6 +35,7 @@ __all__ = [
     "GradientError",
     "Tensor",
     "Value",
+    "adopt",
     "bayes",
     "checkpoint",
     "compile",
@@ -63,7 +65,13 @@ __all__ = [
     "vmap",
 ]
 
-_HOMES = {"compile": "compiler", "draw": "viz", "scan": "compiler", "vmap": "transforms.vmap"}
+_HOMES = {
+    "adopt": "adoption",
+    "compile": "compiler",
+    "draw": "viz",
+    "scan": "compiler",
+    "vmap": "transforms.vmap",
+}
 
 
 _stored.publish(__name__)

@@ -99,6 +99,11 @@ def stand_in_for(name: str, replacement: Replacement) -> Replacement:
     return replacement
 
 
+def replacement_for(original: object) -> object:
+    """What the mirrors imported so far offer in place of an object, or else the object."""
+    return _REPLACEMENTS.get(id(original), original)
+
+
 def replaces(
     name: str, *, always: bool = False, unneeded: Collection[str] = ()
 ) -> Callable[[Function], Function]:

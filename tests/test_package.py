@@ -29,6 +29,7 @@ ALLOWED = {name: set(LAYERS[: i + 1]) for i, name in enumerate(LAYERS)} | {
     "testing": {*LAYERS, "testing"},
     "scipy": {*LAYERS[: LAYERS.index("nn")], "mirroring", "scipy"},
     "numpy": {*LAYERS[: LAYERS.index("transforms")], "mirroring", "numpy"},
+    "adoption": {*LAYERS[: LAYERS.index("transforms")], "mirroring", "numpy", "math", "adoption"},
 }
 EXTRAS = ["llvmlite", "numba", "matplotlib", "pygraphviz", "hypothesis"]
 

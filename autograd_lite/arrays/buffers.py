@@ -9,6 +9,7 @@ from __future__ import annotations
 import operator
 import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ COMPLEXES = (np.dtype(np.complex64), np.dtype(np.complex128))
 _HOLD_ARRAYS = (np.ndarray, list, tuple)
 # What these compute from a Buffer goes on to compiled code that takes only real ndarrays.
 _COMPILED_LIBRARIES = ("numpy._core.", "numpy.lib.", "scipy.", "pandas.", "sklearn.", "matplotlib.")
+_OWN_CONVERSIONS = ("autograd_lite.", "numpy.", *_COMPILED_LIBRARIES)
 _NO_MEMORY = (int, float, complex, str, slice, range, type, np.generic, np.dtype, type(None))
 
 
@@ -173,6 +175,14 @@ def writable(array: object) -> Any:
     return as_buffer(array) if array.dtype in FLOATS else array
 
 
+def node_inside(x: object) -> object:
+    """The node that a user's object gives from its own `__array__`, or else the object."""
+    method = getattr(type(x), "__array__", None)
+    if type(method) is not FunctionType or method.__module__.startswith(_OWN_CONVERSIONS):
+        return x
+    return array if isinstance(array := method(x), Node) else x
+
+
 class _PlainCall:
     """The arrays that went into one call of NumPy, which say who owns those that come out."""
 
@@ -190,6 +200,8 @@ class _PlainCall:
         if isinstance(x, np.ndarray):
             self.others.append(x := np.asarray(x) if type(x) is IntegerArray else x)
         elif not isinstance(x, _NO_MEMORY):
+            if (held := node_inside(x)) is not x:
+                return self.plain(held)
             self.foreign = True
         return x
 

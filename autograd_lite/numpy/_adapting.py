@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays.buffers import on_plain_arrays, writable
+from ..arrays.buffers import node_inside, on_plain_arrays, writable
 from ..core.interface.protocols import VIEWS, apply
 from ..core.node import Node
 from ..core.support.modes import current
@@ -146,16 +146,25 @@ def as_one(x: object) -> Any:
     return apply(np.asarray, (x,), {}) if several else x
 
 
+class _MaskedArray(np.ma.MaskedArray):
+    """Its operators leave the work to a node on their right, as an ndarray's do."""
+
+    def _delegate_binop(self, other: object) -> bool:
+        return holds_nodes(other) or super()._delegate_binop(other)  # type: ignore[misc]
+
+
 def call(name: str, original: Function, /, *args: object, **options: object) -> object:
     """Call one of NumPy's functions, with nodes wherever it takes numbers."""
     if current().transform is not None:
-        args = tuple([x.__wrapped__ if type(x) is _Type else x for x in args])
+        args = tuple([x.__wrapped__ if type(x) is _Type else node_inside(x) for x in args])
+        options = {key: x.__wrapped__ if type(x) is _Type else x for key, x in options.items()}
     if args and isinstance(args[0], Pair) and original in VIEWS:  # these do not all dispatch
         return dispatch(complex, (original, args, options), {})
     if not sees_node(args, options):
         if current().transform is None:
             return original(*args, **options)
-        return on_plain_arrays(original, args, options)
+        made = on_plain_arrays(original, args, options)
+        return made.view(_MaskedArray) if type(made) is np.ma.MaskedArray else made
     if original not in _TAKE_SEQUENCES:
         if not (_varies(args) or _varies([*options.values()])):
             return on_plain_arrays(original, args, options)  # NumPy dispatches these, or reads them

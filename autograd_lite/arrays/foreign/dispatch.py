@@ -66,7 +66,9 @@ _MOVES = {
     ),
     **dict.fromkeys(["reshape", "ravel", "flatten", "swapaxes", "compressed"], "position"),
     **dict.fromkeys(["loc", "at", "get", "xs", "reindex", "reindex_like"], "label"),
-    **dict.fromkeys(["sort_index", "drop", "shift"], "label"),
+    **dict.fromkeys(
+        ["sort_index", "drop", "shift", "rename", "rename_axis", "reset_index"], "label"
+    ),
 }
 _DESCRIPTIONS = {"index", "columns", "name", "axes", "keys", "empty", "mask", "fill_value"}
 # pandas' methods that work position by position. The real call shows if an option was overlooked.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import sys
 from collections.abc import Hashable
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn, Self, cast
 
 import numpy as np
 
@@ -142,8 +142,11 @@ class Protocols(Node):
         operands = [x for x in latest(self)._operands if isinstance(x, Node)]
         return tuple([x if x._link is None else x._link.as_first_made(x) for x in operands])
 
-    def item(self) -> float:
-        """The one number held, as a plain float. Inside a transform it keeps its gradient."""
+    def item(self, *index: Any) -> float:
+        """The one number held, or the one at `index`. Inside a transform it keeps its gradient."""
+        if index:
+            where, this = index[0] if len(index) == 1 else index, cast(Any, self)
+            return (this[where] if type(where) is tuple else this.ravel()[where]).item()
         if self.size != 1:
             raise ValueError(f".item() needs one element, but the shape is {self.shape}. Use .data")
         transform = current().transform

@@ -18,6 +18,7 @@ Error = TypeVar("Error", bound=Exception)
 
 _OURS = str(Path(__file__).parents[2]) + os.sep
 _LIBRARIES = ("numpy", "scipy", "pandas", "contextlib", "copy")
+ADOPTED: set[str] = set()  # the packages that `ag.adopt` was given
 
 
 class NoSolution(RuntimeError):
@@ -55,8 +56,26 @@ def unknown_options(function: str, options: Iterable[str], *known: str) -> TypeE
     return TypeError(f"{function} takes no {', '.join(options)}. {advice}")
 
 
+def _advice_inside_a_package(frame: FrameType) -> str:
+    """What to do about a line that the user cannot change; nothing for a line of their own."""
+    package, line = _module_of(frame)[0], f"{frame.f_code.co_filename}:{frame.f_lineno}"
+    if package in ADOPTED:
+        return (
+            f"This is in the adopted package {package}, at {line}. If that calls compiled code, "
+            "wrap the call as ag.primitive(function, derivative), or wrap the package's function."
+        )
+    if {"site-packages", "dist-packages"}.isdisjoint(Path(frame.f_code.co_filename).parts):
+        return ""
+    return (
+        f"This is inside the package {package}, at {line}. Call ag.adopt({package!r}) before it is "
+        "imported, in every process."
+    )
+
+
 def refusal(error: Error) -> Error:
     """Remember an error about to be raised, in case the user's `except` swallows it."""
+    if advice := _advice_inside_a_package(_library_frames(sys._getframe())[1]):
+        error.args = (f"{error} {advice}",)
     if (transform := current().transform) is not None:
         transform.refusals.append(error)
     return error

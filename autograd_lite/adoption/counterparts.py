@@ -1,0 +1,121 @@
+"""What an adopted package calls, inside a transform, in place of a function of plain numbers."""
+
+from __future__ import annotations
+
+import cmath
+import importlib
+import operator
+import sys
+from collections.abc import Callable
+from functools import partial, reduce
+from types import BuiltinMethodType, MethodType
+from typing import Any
+
+import numpy as np
+
+from .. import math as _math  # noqa: F401 (both register their replacements)
+from .. import mirroring
+from .. import numpy as _numpy  # noqa: F401
+from ..core.node import Node
+from ..core.support.operands import holds_nodes
+from ..core.support.reading import shape_of
+from ..tracing.observer import unobserved
+from ..tracing.proxies import as_type, python_number
+
+Function = Callable[..., Any]
+
+
+def counterpart(f: Any) -> Any:
+    """`f`, or what does its work on nodes as well."""
+    if (known := _KNOWN.get(id(f))) is not None:
+        return known[1]
+    if type(f) in (MethodType, BuiltinMethodType):
+        owner = f.__self__
+        if type(owner) is np.ndarray:
+            return partial(counterpart(np.dot), owner) if f.__name__ == "dot" else f
+        if _home(owner) in _MIRRORED and not isinstance(owner, np.generic):
+            return getattr(unobserved(_mirrored, owner), f.__name__, f)  # as in stats.norm.pdf
+    if (home := _home(f)) in _MIRRORED:
+        return unobserved(_mirrored, f)
+    is_compiled = type(f).__name__ in _COMPILED and home not in sys.stdlib_module_names
+    return mirroring.refusing(f"{home}.{f.__name__}", f) if is_compiled else f
+
+
+def _home(f: object) -> str:
+    """The package that defines `f`."""
+    module = getattr(f, "__module__", None) or type(f).__module__
+    return module.partition(".")[0] if type(module) is str else ""
+
+
+def _mirrored(f: Any) -> Any:
+    """What the drop-in modules offer for one of NumPy's, SciPy's or `math`'s objects."""
+    module = getattr(f, "__module__", None) or type(f).__module__
+    public = module.partition("._")[0]
+    if public.startswith("scipy."):  # whose mirror registers its replacements
+        importlib.import_module(f"autograd_lite.{'.'.join(public.split('.')[:2])}")
+    found = mirroring.replacement_for(f)
+    name = getattr(f, "__name__", "_")
+    if found is f and getattr(importlib.import_module(public), name, None) is f and name[0] != "_":
+        found = getattr(importlib.import_module(f"autograd_lite.{public}"), name)
+        _KNOWN[id(f)] = f, found
+    return found
+
+
+def _float(x: Any = 0.0) -> Any:
+    if not isinstance(x, Node):
+        return float(x)
+    return as_type(python_number(operator.mul(x, 1.0)), float)  # the product converts an integer
+
+
+def _complex(*parts: Any, **named: Any) -> Any:
+    if not holds_nodes([*parts, *named.values()]):
+        return complex(*parts, **named)
+    given = {"real": 0.0, "imag": 0.0} | dict(zip(("real", "imag"), parts, strict=False)) | named
+    return given["real"] + 1j * given["imag"]
+
+
+def _type(*args: Any, **options: Any) -> Any:
+    if len(args) == 1 and isinstance(args[0], Node):
+        return getattr(type(args[0]), "plain", type(args[0]))
+    return type(*args, **options)
+
+
+def _extreme(original: Function, beats: np.ufunc) -> Function:
+    """`max` or `min` as a selection, since a compiled program must guard every branch."""
+
+    def extreme(*args: Any, **options: Any) -> Any:
+        are_numbers = all(isinstance(x, int | float | Node) and not shape_of(x) for x in args)
+        if options or len(args) < 2 or not (are_numbers and holds_nodes(args)):
+            return original(*args, **options)
+        return reduce(lambda best, x: _where(beats(x, best), x, best)[()], args)
+
+    return extreme
+
+
+def _of_complex(original: Function, version: Function) -> Function:
+    return lambda z, *rest: (
+        version(z + 0j, *rest) if holds_nodes([z, *rest]) else original(z, *rest)
+    )
+
+
+_where: Function = np.where
+_MIRRORED = ("numpy", "scipy", "math")
+# The types of functions from C, from Cython and from Numba.
+_COMPILED = ("builtin_function_or_method", "cython_function_or_method", "CPUDispatcher")
+_OWN: dict[Any, Function] = {
+    float: _float,
+    complex: _complex,
+    type: _type,
+    max: _extreme(max, np.greater),
+    min: _extreme(min, np.less),
+    cmath.phase: _of_complex(cmath.phase, np.angle),
+    cmath.polar: _of_complex(cmath.polar, lambda z: (abs(z), np.angle(z))),
+    cmath.rect: _of_complex(cmath.rect, lambda r, angle: r * np.exp(1j * angle)),
+    cmath.log: _of_complex(cmath.log, lambda z, base=np.e: np.log(z) / np.log(base + 0j)),
+}
+for _name in ("exp", "sqrt", "log10", "sin", "cos", "tan", "sinh", "cosh", "tanh", "isfinite"):
+    _OWN[getattr(cmath, _name)] = _of_complex(getattr(cmath, _name), getattr(np, _name))
+for _name in ("asin", "acos", "atan", "asinh", "acosh", "atanh", "isnan", "isinf"):
+    _OWN[getattr(cmath, _name)] = _of_complex(getattr(cmath, _name), getattr(np, _name))
+# By the original's id. Each entry holds the original too, so that no other object gets that id.
+_KNOWN: dict[int, tuple[object, Any]] = {id(f): (f, ours) for f, ours in _OWN.items()}

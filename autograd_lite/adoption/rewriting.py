@@ -1,0 +1,113 @@
+"""Giving each function two bodies: its own, and one for use inside a transform.
+
+    def area(r):                      def area(r):
+        return pi * pow(r, 2)   ->        if __is_plain__():
+                                              return pi * pow(r, 2)
+                                          else:
+                                              return pi * __counterpart__(pow)(r, 2)
+
+The module keeps the real NumPy, SciPy and `math`, and every statement keeps its line.
+"""
+
+from __future__ import annotations
+
+import ast
+import re
+from typing import Any
+
+IS_PLAIN, COUNTERPART = "__autograd_lite_is_plain__", "__autograd_lite_counterpart__"
+ON_ORIGINALS = "__autograd_lite_on_originals__"
+_COMPILES = re.compile("jit|vectorize|cfunc|stencil|overload")  # Numba's decorators
+_BRACKETED = ("r_", "c_", "mgrid", "ogrid")
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
+
+
+def rewritten(module: ast.Module) -> ast.Module:
+    """The module, in which functions have both bodies."""
+    return _TwoBodies().visit(module)
+
+
+def _name(node: ast.AST) -> str:
+    """The last name in `a.b.c` or `a.b.c(...)`."""
+    node = node.func if isinstance(node, ast.Call) else node
+    return getattr(node, "attr", None) or getattr(node, "id", "")
+
+
+def _is_numbas(node: ast.AST) -> bool:
+    return bool(_COMPILES.search(_name(node))) and not ast.unparse(node).startswith(
+        ("np.", "numpy.")
+    )
+
+
+def _at(place: Any) -> dict[str, int]:
+    return {name: getattr(place, name) for name in place._attributes}
+
+
+def _called(name: str, arguments: list[ast.expr], place: ast.AST) -> ast.Call:
+    at = _at(place)
+    return ast.Call(ast.Name(name, ast.Load(), **at), arguments, [], **at)
+
+
+def _for_numba(node: ast.expr) -> ast.expr:
+    return _called(ON_ORIGINALS, [node], node) if _is_numbas(node) else node
+
+
+class _TwoBodies(ast.NodeTransformer):
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        decorators, node.decorator_list = node.decorator_list, []
+        declarations = _take_declarations(node)
+        start = int(ast.get_docstring(node, clean=False) is not None)
+        other = _for_nodes(node.body[start:])
+        self.generic_visit(node)
+        if own := node.body[start:]:
+            choice = ast.If(_called(IS_PLAIN, [], own[0]), own, other, **_at(own[0]))
+            node.body[start:] = [*declarations, choice]
+        node.decorator_list = [_for_numba(x) for x in decorators]
+        return node
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        is_numbas = _is_numbas(node.func)
+        self.generic_visit(node)
+        node.func = _called(ON_ORIGINALS, [node.func], node) if is_numbas else node.func
+        return node
+
+    def visit_Lambda(self, node: ast.Lambda) -> ast.AST:
+        other = _for_nodes(node.body)
+        self.generic_visit(node)
+        node.body = ast.IfExp(_called(IS_PLAIN, [], node), node.body, other, **_at(node))
+        return node
+
+
+def _take_declarations(scope: ast.AST) -> list[ast.stmt]:
+    """Replace a scope's `global` and `nonlocal`, which must come before both bodies, by `pass`."""
+    found: list[ast.stmt] = []
+    for _, statements in ast.iter_fields(scope):
+        for i, node in enumerate(statements if isinstance(statements, list) else ()):
+            if isinstance(node, ast.Global | ast.Nonlocal):
+                found.append(node)
+                statements[i] = ast.Pass(**_at(node))
+            elif isinstance(node, ast.AST) and not isinstance(node, (*_SCOPES, ast.expr)):
+                found += _take_declarations(node)
+    return found
+
+
+def _for_nodes(node: Any) -> Any:
+    """A copy in which whatever is called is first exchanged for its counterpart."""
+    if type(node) is list:
+        return [_for_nodes(x) for x in node]
+    if not (isinstance(node, ast.AST) and node._fields) or type(node) in (ast.Name, ast.Constant):
+        return node
+    twin: Any = type(node)(
+        **{name: _for_nodes(x) for name, x in ast.iter_fields(node)}, **_at(node)
+    )
+    if isinstance(twin, ast.Call):
+        exchange = ON_ORIGINALS if _is_numbas(node.func) else COUNTERPART  # type: ignore[attr-defined]
+        twin.func = _called(exchange, [twin.func], twin.func)
+    elif isinstance(twin, ast.FunctionDef):
+        twin.decorator_list = [
+            _called(ON_ORIGINALS, [x], x) if _is_numbas(old) else x
+            for old, x in zip(node.decorator_list, twin.decorator_list, strict=True)  # type: ignore[attr-defined]
+        ]
+    elif isinstance(twin, ast.Subscript) and _name(twin.value) in _BRACKETED:
+        twin.value = _called(COUNTERPART, [twin.value], twin.value)
+    return twin
