@@ -110,7 +110,6 @@ class Alternation:
             return here
         base, (_, alpha, beta), spare = self.base, here.problem, here.spare()
         plain = Round(Problem(base, alpha, None), here.w)
-        plain.activations = here.activations
         if beta is None and not scatter(plain, spare)[1].min() < _LEVEL / spare.shape[1]:
             return here
         X, y, fresh = as_table(base.data.X), here.outputs, plain.residuals / np.sqrt(spare)

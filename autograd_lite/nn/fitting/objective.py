@@ -98,7 +98,7 @@ class Objective:
         # Whether the whole of that matrix can tell how far away the minimum is.
         self.is_exact = self.is_small and (self.is_law or (model.size <= 64 and self.is_linear))
         self._programs: dict[object, Callable[..., Any]] = {}  # copies share them
-        self._latest_of_law: list[Any] = [(None, None, None)]
+        self._shared: dict[str, tuple[Any, ...]] = {}
         self._latest: dict[object, tuple[bytes | None, Any]] = {}
 
     def under(self, decay: float | np.ndarray, data: Examples) -> Objective:
@@ -118,7 +118,7 @@ class Objective:
 
     def activations(self, w: np.ndarray) -> np.ndarray:
         """What enters the output units."""
-        return self.model._plain_activations(self.data.X, w)
+        return self._of_model("activations", self.model._plain_activations, w)
 
     def error(self, w: np.ndarray) -> float:
         """E(w)."""
@@ -174,7 +174,8 @@ class Objective:
         """The matrix J (K N, W) for which J'J is the error's Gauss-Newton matrix."""
         data = self.data._replace(decorrelation=None)  # so that each row stands alone
         if self.is_law and self.is_least_squares and self.likelihood.is_canonical:
-            J = data.weighted(data.scaled(self._law_jacobian(w).mT)).mT
+            J = self._of_model("jacobian", self._program(_jacobian), w)
+            J = data.weighted(data.scaled(J.mT)).mT
         else:
             head = partial(self.likelihood.whitened, data, firm=firm)
             J = jacobian_at(self.model, data.X, w, head)
@@ -284,13 +285,12 @@ class Objective:
         sizes = t if self.likelihood.takes_sigma or self.model.loss == "poisson" else t != 0
         return float(np.linalg.norm(self.data.weighted(self.data.scaled(sizes))))
 
-    def _law_jacobian(self, w: np.ndarray) -> np.ndarray:
-        """The latest is shared with copies, since it does not depend on the noise or the prior."""
-        X, weights, J = self._latest_of_law[0]
+    def _of_model(self, name: str, function: Callable[..., np.ndarray], w: np.ndarray) -> Any:
+        """`function(X, w)`. Copies share the latest, on which noise and prior have no bearing."""
+        X, weights, found = self._shared.get(name, (None, None, None))
         if X is not self.data.X or weights != w.tobytes():
-            J = self._program(_jacobian)(self.data.X, w)
-            self._latest_of_law[0] = self.data.X, w.tobytes(), J
-        return J
+            self._shared[name] = self.data.X, w.tobytes(), (found := function(self.data.X, w))
+        return found
 
     def _program(self, derivative: Callable[..., Any]) -> Callable[..., Any]:
         if derivative not in self._programs:
