@@ -41,8 +41,8 @@ def refuse_dates(data: Any, name: str) -> None:
 def frame_for(outputs: Outputs, frame: Any, order: tuple[str, ...] | None) -> Any:
     """The frame that a model's function gets; or None if it is as well served by an array.
 
-    It has the columns named in `order` that the function reads. The others may have gaps, or be
-    the targets themselves.
+    It has the columns named in `order`, or else those that the function reads. The others may have
+    gaps, or be the targets themselves.
     """
     if order is not None:
         known = {str(name): name for name in frame.columns}
@@ -57,7 +57,7 @@ def frame_for(outputs: Outputs, frame: Any, order: tuple[str, ...] | None) -> An
         return None
     if not _fails(outputs, frame, expected):
         return None
-    for name in frame.columns:
+    for name in frame.columns if order is None else ():
         if not _fails(outputs, frame, expected, without=name):
             frame = frame.drop(columns=name)
     return frame.copy()

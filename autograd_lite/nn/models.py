@@ -257,7 +257,7 @@ class Model(Advising):
 
         def outputs(X: Any) -> np.ndarray:
             found = [self._plain_activations(X, weights[0])]
-            with suppress(ValueError, ArithmeticError):  # as a solver may, at random weights
+            with suppress(Exception):  # a solver may fail at random weights
                 found.append(self._plain_activations(X, weights[1]))
             return np.concatenate(found)
 
