@@ -17,6 +17,7 @@ from .. import math as _math  # noqa: F401 (both register their replacements)
 from .. import mirroring
 from .. import numpy as _numpy  # noqa: F401
 from ..core.node import Node
+from ..core.support.hints import Array
 from ..core.support.operands import holds_nodes
 from ..core.support.reading import shape_of
 from ..tracing.observer import unobserved
@@ -25,11 +26,11 @@ from ..tracing.proxies import as_type, python_number
 Function = Callable[..., Any]
 
 
-def counterpart(f: Any) -> Any:
+def counterpart(f: Function) -> Function:
     """`f`, or what does its work on nodes as well."""
     if (known := _KNOWN.get(id(f))) is not None:
         return known[1]
-    if type(f) in (MethodType, BuiltinMethodType):
+    if isinstance(f, MethodType | BuiltinMethodType):
         owner = f.__self__
         if type(owner) is np.ndarray:
             return partial(counterpart(np.dot), owner) if f.__name__ == "dot" else f
@@ -47,7 +48,7 @@ def _home(f: object) -> str:
     return module.partition(".")[0] if type(module) is str else ""
 
 
-def _mirrored(f: Any) -> Any:
+def _mirrored(f: object) -> Any:
     """What the drop-in modules offer for one of NumPy's, SciPy's or `math`'s objects."""
     module = getattr(f, "__module__", None) or type(f).__module__
     public = module.partition("._")[0]
@@ -61,20 +62,20 @@ def _mirrored(f: Any) -> Any:
     return found
 
 
-def _float(x: Any = 0.0) -> Any:
+def _float(x: Array | float = 0.0) -> object:
     if not isinstance(x, Node):
         return float(x)
     return as_type(python_number(operator.mul(x, 1.0)), float)  # the product converts an integer
 
 
-def _complex(*parts: Any, **named: Any) -> Any:
+def _complex(*parts: complex, **named: complex) -> complex:
     if not holds_nodes([*parts, *named.values()]):
         return complex(*parts, **named)
     given = {"real": 0.0, "imag": 0.0} | dict(zip(("real", "imag"), parts, strict=False)) | named
     return given["real"] + 1j * given["imag"]
 
 
-def _type(*args: Any, **options: Any) -> Any:
+def _type(*args: Any, **options: object) -> type:
     if len(args) == 1 and isinstance(args[0], Node):
         return getattr(type(args[0]), "plain", type(args[0]))
     return type(*args, **options)
@@ -83,7 +84,7 @@ def _type(*args: Any, **options: Any) -> Any:
 def _extreme(original: Function, beats: np.ufunc) -> Function:
     """`max` or `min` as a selection, since a compiled program must guard every branch."""
 
-    def extreme(*args: Any, **options: Any) -> Any:
+    def extreme(*args: object, **options: object) -> object:
         are_numbers = all(isinstance(x, int | float | Node) and not shape_of(x) for x in args)
         if options or len(args) < 2 or not (are_numbers and holds_nodes(args)):
             return original(*args, **options)
@@ -102,7 +103,7 @@ _where: Function = np.where
 _MIRRORED = ("numpy", "scipy", "math")
 # The types of functions from C, from Cython and from Numba.
 _COMPILED = ("builtin_function_or_method", "cython_function_or_method", "CPUDispatcher")
-_OWN: dict[Any, Function] = {
+_OWN: dict[Function, Function] = {
     float: _float,
     complex: _complex,
     type: _type,
@@ -118,4 +119,4 @@ for _name in ("exp", "sqrt", "log10", "sin", "cos", "tan", "sinh", "cosh", "tanh
 for _name in ("asin", "acos", "atan", "asinh", "acosh", "atanh", "isnan", "isinf"):
     _OWN[getattr(cmath, _name)] = _of_complex(getattr(cmath, _name), getattr(np, _name))
 # By the original's id. Each entry holds the original too, so that no other object gets that id.
-_KNOWN: dict[int, tuple[object, Any]] = {id(f): (f, ours) for f, ours in _OWN.items()}
+_KNOWN: dict[int, tuple[object, Function]] = {id(f): (f, ours) for f, ours in _OWN.items()}

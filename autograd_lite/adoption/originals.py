@@ -6,15 +6,14 @@ import functools
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import CodeType, FunctionType
-from typing import Any
 
 from .rewriting import COUNTERPART
 
 
-def on_originals(decorator: Callable[..., Any]) -> Callable[..., Any]:
+def on_originals(decorator: Callable[..., object]) -> Callable[..., object]:
     """`decorator`, which may be Numba's, or a package's own that may have Numba switched off."""
 
-    def decorate(*args: Any, **options: Any) -> Any:
+    def decorate(*args: object, **options: object) -> object:
         if not (args and type(args[0]) is FunctionType and COUNTERPART in args[0].__globals__):
             return decorator(*args, **options)
         found = decorator(original := _original(args[0]), *args[1:], **options)

@@ -39,7 +39,7 @@ def _is_numbas(node: ast.AST) -> bool:
     )
 
 
-def _at(place: Any) -> dict[str, int]:
+def _at(place: ast.AST) -> dict[str, int]:
     return {name: getattr(place, name) for name in place._attributes}
 
 
