@@ -22,6 +22,7 @@ from ..core.support.operands import holds_nodes
 from ..core.support.reading import shape_of
 from ..tracing.observer import unobserved
 from ..tracing.proxies import as_type, python_number
+from ..tracing.trusted import package_of
 
 Function = Callable[..., Any]
 
@@ -42,23 +43,28 @@ def counterpart(f: Function) -> Function:
     return mirroring.refusing(f"{home}.{f.__name__}", f) if is_compiled else f
 
 
+def _module(f: object) -> str:
+    module = getattr(f, "__module__", None) or type(f).__module__
+    return module if type(module) is str else ""
+
+
 def _home(f: object) -> str:
     """The package that defines `f`."""
-    module = getattr(f, "__module__", None) or type(f).__module__
-    return module.partition(".")[0] if type(module) is str else ""
+    return package_of(_module(f))
 
 
 def _mirrored(f: object) -> Any:
     """What the drop-in modules offer for one of NumPy's, SciPy's or `math`'s objects."""
-    module = getattr(f, "__module__", None) or type(f).__module__
-    public = module.partition("._")[0]
+    public = _module(f).partition("._")[0]
     if public.startswith("scipy."):  # whose mirror registers its replacements
         importlib.import_module(f"autograd_lite.{'.'.join(public.split('.')[:2])}")
-    found = mirroring.replacement_for(f)
-    name = getattr(f, "__name__", "_")
-    if found is f and getattr(importlib.import_module(public), name, None) is f and name[0] != "_":
+    found: Any = mirroring.replacement_for(f)
+    if found is f:
+        name = getattr(f, "__name__", "_")
+        if name[0] == "_" or getattr(importlib.import_module(public), name, None) is not f:
+            return f
         found = getattr(importlib.import_module(f"autograd_lite.{public}"), name)
-        _KNOWN[id(f)] = f, found
+    _KNOWN[id(f)] = f, found
     return found
 
 
@@ -114,9 +120,10 @@ _OWN: dict[Function, Function] = {
     cmath.rect: _of_complex(cmath.rect, lambda r, angle: r * np.exp(1j * angle)),
     cmath.log: _of_complex(cmath.log, lambda z, base=np.e: np.log(z) / np.log(base + 0j)),
 }
-for _name in ("exp", "sqrt", "log10", "sin", "cos", "tan", "sinh", "cosh", "tanh", "isfinite"):
-    _OWN[getattr(cmath, _name)] = _of_complex(getattr(cmath, _name), getattr(np, _name))
-for _name in ("asin", "acos", "atan", "asinh", "acosh", "atanh", "isnan", "isinf"):
+for _name in (
+    *("exp", "sqrt", "log10", "sin", "cos", "tan", "sinh", "cosh", "tanh"),
+    *("asin", "acos", "atan", "asinh", "acosh", "atanh", "isfinite", "isnan", "isinf"),
+):
     _OWN[getattr(cmath, _name)] = _of_complex(getattr(cmath, _name), getattr(np, _name))
 # By the original's id. Each entry holds the original too, so that no other object gets that id.
 _KNOWN: dict[int, tuple[object, Function]] = {id(f): (f, ours) for f, ours in _OWN.items()}

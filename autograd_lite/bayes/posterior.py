@@ -150,9 +150,8 @@ class Posterior(Estimate):
             yield jacobian_at(model, rows_of(X, slice(first, first + rows)), w, head).T
 
     def _spread(self, X: np.ndarray, head: Callable[[Array], Array]) -> np.ndarray:
-        return np.concatenate(
-            [self._deviations(g, self._predictive_root) for g in self._slopes(X, head)]
-        )
+        root = self._predictive_root
+        return np.concatenate([self._deviations(g, root) for g in self._slopes(X, head)])
 
     def _deviations(self, slopes: np.ndarray, root: np.ndarray) -> np.ndarray:
         """The standard deviation of each function of the weights that has these slopes (..., W)."""
@@ -162,9 +161,9 @@ class Posterior(Estimate):
 
     def _logit_covariances(self, X: np.ndarray) -> np.ndarray:
         """The covariance (N, K, K) of each row's logits, about their mean."""
-        parts = []
+        parts, root = [], self._predictive_root
         for g in self._slopes(X, centred):
-            half = (g.reshape(-1, g.shape[2]) @ self._predictive_root).reshape(*g.shape[:2], -1)
+            half = (g.reshape(-1, g.shape[2]) @ root).reshape(*g.shape[:2], -1)
             parts.append(half @ half.mT)
             loose = leaves_determined_space(g, self._flat, self._scale).any(axis=1)
             parts[-1][loose] = _UNBOUNDED**2 * np.eye(g.shape[1])

@@ -55,9 +55,8 @@ def _end(objective: Objective, w: np.ndarray, index: int, step: float, rise: flo
         outer = np.clip(
             w[index] + step * 2**doubling, objective.lower[index], objective.upper[index]
         )
-        if (
-            excess(outer) > 0
-        ):  # the estimate may be vast beside the end, so only `excess` stops this
+        if excess(outer) > 0:
+            # The estimate may be vast beside the end, so only `excess` can say when to stop.
             return float(brentq(excess, inner, outer, xtol=1e-300, rtol=1e-12, maxiter=3000))
         if outer in (objective.lower[index], objective.upper[index]):
             return float(outer)

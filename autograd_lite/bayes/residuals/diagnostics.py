@@ -54,7 +54,7 @@ def broken_assumptions(
     residuals = (
         mode.residuals[rows] / np.sqrt(spare / (1 if data.weight is None else data.weight))[rows]
     )
-    if correlation := serial_correlation(residuals, RARE).max() * is_in_sequence(data):
+    if (correlation := serial_correlation(residuals, RARE).max()) and is_in_sequence(data):
         yield (
             f"Neighbouring residuals are correlated ({correlation:.2f}), so the model misses "
             "something or the noise is correlated, and the error bars are too narrow. Use "
