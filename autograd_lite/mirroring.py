@@ -141,12 +141,34 @@ def refusing(name: str, original: Function) -> Function:
     return dressed(call, name, original)
 
 
+class KnownToNumba:
+    """Numba compiles a call of such an object as one of the original, which it wraps."""
+
+    __wrapped__: Function
+
+    @property
+    def _numba_type_(self) -> object:
+        from numba.core.registry import cpu_target
+
+        return cpu_target.typing_context.resolve_value_type(self.__wrapped__)
+
+
+class _Dressed(KnownToNumba, functools.partial[Any]):
+    """No function, since a function can have no property."""
+
+    def __reduce__(self) -> str:
+        return self.__qualname__  # type: ignore[attr-defined]
+
+    def __repr__(self) -> str:
+        return repr(self.__wrapped__)
+
+
 def dressed(call: Function, name: str, original: Function) -> Function:
     """`call` with the original's signature and docstring, and a home where pickle finds it."""
-    functools.update_wrapper(call, original, updated=())
-    home, _, call.__qualname__ = name.rpartition(".")
-    call.__module__ = _PREFIX + home
-    return call
+    ours = functools.update_wrapper(_Dressed(call), original, updated=())
+    home, _, ours.__qualname__ = name.rpartition(".")
+    ours.__module__ = _PREFIX + home
+    return ours
 
 
 def _with_options_checked(

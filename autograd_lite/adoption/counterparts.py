@@ -7,21 +7,21 @@ import importlib
 import operator
 import sys
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 from types import BuiltinMethodType, MethodType
 from typing import Any
 
 import numpy as np
 
-from .. import math as _math  # noqa: F401 (both register their replacements)
+from .. import math as _math  # noqa: F401 (it registers its replacements)
 from .. import mirroring
-from .. import numpy as _numpy  # noqa: F401
 from ..core.node import Node
 from ..core.support.hints import Array
 from ..core.support.operands import holds_nodes
-from ..core.support.reading import shape_of
+from ..numpy._callbacks import vectorize
 from ..tracing.observer import unobserved
 from ..tracing.proxies import as_type, python_number
+from ..tracing.retracing import SELECTIONS
 from ..tracing.trusted import package_of
 
 Function = Callable[..., Any]
@@ -31,6 +31,10 @@ def counterpart(f: Function) -> Function:
     """`f`, or what does its work on nodes as well."""
     if (known := _KNOWN.get(id(f))) is not None:
         return known[1]
+    if type(f) is np.vectorize:  # made at import
+        twin = vectorize.__new__(vectorize)
+        vars(twin).update(vars(f), pyfunc=counterpart(f.pyfunc))
+        return twin
     if isinstance(f, MethodType | BuiltinMethodType):
         owner = f.__self__
         if type(owner) is np.ndarray:
@@ -87,25 +91,12 @@ def _type(*args: Any, **options: object) -> type:
     return type(*args, **options)
 
 
-def _extreme(original: Function, beats: np.ufunc) -> Function:
-    """`max` or `min` as a selection, since a compiled program must guard every branch."""
-
-    def extreme(*args: object, **options: object) -> object:
-        are_numbers = all(isinstance(x, int | float | Node) and not shape_of(x) for x in args)
-        if options or len(args) < 2 or not (are_numbers and holds_nodes(args)):
-            return original(*args, **options)
-        return reduce(lambda best, x: _where(beats(x, best), x, best)[()], args)
-
-    return extreme
-
-
 def _of_complex(original: Function, version: Function) -> Function:
     return lambda z, *rest: (
         version(z + 0j, *rest) if holds_nodes([z, *rest]) else original(z, *rest)
     )
 
 
-_where: Function = np.where
 _MIRRORED = ("numpy", "scipy", "math")
 # The types of functions from C, from Cython and from Numba.
 _COMPILED = ("builtin_function_or_method", "cython_function_or_method", "CPUDispatcher")
@@ -113,8 +104,8 @@ _OWN: dict[Function, Function] = {
     float: _float,
     complex: _complex,
     type: _type,
-    max: _extreme(max, np.greater),
-    min: _extreme(min, np.less),
+    map: lambda f, *items, **options: map(counterpart(f), *items, **options),
+    **SELECTIONS,
     cmath.phase: _of_complex(cmath.phase, np.angle),
     cmath.polar: _of_complex(cmath.polar, lambda z: (abs(z), np.angle(z))),
     cmath.rect: _of_complex(cmath.rect, lambda r, angle: r * np.exp(1j * angle)),

@@ -15,9 +15,9 @@ from ..core.support.reading import latest
 from ..core.value import Value
 from ..tracing.arguments import Arguments
 from ..tracing.context import transforming
-from ..tracing.gathers import with_gathers
 from ..tracing.guards import Guard
 from ..tracing.observer import MAX_BYTES, Observer, Route
+from ..tracing.retracing import with_fewer_guards
 from ..tracing.snapshot import Snapshot
 from ..tracing.trace import Differs, Failed, Trace, Untraceable, on_proxies, trace_again
 from ..tracing.trees import flatten, unflatten
@@ -104,7 +104,7 @@ class Attempt:
             self._call()
         gives_nodes = any(map(holds_nodes, flatten(self.result)[0]))
         trace = trace_again(self.f, self.arguments, self.observer, self.route, gives_nodes)
-        trace = with_gathers(self.f, self.arguments, trace, self.route, self.observer)
+        trace = with_fewer_guards(self.f, self.arguments, trace, self.route, self.observer)
         if not trace.matches(self.result):
             raise Differs(
                 "it gives other results on plain numbers than when it is traced. Look for a test "

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ..core.node import Node
+
 Outputs = Callable[[Any], np.ndarray]  # a model's, for some inputs
 
 
@@ -30,6 +32,8 @@ def require_aligned(**given: Any) -> None:
 
 def refuse_dates(data: Any, name: str) -> None:
     """Refuse dates and durations, whose numbers depend on the unit in which they are stored."""
+    if isinstance(data, Node):
+        return
     kinds = data.dtypes if is_frame(data) else [getattr(data, "dtype", None)]
     if any(getattr(kind, "kind", "") in ("M", "m") for kind in kinds):
         raise TypeError(

@@ -17,7 +17,7 @@ from ..core.support.modes import current
 from ..core.support.operands import Pair, holds_nodes
 from ..core.support.reading import shape_of
 from ..core.support.registry import dispatch, display_name, load_all, unsupported
-from ..mirroring import dressed, sees_node
+from ..mirroring import KnownToNumba, dressed, sees_node
 
 Function = Callable[..., object]
 
@@ -32,7 +32,7 @@ _OLD_NAMES = ("numpy.row_stack", "numpy.trapz")  # they only call vstack and tra
 _MADE: dict[int, object] = {}  # by the original's id, so that aliases stay one object
 
 
-class StandIn:
+class StandIn(KnownToNumba):
     """An object of NumPy's that does something else when it is called."""
 
     def __init__(self, name: str, original: Function) -> None:
@@ -152,6 +152,9 @@ class _MaskedArray(np.ma.MaskedArray):
     def _delegate_binop(self, other: object) -> bool:
         return holds_nodes(other) or super()._delegate_binop(other)  # type: ignore[misc]
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return self.view(np.ma.MaskedArray).__reduce__()  # type: ignore[return-value]
+
 
 def call(name: str, original: Function, /, *args: object, **options: object) -> object:
     """Call one of NumPy's functions, with nodes wherever it takes numbers."""
@@ -161,9 +164,8 @@ def call(name: str, original: Function, /, *args: object, **options: object) -> 
     if args and isinstance(args[0], Pair) and original in VIEWS:  # these do not all dispatch
         return dispatch(complex, (original, args, options), {})
     if not sees_node(args, options):
-        if current().transform is None:
-            return original(*args, **options)
-        made = on_plain_arrays(original, args, options)
+        is_plain = current().transform is None
+        made = original(*args, **options) if is_plain else on_plain_arrays(original, args, options)
         return made.view(_MaskedArray) if type(made) is np.ma.MaskedArray else made
     if original not in _TAKE_SEQUENCES:
         if not (_varies(args) or _varies([*options.values()])):
@@ -202,10 +204,7 @@ def _own(x: object) -> object:
 def adapted(name: str, original: Function) -> Function:
     """`original`, taking nodes, and giving arrays that can take them."""
 
-    def either(*args: object, **options: object) -> object:
-        return call(name, original, *args, **options)
-
-    return dressed(either, name, original)
+    return dressed(partial(call, name, original), name, original)
 
 
 def counterpart(name: str, original: object) -> object:

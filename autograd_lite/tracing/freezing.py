@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
 
+from .names import global_names
 from .trusted import is_trusted
 
 
@@ -30,8 +31,12 @@ def frozen(
     if is_trusted(f.__globals__.get("__name__")) and not f.__closure__:
         return f
     if id(f) not in copies:
-        names = {"__name__", "__package__", "__builtins__", *_names(f.__code__)}
-        namespace = {name: f.__globals__[name] for name in names & f.__globals__.keys()}
+        names = set(_names(f.__code__))
+        builtins = f.__builtins__  # type: ignore[attr-defined]
+        spaces = builtins, f.__globals__
+        namespace = {name: x[name] for x in spaces for name in names & x.keys()}
+        namespace |= {name: f.__globals__.get(name) for name in ("__name__", "__package__")}
+        namespace["__builtins__"] = builtins
         cells = tuple(CellType() for _ in f.__closure__ or ())
         twin = copies[id(f)] = FunctionType(f.__code__, namespace, None, f.__defaults__, cells)
         twin.__kwdefaults__, twin.__dict__ = f.__kwdefaults__, f.__dict__
@@ -49,7 +54,7 @@ def frozen(
 
 
 def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+    yield from global_names(code)
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
             yield from _names(inner)

@@ -167,7 +167,7 @@ class Observer:
             if called_by == _USERS and name and not trusted.is_trusted(name):
                 self._object(f"it imports {name}")
             return self._mute(frame)
-        if code.co_qualname == _ENTROPY:
+        if code.co_qualname == _ENTROPY or f"{module}.{code.co_name}" in trusted.FUNCTIONS:
             return self._mute(frame)
         if trusted.is_trusted(module):
             return self._enter_library(frame, called_by)

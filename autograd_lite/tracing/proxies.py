@@ -132,7 +132,9 @@ class ScalarProxy(Proxy):
         return hash(self.plain(self._numbers))
 
     def __int__(self: Any) -> int:
-        return operator.index(self._whole(np.trunc(self)))
+        if (trace := current().trace) is not None:
+            trace.guard(whole := np.trunc(self), whole._numbers)
+        return int(self._numbers)
 
     def __round__(self: Any, digits: int | None = None) -> Any:
         rounded = Methods.__round__(self, digits)

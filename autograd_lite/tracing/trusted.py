@@ -25,6 +25,8 @@ FRAME_READER = "pandas.core.computation.scope"
 COPIERS = {"copy", "copyreg", "dataclasses"}
 # Classes whose objects never change.
 IMMUTABLE = {"builtins.SuperLU", "_json.Scanner", "inspect.Signature", "inspect.Parameter"}
+# Functions that are trusted, with all that they call, though their module is not.
+FUNCTIONS = {"inspect.signature", "inspect.getfullargspec"}
 # Code that only reports. A program does not repeat it.
 REPORTERS = {"logging", "warnings", "_py_warnings"}
 

@@ -48,6 +48,7 @@ from scipy import stats
 from scipy.integrate import quad
 from scipy.interpolate import interp1d
 TABLE = np.array([1.0, 2.0])
+erfs = np.vectorize(math.erf)
 """
 
 
@@ -63,6 +64,7 @@ TABLE = np.array([1.0, 2.0])
         "return stats.norm.logpdf(p[0], scale=p[1]) + quad(lambda t: exp(-p[0] * t), 0, 1)[0]",
         "return interp1d([0, 1, 2], [0, p[1], 1])(p[0]) + p.item(1)",
         "return np.sum((np.ma.asarray(TABLE) - p) ** 2)",
+        "return sum(map(exp, map(float, p))) + erfs(p).prod()",
         "return sum(math.sin(x) for x in (lambda: [math.sqrt(v) for v in p])())",
     ],
 )
@@ -201,3 +203,42 @@ def test_a_real_package(package, expression):
         np.testing.assert_allclose(ag.grad(f)(x), ag.testing.finite_difference(f)(x), rtol=1e-6)
     """
     subprocess.run([sys.executable, "-c", textwrap.dedent(code)], check=True)
+
+
+def test_detect_nan_shows_the_real_line(written):
+    package = adopted(written("import numpy as np\n\ndef f(x):\n    return np.log(x - 2)"))
+    with pytest.raises(FloatingPointError, match=r"__init__.py:4"), ag.detect_nan():
+        ag.grad(package.f)(1.0)
+
+
+@pytest.mark.filterwarnings("error")
+def test_reading_a_signature_compiles(written):
+    source = "import inspect\ndef f(x, power=3): return x ** len(inspect.signature(f).parameters)"
+    slope = ag.compile(ag.grad(adopted(written(source)).f))
+    assert [slope(x) for x in (1.0, 2.0, 3.0)] == [2, 4, 6]
+
+
+@pytest.mark.parametrize(
+    ("method", "place"), [("fork", "main"), ("spawn", "top"), ("spawn", "main")]
+)
+def test_a_worker_process_holds_or_says_what_to_do(written, tmp_path, method, place):
+    name = written("import math\ndef f(x): return math.exp(x)")
+    script = tmp_path / "script.py"
+    script.write_text(
+        textwrap.dedent(f"""
+            import multiprocessing, sys
+            sys.path[:0] = {[str(tmp_path / "site-packages"), str(Path(ag.__file__).parents[1])]}
+            import autograd_lite as ag
+            if __name__ == "__main__" or {place == "top"}:
+                ag.adopt({name!r})
+            import {name}
+            if __name__ == "__main__":
+                with multiprocessing.get_context({method!r}).Pool(1) as pool:
+                    print(pool.map(ag.grad({name}.f), [0.0]))
+        """)
+    )
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=60)
+    if (method, place) == ("spawn", "main"):
+        assert f"ag.adopt({name!r}) before it is imported, in every process" in done.stderr
+    else:
+        assert done.stdout == "[1.0]\n"

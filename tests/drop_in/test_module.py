@@ -274,3 +274,19 @@ def test_refusals_of_plain_numpy_name_the_import(f):
     with pytest.raises((TypeError, ValueError)) as caught:
         ag.grad(f)(P)
     assert "import autograd_lite.numpy as np" in f"{caught.value} {caught.value.__cause__}"
+
+
+def test_numba_compiles_calls_to_the_drop_in_modules():
+    numba = pytest.importorskip("numba")
+    from autograd_lite import math
+
+    def f(x):
+        return anp.sum(anp.abs(anp.full(3, x))) + math.exp(0 * x) + anp.linalg.norm(anp.ones(4))
+
+    assert numba.njit(f)(-2.0) == 9
+
+
+def test_a_masked_array_made_outside_takes_a_node_on_its_right():
+    seen = anp.ma.array([1.0, 2.0], mask=[False, True])
+    assert ag.grad(lambda p: anp.sum((seen - p) ** 2))(np.zeros(2)).tolist() == [-2, 0]
+    assert type(pickle.loads(pickle.dumps(seen))) is np.ma.MaskedArray

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from ...core.node import Node
 from ...core.primitive import declare
 from ...core.support.hints import Array, Operand, Operation
 from ...core.support.registry import FUNCTIONS, PRIMITIVES
+from . import formulas
 from .packing import packed, unpacked
 from .pairs import COMPLEX, full_parts, on_complex, operand, paired, parts
 
@@ -132,6 +134,7 @@ _on_packed = declare(
     reach=(lambda live, *arrays, ufunc: np.any(live, axis=-1, keepdims=True),) * 2,
     acts_on=1,
 )
+_on_packed.formula = formulas.on_packed
 
 
 def _holomorphic(ufunc: np.ufunc, *operands: Operand) -> Array:
@@ -143,8 +146,15 @@ for _ufunc in RULES:
 
 
 @on_complex(np.power, np.float_power)
-def power(z: Operand, w: Operand) -> Array:
-    return multiply(z, z) if type(w) is int and w == 2 else _holomorphic(np.power, z, w)
+def power(z: Operand, w: Any) -> Array:
+    """A small whole exponent means repeated squaring, as it does in NumPy."""
+    if type(w) not in (int, float) or not 2 <= abs(w) < 100 or w % 1:
+        return _holomorphic(np.power, z, w)
+    if w < 0:
+        return np.divide(1.0, power(z, -w))
+    square = multiply(z, z)
+    even = square if w < 4 else power(square, w // 2)
+    return multiply(z, even) if w % 2 else even
 
 
 def _ordered(strictly: np.ufunc, ufunc: np.ufunc, z: Operand, w: Operand) -> Array:

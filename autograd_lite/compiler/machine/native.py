@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 Word: TypeAlias = int | np.integer  # NumPy's types tell Numba the width and the sign
@@ -22,12 +25,21 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
+class _Cache(FunctionCache):
+    """Numba's own loads all that it could ever compile, which is 0.2 s and most of SciPy."""
+
+    def load_overload(self, sig: object, target_context: object) -> object:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def native(f: Function) -> Function:
     """Compile a function once, and keep it on disk."""
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(f))
-    except RuntimeError:  # no folder for the cache is writable
-        return cast(Function, numba.njit(**_OPTIONS)(f))
+    dispatcher = numba.njit(**_OPTIONS)(f)
+    with contextlib.suppress(RuntimeError):  # no folder for the cache is writable
+        dispatcher._cache = _Cache(f)
+    return cast(Function, dispatcher)
 
 
 def helper(f: Function) -> Function:

@@ -78,7 +78,8 @@ def _sum(terms: Array, w: Array | None) -> Array:
     return np.sum(terms if w is None else terms * w, -1)
 
 
-def _minkowski(u: Array, v: Array, p: float = 2.0, w: Array | None = None) -> Array:
+def minkowski_distances(u: Array, v: Array, p: float = 2.0, w: Array | None = None) -> Array:
+    """Between points whose coordinates lie along the last axis."""
     if not p > 0:
         raise ValueError(f"p must be greater than 0, but got {p}.")
     d = u - v if w is None else (u - v) * (w > 0 if p == np.inf else w ** (1 / p))
@@ -101,11 +102,11 @@ def _canberra(u: Array, v: Array, w: Array | None = None) -> Array:
 
 
 _METRICS: dict[str, Metric] = {
-    "euclidean": lambda u, v, w=None: _minkowski(u, v, 2, w),
+    "euclidean": lambda u, v, w=None: minkowski_distances(u, v, 2, w),
     "sqeuclidean": lambda u, v, w=None: _sum(np.square(u - v), w),
     "cityblock": lambda u, v, w=None: _sum(abs(u - v), w),
     "chebyshev": lambda u, v, w=None: np.max(abs(u - v) * (1.0 if w is None else w > 0), -1),
-    "minkowski": _minkowski,
+    "minkowski": minkowski_distances,
     "cosine": _cosine,
     "correlation": _correlation,
     "canberra": _canberra,

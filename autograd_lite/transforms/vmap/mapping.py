@@ -25,9 +25,9 @@ from ...ops.shapes import astype
 from ...stored import stored
 from ...tracing.arguments import Arguments
 from ...tracing.context import transforming
-from ...tracing.gathers import with_gathers
 from ...tracing.observer import Observer, Route
 from ...tracing.proxies import plain_type
+from ...tracing.retracing import with_fewer_guards
 from ...tracing.tape import Stale
 from ...tracing.trace import RESULT, Trace, trace_again
 from ...tracing.trees import Structure, flatten, flatten_parts, leaves_and_nodes, unflatten
@@ -110,7 +110,7 @@ def trace_like(
     arguments = Arguments(tuple(inputs), {}, mode.recording)
     trace = trace_again(f, arguments, observer, route, gives_nodes)
     if gathers:
-        trace = with_gathers(f, arguments, trace, route, observer)
+        trace = with_fewer_guards(f, arguments, trace, route, observer)
     if mode.trace is not None:
         mode.trace.skipped_masks |= trace.tracer.skipped_masks
     if trace.wrappers or not trace.matches(first):

@@ -94,3 +94,25 @@ def test_threads_that_trace_and_gather_at_once():
         found = list(pool.map(lambda rows: fast(W, rows), batches))
     assert_same(found, [ag.grad(picked)(W, rows) for rows in batches])
     assert type(DATA) is np.ndarray
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda p: sum(max(x - p, 0) for x in DATA[:, 0].tolist()),
+        lambda p: min(abs(x - p) for x in DATA[:, 0]) + max([p, p * p, 0.5]),
+    ],
+)
+def test_max_and_min_of_numbers_need_no_new_trace(f):
+    fast = ag.compile(ag.value_and_grad(f))
+    for p in np.linspace(-1.9, 1.9, 30):
+        np.testing.assert_allclose(fast(p), (f(p), (f(p + 1e-7) - f(p - 1e-7)) / 2e-7), atol=1e-6)
+
+
+def test_max_stays_a_branch_where_its_result_is_known_by_identity():
+    def f(a, b):
+        return a if max(a, b) is a else -b
+
+    fast = ag.compile(f)
+    assert [fast(1.0, 2.0), fast(3.0, 2.0)] == [-2.0, 3.0]

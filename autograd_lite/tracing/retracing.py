@@ -1,22 +1,26 @@
-"""Letting traced integers index a captured plain array, so that new indices need no new trace.
+"""A second trace, of a copy of the function, whose program needs fewer guards.
 
-NumPy gives no hook for `array[node]`. So a copy of the function is traced, whose variables hold
-views that differ only in taking such a key. The user's own variables stay as they are.
+NumPy gives no hook for `array[node]`, nor Python for `max(node, 0)`, so each would fix a number or
+a branch. The copy's variables hold versions that take nodes. The user's own stay as they are.
 """
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
-from types import SimpleNamespace
+from types import GeneratorType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from ..core.node import Node
+from ..core.support.operands import holds_nodes
+from ..core.support.reading import shape_of
 from ..ops.indexing import getitem, has_nodes
 from . import trusted
 from .arguments import Arguments
 from .freezing import frozen
+from .names import has_instruction
 from .observer import Observer, Route
 from .trace import Trace, Untraceable, trace_again
 
@@ -43,16 +47,44 @@ class Gatherable(np.ndarray):
         return array[()] if scalar else np.asarray(array)
 
 
-def with_gathers(
+def _selection(original: Callable[..., object], beats: np.ufunc) -> Callable[..., object]:
+    """`max` or `min`, which selects among numbers where the original branches."""
+
+    def select(*args: Any, **options: object) -> object:
+        if len(args) == 1 and type(args[0]) is GeneratorType:
+            args = (list(args[0]),)
+        items = args[0] if len(args) == 1 and type(args[0]) in (list, tuple) else args
+        are_numbers = all(isinstance(x, int | float | Node) and not shape_of(x) for x in items)
+        if options or len(items) < 2 or not (are_numbers and holds_nodes(items)):
+            return original(*args, **options)
+        best = items[0]
+        for x in items[1:]:
+            best = np.where(beats(x, best), x, best)[()]
+        return best
+
+    return select
+
+
+SELECTIONS: dict[Callable[..., object], Callable[..., object]] = {
+    max: _selection(max, np.greater),
+    min: _selection(min, np.less),
+}
+
+
+def with_fewer_guards(
     f: Callable[..., object], arguments: Arguments, trace: Trace, route: Route, observer: Observer
 ) -> Trace:
-    """A trace of `f` that relies on fewer of its integers' values than this one; or else this."""
+    """A trace of `f` that has fewer guards than this one; or else this."""
     copies: dict[int, Any] = {}
+    fixes_integers, _ = _guard_counts(trace)
+    compares_identity = any(has_instruction(observer.codes[key], "IS_OP") for key in route)
 
     def viewed(x: Any) -> object:
         """A view of an array; a copy, around such views, of a holder that the run could read."""
         kind = type(x)
-        if id(x) in copies or id(x) not in observer.snapshot.seen:
+        if (x is max or x is min) and not compares_identity:
+            copies[id(x)] = SELECTIONS[x]
+        if id(x) in copies or id(x) not in observer.snapshot.seen or not fixes_integers:
             return copies.get(id(x), x)
         if kind is np.ndarray and x.ndim and x.dtype.kind in "fiub":
             copies[id(x)] = x.view(Gatherable)
@@ -64,17 +96,15 @@ def with_gathers(
             ours.update({key: viewed(item) for key, item in theirs.items()})
         return copies.get(id(x), x)
 
-    if _fixed_integers(trace):
-        twin = frozen(f, viewed)
+    twin = frozen(f, viewed) if trace.tracer.guards else f
+    if copies:
         watcher = Observer([twin, *arguments.settings])
         watcher.reports = observer.reports
         with contextlib.suppress(Untraceable):
-            differentiated = trace.tracer.will_be_differentiated
-            other = (
-                trace_again(twin, arguments, watcher, route, differentiated) if copies else trace
+            other = trace_again(
+                twin, arguments, watcher, route, trace.tracer.will_be_differentiated
             )
-            if _fixed_integers(other) < _fixed_integers(trace):
-                return other
+            return min(trace, other, key=_guard_counts)
     return trace
 
 
@@ -84,5 +114,7 @@ def _is_only_attributes(kind: type) -> bool:
     return simple and not (trusted.is_trusted(kind.__module__) or hasattr(kind, "__del__"))
 
 
-def _fixed_integers(trace: Trace) -> int:
-    return sum(x._call.operands[0].dtype.kind in "iu" for x in trace.tracer.guards)
+def _guard_counts(trace: Trace) -> tuple[int, int]:
+    """The guards that fix integers, which fail soonest; and all the guards."""
+    guards = trace.tracer.guards
+    return sum(x._call.operands[0].dtype.kind in "iu" for x in guards), len(guards)
