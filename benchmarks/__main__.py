@@ -21,6 +21,7 @@ TABLES = {
     "gradients": ["backpropagation"],
     "growth": ["growth", "pictures"],
     "fits": ["fits"],
+    "packages": ["packages"],
     "digits": ["digits"],
     "coverage": ["coverage"],
     "learning": ["calibration", "classifiers", "relevance"],

@@ -66,6 +66,8 @@ MISTAKES = [
         "count again",
     ),
     ("mean_surprise", "np.arange(len(targets))", ":", "every row with every target"),
+    ("elasticities", " * p / value", "", "That is the gradient"),
+    ("planned_errors", "noise * ", "", "in proportion to the noise"),
     ("tempered", "(1 / temperature)", "temperature", "low one should sharpen"),
 ]
 

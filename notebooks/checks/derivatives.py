@@ -1,4 +1,4 @@
-"""Checks for lessons 1 to 3, 7 and 8: derivatives, and what to do with them."""
+"""Checks for lessons 1 to 3, 7, 8 and 13: derivatives, and what to do with them."""
 
 import numpy as np
 from scipy.special import expit
@@ -228,3 +228,39 @@ def sensitivity(answer):
         }
         hint = "Solve from time 0 to 2 in a function of k, pick out one number, and use ag.grad."
         expect(answer, [k], -2 * y**2, hint, slips, tolerance=1e-4)
+
+
+@exercise
+def elasticities(answer):
+    def power_law(p):
+        return 3 * p[0] ** 2 / np.sqrt(p[1])
+
+    def saturating(p):
+        return p[0] / (p[0] + p[1])
+
+    p = np.array([2.0, 5.0])
+    for f, expected in ((power_law, np.array([2, -0.5])), (saturating, np.array([5, -5]) / 7)):
+        slips = {
+            "That is the gradient. Multiply it by p, and divide it by f(p).": expected * f(p) / p,
+            "The change in f must be relative too. Divide by f(p).": expected * f(p),
+        }
+        expect(answer, [f, p], expected, "It is the gradient, times p, over f(p).", slips)
+
+
+@exercise
+def planned_errors(answer):
+    t = np.arange(1.0, 5.0)
+
+    def decay(p):
+        return p[0] * np.exp(-p[1] * t)
+
+    for p, noise in ((np.array([2.0, 0.5]), 0.1), (np.array([1.0, 0.2]), 0.3)):
+        J = np.stack([decay(p) / p[0], -t * decay(p)], axis=1)
+        variances = noise**2 * np.diag(np.linalg.inv(J.T @ J))
+        slips = {
+            "Those are the variances. Take their square roots.": variances,
+            "Invert the whole matrix, and then take its diagonal.": noise / np.hypot.reduce(J),
+            "The errors grow in proportion to the noise.": np.sqrt(variances) / noise,
+        }
+        hint = "ag.jacobian(model)(p) has a row for each measurement."
+        expect(answer, [decay, p, noise], np.sqrt(variances), hint, slips)
