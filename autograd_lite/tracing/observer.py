@@ -120,6 +120,10 @@ class Observer:
         calls = (span_at(code, offset) for home, offset in self.reports if home == id(code))
         return any(is_inside(here, call) and not assigns_inside(code, call) for call in calls)
 
+    def has_called(self, name: str) -> bool:
+        """Whether the user's code has called a C function of this name."""
+        return any(x == name and self._kinds.get(code) == _USERS for code, _, x in self._allowed)
+
     def line_of_difference(self, first: Route, second: Route) -> str | None:
         """Where two runs went different ways, if they did."""
         for key in {**first, **second}:

@@ -82,7 +82,7 @@ def with_fewer_guards(
     def viewed(x: Any) -> object:
         """A view of an array; a copy, around such views, of a holder that the run could read."""
         kind = type(x)
-        if (x is max or x is min) and not compares_identity:
+        if (x is max or x is min) and observer.has_called(x.__name__) and not compares_identity:
             copies[id(x)] = SELECTIONS[x]
         if id(x) in copies or id(x) not in observer.snapshot.seen or not fixes_integers:
             return copies.get(id(x), x)

@@ -148,10 +148,13 @@ class Recording:
         transform = transforming(differentiating=True)
         try:
             first = run(transform)
-        except Exception:
+        except Exception as refused:
             if not (transform.passed_for_plain and transform.refused):
                 raise
-            run(transforming(differentiating=True), as_proxies=False)
+            try:
+                run(transforming(differentiating=True), as_proxies=False)
+            except Exception:
+                raise refused from None  # it says what to do, as the user's own type error cannot
             return
         if not transform.matched_a_key:
             return

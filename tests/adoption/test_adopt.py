@@ -242,3 +242,14 @@ def test_a_worker_process_holds_or_says_what_to_do(written, tmp_path, method, pl
         assert f"ag.adopt({name!r}) before it is imported, in every process" in done.stderr
     else:
         assert done.stdout == "[1.0]\n"
+
+
+def test_a_refusal_is_not_hidden_by_the_packages_own_type_test(written):
+    source = """
+        from scipy.signal import tf2ss
+        def f(x):
+            assert isinstance(x, float)
+            return tf2ss([x], [1, 1])[2].sum()
+    """
+    with pytest.raises(TypeError, match=r"scipy.signal.tf2ss is not supported"):
+        ag.grad(adopted(written(source)).f)(1.0)
