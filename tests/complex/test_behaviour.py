@@ -213,3 +213,10 @@ def test_an_extreme_is_nan_beside_a_nan(extreme, axis):
     x = np.array([[1.0, np.nan, 3.0], [4.0, 5.0, 6.0]])
     found = extreme(ag.Tensor(x) + 1j, axis)
     np.testing.assert_array_equal(found.real.data, extreme(x + 1j, axis).real)
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, ag.compile])
+def test_no_finite_number_is_close_to_infinity(wrap):
+    other = np.array([np.inf, P[1] + 1j, 0.0])
+    gradient = wrap(ag.grad(lambda p: np.sum(p * np.isclose(p + 1j, other))))
+    assert_allclose(gradient(P), [0, 1, 0])

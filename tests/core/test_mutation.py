@@ -83,3 +83,15 @@ def test_a_loop_over_one_large_matrix_holds_one_copy():
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert held < 2 * matrix.nbytes
+
+
+def test_a_read_only_array_may_still_change():
+    thawed, aliased = np.ones(5000), np.ones(5000)
+    older_view = aliased[:]
+    thawed.flags.writeable = aliased.flags.writeable = False
+    t = ag.Tensor(np.ones(5000))
+    y = t @ thawed + t @ aliased
+    thawed.flags.writeable = True
+    thawed[:] = older_view[:] = 5
+    y.backward()
+    assert_array_equal(t.grad, 2)

@@ -297,3 +297,10 @@ def test_a_users_ufunc_is_not_taken_for_scipys():
         ag.grad(lambda s: gamma.ufunc(s).sum())(pd.Series([0.6]))
     ours = ag.primitive(gamma.ufunc, lambda g, out, v: g * v * out**3)
     assert_allclose(ag.value_and_grad(ours)(0.6), [1.25, 0.6 * 1.25**3])
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, ag.compile])
+def test_any_skips_nans(wrap):
+    gradient = wrap(ag.grad(lambda s: s.sum() * (3.0 if s.any() else 2.0)))
+    assert_allclose(gradient(pd.Series([1.0, np.nan])), [3, 0])
+    assert_allclose(gradient(pd.Series([0.0, np.nan])), [2, 0])

@@ -180,7 +180,7 @@ for _query in (np.any, np.all, np.nonzero, np.count_nonzero, np.flatnonzero, np.
 @on_complex(np.isclose)
 def isclose(a: Operand, b: Operand, rtol: float = 1e-5, atol: float = 1e-8) -> Array:
     z, w = operand(a), operand(b)
-    return np.logical_or(z == w, abs(z - w) <= atol + rtol * abs(w))
+    return np.logical_or(z == w, np.isfinite(w) & (abs(z - w) <= atol + rtol * abs(w)))
 
 
 @on_complex(np.allclose)

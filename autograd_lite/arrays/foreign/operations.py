@@ -172,7 +172,8 @@ def reduced(name: str, call: Function, args: Arguments, options: Options) -> Any
         if args[1:]:
             source = getattr(type(template), name) if by_pandas else function
             how |= list(inspect.signature(source).bind(*args).arguments.items())[1:]
-        skipping = how.pop("skipna", True) and name in _SKIPPING
+        skipna = how.pop("skipna", True)
+        skipping = skipna and name in _SKIPPING
         if how.pop("min_count", 0):
             refuse(f"{name} with min_count", template)
         how.pop("numeric_only", None)
@@ -188,6 +189,8 @@ def reduced(name: str, call: Function, args: Arguments, options: Options) -> Any
             axis: Any = how.get("axis") or 0
             axis = {"index": 0, "rows": 0, "columns": 1}.get(axis, axis)
             how["axis"] = axis if np.ndim(expected) else None
+            if name == "any" and skipna:  # to NumPy, NaN is true
+                node = np.logical_and(node, ~np.isnan(node))
         elif is_masked(template):
             if not skipping:
                 return function(np.where(template.mask, name == "all", node), **how)

@@ -24,7 +24,8 @@ def snapshot(array: np.ndarray) -> np.ndarray:
     """
     if array.size < SMALL:
         return array.copy("K")
-    if array.flags.owndata and not array.flags.writeable:
+    # A read-only flag proves nothing: it can be cleared, and an older view can still write.
+    if _snapshots.get(id(array)) is array:
         return array
     place = (array.__array_interface__["data"][0], array.shape, array.strides, array.dtype)
     copy = _snapshots.get(place)
@@ -32,6 +33,7 @@ def snapshot(array: np.ndarray) -> np.ndarray:
     if copy is None or array.itemsize > 8 or not (copy.view(bits) == array.view(bits)).all():
         copy = _snapshots[place] = array.copy("K")
         copy.flags.writeable = False
+        _snapshots[id(copy)] = copy
     return copy
 
 
