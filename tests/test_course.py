@@ -56,7 +56,7 @@ MISTAKES = [
     ("moderated", "np.sqrt", "", "square root"),
     ("decide", "argmin(p @ costs", "argmax(p", "likeliest class"),
     ("decide", "@ costs", "@ costs.T", "rows of costs are the truth"),
-    ("mixture_surprise", "np.log(proportions @ each)", "proportions @ np.log(each)", "first"),
+    ("mixture_loss", "np.log(proportions @ each)", "proportions @ np.log(each)", "first"),
     ("mixture_std", " + (means - overall) ** 2", "", "means differ too"),
     ("likeliest_branch", "return ", "return (proportions * means).sum(1)  # ", "conditional mean"),
     (
@@ -65,10 +65,40 @@ MISTAKES = [
         "counts[ids[:-1], ids[1:]] += 1",
         "count again",
     ),
-    ("mean_surprise", "np.arange(len(targets))", ":", "every row with every target"),
+    ("cross_entropy", "np.arange(len(targets))", ":", "every row with every target"),
     ("elasticities", " * p / value", "", "That is the gradient"),
     ("planned_errors", "noise * ", "", "in proportion to the noise"),
     ("tempered", "(1 / temperature)", "temperature", "low one should sharpen"),
+]
+
+# Wrong answers that give the right numbers on some inputs: the exercise, and the two pieces.
+NEAR_MISSES = [
+    ("central_difference", "(E(w + d) - E(w - d))", "(E(w.__iadd__(d)) - E(w.__isub__(2 * d)))"),
+    ("central_difference", "(2 * step)", "0.2"),
+    ("coverage", "1.96 * std", "1.96 * std**2"),
+    ("coverage", "1.96", "2"),
+    ("coverage", "1.96 * std", "1.96 * std.mean()"),
+    ("descend", "f(w)", "((w - 3) ** 2)"),
+    ("descend", "range(steps)", "range(max(steps, 1))"),
+    ("penalised_hessian", "hessian(E)(w)", "hessian(E)(0 * w)"),
+    ("penalised_hessian", "len(w)", "2"),
+    ("largest_rate", "np.linalg.eigvalsh(H).max()", "np.linalg.eigvalsh(H)[1]"),
+    ("decayed_weights", "X.shape[1]", "len(X) - 1"),
+    ("best_step", "error < errors[best]", "error <= errors[best]"),
+    ("max_pool", "image.reshape", "abs(image).reshape"),
+    ("standard_errors", "hessian(nll)(p)", "hessian(nll)(0 * p)"),
+    ("error_of", "ag.grad(f)(p)", "p[::-1]"),
+    ("well_determined", "alpha +", "2 +"),
+    ("predictive_std", "1 / beta", "beta**-0.5 / 2"),
+    ("softplus_rule", "g * np", "abs(g) * np"),
+    ("cumsum_rule", "np.cumsum(g[::-1])[::-1]", "x * np.cumsum(g[::-1])[::-1]"),
+    ("forward_slope", "root is x", "root.value == x.value"),
+    ("divide", "-a.value / b.value**2", "-a.value / b.value / abs(b.value) - (a.value == 0)"),
+    ("unbroadcast", "tuple(range(share.ndim - len(shape)))", "(0, 1)[: 2 - len(shape)]"),
+    ("softmax", "scores.max(axis=1, keepdims=True)", "scores[:, :1]"),
+    ("pair_table", "(size, size)", "(ids.max() + 1,) * 2"),
+    ("likeliest_branch", "np.arange(len(means))", "[0, 1]"),
+    ("cross_entropy", "-np.mean(", "-0.5 * np.sum("),
 ]
 
 
@@ -125,6 +155,11 @@ def test_a_mistake_is_explained(name, old, new, explanation, reply):
     assert said.startswith("✗") and explanation in said
 
 
+@pytest.mark.parametrize(("name", "old", "new"), NEAR_MISSES)
+def test_an_answer_that_is_only_sometimes_right_is_refused(name, old, new, reply):
+    assert reply(solution(name, old, new)).startswith("✗")
+
+
 @pytest.mark.parametrize("name", LESSON_OF)
 def test_an_unanswered_exercise_says_so_and_goes_on(name, checks, capsys):
     exec(exercises_of(LESSON_OF[name])[name], {"check": checks.check})
@@ -152,7 +187,7 @@ def test_an_exception_is_reported_with_its_line(reply):
 def test_an_answer_may_write_into_its_arguments(reply):
     answer = solution("mixture_std", "    return", "    means -= overall; overall = 0\n    return")
     assert reply(answer).startswith("✓")
-    assert reply(solution("mixture_surprise")).startswith("✓")
+    assert reply(solution("mixture_loss")).startswith("✓")
 
 
 def test_only_an_exercise_can_be_checked(reply):

@@ -193,16 +193,16 @@ CORRELATED = np.array([[4.0, -3.0], [-3.0, 9.0]])
 def standard_errors(answer):
     H = np.linalg.inv(CORRELATED)
 
-    def surprise(p):
+    def nll(p):
         return p @ H @ p / 2
 
     slips = {
         "Those are variances. Take their square roots.": [4, 9],
         "That holds the other parameter fixed. Invert the whole matrix.": np.diag(H) ** -0.5,
-        "Much curvature means little doubt. Invert the Hessian.": np.diag(H) ** 0.5,
+        "A large curvature means a small error. Invert the Hessian.": np.diag(H) ** 0.5,
     }
     hint = "The variances are on the diagonal of the inverse of the Hessian."
-    expect(answer, [surprise, np.zeros(2)], [2, 3], hint, slips)
+    expect(answer, [nll, np.zeros(2)], [2, 3], hint, slips)
 
 
 @exercise
@@ -232,14 +232,14 @@ def sensitivity(answer):
 
 @exercise
 def elasticities(answer):
-    def power_law(p):
+    def powers(p):
         return 3 * p[0] ** 2 / np.sqrt(p[1])
 
     def saturating(p):
         return p[0] / (p[0] + p[1])
 
     p = np.array([2.0, 5.0])
-    for f, expected in ((power_law, np.array([2, -0.5])), (saturating, np.array([5, -5]) / 7)):
+    for f, expected in ((powers, np.array([2, -0.5])), (saturating, np.array([5, -5]) / 7)):
         slips = {
             "That is the gradient. Multiply it by p, and divide it by f(p).": expected * f(p) / p,
             "The change in f must be relative too. Divide by f(p).": expected * f(p),

@@ -19,7 +19,7 @@ class Number:
 
 @exercise
 def divide(answer):
-    for x, y in ((3.0, 2.0), (-1.0, 5.0)):
+    for x, y in ((3.0, 2.0), (-1.0, 5.0), (0.0, -3.0)):
         a, b = Number(x), Number(y)
         out = ask(answer, a, b)
         try:
@@ -40,11 +40,15 @@ def forward_slope(answer):
     scaled = Number(15.0, [(c, 3.0), (x, 5.0)])
     square = Number(9.0, [(x, 3.0), (x, 3.0)])
     both = Number(135.0, [(square, 15.0), (scaled, 9.0)])
+    other = Number(25.0, [(c, 5.0), (c, 5.0)])
     questions = (
         ("x", x, 1, "The slope of x by itself is 1.", {}),
         ("c", c, 0, "A leaf other than x does not change with x.", {}),
         ("c * x", scaled, 5, "Weigh each operand's own slope by x with the stored slope.", {}),
         ("x * x", square, 6, "Each operand counts.", {"x is used twice. Add both paths.": 3}),
+        ("c * c", other, 0, "A result that x never reaches does not change with it.", {}),
+        ("another leaf of 3", Number(3.0), 0, "Tell x by identity, and not by its value.", {}),
+        ("-x", Number(-3.0, [(x, -1.0)]), -1, "An operation may have only one operand.", {}),
         ("(x * x) * (c * x)", both, 135, "Operands have operands too: go all the way down.", {}),
     )
     for name, root, expected, hint, slips in questions:

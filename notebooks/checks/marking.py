@@ -8,6 +8,8 @@ import numpy as np
 import autograd_lite as ag
 
 CHECKS = {}  # by the name of the function that the student writes
+TRIALS = {}  # likewise
+ONLY_EXAMPLES = "It passed the first examples, so look for something that holds only for those."
 
 
 class Wrong(Exception):
@@ -24,6 +26,12 @@ def exercise(test):
     return test
 
 
+def trial(draw):
+    """Register `draw(rng)`, which gives a random question's arguments and its right answer."""
+    TRIALS[draw.__name__] = draw
+    return draw
+
+
 def check(answer):
     """Print whether the function `answer` solves the exercise of its name, and if not, why not."""
     name = getattr(answer, "__name__", None)
@@ -33,6 +41,9 @@ def check(answer):
     try:
         with np.errstate(all="ignore"):
             CHECKS[name](answer)
+            rng = np.random.default_rng(0)
+            for _ in range(20 if name in TRIALS else 0):
+                expect(answer, *TRIALS[name](rng), ONLY_EXAMPLES, tolerance=1e-5)
     except Unanswered:
         print(
             f"○ {name} is not answered yet. Replace its ... when you are ready, and run this again."

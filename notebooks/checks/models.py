@@ -37,6 +37,7 @@ def best_step(answer):
     expect(answer, [errors, 3], 3, hint, {"You waited one step too long.": 7})
     expect(answer, [errors, 4], 7, hint, {"You gave up one step too soon.": 3})
     expect(answer, [[3.0, 2.0, 1.0], 2], 2, "If it never stops, the best step still counts.")
+    expect(answer, [[1.0, 2.0, 3.0], 2], 0, "The starting weights, at step 0, may be the best.")
 
 
 @exercise
@@ -75,16 +76,16 @@ def count_weights(answer):
 @exercise
 def predictive_std(answer):
     g, A, beta = np.array([1.0, 2.0]), np.array([[2.0, 1.0], [1.0, 3.0]]), 4.0
-    doubt, noise = 1.4, 0.25
+    curve, noise = 1.4, 0.25
     slips = {
-        "That is the variance. Take its square root.": doubt + noise,
-        "That is the doubt about the curve. A measurement has noise too.": doubt**0.5,
-        "Variances add, and standard deviations do not.": doubt**0.5 + noise**0.5,
+        "That is the variance. Take its square root.": curve + noise,
+        "That is the uncertainty of the curve. A measurement has noise too.": curve**0.5,
+        "Variances add, and standard deviations do not.": curve**0.5 + noise**0.5,
         "A is a precision. The covariance is its inverse.": (g @ A @ g + noise) ** 0.5,
-        "beta is a precision. The noise's variance is 1 / beta.": (doubt + beta) ** 0.5,
+        "beta is a precision. The noise's variance is 1 / beta.": (curve + beta) ** 0.5,
     }
     hint = "Add the variance of the noise to that of the curve (5.173)."
-    expect(answer, [g, A, beta], (doubt + noise) ** 0.5, hint, slips)
+    expect(answer, [g, A, beta], (curve + noise) ** 0.5, hint, slips)
 
 
 @exercise
@@ -94,7 +95,7 @@ def coverage(answer):
     slips = {
         "That is within one standard deviation, which holds 68%. Use 1.96.": 2 / 8,
         "An interval has two ends. Targets can also fall below it.": 7 / 8,
-        "That is the count. Return the share.": 5,
+        "That is the count. Return the fraction.": 5,
     }
     expect(answer, [mean, std, t], 5 / 8, "Test |t - mean| < 1.96 std, and take the mean.", slips)
 
@@ -128,9 +129,11 @@ def moderated(answer):
     for mean, variance in ((3.0, 20.0), (-1.0, 4.0)):
         stretch = 1 + np.pi * variance / 8
         slips = {
-            "That is the best weights' answer, with no doubt in it.": special.expit(mean),
+            "That is the best weights' answer, with no uncertainty in it.": special.expit(mean),
             "The factor has a square root.": special.expit(mean / stretch),
-            "Doubt should move the answer towards a half.": special.expit(mean * stretch**0.5),
+            "Uncertainty should move the answer towards a half.": special.expit(
+                mean * stretch**0.5
+            ),
         }
         hint = "Shrink the mean first, and then apply 1 / (1 + exp(-a))."
         expect(answer, [mean, variance], special.expit(mean * stretch**-0.5), hint, slips)
@@ -153,12 +156,12 @@ MIXTURE = np.array([0.6, 0.1, 0.3]), np.array([-1.0, 0.0, 3.0]), np.array([2.0, 
 
 
 @exercise
-def mixture_surprise(answer):
+def mixture_loss(answer):
     proportions, means, deviations = MIXTURE
     for t in (0.2, 2.0):
         each = stats.norm.pdf(t, means, deviations)
         slips = {
-            "The surprise is minus the logarithm.": np.log(proportions @ each),
+            "The loss is minus the logarithm.": np.log(proportions @ each),
             "Add up the densities first, and then take the logarithm.": -proportions @ np.log(each),
             "A Gaussian's density is divided by its deviation times the root of 2π.": -np.log(
                 proportions @ (each * deviations * (2 * np.pi) ** 0.5)
@@ -212,12 +215,12 @@ def pair_table(answer):
 
 
 @exercise
-def mean_surprise(answer):
+def cross_entropy(answer):
     p = np.array([[0.5, 0.25, 0.25], [0.1, 0.1, 0.8]])
     scores, expected = np.log(p) + np.array([[1.0], [3.0]]), -np.log(0.25 * 0.8) / 2
     slips = {
         "That is the sum. Divide by the number of examples.": 2 * expected,
-        "The surprise is minus the logarithm.": -expected,
+        "The loss is minus the logarithm.": -expected,
         "Scores are not yet log-probabilities. Apply ag.log_softmax.": expected - 2,
         "[:, targets] pairs every row with every target.": -np.log(p[:, 1:]).mean(),
     }

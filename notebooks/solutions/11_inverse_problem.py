@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def mixture_surprise(proportions, means, deviations, t):
+def mixture_loss(proportions, means, deviations, t):
     each = np.exp(-(((t - means) / deviations) ** 2) / 2) / (deviations * np.sqrt(2 * np.pi))
     return -np.log(proportions @ each)
 

@@ -11,7 +11,7 @@ def pair_table(ids, size):
     return counts / counts.sum(axis=1, keepdims=True)
 
 
-def mean_surprise(scores, targets):
+def cross_entropy(scores, targets):
     return -np.mean(ag.log_softmax(scores, axis=1)[np.arange(len(targets)), targets])
 
 

@@ -12,8 +12,8 @@ def sensitivity(k):
     return ag.grad(left)(k)
 
 
-def standard_errors(surprise, p):
-    return np.sqrt(np.diag(np.linalg.inv(ag.hessian(surprise)(p))))
+def standard_errors(nll, p):
+    return np.sqrt(np.diag(np.linalg.inv(ag.hessian(nll)(p))))
 
 
 def error_of(f, p, covariance):
