@@ -31,7 +31,9 @@ def counterpart(f: Function) -> Function:
     """`f`, or what does its work on nodes as well."""
     if (known := _KNOWN.get(id(f))) is not None:
         return known[1]
-    if type(f) is np.vectorize:  # made at import
+    if type(f) is partial:
+        return partial(counterpart(f.func), *f.args, **f.keywords)
+    if type(f) is np.vectorize:
         twin = vectorize.__new__(vectorize)
         vars(twin).update(vars(f), pyfunc=counterpart(f.pyfunc))
         return twin
@@ -39,7 +41,11 @@ def counterpart(f: Function) -> Function:
         owner = f.__self__
         if type(owner) is np.ndarray:
             return partial(counterpart(np.dot), owner) if f.__name__ == "dot" else f
-        if _home(owner) in _MIRRORED and not isinstance(owner, np.generic):
+        if (
+            _home(owner) in _MIRRORED
+            and not isinstance(owner, np.generic)
+            and f.__name__ != "__new__"
+        ):
             return getattr(unobserved(_mirrored, owner), f.__name__, f)  # as in stats.norm.pdf
     if (home := _home(f)) in _MIRRORED:
         return unobserved(_mirrored, f)
@@ -75,6 +81,8 @@ def _mirrored(f: object) -> Any:
 def _float(x: Array | float = 0.0) -> object:
     if not isinstance(x, Node):
         return float(x)
+    if x.size != 1:
+        float(np.empty(x.shape))  # raises NumPy's TypeError, which packages catch
     return as_type(python_number(operator.mul(x, 1.0)), float)  # the product converts an integer
 
 

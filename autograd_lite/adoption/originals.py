@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import CodeType, FunctionType
 
+from ..core.support.messages import ADOPTED
+from ..tracing.trusted import is_trusted, package_of
 from .rewriting import COUNTERPART
 
 
 def on_originals(decorator: Callable[..., object]) -> Callable[..., object]:
-    """`decorator`, which may be Numba's, or a package's own that may have Numba switched off."""
+    """`decorator`, whose name suggests Numba. If it could be Numba's, it is given the original."""
+    home = package_of(getattr(getattr(decorator, "func", decorator), "__module__", ""))
+    if home in ADOPTED or home in sys.stdlib_module_names or is_trusted(home):
+        return decorator  # an adopted one's own call to Numba comes here too
 
     def decorate(*args: object, **options: object) -> object:
         if not (args and type(args[0]) is FunctionType and COUNTERPART in args[0].__globals__):
-            return decorator(*args, **options)
+            found = decorator(*args, **options)  # as `njit(cache=True)`, which gives a decorator
+            return on_originals(found) if home == "numba" and type(found) is FunctionType else found
         found = decorator(original := _original(args[0]), *args[1:], **options)
-        is_numbas = str(getattr(decorator, "__module__", "")).startswith("numba")
-        return args[0] if found is original and not is_numbas else found
+        return args[0] if found is original and home != "numba" else found
 
     return decorate
 

@@ -28,15 +28,8 @@ def rewritten(module: ast.Module) -> ast.Module:
 
 
 def _name(node: ast.AST) -> str:
-    """The last name in `a.b.c` or `a.b.c(...)`."""
-    node = node.func if isinstance(node, ast.Call) else node
+    """The last name in `a.b.c`."""
     return getattr(node, "attr", None) or getattr(node, "id", "")
-
-
-def _is_numbas(node: ast.AST) -> bool:
-    return bool(_COMPILES.search(_name(node))) and not ast.unparse(node).startswith(
-        ("np.", "numpy.")
-    )
 
 
 def _at(place: ast.AST) -> dict[str, int]:
@@ -49,7 +42,7 @@ def _called(name: str, arguments: list[ast.expr], place: ast.AST) -> ast.Call:
 
 
 def _for_numba(node: ast.expr) -> ast.expr:
-    return _called(ON_ORIGINALS, [node], node) if _is_numbas(node) else node
+    return _called(ON_ORIGINALS, [node], node) if _COMPILES.search(_name(node)) else node
 
 
 class _TwoBodies(ast.NodeTransformer):
@@ -65,10 +58,11 @@ class _TwoBodies(ast.NodeTransformer):
         node.decorator_list = [_for_numba(x) for x in decorators]
         return node
 
+    visit_AsyncFunctionDef = visit_FunctionDef  # type: ignore[assignment]
+
     def visit_Call(self, node: ast.Call) -> ast.AST:
-        is_numbas = _is_numbas(node.func)
         self.generic_visit(node)
-        node.func = _called(ON_ORIGINALS, [node.func], node) if is_numbas else node.func
+        node.func = _for_numba(node.func)
         return node
 
     def visit_Lambda(self, node: ast.Lambda) -> ast.AST:
@@ -101,13 +95,9 @@ def _for_nodes(node: Any) -> Any:
         **{name: _for_nodes(x) for name, x in ast.iter_fields(node)}, **_at(node)
     )
     if isinstance(twin, ast.Call):
-        exchange = ON_ORIGINALS if _is_numbas(node.func) else COUNTERPART  # type: ignore[attr-defined]
-        twin.func = _called(exchange, [twin.func], twin.func)
+        twin.func = _called(COUNTERPART, [_for_numba(twin.func)], twin.func)
     elif isinstance(twin, ast.FunctionDef):
-        twin.decorator_list = [
-            _called(ON_ORIGINALS, [x], x) if _is_numbas(old) else x
-            for old, x in zip(node.decorator_list, twin.decorator_list, strict=True)  # type: ignore[attr-defined]
-        ]
+        twin.decorator_list = [_for_numba(x) for x in twin.decorator_list]
     elif isinstance(twin, ast.Subscript) and _name(twin.value) in _BRACKETED:
         twin.value = _called(COUNTERPART, [twin.value], twin.value)
     return twin

@@ -99,7 +99,8 @@ def with_fewer_guards(
     twin = frozen(f, viewed) if trace.tracer.guards else f
     if copies:
         watcher = Observer([twin, *arguments.settings])
-        watcher.reports = observer.reports
+        watcher.reports, watcher.catches = observer.reports, observer.catches
+        watcher.sets_errors = observer.sets_errors
         with contextlib.suppress(Untraceable):
             other = trace_again(
                 twin, arguments, watcher, route, trace.tracer.will_be_differentiated

@@ -40,7 +40,7 @@ def adopted(name):
 
 
 HEADER = """
-import cmath, math
+import cmath, functools, math
 import numpy as np
 from math import exp
 from numpy import float64, ndarray, zeros
@@ -48,7 +48,24 @@ from scipy import stats
 from scipy.integrate import quad
 from scipy.interpolate import interp1d
 TABLE = np.array([1.0, 2.0])
-erfs = np.vectorize(math.erf)
+erfs, power_of_two = np.vectorize(math.erf), functools.partial(math.pow, 2.0)
+
+class Pair(ndarray):
+    def __new__(cls, numbers):
+        return super().__new__(cls, (2,), float, numbers)
+
+def size(x):
+    try:
+        return float(x)
+    except TypeError:
+        return np.linalg.norm(x)
+
+def vectorize(f):
+    return lambda xs: np.array([f(x) for x in xs])
+
+@vectorize
+def sines(x):
+    return math.sin(x)
 """
 
 
@@ -65,6 +82,7 @@ erfs = np.vectorize(math.erf)
         "return interp1d([0, 1, 2], [0, p[1], 1])(p[0]) + p.item(1)",
         "return np.sum((np.ma.asarray(TABLE) - p) ** 2)",
         "return sum(map(exp, map(float, p))) + erfs(p).prod()",
+        "return power_of_two(size(p)) * Pair(TABLE)[1] + sines(p).prod()",
         "return sum(math.sin(x) for x in (lambda: [math.sqrt(v) for v in p])())",
     ],
 )
@@ -163,12 +181,20 @@ def test_numbas_functions_are_left_alone_unless_it_is_switched_off(written):
             for name in ["later"]:
                 globals()[name] = numba.njit(cache=False)(globals()[name])
 
+            def compiled(f):
+                decorator = numba.njit(fastmath=False)
+                return decorator(f)
+
+            @compiled
+            def double(x):
+                return 2 * abs(x)
+
             @maybe_jit
             def slow(x):
                 return math.exp(x) * fast(0.0)
         """)
     )
-    assert package.later(4.0) == 2
+    assert package.later(4.0) == package.double(1.0) == 2
     assert package.fast(1.0) == package.same(np.e) and ag.grad(package.slow)(0.0) == 1
 
 
@@ -253,3 +279,15 @@ def test_a_refusal_is_not_hidden_by_the_packages_own_type_test(written):
     """
     with pytest.raises(TypeError, match=r"scipy.signal.tf2ss is not supported"):
         ag.grad(adopted(written(source)).f)(1.0)
+
+
+def test_a_name_like_numbas_gets_the_function_itself(written):
+    source = """
+        def jitter(f):
+            f.tag = f.__annotations__
+            return f
+
+        @jitter
+        def f(x: float): pass
+    """
+    assert adopted(written(source)).f.tag == {"x": float}
