@@ -10,7 +10,7 @@ from numpy import ndarray
 
 from . import door
 from .interface.attributes import ArrayMethods
-from .interface.methods import Operator, Reduction
+from .interface.signatures import Operator, Reduction
 from .node import Call, Node, ticks
 from .support.element import Element
 from .support.modes import current

@@ -19,7 +19,7 @@ import numpy as np
 
 from . import door
 from .interface.attributes import SCALAR_OPERATIONS, ScalarMethods
-from .interface.methods import Operator, as_operator
+from .interface.signatures import Operator, as_operator
 from .node import Call, Node, ticks
 from .support import collector
 from .support.collector import BUILT

@@ -15,7 +15,7 @@ from numpy.typing import DTypeLike
 
 from ...core.interface.protocols import VIEWS, apply
 from ...core.support.hints import Array, Operand
-from ...core.support.operands import Pair, holds_nodes
+from ...core.support.operands import Pair, holds_nodes, map_nested
 from ...core.support.reading import shape_of
 from ...core.support.registry import FUNCTIONS, display_name, unsupported
 from ...ops.shapes import copy
@@ -39,8 +39,6 @@ def _part(z: object, imaginary: bool) -> object:
     """One part of an argument. That of a complex array is its own, so views of it are views."""
     if isinstance(z, Pair):
         return z.imag if imaginary else z.real
-    if type(z) is list or type(z) is tuple:
-        return type(z)([_part(item, imaginary) for item in z])
     if z is None:
         return None
     part = full_parts(z)[imaginary]
@@ -78,7 +76,7 @@ def linear(key: Function, data: str = "") -> Function:
     def by_parts(*args: object, **options: object) -> object:
         def argument(name: str, x: Any, imaginary: bool) -> object:
             if name in linear_in:
-                return _part(x, imaginary)
+                return map_nested(partial(_part, imaginary=imaginary), x)
             if name == "dtype":
                 return real_dtype(x, key)
             if is_complex(x):

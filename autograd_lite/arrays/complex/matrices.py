@@ -32,12 +32,7 @@ def embedded(x: Array, y: Array) -> Array:
 
 def extracted(real: Array) -> Array:
     """The complex matrix that `real` stands for."""
-    m, n = (length // 2 for length in real.shape[-2:])
-    return paired(+real[..., :m, :n], +real[..., m:, :n])
-
-
-def _from_halves(real: Array, axis: int) -> Array:
-    return paired(*[+part for part in np.split(real, 2, axis)])
+    return from_halves(real[..., : real.shape[-1] // 2], -2)
 
 
 def side_by_side(z: Array) -> Array:
@@ -45,10 +40,9 @@ def side_by_side(z: Array) -> Array:
     return np.concatenate(full_parts(z), -1)
 
 
-def from_sides(real: Array) -> Array:
-    """Undo `side_by_side`."""
-    n = real.shape[-1] // 2
-    return paired(+real[..., :n], +real[..., n:])
+def from_halves(real: Array, axis: int = -1) -> Array:
+    """Read the two halves of an axis as real and imaginary parts. This undoes `side_by_side`."""
+    return paired(*[+part for part in np.split(real, 2, axis)])
 
 
 def inverse_or_nan(z: Array) -> Array:
@@ -56,7 +50,7 @@ def inverse_or_nan(z: Array) -> Array:
     return extracted(inverse(embedded(*full_parts(z)), strict=False))
 
 
-def shares_of(slope: Array) -> list[Array]:
+def gradients_of_parts(slope: Array) -> list[Array]:
     """The shares of x and y, where the result moves by the real part of `slope` times d(x + iy)."""
     x, y = parts(slope)
     return [x, -y]
@@ -70,7 +64,7 @@ def solve(a: Operand, b: Operand) -> Array:
         raise ValueError(
             f"np.linalg.solve needs b of shape ({n},) or (..., {n}, k), but got {np.shape(x)}."
         )
-    return _from_halves(np.linalg.solve(real, np.concatenate([x, y], axis)), axis)
+    return from_halves(np.linalg.solve(real, np.concatenate([x, y], axis)), axis)
 
 
 @on_complex(np.linalg.inv)
@@ -87,7 +81,7 @@ def pinv(a: Operand, rcond: float | None = None) -> Array:
 def lstsq(a: Operand, b: Operand, rcond: float | None = None) -> tuple[object, ...]:
     real = embedded(*matrix_parts(a, "lstsq", square=False))
     x, residuals, rank, _ = np.linalg.lstsq(real, np.concatenate(full_parts(b)), rcond)
-    return _from_halves(x, 0), residuals, rank // 2, np.linalg.svdvals(operand(a))
+    return from_halves(x, 0), residuals, rank // 2, np.linalg.svdvals(operand(a))
 
 
 @on_complex(np.linalg.cholesky)
@@ -109,9 +103,9 @@ def _determinant(x: Array, y: Array, logarithm: bool) -> Array:
 
 
 def _determinant_rule(g: Array, out: Array, x: Array, y: Array, logarithm: bool) -> list[Array]:
-    weight = np.conjugate(from_sides(g))
-    weight = weight if logarithm else weight * from_sides(out)
-    return shares_of(weight * inverse_or_nan(paired(+x, +y)).mT)
+    weight = np.conjugate(from_halves(g))
+    weight = weight if logarithm else weight * from_halves(out)
+    return gradients_of_parts(weight * inverse_or_nan(paired(+x, +y)).mT)
 
 
 _det = per_matrix("complex_det", _determinant, joint=_determinant_rule)

@@ -14,9 +14,9 @@ from ...core.node import Node
 from ...core.support.callers import passing_for
 from ...core.support.hints import Array, Operand, Shape
 from ...core.support.messages import lost_gradient, refusal, unknown_options
-from ...core.support.operands import Pair, as_operand, holds_nodes
+from ...core.support.operands import Pair, as_operand, holds_nodes, map_nested
 from ...core.support.reading import data_of, latest, shape_of
-from ...core.support.registry import display_name, implements, unsupported
+from ...core.support.registry import OPERATORS, display_name, function_of, implements, unsupported
 from ...ops.declaring import float_type
 from ...ops.shapes import astype, broadcast, copy
 from ..attributes import FLAT
@@ -34,12 +34,7 @@ SHARING: set[object] = set()
 
 def on_complex(*keys: Hashable) -> Callable[[Function], Function]:
     """Register the decorated function as the version of each key that takes complex numbers."""
-
-    def register(function: Function) -> Function:
-        COMPLEX.update(dict.fromkeys(keys, function))
-        return function
-
-    return register
+    return implements(*keys, table=COMPLEX)
 
 
 def is_complex(x: object) -> bool:
@@ -137,9 +132,7 @@ def from_parts(real: Operand, imag: Operand, *, shared: bool = False) -> Any:
 
 
 def _plain(x: object) -> object:
-    if type(x) is list or type(x) is tuple:
-        return type(x)(map(_plain, x))
-    return np.asarray(x) if isinstance(x, Pair) else x
+    return map_nested(lambda z: np.asarray(z) if isinstance(z, Pair) else z, x)
 
 
 @implements(complex)
@@ -149,7 +142,7 @@ def call(key: Hashable, args: tuple[object, ...], options: dict[str, object]) ->
     out = options.pop("out", None)
     shares = key in SHARING or (isinstance(key, str) and key.endswith(".at"))
     if plain and not (shares and out is None and args and isinstance(args[0], Pair)):
-        function = _resolved(key)
+        function = function_of(key)
         found = on_plain_arrays(function, _plain(args), {k: _plain(x) for k, x in options.items()})  # type: ignore[arg-type]
     elif key not in COMPLEX:
         raise unsupported(f"With complex numbers, {display_name(key)}")
@@ -169,11 +162,6 @@ def call(key: Hashable, args: tuple[object, ...], options: dict[str, object]) ->
 
 
 COMPLEX[np.isscalar] = lambda z: not z.shape
-
-
-def _resolved(key: Hashable) -> Callable[..., object]:
-    """The function that a key stands for. The methods of ufuncs go by name."""
-    return operator.attrgetter(key.removeprefix("numpy."))(np) if isinstance(key, str) else key  # type: ignore[return-value]
 
 
 def _method(key: Hashable) -> Callable[..., object]:
@@ -324,21 +312,11 @@ class ComplexArray(Complex):
         return getattr(np.asarray(self), name)
 
 
-_OPERATORS = {
-    "add": np.add,
-    "sub": np.subtract,
-    "mul": np.multiply,
-    "truediv": np.divide,
-    "pow": np.power,
-    "matmul": np.matmul,
-}
-for _name, _ufunc in _OPERATORS.items():
+for _ufunc, _name in OPERATORS.items():
     setattr(Complex, f"__{_name}__", _operator(_ufunc, reflected=False))
-    setattr(Complex, f"__r{_name}__", _operator(_ufunc, reflected=True))
-    setattr(ComplexArray, f"__i{_name}__", _augmented(_ufunc))
-_COMPARISONS = np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal
-for _name, _ufunc in zip(("eq", "ne", "lt", "le", "gt", "ge"), _COMPARISONS, strict=True):
-    setattr(Complex, f"__{_name}__", _operator(_ufunc, reflected=False))
+    if hasattr(operator, f"__i{_name}__"):  # a comparison has no other forms
+        setattr(Complex, f"__r{_name}__", _operator(_ufunc, reflected=True))
+        setattr(ComplexArray, f"__i{_name}__", _augmented(_ufunc))
 for _name, _ufunc in {"neg": np.negative, "pos": np.positive, "abs": np.absolute}.items():
     setattr(Complex, f"__{_name}__", _method(_ufunc))
 for _name in ("reshape", "transpose", "copy", "flatten", "astype"):

@@ -17,7 +17,7 @@ from ...core.support.registry import implements, unsupported
 from ...ops.linalg.matrices import per_matrix
 from ...ops.linalg.smoothness import smooth_to, tolerance, trusted_orders
 from ...ops.linalg.spectra import EighResult, separation, unless_kinked
-from .matrices import from_sides, inverse_or_nan, matrix_parts, shares_of, side_by_side
+from .matrices import from_halves, gradients_of_parts, inverse_or_nan, matrix_parts, side_by_side
 from .pairs import is_complex, on_complex, paired, parts
 
 Triangle = Literal["L", "U"]
@@ -33,14 +33,14 @@ def _decompose(x: Array, y: Array, real: bool, triangle: Triangle | None) -> Arr
 
 def _pivots(pairs: Array) -> Array:
     """A mask of the element of each vector that stays fixed: the largest that LAPACK made real."""
-    v = from_sides(pairs)[..., :-1, :]
+    v = from_halves(pairs)[..., :-1, :]
     size = abs(v) + 2.0 * ((v.imag == 0) & (abs(v) > np.sqrt(np.finfo(pairs.dtype).eps)))
     return np.arange(v.shape[-2])[:, None] == np.argmax(size, -2, keepdims=True)
 
 
 def _trust(x: Array, y: Array, pairs: Array) -> Array:
     """How many derivatives each pair has, from its gap and from how skew the vectors are."""
-    z = from_sides(pairs)
+    z = from_halves(pairs)
     v, w, eps = z[..., :-1, :], z[..., -1:, :], np.finfo(pairs.dtype).eps
     with np.errstate(all="ignore"):
         rows = np.maximum(abs(v).max(-1, keepdims=True), np.finfo(pairs.dtype).tiny)
@@ -64,19 +64,19 @@ def _marked(z: Array, orders: Array) -> Array:
 
 
 def _values_rule(g: Array, out: Array, x: Array, y: Array, pairs: Array) -> list[Array | None]:
-    v = from_sides(_vectors(x, y, pairs))
-    return [*shares_of((inverse_or_nan(v).mT * np.conjugate(from_sides(g))) @ v.mT), None]
+    v = from_halves(_vectors(x, y, pairs))
+    return [*gradients_of_parts((inverse_or_nan(v).mT * np.conjugate(from_halves(g))) @ v.mT), None]
 
 
 def _vectors_rule(g: Array, out: Array, x: Array, y: Array, pairs: Array) -> list[Array | None]:
     # This rule reads every pair, so its own derivative is NaN if any two values are equal.
-    v, w = _marked(from_sides(out), _trusted(x, y, pairs)), from_sides(_values(x, y, pairs))
-    h, fixed = np.conjugate(from_sides(g)), _pivot_mask(pairs)
+    v, w = _marked(from_halves(out), _trusted(x, y, pairs)), from_halves(_values(x, y, pairs))
+    h, fixed = np.conjugate(from_halves(g)), _pivot_mask(pairs)
     along = np.sum(h * v, -2, keepdims=True) / np.sum(fixed * v, -2, keepdims=True)
     gaps = w - w.mT
     apart = abs(gaps) > np.finfo(out.dtype).eps * np.max(abs(w), -1, keepdims=True)
     mixing = (v.mT @ (h - fixed * along)) * apart / np.where(apart, gaps, 1.0)
-    return [*shares_of(inverse_or_nan(v).mT @ mixing @ v.mT), None]
+    return [*gradients_of_parts(inverse_or_nan(v).mT @ mixing @ v.mT), None]
 
 
 _values = per_matrix("eig_values", lambda x, y, pairs: pairs[..., -1:, :], joint=_values_rule)
@@ -84,7 +84,7 @@ _vectors = per_matrix("eig_vectors", lambda x, y, pairs: pairs[..., :-1, :], joi
 
 
 def _unit_vectors(x: Array, y: Array, pairs: Array, orders: Array) -> Array:
-    real, imag = parts(_marked(from_sides(_vectors(x, y, pairs)), orders))
+    real, imag = parts(_marked(from_halves(_vectors(x, y, pairs)), orders))
     length = np.sqrt(np.sum(real * real + imag * imag, -2, keepdims=True))
     return paired(real / length, imag / length)
 
@@ -93,7 +93,7 @@ def _general(a: Operand, function: str) -> list[Array]:
     x, y = matrix_parts(a, function)
     pairs = _pairs(x, y, real=not is_complex(a), triangle=None)
     orders = _trusted(x, y, pairs)
-    found = [_marked(from_sides(_values(x, y, pairs)), orders)[..., 0, :]]
+    found = [_marked(from_halves(_values(x, y, pairs)), orders)[..., 0, :]]
     if function == "eig":
         found.append(_unit_vectors(x, y, pairs, orders))
     if _REAL_IF_POSSIBLE and not is_complex(a) and np.all(pairs[..., -1, x.shape[-1] :] == 0):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import operator
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -16,7 +15,7 @@ from ...core.interface.protocols import Protocols
 from ...core.support.messages import refusal
 from ...core.support.modes import current
 from ...core.support.operands import FOREIGN, Foreignness
-from ...core.support.registry import dispatch, display_name, implements
+from ...core.support.registry import OPERATORS, dispatch, display_name, function_of, implements
 from ...core.tensor import Tensor
 from .operations import REDUCTIONS, elementwise, indexed, moved, positionwise, product, reduced
 from .wrappers import (
@@ -39,25 +38,6 @@ from .wrappers import (
     template_of,
 )
 
-# A foreign array's operators differ from its ufuncs, as in which labels they accept.
-_OPERATORS: dict[object, str] = {
-    np.add: "add",
-    np.subtract: "sub",
-    np.multiply: "mul",
-    np.divide: "truediv",
-    np.floor_divide: "floordiv",
-    np.remainder: "mod",
-    np.power: "pow",
-    np.matmul: "matmul",
-    np.bitwise_and: "and",
-    np.bitwise_or: "or",
-    np.bitwise_xor: "xor",
-    np.less: "lt",
-    np.less_equal: "le",
-    np.greater: "gt",
-    np.greater_equal: "ge",
-    np.equal: "eq",
-}
 # The methods that only pick and arrange elements, and what they go by.
 _MOVES = {
     **dict.fromkeys(["copy", "to_frame"], "column"),
@@ -85,14 +65,13 @@ def _call(key: Any, args: Arguments, options: Options, infix: bool = False) -> A
     for x in args:
         if callable(meeting := FOREIGN[type(x)]):
             return meeting(key, args, options, infix)
-    if isinstance(key, str):  # it names a ufunc, or a method of one
-        package, _, path = key.partition(".")
-        key = operator.attrgetter(path)(sys.modules[package])
+    key = function_of(key)
     name, short = display_name(key), key.__name__
     if isinstance(key, np.ufunc):
         if options or not (key is np.matmul or key.signature is None):
             return follow(name, key, args, options)
-        call = getattr(operator, f"__{_OPERATORS[key]}__") if infix and key in _OPERATORS else key
+        # A foreign array's operators differ from its ufuncs, as in which labels they accept.
+        call = getattr(operator, f"__{OPERATORS[key]}__") if infix and key in OPERATORS else key
         return (product if key is np.matmul else elementwise)(name, call, args)
     in_numpy = getattr(np, short, None) is key
     if in_numpy and args and type(args[0]) is ForeignTensor:
@@ -296,7 +275,7 @@ _SPECIAL: dict[str, object] = {
     "round": lambda x, digits=0: np.round(x, digits),
     "repr": lambda x: repr(numbers_in(x)),
 }
-for _key, _name in _OPERATORS.items():
+for _key, _name in OPERATORS.items():
     _SPECIAL |= _operators(_key, _name)
 for _name, _method in _SPECIAL.items():
     setattr(ForeignTensor, f"__{_name}__", _method)

@@ -10,6 +10,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -19,7 +20,7 @@ from ...core.support.callers import asked_by_user
 from ...core.support.float_errors import quietly
 from ...core.support.messages import refusal, user_line
 from ...core.support.modes import current
-from ...core.support.operands import FOREIGN, as_operand
+from ...core.support.operands import FOREIGN, as_operand, map_nested
 from ...core.support.reading import Leaf, data_of, latest
 from ...core.tensor import Tensor
 from ..memory import Link
@@ -180,10 +181,7 @@ def concrete(x: object) -> Any:
 
 def call_on(convert: Function, call: Function, args: Arguments, options: Options) -> Any:
     """`call`, with each argument converted, inside lists and tuples too."""
-
-    def converted(x: Any) -> Any:
-        return type(x)(map(converted, x)) if type(x) in (list, tuple) else convert(x)
-
+    converted = partial(map_nested, convert)
     return call(*map(converted, args), **{key: converted(x) for key, x in options.items()})
 
 

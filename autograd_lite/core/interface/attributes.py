@@ -16,8 +16,9 @@ from ..support.modes import current, unrepeatable
 from ..support.operands import as_number, conformed
 from ..support.reading import data_of, latest
 from ..support.registry import FUNCTIONS
-from .methods import Method, Methods, Scalar
+from .methods import Methods
 from .protocols import WRITABLE_ARRAYS, apply
+from .signatures import Method, Scalar
 
 Item = TypeVar("Item", bound=np.generic)  # see element.py
 

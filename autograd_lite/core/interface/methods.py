@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 import operator
 from collections.abc import Callable, Hashable
-from typing import Any, Generic, Protocol, Self, TypeVar, overload
+from typing import Any, Generic, Self
 
 import numpy as np
 
@@ -19,66 +19,10 @@ from ..support.operands import FOREIGN, Foreignness, IsComplex, NotReal, holds_n
 from ..support.reading import Leaf, shape_of
 from ..support.registry import FUNCTIONS, dispatch, display_name
 from .protocols import Protocols, apply
+from .signatures import Operator, Reduction, Same, Scalar, Unbound, as_operator
 
-Same = TypeVar("Same", bound=Node)
-WithAxes = TypeVar("WithAxes", bound="_HasAxes")
-Result = TypeVar("Result", covariant=True)
-Scalar = TypeVar("Scalar", covariant=True)  # the class of a result with no axes
-_NO_PARTNER = (str, bytes, numbers.Number, np.generic, np.ndarray, list, tuple, type(None))
-
-
-class _HasAxes(Protocol):
-    def __len__(self) -> int: ...
-    def backward(self) -> None: ...
-
-
-class Method(Protocol[Same]):  # type: ignore[misc]
-    """The type of a bound method that gives a node."""
-
-    def __call__(self, *args: object, **options: object) -> Same: ...
-
-
-class _Unbound(Protocol):
-    @overload
-    def __get__(self, node: None, kind: type[Same]) -> Method[Same]: ...
-    @overload
-    def __get__(self, node: Same, kind: type[Same]) -> Method[Same]: ...
-    def __call__(self, node: Same, *args: object, **options: object) -> Same: ...
-
-
-class Reduction(Protocol[Scalar, Result]):
-    @overload
-    def __call__(self) -> Scalar: ...
-    @overload
-    def __call__(self, *args: object, **options: object) -> Result: ...
-
-
-class _ScalarOperator(Protocol[Result]):
-    """An operator bound to a node with no axes, whose result takes after the other operand."""
-
-    @overload
-    def __call__(self, other: WithAxes, /) -> WithAxes: ...
-    @overload
-    def __call__(self, other: Node | float | np.generic, /) -> Result: ...
-    @overload
-    def __call__(self, other: Operand, /) -> Any: ...
-
-
-class Operator(Protocol):
-    """The type of `+` and its like: a Value with a Tensor or an array gives no Value."""
-
-    @overload
-    def __get__(self, node: None, kind: type) -> Self: ...
-    @overload
-    def __get__(self, node: WithAxes, kind: type) -> Callable[[Operand], WithAxes]: ...
-    @overload
-    def __get__(self, node: Same, kind: type) -> _ScalarOperator[Same]: ...
-    def __call__(self, node: Operand, other: Operand, /) -> Any: ...
-
-
-def as_operator(function: Any) -> Operator:
-    """`function` itself, with the type of an operator."""
-    return function
+# These types cannot know about nodes, so there is no point in letting them try an operator.
+_PLAIN_TYPES = (str, bytes, numbers.Number, np.generic, np.ndarray, list, tuple, type(None))
 
 
 def _dispatching(key: Hashable) -> Any:
@@ -89,7 +33,7 @@ def _dispatching(key: Hashable) -> Any:
     return call
 
 
-def _method(key: Hashable) -> _Unbound:
+def _method(key: Hashable) -> Unbound:
     return _dispatching(key)
 
 
@@ -117,7 +61,7 @@ def general(key: Hashable, *operands: object) -> Any:
         return dispatch(complex, (key, operands, {}), {})
     except NotReal:
         other = right if isinstance(left, Node) else left
-        if isinstance(other, _NO_PARTNER) or hasattr(other, "__pandas_priority__"):
+        if isinstance(other, _PLAIN_TYPES) or hasattr(other, "__pandas_priority__"):
             raise
         return NotImplemented  # the other's class may know us
 

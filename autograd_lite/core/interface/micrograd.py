@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ class Closure(Primitive):
     """An operation known only by a function that adds into its children's `.grad`."""
 
 
-def _adopt(node: Any, children: Iterable[Value], name: str = "") -> None:
+def _set_children(node: Any, children: Iterable[Value], name: str = "") -> None:
     children = tuple(dict.fromkeys(children))
     if not all(isinstance(child, Value) for child in children):
         kinds = ", ".join(type(child).__name__ for child in children)
@@ -43,7 +44,7 @@ def _adopt(node: Any, children: Iterable[Value], name: str = "") -> None:
         node._serial = tick()
     node._left = node._right = node._left_slope = node._right_slope = None
     params = {"node": None, "closure": None}
-    primitive = Closure(name, float, joint=lambda *args, **kept: _shares(name, *args, **kept))
+    primitive = Closure(name, float, joint=partial(_run_closure, name))
     node._call = Call(
         primitive, children, [child._numbers for child in children], params, node._numbers
     )
@@ -53,7 +54,7 @@ def _set_closure(node: Value, closure: Callable[[], None]) -> None:
     if node.op is None:
         return  # a leaf has nothing to pass a gradient to
     if node._call is None or not isinstance(node._call.primitive, Closure):
-        _adopt(node, node.parents, node.op)
+        _set_children(node, node.parents, node.op)
     assert node._call is not None
     node._call.params.update(node=node, closure=closure)
     reveal(node, closure)
@@ -62,24 +63,14 @@ def _set_closure(node: Value, closure: Callable[[], None]) -> None:
 def _get_closure(node: Value) -> Callable[[], None]:
     if node._call is not None and isinstance(node._call.primitive, Closure):
         return node._call.params["closure"] or (lambda: None)
-    twin = Value.__new__(Value)  # keeps the built-in step, should the user assign a wrapper of it
-    for slot in (
-        "op",
-        "_call",
-        "_numbers",
-        "_serial",
-        "_left",
-        "_right",
-        "_left_slope",
-        "_right_slope",
-    ):
-        setattr(twin, slot, getattr(node, slot))
+    # The call is read now, because the user may go on to assign a wrapper of this step.
+    call = as_it_ran(node, record=False, quick=True)
 
     def step() -> None:
-        cotangents, parents = Cotangents({}), {x for x in twin._operands if isinstance(x, Node)}
+        cotangents, parents = Cotangents({}), {x for x in call.operands if isinstance(x, Node)}
         g: Any = np.float64(node.grad)
         with np.errstate(all="ignore"):
-            for _, operand, share in shares(as_it_ran(twin, False, True), g, parents):
+            for _, operand, share in shares(call, g, parents):
                 cotangents.add(operand, share)
         add_to_grads({parent: cotangents.take(parent) for parent in parents})
 
@@ -106,7 +97,7 @@ def _first_order_only(name: str) -> TypeError:
     )
 
 
-def _shares(name: str, g: Any, out: Any, *inputs: Any, node: Any, closure: Any) -> Any:
+def _run_closure(name: str, g: Any, out: Any, *inputs: Any, node: Any, closure: Any) -> Any:
     """Run the closure on blank `.grad`s, read them, and put the old ones back."""
     if isinstance(g, Node) or isinstance(out, Node):
         raise _first_order_only(name)
@@ -116,7 +107,7 @@ def _shares(name: str, g: Any, out: Any, *inputs: Any, node: Any, closure: Any) 
             "lost. Assign its _backward, or declare it with ag.primitive."
         )
     if shape_of(g):
-        rows = [_shares(name, row, out, *inputs, node=node, closure=closure) for row in g]
+        rows = [_run_closure(name, row, out, *inputs, node=node, closure=closure) for row in g]
         return list(np.moveaxis(np.array(rows), 1, 0))
     children = node._call.operands
     if not np.array_equal([x._numbers for x in (node, *children)], [out, *inputs], equal_nan=True):
@@ -137,6 +128,6 @@ def _shares(name: str, g: Any, out: Any, *inputs: Any, node: Any, closure: Any) 
                 x._grad = grad
 
 
-Value._prev = property(lambda node: set(node.parents), _adopt)  # type: ignore[assignment, misc]
+Value._prev = property(lambda node: set(node.parents), _set_children)  # type: ignore[assignment, misc]
 Value._op = property(_symbol, _rename)  # type: ignore[assignment]
 Value._backward = property(_get_closure, _set_closure)  # type: ignore[assignment]

@@ -122,7 +122,6 @@ class Protocols(Node):
 
     __slots__ = ()
     __pandas_priority__ = __array_priority__ = 5000  # so that `series * node` comes to us
-    __hash__ = object.__hash__
     _role = REAL
 
     @property

@@ -12,7 +12,7 @@ import zlib
 
 import numpy as np
 
-from ..detours.replay import as_it_ran, is_built_in, was_assigned
+from ..detours.replay import as_it_ran, is_built_in, primitive_of, was_assigned
 from ..graph import Graph
 from ..node import Call, Node
 from ..primitive import Primitive
@@ -69,21 +69,17 @@ class Tags:
         return [self.known[x] if self._varies(x) else numbers for x, numbers in pairs]
 
     def _of(self, node: Node) -> Array:
-        if node not in self.computed or (node._call is None and was_assigned(node)):
+        known = node in self.computed and is_built_in(primitive_of(node))
+        if not known or (node._call is None and was_assigned(node)):
             return _numbered(node.shape, salt=node._serial)
         call = as_it_ran(node, self.traced)
         primitive, params, tags = call.primitive, call.params, self._given(call)
         name = primitive.name
-        if not is_built_in(primitive):
-            return _numbered(node.shape, salt=node._serial)
         if primitive.algebra in ("moves", "sums") or name == "where":
             return primitive(*tags, **params)
         if name == "astype" and node.dtype == np.result_type(call.inputs[0]):
             return tags[0]
-        if name in (
-            "max",
-            "min",
-        ):  # the tag of the extreme element; of several, a sum that is none's
+        if name in ("max", "min"):  # a tie gives a sum of tags, which matches no element
             extreme = primitive(call.inputs[0], axis=params["axis"], keepdims=True)
             return np.sum(np.where(call.inputs[0] == extreme, tags[0], 0.0), **params)
         salt = zlib.crc32(repr((name, params)).encode())

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from .. import door
-from ..backward import Cotangents, Seen, all_finite, shares
+from ..backward import Cotangents, Seen, all_finite, shares, unbroadcast
 from ..detours.replay import as_it_ran, primitive_of
 from ..graph import Graph
 from ..node import Call, Node
@@ -278,10 +278,7 @@ def _bilinear_reach(call: Call, live: Array) -> list[Array]:
     for rule, one in zip(call.primitive.rules, ones, strict=True):
         assert rule is not None
         count: Any = rule(live * 1.0, call.out, *ones, **call.params)
-        extra = shape_of(count)[: len(shape_of(count)) - one.ndim]
-        count = np.sum(count, axis=tuple(range(len(extra))))
-        stretched = tuple(i for i, n in enumerate(one.shape) if n == 1)
-        reached.append(np.sum(count, axis=stretched, keepdims=True) != 0)
+        reached.append(unbroadcast(count, shape_of(count), one.shape, 0) != 0)
     return reached
 
 

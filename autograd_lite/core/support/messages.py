@@ -26,8 +26,7 @@ class NoSolution(RuntimeError):
 
 
 def in_library(frame: FrameType) -> bool:
-    package = str(frame.f_globals.get("__name__")).partition(".")[0]
-    return package in _LIBRARIES or frame.f_code.co_filename.startswith(_OURS)
+    return _module_of(frame)[0] in _LIBRARIES or frame.f_code.co_filename.startswith(_OURS)
 
 
 def _library_frames(frame: FrameType) -> tuple[list[FrameType], FrameType]:
@@ -58,7 +57,7 @@ def unknown_options(function: str, options: Iterable[str], *known: str) -> TypeE
 
 def _advice_inside_a_package(frame: FrameType) -> str:
     """What to do about a line that the user cannot change; nothing for a line of their own."""
-    package, line = _module_of(frame)[0], f"{frame.f_code.co_filename}:{frame.f_lineno}"
+    package, line = _module_of(frame)[0], user_line(frame)
     if package in ADOPTED:
         return (
             f"This is in the adopted package {package}, at {line}. If that calls compiled code, "

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 import reprlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -63,6 +63,13 @@ def holds_nodes(x: Any) -> bool:
     if issubclass(kind, (list, tuple)):
         return not {float}.issuperset(map(type, x)) and any(map(holds_nodes, x))
     return issubclass(kind, np.ndarray) and x.dtype == object and any(map(holds_nodes, x.flat))
+
+
+def map_nested(convert: Callable[[Any], Any], x: Any) -> Any:
+    """Apply `convert` to `x`, or to each item inside nested lists and tuples."""
+    if type(x) is list or type(x) is tuple:
+        return type(x)([map_nested(convert, item) for item in x])
+    return convert(x)
 
 
 def as_operand(x: object) -> Any:

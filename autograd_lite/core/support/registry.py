@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import functools
 import inspect
+import operator
+import sys
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
+
+import numpy as np
 
 from ...advice import advice_on
 from .messages import refusal, unknown_options
@@ -20,6 +24,27 @@ PRIMITIVES: dict[str, Any] = {}
 # methods of ufuncs ("numpy.add.reduce").
 FUNCTIONS: dict[object, Callable[..., Any]] = {}
 
+# The ufunc behind each of Python's binary operators, and the operator's name.
+OPERATORS: dict[np.ufunc, str] = {
+    np.add: "add",
+    np.subtract: "sub",
+    np.multiply: "mul",
+    np.divide: "truediv",
+    np.floor_divide: "floordiv",
+    np.remainder: "mod",
+    np.power: "pow",
+    np.matmul: "matmul",
+    np.bitwise_and: "and",
+    np.bitwise_or: "or",
+    np.bitwise_xor: "xor",
+    np.less: "lt",
+    np.less_equal: "le",
+    np.greater: "gt",
+    np.greater_equal: "ge",
+    np.equal: "eq",
+    np.not_equal: "ne",
+}
+
 # Each imports operations that few programs use, which would otherwise slow every start.
 ON_DEMAND: list[Callable[[], object]] = []
 
@@ -31,14 +56,24 @@ def load_all() -> dict[object, Callable[..., Any]]:
     return FUNCTIONS
 
 
-def implements(*keys: Hashable) -> Callable[[Function], Function]:
+def implements(
+    *keys: Hashable, table: dict[object, Any] = FUNCTIONS
+) -> Callable[[Function], Function]:
     """Register the decorated function as the version of each key that takes nodes."""
 
     def register(function: Function) -> Function:
-        FUNCTIONS.update(dict.fromkeys(keys, function))
+        table.update(dict.fromkeys(keys, function))
         return function
 
     return register
+
+
+def function_of(key: Any) -> Any:
+    """Return the original function for a key of FUNCTIONS, which may be a dotted name."""
+    if not isinstance(key, str):
+        return key
+    package, _, path = key.partition(".")
+    return operator.attrgetter(path)(sys.modules[package])
 
 
 @functools.cache
