@@ -1,4 +1,4 @@
-"""What to write here in place of another library's name, or of a misspelt one."""
+"""Suggestions for error messages, when a user writes another library's name or a misspelt one."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, ClassVar, ParamSpec, TypeVar
 P = ParamSpec("P")
 R = TypeVar("R")
 
-# Another library's name, and ours for it wherever ours is on offer.
+# Our names, each with what other libraries call the same thing.
 _SYNONYMS = {
     "learning_rate": ["lr", "rate", "eta", "step_size", "learning_rate_init"],
     "epsilon": ["eps"],
@@ -43,7 +43,7 @@ _SYNONYMS = {
     "cross_entropy": ["CrossEntropyLoss", "BCEWithLogitsLoss"],
     "Huber": ["HuberLoss", "SmoothL1Loss"],
 }
-# Keywords, and attributes of models and optimisers, that have no equal here.
+# Keywords, and attributes of models and optimisers, that have no equivalent here.
 _ADVICE = {
     **dict.fromkeys(
         ["x_sigma", "sigma_x", "xerr", "x_err", "xsigma", "sx"],
@@ -109,7 +109,7 @@ NODE_ATTRIBUTES = {
 
 
 def advice(name: str, known: Collection[str]) -> str:
-    """What to write for `name`, given the names on offer; empty if we cannot tell."""
+    """Suggest what to write in place of `name`, given the valid names. It is empty if unsure."""
     meant = [ours for ours in known if name in _SYNONYMS.get(ours, ())]
     if not meant and name in _ADVICE:
         return _ADVICE[name]
@@ -118,12 +118,12 @@ def advice(name: str, known: Collection[str]) -> str:
 
 
 def advice_on(unknown: Iterable[str], known: Collection[str] = ()) -> str:
-    """The same for each of several names."""
+    """Join the suggestions for several unknown names."""
     return " ".join(filter(None, (advice(name, known) for name in unknown)))
 
 
 def advising(function: Callable[P, R]) -> Callable[P, R]:
-    """Make a function answer a keyword that it does not take with the one that it does."""
+    """Decorate a function so that the error for an unknown keyword suggests the right one."""
     known = inspect.signature(function).parameters
 
     @wraps(function)
@@ -139,7 +139,7 @@ def advising(function: Callable[P, R]) -> Callable[P, R]:
 
 
 class Advising:
-    """Answers a missing attribute with ours, and warns when one is set that nothing will read."""
+    """A mixin that suggests a name for a missing attribute, and warns if a useless one is set."""
 
     _settings: ClassVar[tuple[str, ...]] = ()  # the attributes that users may assign
 

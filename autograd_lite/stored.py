@@ -1,7 +1,8 @@
-"""The names under which objects are pickled, which stay the same wherever their files move.
+"""Stable names for pickled objects, so that moving a source file does not break old pickles.
 
-A public class or function goes by its public name. Any other that a pickle may hold goes by its
-name in this module. `open_released_names` is the migration for what the releases wrote.
+A public class or function is pickled under its public name. Any other that a pickle may hold is
+pickled as a name in this module. `open_released_names` supports the pickles of earlier releases,
+which named source files.
 """
 
 from __future__ import annotations
@@ -34,7 +35,7 @@ def _rename(definition: object, module: str) -> None:
 
 
 def publish(package: str) -> None:
-    """Make the public classes and functions that a package has so far pickle as its own."""
+    """Make the public classes and functions that a package has loaded pickle under its name."""
     names = vars(sys.modules[package])
     for definition in map(names.get, names["__all__"]):
         if callable(definition) and definition not in SOURCES:
@@ -71,7 +72,7 @@ def _find_released(module: str, name: str) -> object:
 
 
 def open_released_names() -> None:
-    """Let `pickle` find each thing that a release named by its file."""
+    """Let `pickle` find the objects that earlier releases named by their source files."""
     for old in _RELEASED_MODULES:
         name = f"{__package__}.{old}"
         module = sys.modules.setdefault(name, ModuleType(name))

@@ -16,7 +16,7 @@ from ..core.tensor import Tensor
 
 @dataclass(eq=False)
 class Flat:
-    """`array.flat`: its elements in a row, to read and to write."""
+    """The `array.flat` of a Tensor: its elements as one sequence, which can be read and written."""
 
     base: Array
 
@@ -45,7 +45,7 @@ def _tolist(x: Array) -> object:
 
 
 def _tolist_method(x: Array) -> object:
-    """Outside transforms `tolist` is PyTorch's word for leaving the graph, and keeps its advice."""
+    """Outside a transform, raise with advice: PyTorch users expect `tolist` to leave the graph."""
     if current().transform is None:
         return vars(Protocols)["tolist"].__get__(x, type(x))
     return partial(_tolist, x)

@@ -1,4 +1,4 @@
-"""An array with no axes that can be written into, as `np.array(x)` and `np.zeros_like(x)` make."""
+"""A writable array with no axes, such as `np.array(x)` or `np.zeros_like(x)` makes of a scalar."""
 
 from __future__ import annotations
 
@@ -46,12 +46,12 @@ def _in_place(combine: Callable[..., object]) -> Any:
 
 
 def _comparison(ufunc: np.ufunc) -> Any:
-    """It gives NumPy's bool, whose `~` is logical."""
+    """Make a comparison that returns NumPy's bool, for which `~` means "not"."""
     return lambda cell, other: NotImplemented if other is None else ufunc(latest(cell), other)
 
 
 class Cell(Value):
-    """It is never an operand itself: like a written Tensor, it forwards to its newest node."""
+    """A writable scalar. Like a written Tensor, it passes every use on to its newest node."""
 
     __slots__ = ("_link",)
     _link: Any
@@ -84,10 +84,10 @@ for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
 
 
 def as_cell(x: Any) -> Any:
-    """A new float64 with no axes, able to be written into if a transform is running."""
+    """Wrap a new float64 scalar in a Cell if a transform is running. Leave anything else alone."""
     if current().transform is None or shape_of(x) or x.dtype != float:
         return x
     cell = Cell.__new__(Cell)
-    cell._become_leaf(np.zeros(()), Leaf.BUFFER)  # an array keeps it off Value's short path
+    cell._become_leaf(np.zeros(()), Leaf.BUFFER)  # with an array here, Value's fast path is skipped
     cell._link = _Contents(as_node(x))
     return cell

@@ -1,4 +1,4 @@
-"""Arrays made to be written into: `np.zeros(n, like=node)`, `np.zeros_like(node)` and their kin."""
+"""Making arrays that nodes can be written into, as `np.zeros(n, like=node)` does."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from .memory import view_of
 
 
 def _new_array(array: Array | Node) -> Any:
-    """A new array as a Tensor in which `+=` writes anywhere. Integers stay plain."""
+    """Wrap a new array as a Tensor on which `+=` always writes in place. Integers stay plain."""
     if not isinstance(array, Node):
         if array.dtype.kind == "c":
             return dispatch(Pair, (array.real, array.imag), {})
@@ -43,7 +43,7 @@ def _like(make: Callable[..., np.ndarray], *args: object, **options: object) -> 
 
 for _maker in (np.zeros, np.ones, np.eye, np.identity, np.tri):
     FUNCTIONS[_maker] = partial(_like, _maker)
-FUNCTIONS[np.empty] = FUNCTIONS[np.zeros]  # what is left in memory could hold a NaN
+FUNCTIONS[np.empty] = FUNCTIONS[np.zeros]  # uninitialised memory could hold a NaN
 
 
 @implements(np.arange)
@@ -128,6 +128,8 @@ def _writable_result(function: Callable[..., object]) -> Callable[..., object]:
     return lambda *args, **options: as_cell(writable(function(*args, **options)))
 
 
-for _imitator in (np.zeros_like, np.ones_like, np.empty_like, np.full_like):
-    FUNCTIONS[_imitator] = _writable_result(FUNCTIONS[_imitator])
-    VIEWS.add(_imitator)  # the link of its result is its own
+for _like_function in (np.zeros_like, np.ones_like, np.empty_like, np.full_like):
+    FUNCTIONS[_like_function] = _writable_result(FUNCTIONS[_like_function])
+    VIEWS.add(
+        _like_function
+    )  # its result has a `_link` but is no view, so `apply` need not copy it

@@ -1,9 +1,11 @@
-"""What an array holds after writes. Nodes never change, so each write only names a new owner.
+"""The contents of an array after writes. Nodes never change, so a write is recorded in a table.
 
-A Tensor is its own node until it, or a view of it, is written into. Its `_link` is then a Memory,
-whose `table` says which written *part* owns each element, and where in that part it lies. Reading
-takes elements from their owners, so a loop that fills an array is linear. A view's `_link` is a
-View: the same NumPy view, taken of the table, says which elements it has.
+A Tensor is an ordinary node until it, or a view of it, is written into. Its `_link` then becomes a
+Memory. That keeps each written value as a *part*, and a `table` that says, for each element, which
+part owns it and where in that part it is. A read takes elements straight from their owners, so a
+loop that fills an array takes linear time.
+
+A view's `_link` is a View. Taking the same NumPy view of the table shows which elements it has.
 """
 
 from __future__ import annotations
@@ -35,20 +37,20 @@ _SORTED_PER_PIECE = 2048  # sorting this many entries costs about as much as one
 
 
 class Link:
-    """A node's `_link`, whose `latest` method leads to the node of what it holds now."""
+    """The base class of a node's `_link`. Its `latest` method returns the current contents."""
 
     __slots__ = ()
 
     def is_plain(self) -> bool:
-        """Whether the array is one that no node has entered yet."""
+        """Whether the array is still plain: no node has been written into it. See buffers.py."""
         return False
 
     def is_unwritten(self) -> bool:
-        """Whether the array is still its own node."""
+        """Whether the array has never been written into, and so is an ordinary node."""
         return False
 
     def as_first_made(self, tensor: Tensor) -> Tensor:
-        """The node that uses before the first write saw."""
+        """Return a node for the array as it was before the first write."""
         if self.is_unwritten():
             return tensor
         twin = new_node(tensor._numbers, tensor._call, tensor._leaf)
@@ -59,7 +61,7 @@ class Link:
 
 @dataclass(slots=True, eq=False)
 class View(Link):
-    """The elements of `root` that `outline`, a NumPy view of `origin`, shows."""
+    """A view of the Tensor `root`. `outline` is the same view of the plain array `origin`."""
 
     root: Tensor
     origin: np.ndarray  # any array laid out as the root is
@@ -69,9 +71,9 @@ class View(Link):
     key: object = None
 
     def sources(self, table: np.ndarray) -> np.ndarray:
-        """The same view of the root's table."""
+        """Return the same view of the root's table."""
         for index in self.traced:
-            operator.index(index)  # type: ignore[arg-type]  # now its number matters: a guard
+            operator.index(index)  # type: ignore[arg-type]  # this guards the index's value
         if self.origin is not table:
             size, outline = self.origin.itemsize, self.outline
             start = (outline.ctypes.data - self.origin.ctypes.data) // size
@@ -83,23 +85,23 @@ class View(Link):
         return self.outline
 
     def latest(self, tensor: Tensor) -> Node | np.ndarray:
-        """The node of what the view holds now."""
+        """Return the node of the view's current contents."""
         memory = self.root._link
         if memory is None:
             return tensor
         return tensor._numbers if memory.is_plain() else memory.version(self)
 
     def is_unwritten(self) -> bool:
-        """Whether the view is still its own node."""
+        """Whether the root has never been written into."""
         return self.root._link is None
 
     def is_plain(self) -> bool:
-        """Whether the root is an array that no node has entered yet."""
+        """Whether the root is still a plain array."""
         return self.root._link is not None and self.root._link.is_plain()
 
 
 def view_of(tensor: Tensor) -> View:
-    """Where a Tensor's elements lie. One that is no view shows all of its own."""
+    """Return a Tensor's View. A Tensor that is not a view gets a View of all its elements."""
     link = tensor._link
     if type(link) is View:
         return link
@@ -124,7 +126,7 @@ class Memory(Link):
 
     @classmethod
     def at_first_write(cls, root: Tensor) -> Memory:
-        """The memory of a Tensor that has been its own node so far."""
+        """Make the Memory of a Tensor that has been an ordinary node so far."""
         memory = cls(root)
         constant = root._call is None and root._leaf is Leaf.BUFFER
         memory._begin(root._numbers, held(root) if constant else alias(root, held(root)))
@@ -148,11 +150,11 @@ class Memory(Link):
         self.flattened, self.versions = {}, {}
 
     def is_plain(self) -> bool:
-        """Whether no node has entered yet."""
+        """Whether no node has been written into the array yet."""
         return self.plain is not None
 
     def admit_nodes(self) -> None:
-        """Stop being a plain array. Whoever still holds that array would read stale numbers."""
+        """Stop being a plain array. It is filled with NaN, so that nobody reads stale numbers."""
         if (plain := self.plain) is not None:
             self._begin(plain, plain.copy("K"))
             plain[...] = np.nan
@@ -174,11 +176,11 @@ class Memory(Link):
         self.versions = {}
 
     def latest(self, tensor: Tensor) -> Node | np.ndarray:
-        """The node of what the whole array holds now."""
+        """Return the node of the whole array's current contents."""
         return self.version(None) if self.plain is None else self.plain
 
     def version(self, view: View | None) -> Node:
-        """The node of what a view, or the whole, holds now."""
+        """Return the node of the current contents of a view, or of the whole array for None."""
         self._note_use()
         if view not in self.versions:
             _recorded(self._assemble, view)
@@ -190,7 +192,7 @@ class Memory(Link):
             node = self._laid_out(sources)
             gathered = sources.size and node is not self.parts[sources.item(0) // _SPAN]
             if gathered and sources.flags.writeable and node._call is not None:
-                # A growing prefix then has two owners at each turn, and not one for each element.
+                # Keep the result as one part, so that a loop that reads a[:i] joins only two.
                 sources[...] = positions_in(sources, len(self.parts) * _SPAN)
                 self.parts.append(node)
         elif len(self.parts) == 1:
@@ -201,7 +203,7 @@ class Memory(Link):
         self.versions[view] = node
 
     def read(self, view: View | None, key: Any) -> Node:
-        """A copy of the elements at a key that gives no view. Nobody else holds the result."""
+        """Return a new copy of the elements at a key, such as a mask, that does not give a view."""
         self._note_use()
         sources = self._sources(view)[key]
         found = _recorded(self._laid_out if sources.ndim else self._element, sources)
@@ -220,7 +222,7 @@ class Memory(Link):
         return self.flattened[number]
 
     def _laid_out(self, sources: np.ndarray) -> Node:
-        """`_gathered`, in the layout of `sources`: it decides whether a reshape is a view."""
+        """Gather the elements in the memory layout of `sources`, on which later views depend."""
         if sources.flags.c_contiguous:
             return as_node(self._gathered(sources))
         axes = sorted(range(sources.ndim), key=lambda i: -abs(sources.strides[i]))
@@ -228,7 +230,7 @@ class Memory(Link):
         return as_node(in_order(found, np.argsort(axes).tolist()))
 
     def _gathered(self, sources: np.ndarray) -> Array:
-        """The elements that `sources` names, in its shape."""
+        """Return the elements that the table entries in `sources` refer to, in the same shape."""
         flat, order = sources.ravel(), None
         if not flat.size:
             return np.zeros(sources.shape, self.dtype)
@@ -261,7 +263,7 @@ class Memory(Link):
 
 
 def _recorded(function: Callable[[Any], Any], argument: object) -> Any:
-    """Call it with recording on: the nodes that it keeps may next be used outside no_grad."""
+    """Call a function with recording on, since the nodes it caches may be used outside no_grad."""
     if current().recording:
         return function(argument)
     with changed(recording=True):
@@ -273,7 +275,7 @@ def _is_like(part: object, shape: Shape, order: str) -> bool:
 
 
 def _picked(vector: Array, run: np.ndarray) -> Array:
-    """The elements that an ascending run of entries names, by the cheapest kind of index."""
+    """Return the elements for an ascending run of table entries, by the cheapest kind of index."""
     if len(run) == vector.size:
         return vector
     first, last = run.item(0) % _SPAN, run.item(-1) % _SPAN

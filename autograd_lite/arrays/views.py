@@ -1,7 +1,8 @@
-"""The functions whose results share their elements with an argument, as they do in NumPy.
+"""The functions that return views of an argument, as they do in NumPy.
 
-NumPy itself decides: the function is also called on an outline of the argument, a plain array with
-the same layout, and the result is a view if the outline's is.
+NumPy itself decides whether a result is a view. The function is also called on the argument's
+*outline*, which is a plain array with the same memory layout. If that call returns a view, ours
+does too.
 """
 
 from __future__ import annotations
@@ -31,7 +32,7 @@ _BASIC = (int, slice, type(None), type(...))  # the parts of a key that gives a 
 
 
 def _linked(node: Tensor | None, view: View) -> Tensor:
-    """`node` as a view. Of a written array no node is given: it is assembled when it is used."""
+    """Mark `node` as a view. For a written array, pass None: the contents are gathered on use."""
     if node is None:
         node = new_node(np.empty(view.outline.shape, view.root.dtype), None, Leaf.CONSTANT)
     node._link = view
@@ -66,7 +67,7 @@ def _getitem(x: Tensor, key: object) -> object:
 
 
 def _viewing(function: Function, position: int = 0) -> Function:
-    """The node version of a function that may give views of its argument at `position`."""
+    """Wrap the node version of a function that may return views of its argument at `position`."""
     compute = FUNCTIONS[function]
 
     @functools.wraps(compute)
@@ -104,7 +105,7 @@ def _unshared(result: object, x: object) -> object:
 
 
 def _of_each(function: Function) -> Function:
-    """For np.atleast_1d and its kin, which treat each argument alone."""
+    """Wrap a function like np.atleast_1d, which treats each of its arguments separately."""
     view = _viewing(function)
     return lambda *arys: view(*arys) if len(arys) == 1 else tuple(map(view, arys))
 

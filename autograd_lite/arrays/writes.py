@@ -41,7 +41,7 @@ def _is_read_only(target: Tensor) -> bool:
 
 
 def _root_to_write(target: object) -> Tensor:
-    """The array that owns `target`'s elements, unless writing into it is refused."""
+    """Return the array that owns `target`'s elements, or raise if it cannot be written into."""
     if not isinstance(target, Tensor):
         raise refusal(TypeError(f"A plain array cannot hold a node. Instead, {WRITABLE_ARRAYS}."))
     root = root_of(target)
@@ -74,7 +74,7 @@ def write(target: Tensor, key: object, value: object) -> None:
 
 
 def _as_part(value: object, dtype: np.dtype) -> Any:
-    """What is written, in the array's precision, and safe from later changes to `value`."""
+    """Return the value to write, in the array's precision and safe from later changes."""
     part = latest(as_operand(value))
     if not isinstance(part, Node):
         return np.array(part, dtype) if shape_of(part) else dtype.type(part).item()
@@ -96,7 +96,7 @@ _chosen = declare("last_writes", _last_writes, query=True)
 
 
 def _merged(target: Tensor, key: object, part: Array) -> Array:
-    """The whole array after a write whose key varies between the calls of a compiled function."""
+    """Return the whole array after a write at a key that varies between compiled calls."""
     parts, arrays = parsed(key, guard_counts=False)
     is_mask = parts == (ARRAY,) and arrays[0].dtype == bool and arrays[0].shape == target.shape
     if is_mask and not shape_of(part):
@@ -108,14 +108,14 @@ def _merged(target: Tensor, key: object, part: Array) -> Array:
 
 
 def writes_in_place(target: Tensor) -> bool:
-    """Whether `target += x` changes the array, as in NumPy, and makes no new one."""
+    """Whether `target += x` changes the array, as in NumPy, instead of making a new one."""
     root = root_of(target)
     return not _is_read_only(target) and (root._leaf is Leaf.BUFFER or _is_made_here(root))
 
 
 @implements(operator.iadd)
 def augmented(target: Tensor, combine: Callable[[Tensor, object], Array], other: object) -> object:
-    """`target += other` and its kin, where NumPy would write in place and users expect it to."""
+    """Apply `+=` or a similar operator in place, where NumPy would and users expect it to."""
     if not writes_in_place(target):
         return NotImplemented
     result = combine(target, other)
@@ -126,7 +126,7 @@ def augmented(target: Tensor, combine: Callable[[Tensor, object], Array], other:
 
 
 def _at(ufunc: np.ufunc, a: Tensor, indices: object, b: object = None) -> None:
-    """`ufunc.at`, in which each repeat of an index counts."""
+    """Implement `ufunc.at`, which applies the ufunc once for each repeat of an index."""
     _root_to_write(a)
     if ufunc in (np.add, np.subtract):
         parts, arrays = parsed(indices)
@@ -149,7 +149,7 @@ for _ufunc in [key for key in FUNCTIONS if isinstance(key, np.ufunc)]:
 def _scatter(
     writer: Callable[..., None], target: Tensor, key: object, values: object, *rest: object
 ) -> None:
-    """Write `values` where one of NumPy's writers puts their positions."""
+    """Run a NumPy function like np.put on the positions of `values`, and write where they land."""
     _root_to_write(target)
     values = as_operand(values)
     chosen = np.full(target.shape, -1)

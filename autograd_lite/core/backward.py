@@ -1,8 +1,8 @@
-"""The backward pass: the chain rule, applied from a graph's results to its inputs.
+"""The backward pass, which applies the chain rule from a graph's results to its inputs.
 
-A node's *cotangent* is the derivative of the result by that node. Each node hands a *share* of its
-own to each of its operands, and an operand's cotangent is the sum of the shares that it gets.
-These are value.py's totals and shares, for arrays. All of this file serves one loop:
+A node's *cotangent* is the gradient of the final result with respect to that node. value.py calls
+it the total. Each use of a node contributes one term to its cotangent, and the code calls that
+contribution a *share*. This whole file serves one loop:
 
     for node in graph.order:
         for operand, rule in zip(node's operands, node's rules):
@@ -31,10 +31,10 @@ from .value import GRADIENT_LOCK, Scalar, Value, sweep_scalars
 
 
 def sweep(graph: Graph, cotangents: Cotangents, record: bool, seen: Seen | None = None) -> None:
-    """The chain rule, for every node of a graph: it moves `cotangents` to the boundary.
+    """Apply the chain rule at every node of a graph, until the cotangents reach its boundary.
 
-    With `record` the rules get nodes, so the cotangents are nodes, and can be differentiated too.
-    That is all there is to higher orders:
+    With `record`, the rules run on nodes instead of numbers. The cotangents are then nodes too, and
+    can be differentiated again. Higher derivatives need nothing more:
 
     >>> from autograd_lite.core.backward import gradients
     >>> def grad(f):
@@ -51,7 +51,7 @@ def sweep(graph: Graph, cotangents: Cotangents, record: bool, seen: Seen | None 
         if cotangent is None:
             continue
         call = node._call
-        # A stored slope is only a number. To be recorded, a scalar is given its primitive's Call.
+        # A Value may store only its slopes, which are plain numbers. The door makes a Call for it.
         if record or cotangents.batch or not node.shape:
             call = door.call_of(node, record)
         if record:
@@ -61,11 +61,11 @@ def sweep(graph: Graph, cotangents: Cotangents, record: bool, seen: Seen | None 
 
 
 def shares(call: Any, cotangent: Array, wanted: Container[Node]) -> list[tuple[int, Node, Any]]:
-    """One step of the chain rule: the position of each wanted operand, itself, and its share."""
+    """Apply one call's rules. Return (position, operand, contribution) for each wanted operand."""
     primitive = call.primitive
     arguments = (cotangent, call.out, *call.inputs)
     params = call.params
-    if primitive.selective:  # its joint rule is costly, so it is told which shares are wanted
+    if primitive.selective:  # its joint rule is costly, so tell it which operands are wanted
         params = params | {"wanted": [isinstance(x, Node) and x in wanted for x in call.operands]}
     together = None if primitive.joint is None else primitive.joint(*arguments, **params)
     found = []
@@ -83,14 +83,14 @@ def shares(call: Any, cotangent: Array, wanted: Container[Node]) -> list[tuple[i
 
 
 def on_nodes(call: Any, node: Node) -> Call:
-    """A node's Call, with nodes in place of its numbers. Rules are NumPy code, and take either."""
+    """Return a node's Call with nodes in place of its numbers. NumPy code accepts either."""
     # Unless the user has changed a node since, these are `call.operands`, and `out` is `node`.
     inputs = list(map(door.unchanged, call.operands, call.inputs))
     return Call(call.primitive, call.operands, inputs, call.params, door.unchanged(node, call.out))
 
 
 class Cotangents:
-    """The sum, for each node, of the shares that it has got so far."""
+    """The running sum of the contributions to each node's cotangent."""
 
     def __init__(self, seeds: dict[Node, Any], batch: Shape = ()) -> None:
         self.sums = dict(seeds)
@@ -98,8 +98,8 @@ class Cotangents:
         self.batch = batch
 
     def add(self, node: Node, share: Any) -> None:
-        """Add a share, in the node's own shape and precision."""
-        if type(share) is Patch:  # from an index: zero but for a few elements, and placed later
+        """Add a contribution, after converting it to the node's shape and precision."""
+        if type(share) is Patch:  # from indexing, so it is mostly zeros; `take` sums these
             self.patches.setdefault(node, []).append(share)
             return
         shape = getattr(share, "shape", ())
@@ -116,11 +116,11 @@ class Cotangents:
             patches = self.patches.pop(node)
             self.add(node, patches[0].assemble(patches, self.batch, node))
         total = self.sums.pop(node, None)
-        return np.float64(total) if type(total) is float else total  # which never raises on 1 / 0
+        return np.float64(total) if type(total) is float else total  # a float raises on 1 / 0
 
 
 def added(a: Any, b: Any) -> Any:
-    """A sum in which None stands for zero."""
+    """Return `a + b`, where None stands for zero."""
     if a is None:
         return b
     if b is None:
@@ -129,9 +129,10 @@ def added(a: Any, b: Any) -> Any:
 
 
 def unbroadcast(share: Array, have: Shape, shape: Shape, leading: int) -> Array:
-    """Where NumPy stretched an operand, every copy of an element sends its share back to it.
+    """Sum a contribution over the axes along which NumPy broadcast the operand.
 
-    For an operand of shape (3, 1) and a share of shape (2, 3, 4), that sums axes 0 and 2.
+    Every copy of an element contributes to that element's gradient. For an operand of shape (3, 1)
+    and a contribution of shape (2, 3, 4), this sums over axes 0 and 2.
     """
     new, stretched = broadcast_axes(have, shape, leading)
     if new:
@@ -143,13 +144,13 @@ def unbroadcast(share: Array, have: Shape, shape: Shape, leading: int) -> Array:
 
 @lru_cache(maxsize=256)
 def broadcast_axes(have: Shape, shape: Shape, leading: int) -> tuple[Shape, Shape]:
-    """The axes, counted from the end, that broadcasting added; and those that it stretched."""
+    """Return the axes that broadcasting added and those that it stretched, counted from the end."""
     own = have[leading:]
     fits = all(size in (1, other) for size, other in zip(shape[::-1], own[::-1], strict=False))
     if len(have) < leading + len(shape) or not fits:
         raise ValueError(
-            f"A rule gave a share of shape {have} for an operand of shape {shape}. It must have "
-            "that shape, or the one to which the operand was broadcast."
+            f"A rule gave a gradient of shape {have} for an operand of shape {shape}. It must "
+            "have that shape, or the one to which the operand was broadcast."
         )
     new = tuple(range(-len(own), -len(shape)))
     stretched = tuple([axis for axis in range(-len(shape), 0) if have[axis] != shape[axis]])
@@ -166,13 +167,15 @@ def gradients(
     live: dict[Node, Array] | None = None,
     seen: Seen | None = None,
 ) -> dict[Node, Any]:
-    """The cotangent of each input, from those of some results; None where nothing arrives.
+    """Return the cotangent of each input, or None for one that the results do not depend on.
 
-    By default the graph is all that leads to the results, and the inputs are its leaves. The scalar
-    sweep goes first, if it can, and the general sweep goes on from where that ended.
+    `seeds` maps each result to its own cotangent. By default, the graph is everything that leads to
+    the results, and the inputs are its leaves. The scalar sweep of value.py runs first, if it can,
+    and the general sweep continues from where it stopped.
 
-    `record` is as for `sweep`. `batch` is the shape of extra leading axes on every cotangent, which
-    make many sweeps at once. `live`, for the door, says which elements of the results count.
+    `record` is as in `sweep`. `batch` is the shape of extra leading axes on every cotangent, which
+    do many backward passes at once. `live` is for the door, and marks which elements of the results
+    are used.
     """
     if live is not None or current().checking:
         return door.without_nans(seeds, graph, inputs, record, batch, live, seen, None)
@@ -183,7 +186,7 @@ def gradients(
             starts, scalars, totals = sweep_scalars(root, seed, 0 if graph is None else graph.since)
             if seen is not None:
                 seen.scalars, seen.totals = scalars, totals
-    # `starts` is now where the scalars' slopes end. From there on, the primitives' rules apply.
+    # The stored slopes lead as far as `starts`. From there on, the primitives' rules apply.
     rest = Graph(starts) if graph is None else graph
     cotangents = Cotangents(starts, batch)
     at_the_boundary = set(rest.boundary).issuperset(starts)
@@ -197,7 +200,7 @@ def gradients(
 
 
 def all_finite(cotangents: Collection[Any]) -> bool:
-    """Whether no NaN or infinity is among them. A single test of their total size tells."""
+    """Whether the cotangents hold no NaN or infinity. Testing one sum of them is usually enough."""
     size = 0.0
     for cotangent in cotangents:
         if type(cotangent) is ndarray:
@@ -212,12 +215,12 @@ def all_finite(cotangents: Collection[Any]) -> bool:
 
 @implements(Node.backward)
 def backward(root: Node, gradient: object = None, **unknown: object) -> None:
-    """What `Node.backward` does. If the sweep fails, every `.grad` stays as it was."""
+    """Implement `Node.backward`. If the sweep raises an error, no `.grad` is changed."""
     seed = 1.0
     from_one_number = type(root) is Value and root._leaf is None and gradient is None
     if unknown or not (from_one_number and current().ordinary):
         root, seed = door.seed(root, gradient, unknown)
-    context = copy_context()  # in which NumPy gives no warning for an infinite slope
+    context = copy_context()  # in it, NumPy will not warn about an infinite derivative
     context.run(ERROR_STATE.set, IGNORE_ALL)
     seen = Seen()
     leaves = context.run(gradients, {root: seed}, seen=seen)
@@ -230,15 +233,15 @@ def backward(root: Node, gradient: object = None, **unknown: object) -> None:
 
 
 class Seen:
-    """The cotangents of the inner nodes that a backward pass went through."""
+    """The cotangents of the intermediate nodes that a backward pass went through."""
 
     def __init__(self) -> None:
         self.cotangents: dict[Node, Any] = {}
-        self.scalars: list[Node] = []  # there may be very many, for which lists are quicker
+        self.scalars: list[Node] = []  # two lists are faster than a dict for very many nodes
         self.totals: list[float] = []
 
     def set_grads(self) -> None:
-        """Overwrite each one's `.grad`. Both sweeps may have passed a Value, and then they add."""
+        """Overwrite each node's `.grad`. A Value that both sweeps passed gets their sum."""
         for node in self.cotangents:
             node._grad = None
         for node, total in zip(self.scalars, self.totals, strict=True):

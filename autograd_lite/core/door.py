@@ -1,12 +1,12 @@
-"""The one way out of the core, for whatever is unusual.
+"""The hooks through which the core hands over its special cases.
 
 The files beside this one handle real numbers in the *ordinary mode*, which is any time outside
-`no_grad`, `detect_nan` and a transform such as `grad`. `current()` gives this thread's mode. They
-hand anything else to one of these functions, which gives the result that they would have given. The
-folders below supply the functions, and nothing here depends on how they work.
+`no_grad`, `detect_nan` and a transform such as `grad`. `current()` returns this thread's mode. For
+anything else they call one of the functions below, and return its result. The subfolders assign
+these functions when they are imported, so the core does not depend on how they work.
 
-On a first reading, stop here, and skip every branch that calls the door. Only `sweep` needs it
-in an ordinary case, for higher derivatives, and says what it gets there.
+On a first reading, stop here, and skip every branch that calls `door`. Only higher derivatives need
+it in an ordinary case, and backward.py explains what it does there.
 """
 
 from collections.abc import Callable
@@ -14,20 +14,22 @@ from typing import Any
 
 Function = Callable[..., Any]
 
-start_value: Function  # a Value from data that must be converted or refused
-new_tensor: Function  # the same for a Tensor
-restored_leaf: Function  # either, from a pickle
-empty_value: Function  # an object to fill for a computed Value, outside the ordinary mode
-new_value: Function  # what it then becomes, unless the mode is `eager`: merely in a transform
-operator: Function  # `x * y` and its kin, for an operand or a number that is unusual
-ufunc: Function  # the same for `np.exp(x)` and its kin, or for one with options
-function: Function  # the same for any other function of NumPy's
-call: Function  # the same for a primitive
+# The forward pass.
+start_value: Function  # checks and converts the arguments of Value(...)
+new_tensor: Function  # checks and converts the arguments of Tensor(...)
+restored_leaf: Function  # rebuilds a Value or a Tensor from a pickle
+empty_value: Function  # allocates a computed Value outside the ordinary mode
+new_value: Function  # finishes that Value under no_grad, detect_nan or tracing
+operator: Function  # applies an operator such as `*` to any operands
+ufunc: Function  # applies a ufunc such as np.exp to any operands, with any options
+function: Function  # applies any other NumPy function
+call: Function  # applies a primitive to any operands, in any mode
 
-seed: Function  # the start of a backward pass that is not simply from one number
-elements: Function  # the cotangents of many `x[i]`, added to that of each `x` at once
-call_of: Function  # a Call for a scalar that has none, or a quicker one for the same rules
-unchanged: Function  # a node for an operand's numbers: itself, unless the user has changed it
-check_leaves: Function  # refuses a few losses that cannot be what the user meant
-all_finite: Function  # the exact test, where the quick one is in doubt
-without_nans: Function  # a more careful sweep, when a gradient is not finite
+# The backward pass.
+seed: Function  # checks the arguments of backward(), and returns the first cotangent
+elements: Function  # adds the cotangents of many elements `x[i]` into that of `x`
+call_of: Function  # returns a Call for any computed node, even a Value that stores none
+unchanged: Function  # returns a node with an operand's numbers as they were when it was used
+check_leaves: Function  # raises an error for a few losses that the user cannot have meant
+all_finite: Function  # looks for NaN and infinity exactly, where the quick test is unsure
+without_nans: Function  # repeats the backward pass with more care, if a gradient is not finite

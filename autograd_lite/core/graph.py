@@ -12,12 +12,12 @@ serial_of = attrgetter("_serial")
 
 
 class Graph:
-    """The part of a computation that leads to `roots`, and was made after the tick `since`.
+    """The nodes that lead to `roots`, back as far as the tick `since`.
 
     `order` has the computed nodes, newest first, which puts each before its operands. `boundary`
-    has the leaves, and the older nodes at which the walk stopped. `wanted` has all of these.
+    has the leaves, and the older nodes at which the walk stopped. `wanted` is the set of both.
 
-    `grad` notes the tick as it starts a function, so that any older node is a constant to it.
+    `grad` notes the tick just before it calls a function, and treats any older node as a constant.
     """
 
     def __init__(self, roots: Iterable[Node], since: int = 0) -> None:
@@ -30,7 +30,7 @@ class Graph:
         self.order.sort(key=serial_of, reverse=True)
 
     def walk(self, waiting: list[Node]) -> None:
-        """Visit each node that leads to these, once."""
+        """Visit, once each, the nodes in `waiting` and all the nodes that lead to them."""
         while waiting:
             node = waiting.pop()
             operands = node._operands
@@ -48,7 +48,7 @@ class Graph:
         inputs: Collection[Node],
         through: Callable[[Primitive], object] = lambda step: step.joint or any(step.rules),
     ) -> Graph:
-        """Keep only the nodes through which a gradient can reach `inputs`, as `grad` asks."""
+        """Keep only the nodes through which a gradient can reach `inputs`."""
         self.wanted = set(inputs)
         kept = []
         for node in reversed(self.order):

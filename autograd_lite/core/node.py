@@ -1,4 +1,4 @@
-"""A node is some numbers, and a record of how they were computed."""
+"""A node of the graph holds some numbers, and a record of how they were computed."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from typing import Any
 
 from .support.registry import FUNCTIONS
 
-# Each node takes the next number. Operands exist before their results, so these order the graph.
+# Each node takes the next serial number, or *tick*. Operands exist before their results, so
+# sorting by tick gives a topological order.
 ticks = itertools.count(1)
 tick = ticks.__next__
 
@@ -29,22 +30,22 @@ class Call:
     ) -> None:
         self.primitive = primitive
         self.operands = operands  # nodes and constants
-        self.inputs = inputs  # their numbers, as they were
-        self.params = params  # what is never differentiated, such as an axis
+        self.inputs = inputs  # their numbers at the time of the call
+        self.params = params  # options that are never differentiated, such as an axis
         self.out = out
-        self.slopes = None  # for the door: a quicker Call, once one has been worked out
-        self.line = line  # for the door: where the user's code made it
+        self.slopes = None  # for the door: a cached Call that holds the local derivatives
+        self.line = line  # for the door: the user's line that made the call
 
 
 class Node:
-    """What Value and Tensor share. Users read `_numbers` as `.data`, and `_grad` as `.grad`."""
+    """The base of Value and Tensor. Users read `_numbers` as `.data`, and `_grad` as `.grad`."""
 
     __slots__ = (  # noqa: RUF023
         "_numbers",  # a float or an ndarray
-        "_grad",  # the same, or None for zero
+        "_grad",  # the gradient, or None for zero
         "_call",  # the Call that computed it, or None
         "_serial",  # its tick
-        "_leaf",  # for the door: a note on a leaf that the user did not make
+        "_leaf",  # for the door: where a leaf came from, or None if the user made it
         "_label",  # its name in pictures
         "scope",  # its group in pictures
         "__weakref__",
@@ -56,13 +57,15 @@ class Node:
         return () if self._call is None else self._call.operands
 
     def backward(self, gradient: object = None, **unknown: object) -> None:
-        """Add this node's gradient into each leaf's `.grad`, and overwrite every other node's.
+        """Compute the gradient of this node with respect to every node that it depends on.
 
-        A Tensor with several elements needs `gradient`, the weight of each element.
+        Each leaf's gradient is added to its `.grad`. The `.grad` of every other node is
+        overwritten. A Tensor with several elements needs `gradient`, which gives the weight of each
+        element.
 
         >>> a = ag.Value(3.0)
         >>> (a * a).backward()
         >>> a.grad
         6.0
         """
-        FUNCTIONS[Node.backward](self, gradient, **unknown)  # in backward.py, which imports us
+        FUNCTIONS[Node.backward](self, gradient, **unknown)  # see backward.py

@@ -1,4 +1,4 @@
-"""An operation on arrays: a NumPy function, and one rule for the derivative by each operand."""
+"""A primitive is an operation on arrays: a NumPy function, and a derivative rule per operand."""
 
 from __future__ import annotations
 
@@ -22,11 +22,13 @@ Rule = Callable[..., object]
 
 @dataclass(eq=False, repr=False)
 class Primitive(Traits):
-    """A function of plain numbers, `forward(*inputs, **params)`, and its derivative.
+    """A function of plain numbers, `out = forward(*inputs, **params)`, and its derivative.
 
-    A rule is `rule(g, out, *inputs, **params)`. Given `g`, the derivative of the final result by
-    `out`, it gives the derivative by its own operand. None stands for a derivative of zero. Here
-    are three as the files of ops/ declare them, but for their care over batches and vectors:
+    Each operand has a rule, `rule(g, out, *inputs, **params)`. It takes `g`, the gradient of the
+    final result with respect to `out`, and returns the gradient with respect to that operand. This
+    is known as a vector-Jacobian product. A rule of None means that the derivative is zero.
+
+    Here are three primitives. Those in ops/ are the same, but also handle batches and vectors.
 
     >>> from autograd_lite.core.primitive import Primitive
     >>> exp = Primitive("exp", np.exp, (lambda g, out, x: g * out,))
@@ -38,16 +40,16 @@ class Primitive(Traits):
     >>> W.grad
     array([[3., 3.]])
 
-    `Traits` has optional facts about an operation, such as `query`. An ordinary one needs none.
+    The base class `Traits` holds optional facts, such as `query`. A simple operation needs none.
     """
 
     name: str
     forward: Callable[..., Any]
     rules: tuple[Rule | None, ...] = ()
-    joint: Callable[..., Any] | None = None  # in place of `rules`: one that gives all their results
+    joint: Callable[..., Any] | None = None  # or else one rule that returns a gradient per operand
 
     def __call__(self, *operands: Any, **params: Any) -> Any:
-        """The plain result for plain operands. If a node is among them, a new node."""
+        """Apply the operation. The result is a new node if any operand is a node."""
         if self.query or not current().ordinary:  # a query, such as `x > 0`, gives no node
             return door.call(self, operands, params)
         has_node = False
@@ -67,14 +69,14 @@ class Primitive(Traits):
 
 
 def saved_numbers(operand: Any) -> Any:
-    """An operand's numbers. The user could change an array before the backward pass reads it."""
+    """Return an operand's numbers. An array is copied, in case the user changes it later."""
     if isinstance(operand, Node):
         return operand._numbers
     return operand.copy("K") if type(operand) is ndarray else operand
 
 
 def node_around(numbers: Any, call: Call | None, kind: Any = None) -> Any:
-    """A Tensor if the numbers have axes, or else a Value; or that subclass, `kind`, of either."""
+    """Wrap numbers in a Tensor, or in a Value if they have no axes. `kind` picks a subclass."""
     if type(numbers) is ndarray and numbers.ndim:
         return build_tensor(Node.__new__(kind or Tensor), numbers, call)
     number = float(numbers) if isinstance(numbers, float) else np.asarray(numbers).item()
@@ -86,7 +88,7 @@ def node_around(numbers: Any, call: Call | None, kind: Any = None) -> Any:
 def declare(
     name: str, forward: Rule, *rules: Rule | None, serves: Iterable[Hashable] = (), **traits: Any
 ) -> Primitive:
-    """Make a built-in primitive. Each NumPy function that it `serves` now runs it on nodes."""
+    """Make a built-in primitive, which runs when a NumPy function in `serves` gets a node."""
     primitive = Primitive(name, forward, rules, **traits)
     PRIMITIVES[name] = primitive
     for function in serves:

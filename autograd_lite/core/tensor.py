@@ -1,4 +1,4 @@
-"""The array node. Its operators and NumPy's functions only look up a primitive, and call it."""
+"""The array node. Its operators, and NumPy's functions, look up a primitive and call it."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from .value import NUMBERS, Value
 
 
 def build_tensor(node: Any, array: np.ndarray, call: Call | None = None) -> Any:
-    """Fill in a new Tensor: a leaf, or the result of a `call`."""
+    """Fill in a new Tensor, as a leaf or as the result of a `call`."""
     node._numbers = array
     node._grad = None
     node._call = call
@@ -35,9 +35,10 @@ def build_tensor(node: Any, array: np.ndarray, call: Call | None = None) -> Any:
 
 
 def is_usual(operand: Any) -> bool:
-    """Whether an operand needs no special care: a node of its own, a small array or a number.
+    """Whether an operand needs no special care: an ordinary node, a small array or a number.
 
-    A constant array is copied at each use. Behind the door, many uses of a large one share a copy.
+    A small constant array is copied at each use. A large one goes through the door, where its uses
+    share one copy.
     """
     if isinstance(operand, Node):
         return operand._link is None and not operand._exposed
@@ -47,7 +48,7 @@ def is_usual(operand: Any) -> bool:
 
 
 def operators(ufunc: np.ufunc) -> tuple[Operator, Operator]:
-    """An operator such as `*`, and its reflection.
+    """Make an operator such as `*`, and its reflected form.
 
     `FUNCTIONS[np.multiply]` is a Primitive, which `declare` put there when ops/ was imported.
     """
@@ -66,7 +67,7 @@ def operators(ufunc: np.ufunc) -> tuple[Operator, Operator]:
 
 
 def array_method(function: Callable[..., object]) -> Any:
-    """A method such as `x.sum()`, which is `np.sum(x)`."""
+    """Make a method such as `x.sum()`, which calls `np.sum(x)`."""
 
     def call(tensor: object, *args: object, **options: object) -> Any:
         if is_usual(tensor) and not (args or options):
@@ -77,10 +78,10 @@ def array_method(function: Callable[..., object]) -> Any:
 
 
 class Tensor(ArrayMethods[Value, Element]):
-    """An array to differentiate with respect to, or one computed from such arrays.
+    """An array that records how it was computed, so that it can be differentiated.
 
-    The data is copied. float32 stays float32, and other real types become float64. Data with no
-    axes gives a Value.
+    The data is copied. float32 stays float32, and other real types become float64. A single number
+    gives a Value. `label` names it in pictures.
 
     >>> W = ag.Tensor([[1, 2], [3, 4]], label="W")
     >>> np.sum(W**2).backward()
@@ -91,8 +92,8 @@ class Tensor(ArrayMethods[Value, Element]):
 
     __slots__ = (  # noqa: RUF023
         "shape",
-        "_exposed",  # for the door: whether the user holds its numbers, through `.data`
-        "_link",  # for the door: None, unless it stands for another node
+        "_exposed",  # for the door: whether the user has read `.data`, and so could change it
+        "_link",  # for the door: set on a view, or on an array that was written into
     )
 
     def __new__(cls, data: object, label: str = "", **unknown: Never) -> Tensor:

@@ -1,11 +1,15 @@
-"""The scalar node: its arithmetic, and its backward pass.
+"""The scalar node, with its arithmetic and its backward pass.
 
-This is micrograd, made quick. Where a node of micrograd's keeps a function that sends its
-gradient back, a Value keeps two numbers: the slope of its result by each of its operands.
-The backward pass multiplies a node's *total*, the derivative of the result by that node, by each
-slope, and adds that *share* to the operand's total.
+This is micrograd, made faster. A micrograd node stores a function that sends its gradient back. A
+Value stores two numbers instead: the partial derivative of its result with respect to each operand.
+The code calls these local derivatives *slopes*.
 
-That gives first derivatives. Higher ones use the rules in ops/, as arrays do: see backward.py.
+In the backward pass, a node's *total* is the derivative of the final result with respect to that
+node. The chain rule multiplies the total by each slope, and adds the product to the total of that
+operand.
+
+This gives first derivatives. Higher derivatives use the rules in ops/, as arrays do. See
+backward.py.
 """
 
 from __future__ import annotations
@@ -30,14 +34,14 @@ GRADIENT_LOCK = threading.RLock()  # threads may share nodes
 
 
 def add(left: Any, right: Any) -> Any:
-    """The sum of two Values. Its slope by each of them is 1."""
+    """Add two Values. Both partial derivatives are 1."""
     if type(left) is not type(right):
         return add_any(left, right)
     return build_scalar(left._numbers + right._numbers, "add", left, 1.0, right, 1.0)
 
 
 def multiply(left: Any, right: Any) -> Any:
-    """The product of two Values. Its slope by each of them is the other."""
+    """Multiply two Values. The partial derivative for each factor is the other factor."""
     if type(left) is not type(right):
         return multiply_any(left, right)
     x, y = left._numbers, right._numbers
@@ -45,10 +49,11 @@ def multiply(left: Any, right: Any) -> Any:
 
 
 class Scalar(Node):
-    """What a Value stores. A constant has no slope, and `exp` has only a left operand.
+    """The fields of a Value.
 
-    An element `x[i]` has its Tensor on the left, its index on the right, and no slopes. A Value's
-    `shape` is (), and it has neither of the two marks for the door that a Tensor can have.
+    The slope of a constant operand is None. A function of one operand, such as `exp`, uses only the
+    left fields. An element `x[i]` has its Tensor on the left, its index on the right, and no
+    slopes.
     """
 
     __slots__ = (  # noqa: RUF023
@@ -57,8 +62,8 @@ class Scalar(Node):
         "_left_slope",
         "_right",
         "_right_slope",
-        "_total",  # during a backward pass, the sum of the shares that it has got
-        "_visit",  # the last backward pass that found it
+        "_total",  # during a backward pass, the gradient that has been added up so far
+        "_visit",  # a mark left by the last topological sort that visited it
         "_assigned",  # for the door: the tick at which the user last set `.data`
     )
 
@@ -81,7 +86,7 @@ def build_scalar(
     call: Call | None = None,
     node: Any = None,
 ) -> Any:
-    """A leaf, a result with its slopes, or the result of a `call`. `node` is an object to fill."""
+    """Make a leaf, a result with slopes, or the result of a `call`. `node` is filled if given."""
     mode = current()
     is_usual = mode.ordinary or left is None
     if node is None:
@@ -99,13 +104,13 @@ def build_scalar(
     node._right = right
     node._right_slope = right_slope
     node._visit = None
-    if BUILT:  # only for speed, where this file is compiled
+    if BUILT:  # this only saves time, and only where this file is compiled
         collector.hide(node, left, right, Value)
     return node if is_usual or mode.eager else door.new_value(node, mode)
 
 
 def unary(function: Any, rule: Callable[[float], tuple[float, float]]) -> Callable[[Value], Value]:
-    """A method, from a rule that gives the result and its slope."""
+    """Make a method from a rule that returns the result and its derivative."""
     name = function.__name__
 
     def operation(operand: Value) -> Value:
@@ -120,7 +125,7 @@ def unary(function: Any, rule: Callable[[float], tuple[float, float]]) -> Callab
 
 
 def binary(function: np.ufunc, rule: Callable[[float, float], tuple[Any, ...]]) -> Operator:
-    """An operator, from a rule that gives the result and its slope by each operand."""
+    """Make an operator from a rule that returns the result and its two partial derivatives."""
     name = function.__name__
 
     def operation(left: Any, right: Any) -> Any:
@@ -132,7 +137,7 @@ def binary(function: np.ufunc, rule: Callable[[float, float], tuple[Any, ...]]) 
             number, left_slope, right_slope = rule(float(x), float(y))
         except (ArithmeticError, ValueError):
             return door.operator(function, left, right)
-        if not isinstance(left, Node):  # a constant gets no share
+        if not isinstance(left, Node):  # a constant gets no gradient
             left_slope = None
         if not isinstance(right, Node):
             right_slope = None
@@ -143,21 +148,22 @@ def binary(function: np.ufunc, rule: Callable[[float, float], tuple[Any, ...]]) 
 
 
 def swapped(operation: Operator) -> Operator:
-    """The operator that Python calls for `2 * value`."""
+    """Make the reflected operator, which Python calls for `2 * value`."""
     return lambda right, left: operation(left, right)  # type: ignore[return-value]
 
 
-# `add` and `multiply` are most of any program. These also take a constant, for a slower call.
+# Most operations in a program add or multiply two Values, so `add` and `multiply` are written out
+# above. These slower versions also accept a constant.
 add_any = binary(np.add, lambda x, y: (x + y, 1.0, 1.0))
 multiply_any = binary(np.multiply, lambda x, y: (x * y, y, x))
 
 
 def power(x: float, y: float) -> tuple[float, float, float]:
     result = math.pow(x, y)
-    by_base = y * math.pow(x, y - 1.0) if y else 0.0  # x**0 is flat, even at 0
-    if x < 0:  # its powers are real only at whole exponents
+    by_base = y * math.pow(x, y - 1.0) if y else 0.0  # x**0 is constant, even at x = 0
+    if x < 0:  # a negative number has real powers only at integer exponents
         return result, by_base, math.nan
-    by_exponent = result * math.log(x) if result else 0.0  # the limit, as x falls to 0
+    by_exponent = result * math.log(x) if result else 0.0  # 0 is the limit as x goes to 0
     return result, by_base, by_exponent
 
 
@@ -168,9 +174,10 @@ def relu(x: float) -> tuple[float, float]:
 
 
 class Value(Scalar, ScalarMethods["Value"]):
-    """A real number to differentiate with respect to, or one computed from such numbers.
+    """A real number that records how it was computed, so that it can be differentiated.
 
-    `_children` and `_op` are micrograd's way to add an operation, with an assigned `_backward`.
+    `label` names it in pictures. As in micrograd, you can add an operation by passing `_children`
+    and `_op`, and then assigning `_backward`.
 
     >>> a = ag.Value(2.0, label="a")
     >>> y = a * a + 1
@@ -189,7 +196,7 @@ class Value(Scalar, ScalarMethods["Value"]):
         label: str = "",
         **unknown: Never,
     ) -> None:
-        build_scalar(data, None, None, None, None, None, None, self)  # Cython cannot skip one
+        build_scalar(data, None, None, None, None, None, None, self)  # Cython needs them all
         self._label = label
         if type(data) is not float or type(label) is not str or _children or unknown:
             door.start_value(self, data, label, unknown, _children, _op)
@@ -212,22 +219,24 @@ class Value(Scalar, ScalarMethods["Value"]):
     sqrt = unary(np.sqrt, lambda x: (math.sqrt(x), 0.5 / math.sqrt(x)))
     sin = unary(np.sin, lambda x: (math.sin(x), math.cos(x)))
     cos = unary(np.cos, lambda x: (math.cos(x), -math.sin(x)))
-    tanh = unary(np.tanh, lambda x: (math.tanh(x), math.cosh(x) ** -2))  # 1 - tanh**2 would cancel
+    tanh = unary(np.tanh, lambda x: (math.tanh(x), math.cosh(x) ** -2))  # 1 - tanh**2 loses digits
     relu = unary(ScalarMethods.relu, relu)
 
 
 def scalars_behind(root: Any, since: int) -> tuple[list[Any], list[Any]]:
-    """The scalars with slopes that lead to `root`, each after its operands; and where they end.
+    """Sort the scalars that lead to `root` topologically, and set their totals to 0.
 
-    This is micrograd's topological sort, which for very many nodes is quicker than sorting ticks.
-    Any node that is older than the tick `since` counts as an end. Each one's total is set to 0.
+    It returns two lists. `order` has the scalars that store slopes, each after its operands. `ends`
+    has the nodes where the search stopped: those without slopes, and those older than the tick
+    `since`. This is micrograd's depth-first search, which on a large graph is faster than sorting
+    by tick.
     """
     order, ends = [], []
     opened, closed = object(), object()  # marking a node is much quicker than keeping a set
     stack = [root]  # in place of recursion, which a deep graph would overflow
     while stack:
         node = stack.pop()
-        if node._visit is opened:  # its operands are now in order
+        if node._visit is opened:  # this is the second visit, so its operands are in `order`
             node._visit = closed
             order.append(node)
         elif node._visit is not closed:
@@ -247,9 +256,10 @@ def scalars_behind(root: Any, since: int) -> tuple[list[Any], list[Any]]:
 
 
 def sweep_scalars(root: Any, seed: float, since: int) -> tuple[dict[Node, Any], list, list]:
-    """The chain rule, from `root` as far as slopes lead.
+    """Apply the chain rule, from `root` back through every scalar that stores slopes.
 
-    It gives the total of each end; the nodes that it passed; and their totals.
+    `seed` is the total of `root`. It returns a dict with the total of each node where it stopped, a
+    list of the nodes that it passed through, and a list of their totals.
     """
     totals = []
     with GRADIENT_LOCK:

@@ -84,7 +84,7 @@ def _arcsin_rule(g: Array, out: Array, z: Array) -> Array:
 
 
 def _tanh_rule(g: Array, out: Array, z: Array) -> Array:
-    """In a form that neither overflows nor cancels far from the imaginary axis."""
+    """The rule for tanh, in a form that stays accurate far from the imaginary axis."""
     decay = np.exp(np.where(z.real < 0, 2.0, -2.0) * z)
     return g * (4.0 * decay / np.square(1.0 + decay))
 
@@ -115,22 +115,22 @@ for _ufunc in (np.divide, np.exp2, np.expm1, np.sin, np.cos, np.sinh, np.cosh):
 
 
 def _value(*arrays: Array, ufunc: np.ufunc) -> Array:
-    """NumPy's own, so branch cuts and accuracy are too. Single numbers follow arrays' precision."""
+    """Compute with NumPy, for its branch cuts and accuracy. Scalars take the arrays' precision."""
     operands = [unpacked(x) if x.ndim > 1 else complex(*x) for x in arrays]
     return packed(np.asarray(ufunc(*operands)))
 
 
-def _share(position: int, g: Array, *arrays: Array, ufunc: np.ufunc) -> Array:
-    """By the Cauchy-Riemann equations, the transpose of a slope is its conjugate."""
-    share = RULES[ufunc][position](np.conjugate(unpacked(g)), *map(unpacked, arrays))
-    return packed(np.conjugate(share))
+def _packed_rule(position: int, g: Array, *arrays: Array, ufunc: np.ufunc) -> Array:
+    """Apply a complex rule. By the Cauchy-Riemann equations, transposing it means conjugating."""
+    gradient = RULES[ufunc][position](np.conjugate(unpacked(g)), *map(unpacked, arrays))
+    return packed(np.conjugate(gradient))
 
 
 _on_packed = declare(
     "complex_ufunc",
     _value,
-    partial(_share, 0),
-    partial(_share, 1),
+    partial(_packed_rule, 0),
+    partial(_packed_rule, 1),
     reach=(lambda live, *arrays, ufunc: np.any(live, axis=-1, keepdims=True),) * 2,
     acts_on=1,
 )
@@ -205,7 +205,7 @@ for _ufunc in (np.add, np.subtract, np.multiply, np.divide, np.power):
 
 
 def _continued(ufunc: np.ufunc, outside: Callable[[Array], Array]) -> None:
-    """Serve the function of `np.emath` that turns complex where the real one has no value."""
+    """Register the `np.emath` version of a ufunc, which is complex `outside` the real domain."""
 
     def continued(x: Operand, *others: Operand) -> Array:
         z = operand(x)

@@ -1,4 +1,4 @@
-"""SciPy's `wofz`, from the line shape whose real part is Voigt's profile."""
+"""SciPy's Faddeeva function `wofz`, computed from the complex Voigt line shape."""
 
 from __future__ import annotations
 

@@ -29,7 +29,7 @@ def _divide(a: Array, b: Array, c: Array, d: Array) -> Parts:
 def _sqrt(x: Array, y: Array) -> Parts:
     larger = np.sqrt((abs(x) + np.hypot(x, y)) / 2)
     smaller = abs(y) / np.where(larger == 0, 1.0, 2 * larger)
-    side = np.where(1.0 / y < 0, -1.0, 1.0)  # of the cut, which the sign of a zero tells too
+    side = np.where(1.0 / y < 0, -1.0, 1.0)  # the side of the branch cut; 1 / y sees the sign of 0
     return np.where(x < 0, smaller, larger), side * np.where(x < 0, larger, smaller)
 
 
@@ -68,8 +68,8 @@ FORMULAS: dict[np.ufunc, Callable[..., Parts]] = {
 
 
 def on_packed(*arrays: Array, ufunc: np.ufunc) -> tuple[Array, Array]:
-    """A function's packed result, and where that result holds."""
+    """Return a function's packed result, and a mask of where that result is valid."""
     if ufunc not in FORMULAS:
-        raise TypeError(f"{ufunc.__name__} has no formula, so the step stays NumPy's.")
+        raise TypeError(f"{ufunc.__name__} has no formula, so NumPy computes this step.")
     result = np.stack(FORMULAS[ufunc](*[x[..., i] for x in arrays for i in (0, 1)]), -1)
     return result, np.isfinite(result)

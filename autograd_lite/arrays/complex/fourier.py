@@ -67,7 +67,7 @@ _to_real: Primitive = declare(
 
 
 def _resized(x: Array, n: int, axis: int) -> Array:
-    """Cut short, or filled up with zeros."""
+    """Truncate `x` to length `n` along an axis, or pad it with zeros."""
     shape = list(x.shape)
     shape[axis] = missing = n - shape[axis]
     if missing > 0:
@@ -109,11 +109,11 @@ def _over_axes(
     axes: Sequence[int] | None = None,
     norm: Norm | None = None,
 ) -> Array:
-    """The same over several axes, of which only the last is the real one."""
+    """Transform over several axes. In a real transform, only the last axis is the real one."""
     z = operand(a)
     axes = range(-(z.ndim if s is None else len(s)), 0) if axes is None else axes
     if s is not None and len(s) != len(axes):
-        raise ValueError(f"s and axes must have one length, but got {s} and {axes}.")
+        raise ValueError(f"s and axes must have the same length, but got {s} and {axes}.")
     lengths = [None] * len(axes) if s is None else s
     steps = [
         ("ifft" if name[0] == "i" else "fft", z.shape[axis] if n == -1 else n, axis)

@@ -1,4 +1,4 @@
-"""What moves, adds or writes elements. Being linear, it acts on each part alone."""
+"""Functions that move, add or write elements. They are linear, so they act on each part alone."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def positional_names(key: Function) -> Iterator[str]:
 
 
 def _part(z: object, imaginary: bool) -> object:
-    """One part of an argument. That of a complex array is its own, so views of it are views."""
+    """Return one part of an argument. A complex array's part is not copied, so views stay views."""
     if isinstance(z, Pair):
         return z.imag if imaginary else z.real
     if z is None:
@@ -48,8 +48,8 @@ def _part(z: object, imaginary: bool) -> object:
 def real_dtype(dtype: DTypeLike | None, key: object) -> DTypeLike | None:
     if dtype is not None and np.dtype(dtype).kind != "c":
         raise TypeError(
-            f"{display_name(key)} cannot make {np.dtype(dtype)} of complex numbers. Take z.real "
-            "or abs(z) first."
+            f"{display_name(key)} cannot convert complex numbers to {np.dtype(dtype)}. Take "
+            "z.real or abs(z) first."
         )
     return None if dtype is None else np.empty(0, dtype).real.dtype
 
@@ -69,7 +69,7 @@ def _pairs_of(real: Any, imag: Any) -> object:
 
 
 def linear(key: Function, data: str = "") -> Function:
-    """Serve a function that is linear in the arguments named in `data`: by default, its first."""
+    """Register a function that is linear in the arguments named in `data`, or else in its first."""
     names = list(positional_names(key))
     linear_in = set(data.split() or names[:1])
 
@@ -186,11 +186,11 @@ def _of_the_layout(function: Function, *args: object, **options: object) -> obje
     return writable(function(*outlines, **options))
 
 
-for _question in (
+for _function in (
     *(np.result_type, np.can_cast, np.common_type, np.zeros_like, np.ones_like, np.empty_like),
     *(np.diag_indices_from, np.tril_indices_from, np.triu_indices_from),
 ):
-    COMPLEX[_question] = partial(_of_the_layout, _question)
+    COMPLEX[_function] = partial(_of_the_layout, _function)
 COMPLEX[np.shape], COMPLEX[np.ndim] = lambda a: a.shape, lambda a: a.ndim
 COMPLEX[np.size] = lambda a, axis=None: np.size(a.real, axis)
 COMPLEX[np.iscomplexobj], COMPLEX[np.isrealobj] = lambda x: True, lambda x: False

@@ -36,7 +36,7 @@ def extracted(real: Array) -> Array:
 
 
 def side_by_side(z: Array) -> Array:
-    """A complex matrix as one real one, which is how an operation can return it."""
+    """Join a complex matrix's two parts into one real matrix, which a primitive can return."""
     return np.concatenate(full_parts(z), -1)
 
 
@@ -46,13 +46,13 @@ def from_halves(real: Array, axis: int = -1) -> Array:
 
 
 def inverse_or_nan(z: Array) -> Array:
-    """The inverse, for a rule: it must not raise for a singular matrix that is unused."""
+    """Invert a matrix in a derivative rule, which must not raise if an unused one is singular."""
     return extracted(inverse(embedded(*full_parts(z)), strict=False))
 
 
-def gradients_of_parts(slope: Array) -> list[Array]:
-    """The shares of x and y, where the result moves by the real part of `slope` times d(x + iy)."""
-    x, y = parts(slope)
+def gradients_of_parts(derivative: Array) -> list[Array]:
+    """Return the gradients for x and y of a result whose change is Re(derivative * d(x + iy))."""
+    x, y = parts(derivative)
     return [x, -y]
 
 
@@ -114,7 +114,7 @@ _det = per_matrix("complex_det", _determinant, joint=_determinant_rule)
 @on_complex(np.linalg.det)
 def det(a: Operand) -> Array:
     x, y = matrix_parts(a, "det")
-    if x.shape[-1] == 2:  # a polynomial, so it keeps its slopes where it is 0
+    if x.shape[-1] == 2:  # as a polynomial, it has derivatives even for a singular matrix
         z = paired(+x, +y)
         return z[..., 0, 0] * z[..., 1, 1] - z[..., 0, 1] * z[..., 1, 0]
     found = _det(x, y, logarithm=False)

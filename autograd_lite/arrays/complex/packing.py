@@ -1,6 +1,7 @@
-"""A complex array as one real one, which is how an operation can take and give it whole.
+"""Packing a complex array into one real array, so that a primitive can take or return it.
 
-The two parts lie along a last axis of length 2. NumPy stores them so, and needs no copy.
+The two parts lie along a last axis of length 2. That is how NumPy stores them, so a plain array
+needs no copy.
 """
 
 from __future__ import annotations

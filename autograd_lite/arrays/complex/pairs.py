@@ -1,4 +1,4 @@
-"""A complex node is two real ones. Each function of it is looked up in the table COMPLEX."""
+"""A complex node is a pair of real nodes. Functions of it are looked up in the table COMPLEX."""
 
 from __future__ import annotations
 
@@ -26,9 +26,9 @@ from ..writes import writes_in_place
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
-# As FUNCTIONS, for calls with a complex argument. Arguments may be real, complex, nodes or plain.
+# Like FUNCTIONS, for calls that have a complex argument. The others may be real or plain.
 COMPLEX: dict[object, Callable[..., Any]] = {}
-# The keys that give views or write, and so need the parts themselves even while those are plain.
+# The functions that return views or write. They act on the two parts even while those are plain.
 SHARING: set[object] = set()
 
 
@@ -49,7 +49,7 @@ def is_complex(x: object) -> bool:
 
 
 def parts(z: Any) -> tuple[Array, Array]:
-    """The real and imaginary parts, for reading. A real operand's second is the number 0."""
+    """Return the real and imaginary parts, for reading only. For a real `z` the second is 0.0."""
     if issubclass(type(z), Pair):  # `isinstance` is slow to rule out a proxy
         return latest(z.real), latest(z.imag)
     if not is_complex(z):
@@ -63,13 +63,13 @@ def parts(z: Any) -> tuple[Array, Array]:
 
 
 def full_parts(z: object) -> tuple[Array, Array]:
-    """`parts`, both in the shape of `z`."""
+    """Like `parts`, but both parts have the shape of `z`."""
     x, y = parts(z)
     return x, y if shape_of(y) == shape_of(x) else np.zeros_like(data_of(x), float_type(x))
 
 
 def operand(z: object) -> Array:
-    """`as_operand`, which also lets complex numbers through."""
+    """Like `as_operand`, but it also accepts complex numbers."""
     return z if isinstance(z, Pair) else paired(*parts(z)) if is_complex(z) else as_operand(z)  # type: ignore[return-value]
 
 
@@ -81,7 +81,10 @@ def _joined(x: Array, y: Array) -> Array:
 
 
 def paired(x: Array | Node | float, y: Array | Node | float) -> Any:
-    """The complex number of two parts that nobody else holds. It is plain if both are."""
+    """Return `x + iy`, which is plain if both parts are. It takes over the parts without copying.
+
+    So callers pass `+x`, which is a new node, for a part that someone else holds.
+    """
     if not (isinstance(x, Node) or isinstance(y, Node)):
         return _joined(x, y)  # type: ignore[arg-type]
     shape = shape_of(x)
@@ -119,9 +122,9 @@ def _layout(x: Node) -> Shape:
 
 @implements(Pair)
 def from_parts(real: Operand, imag: Operand, *, shared: bool = False) -> Any:
-    """`real + 1j * imag`, exactly. Plain arrays give one that nodes can be written into.
+    """Return `real + 1j * imag`, exactly. Plain arrays give an array that accepts nodes.
 
-    With `shared`, nodes become its parts as they are, and writes into it change them.
+    With `shared`, nodes become its parts without being copied, so writes into it change them.
     """
     if shared and (isinstance(real, Node) or isinstance(imag, Node)):
         return paired(real, imag)  # type: ignore[arg-type]
@@ -262,7 +265,7 @@ class Complex(Pair):
 
 
 class ComplexArray(Complex):
-    """An array of them. Its parts are Tensors, so views and writes act on each part alike."""
+    """A complex array of nodes. Its two parts are Tensors, and views and writes act on both."""
 
     __slots__ = ()
     flat = FLAT

@@ -1,8 +1,9 @@
 """Eigenvalues and eigenvectors of general and of Hermitian matrices, and singular values.
 
-`pairs` holds NumPy's numbers: the vectors as columns, above one row of values. While a matrix
-moves, each vector keeps one element fixed, which makes it a holomorphic function of the matrix.
-Scaling it to length 1 afterwards gives NumPy's convention, in which that element is real.
+`pairs` holds NumPy's result: the eigenvectors as columns, above one row of eigenvalues. To
+differentiate an eigenvector, one of its elements is held fixed, which makes it a holomorphic
+function of the matrix. Scaling it to length 1 afterwards gives NumPy's convention, in which that
+element is real.
 """
 
 from __future__ import annotations
@@ -38,25 +39,25 @@ def _pivots(pairs: Array) -> Array:
     return np.arange(v.shape[-2])[:, None] == np.argmax(size, -2, keepdims=True)
 
 
-def _trust(x: Array, y: Array, pairs: Array) -> Array:
-    """How many derivatives each pair has, from its gap and from how skew the vectors are."""
+def _reliable_orders(x: Array, y: Array, pairs: Array) -> Array:
+    """How many orders of derivative each eigenpair has, judged by its gap and its conditioning."""
     z = from_halves(pairs)
     v, w, eps = z[..., :-1, :], z[..., -1:, :], np.finfo(pairs.dtype).eps
     with np.errstate(all="ignore"):
         rows = np.maximum(abs(v).max(-1, keepdims=True), np.finfo(pairs.dtype).tiny)
-        a, v = np.hypot(x, y), v / rows  # balanced, so that units do not count as skew
+        a, v = np.hypot(x, y), v / rows  # balanced, so that units do not affect the condition
         scale = np.fmin(a.max((-2, -1)), (a * rows.mT / rows).max((-2, -1)))[..., None, None]
-        skew = abs(inverse_or_nan(v)).max(-1)[..., None, :] * abs(v).max(-2, keepdims=True)
+        condition = abs(inverse_or_nan(v)).max(-1)[..., None, :] * abs(v).max(-2, keepdims=True)
         gaps = np.where(np.eye(w.shape[-1], dtype=bool), np.inf, abs(w - w.mT))
         gap = gaps.min(-2, keepdims=True)
-        # Rounding moves a value by about `skew * scale * eps`, and so splits a defective one.
-        clear = np.maximum(skew * scale / gap, skew.max(-1, keepdims=True)) * eps
-        return np.where(clear < tolerance(pairs.dtype), trusted_orders(gap, scale), 0)
+        # Rounding moves a value by about `condition * scale * eps`, which splits a defective one.
+        error = np.maximum(condition * scale / gap, condition.max(-1, keepdims=True)) * eps
+        return np.where(error < tolerance(pairs.dtype), trusted_orders(gap, scale), 0)
 
 
 _pairs = declare("eig_pairs", _decompose, query=True, acts_on=2)
 _pivot_mask = declare("eig_pivots", _pivots, query=True, acts_on=2)
-_trusted = declare("eig_trust", _trust, query=True, acts_on=2)
+_trusted = declare("eig_trust", _reliable_orders, query=True, acts_on=2)
 
 
 def _marked(z: Array, orders: Array) -> Array:
@@ -140,7 +141,7 @@ def eigh(a: Operand, UPLO: Triangle = "L") -> tuple[Array, Array]:
 
 @on_complex(np.linalg.svdvals)
 def svdvals(x: Operand) -> Array:
-    """They are the upper eigenvalues of the Hermitian matrix that has `x` below its diagonal."""
+    """Find singular values as eigenvalues of the Hermitian matrix with `x` below its diagonal."""
     real, imag = matrix_parts(x, "svdvals", square=False)
     m, n = real.shape[-2:]
     widths = [(0, 0)] * (real.ndim - 2) + [(n, 0), (0, m)]

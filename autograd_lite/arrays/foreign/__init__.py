@@ -1,4 +1,4 @@
-"""Nodes that stand for a Series, a data frame or a masked array, and act as one."""
+"""Nodes that act like *foreign* arrays: pandas' Series and data frames, and masked arrays."""
 
 from . import dispatch  # noqa: F401 (it gives ForeignTensor its behaviour)
 from .wrappers import (

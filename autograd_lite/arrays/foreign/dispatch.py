@@ -1,4 +1,4 @@
-"""Which operation each operator, function and attribute is when a foreign array takes part."""
+"""Choosing the operation for each operator, function and attribute of a foreign array."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ from .wrappers import (
     template_of,
 )
 
-# The methods that only pick and arrange elements, and what they go by.
+# The methods that only select and rearrange elements, and what they select by.
 _MOVES = {
     **dict.fromkeys(["copy", "to_frame"], "column"),
     **dict.fromkeys(
@@ -61,10 +61,10 @@ _FORMULAS: dict[str, Function] = {
 
 @implements(Foreignness)
 def _call(key: Any, args: Arguments, options: Options, infix: bool = False) -> Any:
-    """What the core calls when a foreign array is among a function's arguments."""
+    """Handle a function call from the core that has a foreign array among its arguments."""
     for x in args:
-        if callable(meeting := FOREIGN[type(x)]):
-            return meeting(key, args, options, infix)
+        if callable(handler := FOREIGN[type(x)]):
+            return handler(key, args, options, infix)
     key = function_of(key)
     name, short = display_name(key), key.__name__
     if isinstance(key, np.ufunc):
@@ -93,7 +93,7 @@ def _call(key: Any, args: Arguments, options: Options, infix: bool = False) -> A
 
 
 def _ufunc_method(method: Function, args: Arguments, options: Options) -> object:
-    """pandas turns some of these into its own reductions, so a NaN must be a guard."""
+    """Apply a method such as np.add.reduce. NaNs are refused, because pandas may skip them."""
     if is_labelled(args[0]) and np.any(np.isnan(numbers_in(args[0]))):
         refuse(f"A ufunc's {method.__name__}, with a NaN,", *args)
     return call_on(positional, method, args, options)
@@ -215,14 +215,14 @@ def _attribute(x: Any, name: str) -> object:
 
 
 def _forwarded(name: str) -> property:
-    """In place of one of Tensor's attributes. A `__getattribute__` would slow every access."""
+    """Make a property that overrides one of Tensor's. `__getattribute__` would be slower."""
     return property(
         partial(_attribute, name=name), lambda x, value: setattr(x._link.node, name, value)
     )
 
 
 def _in_place(call: Function, x: ForeignTensor, other: object) -> object:
-    """`x += other` keeps the labels of `x`, and every name for it sees the change."""
+    """Apply `x += other`, which keeps the labels of `x` and is seen through every name for it."""
     result, template = call(x, other), template_of(x)
     if current().transform is None or type(result) is not ForeignTensor:
         return result

@@ -1,8 +1,8 @@
-"""What foreign arrays do where ndarrays do something else, written with nodes.
+"""The operations in which foreign arrays differ from ndarrays, written with nodes.
 
-Each operation is chosen by the call and the labels, never by whether its numbers happen to match:
-at a point where two operations agree, their derivatives may not. Like `follow`, each takes a name
-for messages, the real call, and its arguments.
+An operation is chosen by the call and the labels, and never because its numbers happen to match.
+Two operations can agree at a point and still have different derivatives there. Like `follow`, each
+function takes a name for messages, the real call, and its arguments.
 """
 
 from __future__ import annotations
@@ -43,7 +43,7 @@ from .wrappers import (
     template_of,
 )
 
-# Positions are counted from here, so that a number which an operation fills in is taken for none.
+# Positions are counted from here, so that a fill value is not mistaken for a position.
 _FIRST = 2.0**40 + 0.5
 _NAMES = "sum mean prod var std min max median cumsum cumprod argmin argmax"
 _SKIPPING = {name: getattr(np, f"nan{name}") for name in _NAMES.split()}
@@ -56,7 +56,7 @@ def _numbered(template: Any) -> Any:
 
 
 def _placed(numbers: Array, numbered: object) -> Array:
-    """The elements, moved as an operation has moved their positions."""
+    """Rearrange `numbers` in the way that an operation rearranged their positions, `numbered`."""
     marks, flat = np.asarray(numbered, float), np.ravel(numbers)
     taken = (marks >= _FIRST) & (marks < _FIRST + flat.size)
     positions = np.where(taken, marks - _FIRST, 0).astype(np.intp)
@@ -70,7 +70,7 @@ def _placed(numbers: Array, numbered: object) -> Array:
 
 
 def _rely_on_labels(args: Arguments, aligned: bool) -> None:
-    """Pin the labels of operands that meet, unless they are aligned in every call of a program."""
+    """Pin the labels of several operands, unless they will be aligned in every compiled call."""
     if current().trace is None:
         return
     bases = [basis_of(x) for x in args if is_labelled(x)]
@@ -88,7 +88,7 @@ def _share_labels(args: Arguments, template: Any) -> bool:
 
 
 def elementwise(name: str, call: Function, args: Arguments) -> Any:
-    """pandas pairs elements by their labels; a masked array masks what has no value."""
+    """Apply a ufunc or an operator. pandas aligns labels, and np.ma masks invalid results."""
     templates = [x for x in map(template_of, args) if x is not None]
     first = templates[0]
     paired = is_labelled(first) and (len(templates) == 1 or _share_labels(templates, first))
@@ -124,7 +124,7 @@ def elementwise(name: str, call: Function, args: Arguments) -> Any:
 
 
 def product(name: str, call: Function, args: Arguments) -> Any:
-    """pandas sums a matrix product over matching labels."""
+    """Compute a matrix product, which pandas sums over matching labels."""
 
     def on_nodes(expected: object) -> object:
         a, b = map(positional, args)
@@ -142,7 +142,7 @@ def product(name: str, call: Function, args: Arguments) -> Any:
 def positionwise(
     name: str, call: Function, args: Arguments, options: Options, formula: Function
 ) -> Any:
-    """clip, round and their kin, which keep the labels and the mask. `formula` takes nodes."""
+    """Apply a function like clip or round, which keeps labels and masks. `formula` takes nodes."""
     x, *others = args
 
     def on_nodes(expected: object) -> object:
@@ -157,7 +157,7 @@ def positionwise(
 
 
 def reduced(name: str, call: Function, args: Arguments, options: Options) -> Any:
-    """NaNs or masked elements are skipped, and pandas' methods have their own axis and ddof."""
+    """Apply a reduction. It skips NaNs or masked elements, with pandas' default axis and ddof."""
     template, function = template_of(args[0]), getattr(np, name)
     labelled = is_labelled(template)
     by_pandas = labelled and call is not function
@@ -203,9 +203,9 @@ def reduced(name: str, call: Function, args: Arguments, options: Options) -> Any
 
 
 def moved(name: str, call: Function, args: Arguments, options: Options, by: str) -> Any:
-    """An operation that only picks and arranges elements, `by` label, position or column.
+    """Apply an operation that only selects and rearranges, `by` label, position or column.
 
-    It runs on their positions too, and those say where each element goes.
+    The operation is also run on an array of positions, which shows where each element goes.
     """
     x, *keys = args
 

@@ -1,8 +1,11 @@
-"""A node wrapped to stand for a pandas object or a masked array, and how calls on it are checked.
+"""Wrapping a node so that it acts like a pandas object or a masked array.
 
-A ForeignTensor pairs an ordinary node with a *template*, a foreign array of the same shape. Each
-call runs first on *concrete* foreign arrays that hold the nodes' numbers. That result gives the
-labels, the mask and the shape, and is a check on the node that operations.py computes.
+A ForeignTensor pairs an ordinary node with a *template*, which is a foreign array of the same
+shape. Each call first runs on *concrete* foreign arrays that hold the nodes' numbers. That result
+supplies the labels, the mask and the shape. It also checks the node that operations.py computes.
+
+A compiled program is normally reused for arguments with other row labels. If a trace depends on the
+labels, it *pins* them, and the program is then used only for those labels.
 """
 
 from __future__ import annotations
@@ -28,7 +31,7 @@ from ..memory import Link
 Function = Callable[..., Any]
 Arguments = Sequence[Any]
 Options = Mapping[str, Any]
-# What a node's labels depend on that may differ between the calls of a compiled function.
+# The sources of a node's labels that may differ between the calls of a compiled function.
 Basis = frozenset[object]
 
 _PACKAGE = __name__.partition(".")[0]
@@ -42,7 +45,7 @@ _PASSING = (
 
 
 class ForeignTensor(Tensor):
-    """`_link` leads the rest of the library to the ordinary node."""
+    """A Tensor that acts like a foreign array. Its `_link` leads to the ordinary node."""
 
     __slots__ = ()
     _link: ForeignLink
@@ -66,7 +69,7 @@ class ForeignLink(Link):
     basis: Basis
 
     def latest(self, wrapper: ForeignTensor) -> Node:
-        """The ordinary node, unless a mask would be lost."""
+        """Return the ordinary node, or raise if that would lose a mask."""
         return latest(positional(wrapper))
 
 
@@ -80,7 +83,7 @@ class Labels:
         self.pairs = [(i, j) for i, j in enumerate(first) if i != j]
 
     def hold(self, leaves: Iterable[object]) -> bool:
-        """Whether the trace is right for another call. Unless pinned, equal axes must stay so."""
+        """Whether the trace is valid for these arguments. Axes that were equal must still be."""
         axes, names = _axes_and_names(leaves)
         if self.pinned:
             return names == self.names and _are_equal(axes, self.axes)
@@ -103,33 +106,33 @@ def is_aligned(a: Any, b: Any) -> bool:
 
 
 class Labelled:
-    """A compiled function's result that has labels, which then belong to its program."""
+    """A compiled function's labelled result. Its labels are pinned and kept with the program."""
 
     def __init__(self, result: Any) -> None:
         pin(basis_of(result))
         self.node, self.template = latest(result), template_of(result)
 
     def wrap(self, numbers: Any) -> object:
-        """The result of a later call."""
+        """Put the labels on the numbers from a later call."""
         return (dressed_as if isinstance(numbers, Node) else around)(numbers, self.template)
 
     def unwrap(self, result: object) -> object:
-        """The numbers in what an uncompiled run gave."""
+        """Return the numbers in the result of an uncompiled run."""
         return data_of(numbers_in(result))
 
 
 def basis_of(*operands: object) -> Basis:
-    """All that the labels of these operands depend on."""
+    """Return everything that the labels of these operands depend on."""
     return frozenset().union(*[x._link.basis for x in operands if type(x) is ForeignTensor])
 
 
 def is_rearranged(x: object) -> bool:
-    """Whether its elements were picked by position, so that its axes are no argument's own."""
+    """Whether `x` was picked out by position, so that its axes differ from any argument's."""
     return object in map(type, basis_of(x))
 
 
 def pin(basis: Iterable[object]) -> None:
-    """Make the trace hold only for the labels that it has seen."""
+    """Make the trace valid only for the labels that it has seen."""
     for source in basis:
         if isinstance(source, Labels):
             source.pinned = True
@@ -165,14 +168,14 @@ def numbers_in(x: Any) -> Any:
 
 
 def positional(x: object) -> Any:
-    """An argument as NumPy would see it, were it a plain array. A mask is refused."""
+    """Return an argument's numbers without labels, as NumPy would see them. A mask is refused."""
     if is_masked(x):
         refuse("This use", x)
     return numbers_in(x)
 
 
 def concrete(x: object) -> Any:
-    """What `x` would be in a run on plain numbers, in memory of its own."""
+    """Return a copy of what `x` would be in a run on plain numbers."""
     if not isinstance(x, Node):
         return x
     numbers = np.array(data_of(numbers_in(x)))
@@ -180,7 +183,7 @@ def concrete(x: object) -> Any:
 
 
 def call_on(convert: Function, call: Function, args: Arguments, options: Options) -> Any:
-    """`call`, with each argument converted, inside lists and tuples too."""
+    """Call `call` after converting each argument, including those inside lists and tuples."""
     converted = partial(map_nested, convert)
     return call(*map(converted, args), **{key: converted(x) for key, x in options.items()})
 
@@ -195,7 +198,7 @@ def around(numbers: np.ndarray, template: Any) -> Any:
 
 
 def dressed_as(node: Any, original: object, basis: Basis = frozenset()) -> Any:
-    """`node`, acting as `original` does if that is a foreign array, or stands for one."""
+    """Give `node` the labels or the mask of `original`, if that has any."""
     template = template_of(original)
     if template is None or not isinstance(node, Tensor) or type(node) is ForeignTensor:
         return node
@@ -206,7 +209,7 @@ def dressed_as(node: Any, original: object, basis: Basis = frozenset()) -> Any:
 
 
 def refuse(what: str, *operands: object) -> NoReturn:
-    """Say that the first foreign operand cannot be followed. `compile` then runs uncompiled."""
+    """Raise the error for an unsupported use of a foreign array. `compile` then runs uncompiled."""
     template = next(template_of(x) for x in operands if FOREIGN[type(x)])
     kind = type(template).__name__
     if is_labelled(template):
@@ -220,7 +223,7 @@ def refuse(what: str, *operands: object) -> NoReturn:
 
 
 def called_by_position() -> bool:
-    """Whether one of our own formulas asks. They take any array by position, as SciPy's do."""
+    """Whether the caller is one of our own functions, which ignore labels as SciPy's do."""
     frame = sys._getframe(1)
     while (module := str(frame.f_globals.get("__name__"))).startswith(_PASSING) and frame.f_back:
         frame = frame.f_back
@@ -235,9 +238,10 @@ def follow(
     on_nodes: Callable[[Any], object] | None = None,
     basis: Basis | None = None,
 ) -> Any:
-    """`call` as it acts on foreign arrays. `on_nodes(concrete result)` computes that with nodes.
+    """Run `call` on concrete foreign arrays, compute the same with nodes, and compare the two.
 
-    With no `on_nodes`, or where the foreign array would raise, the call has NumPy's meaning.
+    `on_nodes` takes the concrete result and returns the node. If it is not given, or if the
+    concrete call raises, `call` ignores labels and has NumPy's meaning.
     """
 
     def run(convert: Function) -> Any:

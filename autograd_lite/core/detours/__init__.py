@@ -1,1 +1,1 @@
-"""What lies behind the door: other modes, proxies, written arrays, and input to be converted."""
+"""The special cases behind door.py: other modes, written arrays, and input to be converted."""

@@ -20,9 +20,9 @@ _SCALARS = {float, int, bool, *(np.dtype(code).type for code in "?bhilqpBHILQPef
 
 
 def call(primitive: Any, operands: tuple[Any, ...], params: dict[str, Any]) -> Any:
-    """What `primitive(*operands, **params)` gives."""
+    """Return `primitive(*operands, **params)`, converting the operands and following the mode."""
     inputs = []
-    roles = 0  # of the nodes among the operands
+    roles = 0  # the `_role` flags of the nodes among the operands
     borrowed = False  # whether the user could change one of the inputs later
     for operand in operands:
         if isinstance(operand, Node):

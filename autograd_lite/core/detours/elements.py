@@ -1,7 +1,7 @@
-"""One element of a Tensor as a Value with no Call, so that a loop over `x[i]` is scalar code.
+"""`x[i]` gives a Value with no Call, so that a loop over elements runs as fast scalar code.
 
-Its left operand is the Tensor, and its right one is the constant index. It has no slopes, so the
-scalar sweep ends there.
+The Value's left operand is the Tensor, and its right operand is the index. It stores no slopes, so
+the scalar sweep stops at it.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from ..value import build_scalar
 
 
 def get_item(tensor: Any, key: object) -> Any:
-    """`tensor[key]`."""
+    """Return `tensor[key]`, with a fast path for a single element."""
     index = key if type(key) is tuple else (key,)
     for part in index:
         if type(part) is not int:
@@ -33,9 +33,12 @@ def get_item(tensor: Any, key: object) -> Any:
 
 
 def with_elements(
-    ends: list[Any], since: int, passed: list[Node], own: list[float]
+    ends: list[Any], since: int, passed: list[Node], passed_totals: list[float]
 ) -> dict[Node, Any]:
-    """The total of each end of a scalar sweep. Those of elements go to their Tensors."""
+    """Return the gradient at each end of a scalar sweep, gathering elements into their Tensors.
+
+    The elements are appended to `passed`, and their gradients to `passed_totals`.
+    """
     totals: dict[Node, Any] = {}
     elements = defaultdict(list)
     for node in ends:
@@ -44,7 +47,7 @@ def with_elements(
             continue
         elements[node._left].append(node)
         passed.append(node)
-        own.append(node._total)
+        passed_totals.append(node._total)
     for tensor, nodes in elements.items():
         index = tuple(zip(*[node._right for node in nodes], strict=True))
         totals[tensor] = np.zeros(tensor.shape, tensor.dtype)

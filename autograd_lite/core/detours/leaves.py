@@ -1,4 +1,4 @@
-"""The unusual ways in which a node, or a backward pass, can begin; and the mistakes among them."""
+"""Checking and converting the arguments of `Value`, `Tensor` and `backward`."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from ..value import Scalar, Value, build_scalar
 
 
 def check_leaf_arguments(kind: str, data: object, label: object, unknown: dict[str, Any]) -> None:
-    """Catch what PyTorch's constructors take, and ours would misread."""
+    """Catch arguments that PyTorch's constructors accept, and that ours would misread."""
     if unknown:
         raise unknown_options(kind, unknown, "label")
     if isinstance(label, (type, np.dtype)):
@@ -40,7 +40,7 @@ def check_leaf_arguments(kind: str, data: object, label: object, unknown: dict[s
 def start_value(
     leaf: Any, data: object, label: str, unknown: dict[str, Any], children: Any, op: str
 ) -> None:
-    """Finish a new Value."""
+    """Check a new Value's arguments, and convert its data to a float."""
     check_leaf_arguments("Value", data, "", unknown)
     leaf.label = label
     if current().trace is None or not isinstance(data, Node) or data.shape:
@@ -54,7 +54,7 @@ def start_value(
 
 
 def new_tensor(kind: type, data: Any, label: str, unknown: dict[str, Any]) -> Any:
-    """`Tensor(data, label)`. A traced input stands for an array."""
+    """Implement `Tensor(data, label)` for unusual arguments. In a trace, `data` may be a node."""
     check_leaf_arguments("Tensor", data, label, unknown)
     if not isinstance(data, Node) or current().trace is None:
         node: Any = Tensor.__new__(kind, as_floats(data, "A Tensor"))
@@ -72,7 +72,7 @@ def new_tensor(kind: type, data: Any, label: str, unknown: dict[str, Any]) -> An
 
 
 def become_leaf(node: Any, numbers: Any, kind: object, label: str = "") -> None:
-    """Make a node, new or old, into a leaf with these numbers."""
+    """Turn a new or existing node into a leaf that holds these numbers."""
     if isinstance(node, Tensor):
         build_tensor(node, numbers)
     else:
@@ -91,13 +91,13 @@ def restored_leaf(kind: type[Node], numbers: object, grad: object, label: str) -
 
 
 def check_leaves(leaf: Node, leaves: Iterable[Node]) -> None:
-    """A constant from nn/derivatives/constants.py refuses to meet its own model's parameters."""
+    """Run the check that a constant from nn/derivatives/constants.py carries in its `_leaf`."""
     if callable(leaf._leaf):
         leaf._leaf(leaves)
 
 
 def seed_for(root: Node, gradient: object) -> float | np.ndarray:
-    """The cotangent with which `root.backward(gradient)` starts."""
+    """Return the cotangent with which `root.backward(gradient)` starts."""
     if gradient is None:
         if root.size != 1:
             raise ValueError(
@@ -114,7 +114,7 @@ def seed_for(root: Node, gradient: object) -> float | np.ndarray:
 
 
 def starting_cotangent(root: Node, gradient: object, unknown: dict[str, object]) -> Any:
-    """The root and its seed, once it is clear that `root.backward()` will do what is meant."""
+    """Check a call of `root.backward()`, and return the root's current node and its cotangent."""
     root = latest(root)
     if unknown:
         raise unknown_options("backward()", unknown, "gradient")

@@ -1,4 +1,4 @@
-"""Making a node in any mode; and new nodes for the same numbers, which pass or stop a gradient."""
+"""Making a node in any mode, and making copies of a node that pass or stop its gradient."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _stopped = declare("stop_gradient", lambda x: x, None, structure="elementwise")
 def new_node(
     numbers: Any, call: Call | None = None, leaf: object = Leaf.CONSTANT, roles: int = 0
 ) -> Any:
-    """A node around numbers that nobody else will write to. With no call it is a leaf."""
+    """Wrap numbers that nobody else will write to in a node. With no `call` it is a leaf."""
     mode = current()
     transform = mode.transform
     if transform is not None and call is not None and not roles:
@@ -43,19 +43,20 @@ def new_node(
 
 
 def alias(node: Node, numbers: object) -> Any:
-    """A new node that passes its gradient to `node`, and holds `numbers`."""
+    """Return a new node that holds `numbers` and passes its gradient on to `node`."""
     return new_node(numbers, Call(identity, (node,), (numbers,), {}, numbers))
 
 
 def cut(node: Node, kind: object) -> Node:
-    """A node with the same numbers, through which no gradient passes."""
-    numbers = held(node)  # in a trace they vary, so there the link stays, with no rule
+    """Return a node with the same numbers, through which no gradient passes."""
+    numbers = held(node)
+    # In a trace the numbers vary between calls, so the node stays connected, but has no rule.
     call = None if current().trace is None else Call(_stopped, (node,), (numbers,), {}, numbers)
     return new_node(numbers, call, kind, node._role)
 
 
 def stop_gradient(x: object) -> Any:
-    """The same numbers, with no derivative. A node gives a node; plain data stays plain.
+    """Return `x` as a constant, through which no gradient passes. Plain data stays plain.
 
     >>> ag.grad(lambda x: x * ag.stop_gradient(x))(3.0)
     3.0

@@ -1,6 +1,6 @@
-"""A node's Call as its rules must see it: with the numbers as they ran, or with nodes for them.
+"""Preparing a node's Call for the backward pass, with its original numbers or with nodes.
 
-A *short* Value is one that stores its slopes, and has no Call.
+A *short* Value is one that stores its local derivatives (slopes), and has no Call.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from ..primitive import Primitive
 from ..support.registry import PRIMITIVES
 from .nodes import alias
 
-# A short Value, seen as an operation on its own slopes. They outlast a change of `.data`.
+# This operation's inputs are stored local derivatives, which stay right if `.data` is changed.
 _STORED = Primitive("stored", float, (lambda g, out, da, db: g * da, lambda g, out, da, db: g * db))
 _MAGNITUDES = ("absolute", "fabs", "hypot")  # the last is the modulus of a complex number
 _SQUARES = Primitive(
@@ -45,14 +45,14 @@ def is_built_in(primitive: Primitive) -> bool:
 
 
 def op_of(node: Node) -> str:
-    """`node.op` for a node in a graph, whatever was written into it later; empty on a leaf."""
+    """Return the name of the operation that made a node, ignoring later writes. A leaf has none."""
     if not node.shape:
         return node.op or ""
     return "" if node._call is None else node._call.primitive.name
 
 
 def call_of(node: Any) -> Call:
-    """The Call of a computed node. A short Value has none, and is given one."""
+    """Return the Call of a computed node, building one for a short Value."""
     if node._call is not None:
         return node._call
     operands = node._operands
@@ -62,9 +62,10 @@ def call_of(node: Any) -> Call:
 
 
 def as_it_ran(node: Node, record: bool, quick: bool = False) -> Call:
-    """A node's Call. With `record` its `inputs` and `out` are nodes, so that the rules record.
+    """Return a node's Call. With `record`, its `inputs` and `out` are nodes.
 
-    `quick` allows any Call with the same derivatives, such as a short Value's stored slopes.
+    `quick` allows any Call that has the same derivatives, such as one made of a short Value's
+    stored slopes.
     """
     call = _prepared(node, record, quick)
     return on_nodes(call, node) if record else call
@@ -92,7 +93,7 @@ def _prepared(node: Any, record: bool, quick: bool) -> Call:
 
 
 def _without_kink(call: Call) -> Call:
-    """`abs(x) ** 2` as `x ** 2`. Through the kink, its second derivative would be 0 at 0."""
+    """Rewrite `abs(x) ** 2` as `x ** 2`. Otherwise its second derivative would be 0 at x = 0."""
     name, (base, *others) = call.primitive.name, call.operands
     if name not in ("power", "square", "multiply") or not _is_magnitude(base):
         return call
@@ -101,7 +102,7 @@ def _without_kink(call: Call) -> Call:
         (other,) = others
         twins = _is_magnitude(other) and map(operator.is_, inner.operands, other._call.operands)
         squared = twins and all(twins) and other._call.primitive is inner.primitive
-    elif others and isinstance(power := others[0], Node):  # as any argument is in a trace
+    elif others and isinstance(power := others[0], Node):  # in a trace, every argument is a node
         real = len(inner.operands) == 1 and is_built_in(call.primitive)
         if real and not power.shape and power == 2:
             operands, inputs = (*inner.operands, power), (*inner.inputs, call.inputs[1])
@@ -120,7 +121,7 @@ def _is_magnitude(x: object) -> bool:
 
 
 def _unchanged(operand: object, numbers: Any) -> object:
-    """A node for these numbers: the operand itself, unless it has changed or still could."""
+    """Return a node for these numbers: the operand itself, unless it has changed or still could."""
     if not isinstance(operand, Node):
         return numbers
     same = operand._numbers is numbers if operand.shape else operand._numbers == numbers
@@ -134,7 +135,7 @@ def was_assigned(node: Node) -> bool:
 
 
 def call_to_sweep(node: Node, record: bool) -> Call:
-    """A Jacobian sweeps an elementwise function many times, so its slope is worked out once."""
+    """Return a Call for `sweep`. It caches elementwise derivatives, which a Jacobian reuses."""
     call = node._call
     if record or call is None or not node.shape:
         return _prepared(node, record, quick=True)

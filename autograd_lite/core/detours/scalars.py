@@ -1,4 +1,4 @@
-"""A Value that was computed with its slopes, in a mode that is not the ordinary one."""
+"""Making the result of scalar arithmetic outside the ordinary mode."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ..value import GRADIENT_LOCK, Value
 
 
 def empty_value(mode: Mode, op: str, left: Any, right: object) -> Value:
-    """In a transform, a result is a proxy unless a node of the user's went into it."""
+    """Allocate the result. In a transform it is a proxy, unless an operand is the user's node."""
     if mode.transform is None:
         return Value.__new__(Value)
     other = float if right is None else left._numbers.dtype.type if op == "index" else type(right)
@@ -26,7 +26,7 @@ def empty_value(mode: Mode, op: str, left: Any, right: object) -> Value:
 
 
 def new_value(node: Any, mode: Mode) -> Any:
-    """It becomes a leaf under no_grad, and a part of any trace."""
+    """Finish the result: make it a leaf under no_grad, and report it to a running trace."""
     recording = mode.eager or mode.recording
     if mode.checking or (mode.trace is not None and not recording):  # these need a Call
         return quietly(PRIMITIVES[node.op], *node._operands)
@@ -41,7 +41,7 @@ def new_value(node: Any, mode: Mode) -> Any:
 door.empty_value = empty_value
 door.new_value = new_value
 
-if hasattr(os, "register_at_fork"):  # a child has no other thread that would release the lock
+if hasattr(os, "register_at_fork"):  # a forked child must not inherit a lock that is held
     os.register_at_fork(
         before=GRADIENT_LOCK.acquire,
         after_in_parent=GRADIENT_LOCK.release,

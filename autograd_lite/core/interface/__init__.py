@@ -1,1 +1,1 @@
-"""All else that a node offers: an ndarray's methods, protocols, and micrograd's attributes."""
+"""The rest of a node's interface: ndarray methods, protocols and micrograd's attributes."""

@@ -1,4 +1,4 @@
-"""Where Value and Tensor differ for their users: `.data`, `.grad`, and what needs axes."""
+"""The attributes that differ between Value and Tensor, such as `.data` and `.grad`."""
 
 from __future__ import annotations
 
@@ -22,14 +22,15 @@ from .signatures import Method, Scalar
 
 Item = TypeVar("Item", bound=np.generic)  # see element.py
 
-LAST_ASSIGNMENT = [0]  # of any Value's .data: while this is old, no node's operands need checking
+# The tick at which any Value's .data was last assigned. Newer nodes cannot have been affected.
+LAST_ASSIGNMENT = [0]
 SCALAR_OPERATIONS: dict[object, Callable[..., Node]] = {}  # those whose slopes value.py stores
 
 
 class Float64:
-    """A Value's dtype: float64, but `np.mean([v1, v2])` casts its result by calling `.type`."""
+    """A Value's dtype. It acts as float64, but lets a node through the cast in `np.mean`."""
 
-    dtype = np.dtype(float)  # how NumPy recognises a stand-in
+    dtype = np.dtype(float)  # NumPy accepts any object with this attribute as a dtype
     kind = "f"
 
     def type(self, x: Node | float) -> Node | np.float64:
@@ -83,7 +84,7 @@ class ScalarMethods(Methods[Scalar]):
 
 
 class ArrayMethods(Methods[Scalar], Generic[Scalar, Item]):
-    """A Tensor's arrays. Graphs share them freely, so each is copied before the user sees it."""
+    """A Tensor's attributes. Graphs share their arrays, so the user is always given a copy."""
 
     __slots__ = ("_shown",)
     _shown: np.ndarray  # the last gradient that the user was given
@@ -135,7 +136,7 @@ class ArrayMethods(Methods[Scalar], Generic[Scalar, Item]):
 
     @property
     def op(self) -> str | None:  # type: ignore[override]
-        """The name of the operation that gave these numbers; None on a leaf."""
+        """The name of the operation that computed this Tensor, or None for a leaf."""
         call = latest(self)._call
         return call and call.primitive.name
 

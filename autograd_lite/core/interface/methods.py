@@ -29,7 +29,7 @@ def _dispatching(key: Hashable) -> Any:
     def call(*args: object, **options: object) -> object:
         return apply(key, args, options)
 
-    call.__doc__ = f"As `{display_name(key)}` does for an array."
+    call.__doc__ = f"The same as `{display_name(key)}` on an array."
     return call
 
 
@@ -46,7 +46,7 @@ def _query(key: Hashable) -> Callable[..., Any]:
 
 
 def general(key: Hashable, *operands: object) -> Any:
-    """What an operator gives for any operands. On scalars it gives no warnings, as on floats."""
+    """Apply an operator to any operands. As with Python's floats, scalars give no warnings."""
     left, right = operands[0], operands[-1]
     function = FUNCTIONS[key]
     if FOREIGN[type(left)] or FOREIGN[type(right)]:
@@ -63,7 +63,7 @@ def general(key: Hashable, *operands: object) -> Any:
         other = right if isinstance(left, Node) else left
         if isinstance(other, _PLAIN_TYPES) or hasattr(other, "__pandas_priority__"):
             raise
-        return NotImplemented  # the other's class may know us
+        return NotImplemented  # Python now tries the other operand's reflected method
 
 
 door.operator = general
@@ -75,7 +75,7 @@ def _operators(ufunc: np.ufunc) -> tuple[Operator, Operator]:
 
 
 def _comparison(ufunc: np.ufunc) -> Callable[[Node, Operand], Any]:
-    """An operator that gives Python's bool for two scalars, as floats do."""
+    """Make a comparison operator. For two scalars it returns Python's bool, as floats do."""
 
     def compare(self: Node, other: Operand) -> object:
         outcome = general(ufunc, self, other)
@@ -98,7 +98,7 @@ def _augmented(combine: Callable[..., object], sign: str) -> Operator:
 
 
 def check_update(leaf: Node, sign: str, other: object) -> None:
-    """Speak up where `leaf += other` looks meant to change a parameter, which it cannot do."""
+    """Warn or raise if `leaf += other` seems meant to update a parameter, which it cannot do."""
     root = getattr(leaf._link, "root", leaf)  # a row of a parameter is a view of it
     if root._call is not None or root._leaf is Leaf.BUFFER or root._link is not None:
         return
@@ -118,7 +118,7 @@ def check_update(leaf: Node, sign: str, other: object) -> None:
 
 
 class Methods(Protocols, Generic[Scalar]):
-    """What can be done with a node as with an ndarray."""
+    """The operators and methods that a node has in common with an ndarray."""
 
     __slots__ = ()
     __hash__ = object.__hash__
@@ -178,11 +178,11 @@ class Methods(Protocols, Generic[Scalar]):
     rint = _function(np.rint)
 
     def relu(self) -> Self:
-        """As `ag.relu`."""
+        """Return `max(x, 0)` for each element, as `ag.relu` does."""
         return FUNCTIONS[Methods.relu](self)
 
     def sigmoid(self) -> Self:
-        """As `ag.sigmoid`."""
+        """Return `1 / (1 + exp(-x))` for each element, as `ag.sigmoid` does."""
         return FUNCTIONS[Methods.sigmoid](self)
 
     sum: Reduction[Scalar, Self] = _dispatching(np.sum)
@@ -215,10 +215,10 @@ class Methods(Protocols, Generic[Scalar]):
 
     @property
     def real(self) -> Self:
-        """The real part, which is all of it."""
+        """The real part, which equals the node itself."""
         return apply(np.real, (self,), {})
 
     @property
     def imag(self) -> Self:
-        """The imaginary part: zeros."""
+        """The imaginary part, which is zero."""
         return apply(np.imag, (self,), {})

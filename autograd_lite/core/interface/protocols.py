@@ -1,4 +1,4 @@
-"""How a node answers Python and NumPy: dispatch, conversions, copies, and names that we lack."""
+"""Python's and NumPy's protocols for a node: dispatch, conversion, copying and pickling."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ WRITABLE_ARRAYS = (
 
 
 def apply(key: Hashable, args: tuple[object, ...], options: dict[str, Any]) -> Any:
-    """`dispatch`, honouring `out`, and giving a new array wherever NumPy would."""
+    """Call the node version of a function. It honours `out`, and copies wherever NumPy would."""
     if options and (out := options.pop("out", None)) is not None:
         return _into(out, key, args, options)
     for x in args:
@@ -74,7 +74,7 @@ def _into(out: Any, key: Hashable, args: tuple[object, ...], options: dict[str, 
 
 
 def key_of(ufunc: np.ufunc, how: str) -> Hashable:
-    """A user's own ufunc may share its name with NumPy's or SciPy's, so identity decides."""
+    """Return a ufunc's key in FUNCTIONS. Identity decides, since a user's may have NumPy's name."""
     name = ufunc.__name__
     if getattr(np, name, None) is ufunc:
         return ufunc if how == "__call__" else f"numpy.{name}.{how}"
@@ -85,7 +85,7 @@ def key_of(ufunc: np.ufunc, how: str) -> Hashable:
 
 
 def with_precision(operands: tuple[Any, ...], options: dict[str, Any]) -> tuple[object, ...]:
-    """A ufunc's operands in the precision that its `dtype` asks for. Takes that from `options`."""
+    """Remove a float or complex `dtype` from a ufunc's options, and cast the operands to it."""
     dtype = options.get("dtype")
     if dtype is not None and np.dtype(dtype).kind not in "fc":
         return operands
@@ -96,7 +96,7 @@ def with_precision(operands: tuple[Any, ...], options: dict[str, Any]) -> tuple[
 def apply_ufunc(
     ufunc: np.ufunc, method: str, inputs: tuple[object, ...], options: dict[str, Any]
 ) -> Any:
-    """A ufunc, or one of its methods such as `reduce`, on any operands."""
+    """Apply a ufunc, or one of its methods such as `reduce`, to any operands."""
     if method != "__call__" or FOREIGN[type(inputs[0])] or FOREIGN[type(inputs[-1])]:
         return apply(key_of(ufunc, method), inputs, options)
     if not options and (function := FUNCTIONS.get(ufunc)) is not None:
@@ -118,10 +118,10 @@ door.function, door.ufunc = apply, apply_ufunc
 
 
 class Protocols(Node):
-    """A node's part in Python's and NumPy's protocols."""
+    """The special methods that Python and NumPy call on a node."""
 
     __slots__ = ()
-    __pandas_priority__ = __array_priority__ = 5000  # so that `series * node` comes to us
+    __pandas_priority__ = __array_priority__ = 5000  # so that pandas leaves `series * node` to us
     _role = REAL
 
     @property
@@ -142,7 +142,7 @@ class Protocols(Node):
         return tuple([x if x._link is None else x._link.as_first_made(x) for x in operands])
 
     def item(self, *index: Any) -> float:
-        """The one number held, or the one at `index`. Inside a transform it keeps its gradient."""
+        """Return the only element, or the one at `index`. In a transform it keeps its gradient."""
         if index:
             where, this = index[0] if len(index) == 1 else index, cast(Any, self)
             return (this[where] if type(where) is tuple else this.ravel()[where]).item()
@@ -227,7 +227,7 @@ class Protocols(Node):
     def __deepcopy__(self, memo: dict[int, object] | None) -> Self:
         inside = current().transform is not None and not self._is_given()
         if inside or (self.op is None and self._leaf is Leaf.ARGUMENT):  # in any thread
-            return FUNCTIONS[np.copy](self)  # here it stands for an array, whose copy varies too
+            return FUNCTIONS[np.copy](self)  # it stands for an array, so its copy needs a gradient
         return copy._reconstruct(self, memo, *self.__reduce_ex__(4))  # type: ignore[attr-defined]
 
     def __dir__(self) -> list[str]:
@@ -235,7 +235,7 @@ class Protocols(Node):
 
 
 class _Missing:
-    """A name that nodes lack, whose error gives ours. A `__getattr__` would slow every access."""
+    """An attribute that nodes lack, whose error suggests ours. `__getattr__` would be slower."""
 
     def __init__(self, name: str) -> None:
         self.name = name

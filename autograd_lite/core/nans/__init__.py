@@ -1,1 +1,1 @@
-"""What happens when a gradient is not finite: masks, constant elements, and `detect_nan`."""
+"""What happens when a gradient is not finite: masks, constant elements and `detect_nan`."""

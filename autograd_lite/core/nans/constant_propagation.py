@@ -1,9 +1,10 @@
 """Finding the elements that do not vary with the inputs, although they were computed from them.
 
-`w * 0` is 0 whatever `w` is, so `sqrt(w * 0)` has the slope 0, where the chain rule gives inf * 0.
-This walk marks such *constant* elements, from the inputs forward. A mark is a proof: what cannot be
-shown counts as varying, and keeps its NaN. The masked sweep then clears the non-finite shares at
-the *origins*, the operations that make a constant element out of a varying one.
+`w * 0` is 0 for every `w`, so the derivative of `sqrt(w * 0)` is 0, but the chain rule gives inf *
+0. This pass goes forward from the inputs and marks such *constant* elements. It marks only what it
+can prove, and any other element keeps its NaN. The masked sweep then clears the non-finite
+gradients at the *origins*, which are the operations that make a constant element out of a varying
+one.
 """
 
 from __future__ import annotations
@@ -29,7 +30,7 @@ Mask: TypeAlias = Array | bool  # it broadcasts to its node's shape; a bool stan
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Composite(Primitive):
-    """A whole function as one node. `rebuild` is a `forward` that also gives inputs and graph."""
+    """A whole function as one node. `rebuild` reruns it, and returns (result, inputs, graph)."""
 
     rebuild: Callable[..., tuple[Node, list[Node], Graph]]
     is_loop: bool = False  # its inside is long, so it is rebuilt only as a last resort
@@ -46,11 +47,11 @@ class Constants:
         for node in reversed(graph.order):
             primitive = primitive_of(node)
             fixed = [self.of(x) for x in node._operands]
-            if all(mask is False for mask in fixed) and not _may_begin(primitive):
+            if all(mask is False for mask in fixed) and not _may_make_constants(primitive):
                 continue
             if node._call is None and was_assigned(node):
                 continue  # its operands' numbers are gone
-            mask = _settled(self._of_result(node, as_it_ran(node, traced), fixed))
+            mask = _simplified(self._of_result(node, as_it_ran(node, traced), fixed))
             if mask is not False:
                 self.masks[node] = mask
 
@@ -59,7 +60,7 @@ class Constants:
         return self.masks.get(x, False) if isinstance(x, Node) and x in self.wanted else True
 
     def inside(self, node: Node, inputs: Sequence[Node], graph: Graph, record: bool) -> Constants:
-        """The same for the inside of a composite node, which was rebuilt on `inputs`."""
+        """Find the constant elements inside a composite node, which was rebuilt on `inputs`."""
         given = {y: self.of(x) for x, y in zip(node._operands, inputs, strict=True)}
         return Constants(graph, record, given)
 
@@ -78,7 +79,7 @@ class Constants:
             self.origins.add(node)
             zero = np.any(np.logical_and(fixed[0], call.inputs[0] == 0), -1)
             return _either(_by_probing(call, fixed), np.logical_and(zero, call.out == 0))
-        if primitive.algebra in ("moves", "sums") or name in _CARRY_NAN:
+        if primitive.algebra in ("moves", "sums") or name in _PROPAGATE_NAN:
             return _by_probing(call, fixed)
         if primitive.algebra == "bilinear":
             found = _of_product(call, fixed)
@@ -89,29 +90,30 @@ class Constants:
             reached = (f(True, call.out, *call.inputs, **call.params) for f in primitive.reach)
             return functools.reduce(_both, map(_either, fixed, map(np.logical_not, reached)))
         else:
-            found = _PINS[name](call, *fixed) if name in _PINS else False
+            found = _ABSORBING[name](call, *fixed) if name in _ABSORBING else False
             if name in _CANCELS and not any(mask is True for mask in fixed):
                 found = _either(found, self._cancelled(node, call, _CANCELS[name]))
-        if (found := _settled(found)) is not False:
+        if (found := _simplified(found)) is not False:
             self.origins.add(node)
         if primitive.algebra == "bilinear":
             return found
         return _either(found, functools.reduce(_both, fixed))
 
     def _cancelled(self, node: Node, call: Call, neutral: float) -> Mask:
-        """Where both operands are the very same element, as in x[i] - x[i]."""
+        """Mark where both operands are the very same element, as in x[i] - x[i]."""
         possible = call.out == neutral
-        if not np.any(possible):  # in a trace, a guard: it spares the program the tags
+        if not np.any(possible):  # in a trace this is a guard, so the program needs no tags
             return False
         return np.logical_and(possible, np.equal(*self.tags.of_operands(node)))
 
 
-def _may_begin(primitive: Primitive) -> bool:
+def _may_make_constants(primitive: Primitive) -> bool:
     """Whether a result element can be constant when no operand's is."""
     return primitive.name in (*_CANCELS, "embed") or primitive.selects == "by value"
 
 
-def _settled(mask: Mask) -> Mask:
+def _simplified(mask: Mask) -> Mask:
+    """Reduce a mask to True or False if all its elements agree."""
     if isinstance(mask, (bool, Node)):
         return mask
     return True if np.all(mask) else mask if np.any(mask) else False
@@ -139,7 +141,7 @@ def _by_probing(call: Call, fixed: list[Mask]) -> Mask:
 
 
 def _of_product(call: Call, fixed: list[Mask]) -> Mask:
-    """Where each varying factor meets a constant 0, or a constant infinity swamps the sum."""
+    """Mark sums of products whose varying factors all meet a constant 0, or that stay infinite."""
     if all(mask is False for mask in fixed):
         return False
     zero, infinite, varies = [], [], []
@@ -158,58 +160,58 @@ def _of_product(call: Call, fixed: list[Mask]) -> Mask:
     return np.logical_or(unmoved, np.logical_and(pairs(infinite) != 0, np.isinf(call.out)))
 
 
-def _at(call: Call, i: int, fixed: Mask, *values: float) -> Mask:
-    """Where operand `i` is constant at one of these sizes, and the result is a number."""
+def _constant_at(call: Call, i: int, fixed: Mask, *values: float) -> Mask:
+    """Mark where operand `i` is constant, its size is in `values`, and the result is not NaN."""
     if fixed is False:
         return False
     x = call.inputs[i]
     hits = functools.reduce(_either, (x == v if v < np.inf else np.isinf(x) for v in values))
-    found = _both(fixed, _settled(hits))
+    found = _both(fixed, _simplified(hits))
     return found if found is False else _both(found, np.logical_not(np.isnan(call.out)))
 
 
 def _factor(call: Call, i: int, fixed: Mask) -> Mask:
-    found, operand = _at(call, i, fixed, 0, np.inf), call.operands[i]
+    found, operand = _constant_at(call, i, fixed, 0, np.inf), call.operands[i]
     step = isinstance(operand, Node) and operand._call and not any(operand._call.primitive.rules)
     if found is not False and (step or np.result_type(call.inputs[i]).kind == "b"):
         return _both(found, call.inputs[1 - i] != 0)  # x * (x > 0) is on a kink at 0
     return found
 
 
-def _multiplied(call: Call, x: Mask, y: Mask) -> Mask:
+def _of_multiply(call: Call, x: Mask, y: Mask) -> Mask:
     return _either(_factor(call, 0, x), _factor(call, 1, y))
 
 
-def _divided(call: Call, x: Mask, y: Mask) -> Mask:
-    return _either(_at(call, 0, x, 0, np.inf), _at(call, 1, y, 0, np.inf))
+def _of_divide(call: Call, x: Mask, y: Mask) -> Mask:
+    return _either(_constant_at(call, 0, x, 0, np.inf), _constant_at(call, 1, y, 0, np.inf))
 
 
-def _swamped(call: Call, x: Mask, y: Mask) -> Mask:
-    found = _either(_at(call, 0, x, np.inf), _at(call, 1, y, np.inf))
+def _of_sum(call: Call, x: Mask, y: Mask) -> Mask:
+    found = _either(_constant_at(call, 0, x, np.inf), _constant_at(call, 1, y, np.inf))
     return found if found is False else _both(found, np.isinf(call.out))
 
 
-def _raised(call: Call, base: Mask, exponent: Mask, *more: Mask) -> Mask:
-    extreme = _at(call, 0, base, 0, np.inf)
+def _of_power(call: Call, base: Mask, exponent: Mask, *more: Mask) -> Mask:
+    extreme = _constant_at(call, 0, base, 0, np.inf)
     if extreme is not False:
         extreme = _both(extreme, call.inputs[1] != 0)  # 0 ** p jumps at p = 0
-    found = _either(extreme, _at(call, 0, base, 1))
-    return found if more else _either(found, _at(call, 1, exponent, 0))
+    found = _either(extreme, _constant_at(call, 0, base, 1))
+    return found if more else _either(found, _constant_at(call, 1, exponent, 0))
 
 
-def _weighted(call: Call, x: Mask, y: Mask) -> Mask:
-    return _at(call, 0, x, 0)
+def _of_xlogy(call: Call, x: Mask, y: Mask) -> Mask:
+    return _constant_at(call, 0, x, 0)
 
 
-# Where one constant operand settles the result, whatever the other does.
-_PINS: dict[str, Callable[..., Mask]] = {
-    "multiply": _multiplied,
-    **dict.fromkeys(["divide", "over_positive"], _divided),
-    **dict.fromkeys(["add", "subtract", "gap", "hypot", "logaddexp", "logaddexp2"], _swamped),
-    "power": _raised,
-    "power_log": _raised,
-    **dict.fromkeys(["xlogy", "xlog1py", "xlogy_slope"], _weighted),
+# For each operation, where one constant operand fixes the result whatever the other one is.
+_ABSORBING: dict[str, Callable[..., Mask]] = {
+    "multiply": _of_multiply,
+    **dict.fromkeys(["divide", "over_positive"], _of_divide),
+    **dict.fromkeys(["add", "subtract", "gap", "hypot", "logaddexp", "logaddexp2"], _of_sum),
+    "power": _of_power,
+    "power_log": _of_power,
+    **dict.fromkeys(["xlogy", "xlog1py", "xlogy_slope"], _of_xlogy),
 }
 _CANCELS = {"subtract": 0.0, "divide": 1.0}  # what each gives for an element and itself
 # Besides moves and sums, these give NaN wherever they read one.
-_CARRY_NAN = {"where", "astype", "norm", "direction", "max", "min", "logsumexp", "softmax"}
+_PROPAGATE_NAN = {"where", "astype", "norm", "direction", "max", "min", "logsumexp", "softmax"}

@@ -1,4 +1,4 @@
-"""What `detect_nan` says at the first NaN, forward or backward."""
+"""The errors that `detect_nan` raises at the first NaN, in the forward or the backward pass."""
 
 from __future__ import annotations
 
@@ -24,20 +24,20 @@ def check_forward(call: Call) -> None:
 
 
 def check_share(node: Node, share: object) -> None:
-    """Raise if what a node sends back to an operand has a NaN."""
+    """Raise if a node's contribution to an operand's gradient has a NaN."""
     if np.isnan(data_of(share)).any():
         name, line = (node._call.primitive.name, node._call.line) if node._call else (node.op, None)
         raise FloatingPointError(
             f"{name} gave NaN in the backward pass. It ran "
             + (f"at {line}." if line else "outside detect_nan; run it inside to see its line.")
-            + " Its slope is undefined there, or an infinite slope met a zero one."
+            + " Its derivative is undefined there, or an infinite derivative was multiplied by 0."
         )
 
 
 def check_totals(gradients: Iterable[object]) -> None:
-    """Raise if adding up shares, none of them NaN, gave one."""
+    """Raise if a gradient has a NaN although none of its contributions had one."""
     if any(g is not None and np.isnan(data_of(g)).any() for g in gradients):
         raise FloatingPointError(
-            f"add gave NaN in the backward pass at {user_line()}: infinite slopes of opposite "
-            "signs met at one input."
+            f"add gave NaN in the backward pass at {user_line()}: infinite derivatives of "
+            "opposite signs were added at one input."
         )

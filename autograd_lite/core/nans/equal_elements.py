@@ -1,9 +1,9 @@
-"""Telling when two elements are the same function of the inputs, and not merely equal for now.
+"""Proving that two elements are the same function of the inputs, and not just equal by chance.
 
-Each element gets a *tag*: a constant's is its number, an input's is unique, and a computed one's is
-a hash of its operation and its operands' tags. Moves carry tags as they carry numbers. So
-`(x / s)[:, None]` and `x[None] / s` have equal tags on the diagonal, and two points that only
-coincide do not.
+This is value numbering. Each element gets a *tag*. A constant's tag is its number, an input's is
+unique, and a computed element's is a hash of its operation and its operands' tags. Operations that
+only move elements move their tags too. So `(x / s)[:, None]` and `x[None] / s` have equal tags on
+the diagonal, while two different points with equal coordinates do not.
 """
 
 from __future__ import annotations

@@ -1,12 +1,12 @@
-"""Keeping unselected elements out of a gradient.
+"""A backward pass that keeps unselected elements out of the gradient.
 
-In `np.where(x > 0, np.sqrt(x), 0)` an unselected element gets a cotangent of 0, and the slope of
-its square root is NaN. Treating 0 * NaN as 0 everywhere would give `sqrt(x)**2` a wrong slope of 0
-at 0. So this sweep carries, beside each cotangent, a mask of the *live* elements: those that the
-result depends on. A mask has its node's shape, and None means that all are live.
+In `np.where(x > 0, np.sqrt(x), 0)`, an unselected element gets a cotangent of 0, and the derivative
+of its square root is NaN. Treating 0 * NaN as 0 everywhere would wrongly give `sqrt(x)**2` a
+derivative of 0 at x = 0. So this sweep carries a mask beside each cotangent. The mask marks the
+*live* elements, which are those that the result depends on. It has its node's shape, and None means
+that all elements are live.
 
-If a NaN is left after that, it may come from a constant element: constant_propagation.py
-finds those.
+A NaN that is left after that may come from a constant element. constant_propagation.py finds those.
 """
 
 from __future__ import annotations
@@ -28,16 +28,17 @@ from ..support.reading import data_of, shape_of
 from .constant_propagation import Composite, Constants, Mask
 from .detection import check_share, check_totals
 
-MaskedShare = tuple[Node, Array, Array | None]  # an operand, its share, and its live elements
+MaskedShare = tuple[Node, Array, Array | None]  # an operand, its gradient, its live elements
 
-# A zero that has no derivative. Whoever differentiates by what made an element constant gets NaN.
-_void = Primitive(
+# A zero whose own derivative is NaN. It replaces the gradient of a constant element, so that a
+# later derivative with respect to whatever made the element constant is NaN and not a wrong 0.
+_cleared = Primitive(
     "void", lambda x: np.zeros_like(x)[()], (lambda g, out, x: g * np.nan,), structure="elementwise"
 )
 
 
 class Masks:
-    """The live elements of each node: the union over its uses."""
+    """The live elements of each node. An element is live if it is live in any use of the node."""
 
     def __init__(self, seeds: Mapping[Node, Array | None]) -> None:
         self.whole: set[Node] = set()
@@ -65,14 +66,14 @@ class Masks:
 
 
 def hidden_by(graph: Graph) -> set[str]:
-    """The kinds of selection in a graph behind which a NaN or an infinity could hide."""
+    """Return the kinds of selection in a graph that could leave a NaN or an infinity unused."""
     kinds: set[str] = set()
     for node in graph.order:
         if primitive_of(node).selects:
             break
     else:
         return kinds
-    computed: set[Node] = set()  # nodes whose way back to the inputs multiplies by something
+    computed: set[Node] = set()  # the nodes that are more than a rearrangement of the inputs
     for node in reversed(graph.order):
         primitive = primitive_of(node)
         parents = (x for x in node._operands if isinstance(x, Node))
@@ -83,7 +84,7 @@ def hidden_by(graph: Graph) -> set[str]:
 
 
 def exactly_finite(cotangents: Iterable[Array | None]) -> bool:
-    """Whether no NaN or infinity is among them. In a trace this makes a single guard."""
+    """Whether the cotangents hold no NaN or infinity. In a trace this makes a single guard."""
     present = [g for g in cotangents if g is not None]
     if current().trace is not None:
         return bool(np.isfinite(sum(g.sum() if shape_of(g) else g for g in present)))
@@ -100,9 +101,10 @@ def masked_gradients(
     seen: Seen | None,
     found: dict[Node, Any] | None,
 ) -> dict[Node, Any]:
-    """What `gradients` gives when only live, varying elements count. detect_nan looks here.
+    """Do what `gradients` does, but count only the elements that are live and not constant.
 
-    `found` is the plain sweep's result, if that ran. Each remedy is tried only if the last failed.
+    `found` is the result of the plain sweep, if that ran. Each remedy is tried only if the one
+    before it left a NaN. `detect_nan` also does its backward pass here.
     """
     checking, graph = current().checking, whole or Graph(seeds)
     inputs = graph.boundary if wanted is None else wanted
@@ -125,7 +127,7 @@ def masked_gradients(
             found = swept(None)
             if all_finite(found.values()):
                 return found
-        constants = Constants(graph, record) if _starts_sound(seeds, live) else None
+        constants = Constants(graph, record) if _starts_finite(seeds, live) else None
         if found is None or (constants and constants.origins):
             found = swept(constants)
     if checking:
@@ -137,11 +139,12 @@ def _is_loop(node: Node) -> bool:
     return getattr(primitive_of(node), "is_loop", False)
 
 
-def _starts_sound(seeds: dict[Node, Any], live: dict[Node, Array] | None) -> bool:
+def _starts_finite(seeds: dict[Node, Any], live: dict[Node, Array] | None) -> bool:
     """Whether the results and their seeds are finite. If not, a NaN must reach the gradient.
 
-    This also keeps `jvp` honest: its second sweep goes through products with slopes, which are no
-    constant elements. Where one of them is infinite, so is that sweep's root, or it is NaN.
+    This also protects `jvp`. Its second sweep goes through products with local derivatives, which
+    must not be taken for constants. If one of those is infinite, the root of that sweep is not
+    finite.
     """
     roots: list[Any] = list(seeds)
     used = [np.where(live[root], root, 0.0) for root in roots] if live else roots
@@ -158,7 +161,7 @@ def masked_sweep(
     constants: Constants | None = None,
     in_loops: bool = True,
 ) -> None:
-    """Like `sweep`, but dead elements contribute exactly 0. `check` raises at the first NaN."""
+    """Like `sweep`, but only live elements contribute. `check` raises at the first NaN."""
     for node in graph.order:
         g = cotangents.take(node)
         if g is None:
@@ -166,9 +169,9 @@ def masked_sweep(
         if seen is not None:
             seen.cotangents[node] = g
         live, primitive = masks.take(node), primitive_of(node)
-        # No mask inside a loop mends a result that is not finite itself.
+        # If a loop's own result is not finite, masks inside the loop cannot help.
         closed = _is_loop(node) and not (
-            in_loops and _starts_sound({node: 0.0}, None if live is None else {node: live})
+            in_loops and _starts_finite({node: 0.0}, None if live is None else {node: live})
         )
         if isinstance(primitive, Composite) and not closed:
             step = _inner_shares(node, primitive, g, live, record, cotangents.batch, constants)
@@ -201,7 +204,7 @@ def _inner_shares(
     batch: Shape,
     constants: Constants | None,
 ) -> list[MaskedShare]:
-    """The same sweep through the inside of a composite."""
+    """Rebuild the graph inside a composite node, and run the masked sweep through it."""
     call = as_it_ran(node, record)
     result, inputs, inner = primitive.rebuild(*call.inputs, **call.params)
     sums, masks = Cotangents({result: g}, batch), Masks({result: live})
@@ -214,23 +217,24 @@ def _inner_shares(
 def _origin_shares(
     node: Node, g: Array, live: Array | None, wanted: set[Node], record: bool, fixed: Mask
 ) -> list[MaskedShare]:
-    """The shares of a node that makes constant elements, with 0 where one of those gave no number.
+    """Return the contributions of a node that makes constant elements, with their NaNs set to 0.
 
-    The operands stay live, so an infinite slope before them still shows: 0 * sqrt(w) is NaN at 0.
+    The operands stay live, so an infinite derivative earlier in the graph still shows. For example,
+    the derivative of 0 * sqrt(w) is NaN at w = 0.
     """
     out = as_it_ran(node, record).out
 
-    def spoilt(finite: Array) -> Array:
+    def must_clear(finite: Array) -> Array:
         return np.logical_and(fixed, np.logical_not(finite))
 
     if primitive_of(node).structure == "elementwise":
         return [
-            (x, np.where(spoilt(np.isfinite(share)), _void(out), share), reached)
+            (x, np.where(must_clear(np.isfinite(share)), _cleared(out), share), reached)
             for x, share, reached in _masked_shares(node, g, live, wanted, record)
         ]
-    # A product's shares mix all of its results, so those are cleared first, with their factors.
-    dropped = spoilt(np.logical_and(np.isfinite(g), np.isfinite(out)))
-    g = np.where(dropped, _void(out), g)
+    # A product's rules mix all elements of `g`, so clear those first, and mask their factors.
+    dropped = must_clear(np.logical_and(np.isfinite(g), np.isfinite(out)))
+    g = np.where(dropped, _cleared(out), g)
     kept = np.logical_not(np.any(dropped, tuple(range(len(shape_of(dropped)) - node.ndim))))
     kept = np.logical_or(kept, np.isfinite(out))
     live = kept if live is None else np.logical_and(live, kept)
@@ -240,7 +244,7 @@ def _origin_shares(
 def _masked_shares(
     node: Node, g: Array, live: Array | None, wanted: set[Node], record: bool
 ) -> list[MaskedShare]:
-    """(operand, its share of `g`, its live elements) for each wanted operand."""
+    """Return (operand, contribution, live elements) for each wanted operand."""
     primitive = primitive_of(node)
     if live is None and not primitive.selects:
         return [

@@ -1,1 +1,1 @@
-"""What the core and the rest of the package share: modes, checked input, and messages."""
+"""Helpers for the core and the rest of the package: modes, input checks and messages."""

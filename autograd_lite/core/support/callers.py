@@ -1,4 +1,4 @@
-"""Inside a transform, a node passes for a plain number with the user's code alone."""
+"""Telling the user's code from a library's, so that a node can look plain to the user alone."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ from typing import Any
 
 from .modes import current
 
-# These take a node for what it is: they hand it back to us, or convert it and are refused.
+# These see a node's true class. They either hand it back to us, or convert it and get an error.
 _LIBRARIES = {"autograd_lite", "numpy", "scipy", "pandas", "sklearn", "matplotlib"}
 
 
 class _Askers(dict[object, bool | None]):
-    """For a module's name: True if it is the user's, or None if it only asks for its caller."""
+    """Whether a module is the user's, by name. None means that its caller decides."""
 
     def __missing__(self, name: object) -> bool | None:
         package = str(name).partition(".")[0]
@@ -36,7 +36,7 @@ def asked_by_user() -> bool:
 
 
 def passing_for(plain_class: Callable[[Any], type]) -> Any:
-    """A `__class__` with which the user's `isinstance` answers as it does on plain numbers."""
+    """Make a `__class__` property, with which the user's `isinstance` sees the plain class."""
 
     def get(node: object) -> type:
         if (transform := current().transform) is None or not asked_by_user():

@@ -1,8 +1,9 @@
-"""Keeping scalar graphs out of the way of Python's cycle collector, where the package is built.
+"""Hiding scalar graphs from Python's cycle collector, when the core is compiled.
 
-A graph has no cycles, yet searching it for them takes nearly half of a step. So a Value is hidden
-from the collector if all that it refers to is hidden. Whatever could give it a cycle reveals it.
-The names in capitals that this file does not define are CPython's: see collector.pxd.
+A graph has no cycles, but searching it for them takes nearly half of a training step. So a Value is
+hidden from the collector if everything that it refers to is hidden. Anything that could put it in a
+cycle reveals it again. IS_TRACKED, TRACK and UNTRACK are CPython's functions, declared in
+collector.pxd.
 """
 
 import gc
@@ -16,7 +17,7 @@ BUILT = not __file__.endswith(".py")  # whether the core runs as an extension mo
 
 
 def hide(node: Node, left: object, right: object, kind: type) -> None:
-    """Take a new scalar from the collector, unless one of its operands could lead back to it."""
+    """Hide a new scalar from the collector, unless one of its operands could lead back to it."""
     if type(node) is not kind or node._call is not None:  # a subclass or a Call may hold anything
         return
     if not (IS_TRACKED(left) or IS_TRACKED(right)) or _is_element_of_a_leaf(left, right):  # type: ignore[name-defined]  # noqa: F821
@@ -24,14 +25,14 @@ def hide(node: Node, left: object, right: object, kind: type) -> None:
 
 
 def _is_element_of_a_leaf(tensor: Any, index: object) -> bool:
-    """The user's own Tensors cannot be written into, and hold no attributes."""
+    """A user's Tensor is never part of a cycle: it refuses writes and has no `__dict__`."""
     if type(index) is not tuple or current().transform is not None:
         return False
     return tensor._call is None and tensor._leaf is None and not type(tensor).__dictoffset__
 
 
 def reveal(node: Node, attached: object) -> None:
-    """Give back a node that now refers to `attached`, and the hidden nodes on a way back to it."""
+    """Reveal a node that now refers to `attached`, and any hidden nodes that lead back to it."""
     pending, seen = [attached, node] if BUILT else [], set()
     while pending:
         x = pending.pop()

@@ -1,4 +1,4 @@
-"""What would now come of a floating-point error, by `np.errstate` and the warning filters."""
+"""Silencing NumPy's floating-point errors, and finding out whether the user would see one."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def quietly(function: Callable[..., Result], /, *args: object, **options: object
 
 
 def ignoring_errors(function: Callable[[Argument], Result]) -> Callable[[Argument], Result]:
-    """`function`, called `quietly` in a way that no interrupt can leave switched on."""
+    """Wrap `function` to run `quietly`, in a way that Ctrl-C cannot leave switched on."""
 
     def quiet(argument: Argument) -> Result:
         ERROR_STATE.set(IGNORE_ALL)
@@ -42,12 +42,12 @@ def ignoring_errors(function: Callable[[Argument], Result]) -> Callable[[Argumen
 
 
 def warning_action() -> str:
-    """What Python would do with NumPy's RuntimeWarning."""
+    """Return the action that Python's warning filters take on a RuntimeWarning."""
     actions = (x[0] for x in warnings.filters if issubclass(RuntimeWarning, x[2]))
     return next(actions, "default")
 
 
 def noticed_errors(by_warnings: bool) -> set[str]:
-    """The kinds of error that raise or call back; with `by_warnings`, also those that warn."""
+    """Return the kinds of error that raise or call back, and with `by_warnings` those that warn."""
     unnoticed = ("ignore", "print") if by_warnings else ("ignore", "print", "warn")
     return {kind for kind, action in np.geterr().items() if action not in unnoticed}

@@ -1,7 +1,7 @@
-"""Names for the kinds of argument that recur throughout the package.
+"""Type aliases for the kinds of argument that recur throughout the package.
 
-Code that is annotated with `Array` is checked as NumPy code,
-and also runs on nodes, which answer to the same functions and methods.
+Code that is annotated with `Array` is checked as NumPy code. It also runs on nodes, which support
+the same functions and methods.
 """
 
 from collections.abc import Callable, Sequence
@@ -24,7 +24,7 @@ Integers: TypeAlias = int | Sequence[int]  # a shape, an order of axes, or count
 
 
 class Patch(NamedTuple):
-    """A share that is zero outside one index. `assemble` sums many in one pass, not one each."""
+    """A gradient that is zero outside one index. `assemble` sums many of them in a single pass."""
 
     values: Array
     key: tuple[object, ...]

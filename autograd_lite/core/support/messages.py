@@ -1,4 +1,4 @@
-"""Telling users what went wrong in their own terms: their line and their call."""
+"""Errors and warnings that name the user's own line and call."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ ADOPTED: set[str] = set()  # the packages that `ag.adopt` was given
 
 
 class NoSolution(RuntimeError):
-    """A solver failed at these numbers. A fit that only tried them can try others."""
+    """A solver failed at these numbers. A fit can catch this and try other parameters."""
 
 
 def in_library(frame: FrameType) -> bool:
@@ -30,7 +30,7 @@ def in_library(frame: FrameType) -> bool:
 
 
 def _library_frames(frame: FrameType) -> tuple[list[FrameType], FrameType]:
-    """The running frames of this library, NumPy and SciPy, innermost first; and their caller."""
+    """Return the running library frames, innermost first, and the user's frame that called them."""
     frames = []
     while frame.f_back is not None and in_library(frame):
         frames.append(frame)
@@ -56,7 +56,7 @@ def unknown_options(function: str, options: Iterable[str], *known: str) -> TypeE
 
 
 def _advice_inside_a_package(frame: FrameType) -> str:
-    """What to do about a line that the user cannot change; nothing for a line of their own."""
+    """Return advice for an error inside an installed package, and none for the user's own code."""
     package, line = _module_of(frame)[0], user_line(frame)
     if package in ADOPTED:
         return (
@@ -72,7 +72,7 @@ def _advice_inside_a_package(frame: FrameType) -> str:
 
 
 def refusal(error: Error) -> Error:
-    """Remember an error about to be raised, in case the user's `except` swallows it."""
+    """Note an error that is about to be raised, in case the user's `except` hides it. Return it."""
     if advice := _advice_inside_a_package(_library_frames(sys._getframe())[1]):
         error.args = (f"{error} {advice}",)
     if (transform := current().transform) is not None:
@@ -81,7 +81,7 @@ def refusal(error: Error) -> Error:
 
 
 def swallowed(refusals: Iterable[Exception]) -> str | None:
-    """A warning about the first of these that a user's code caught. NumPy's probing is harmless."""
+    """Return a warning about the first of these errors that the user's own code caught, if any."""
     for error in refusals:
         catch = error.__traceback__
         if catch is None:
@@ -93,7 +93,7 @@ def swallowed(refusals: Iterable[Exception]) -> str | None:
             line = catch.tb_lineno if frame is catch.tb_frame else frame.f_code.co_firstlineno
             return (
                 f"An error at {frame.f_code.co_filename}:{line} was caught, so "
-                f"the function may have gone another way than on plain numbers. It was: {error}"
+                f"the function may have run differently than on plain numbers. It was: {error}"
             )
     return None
 
@@ -120,7 +120,7 @@ def _scipy_call(frame: FrameType) -> str | None:
 
 
 def refused_by_scipy(frames: Sequence[FrameType], line: str) -> TypeError | None:
-    """The error for a node passed to SciPy, if the user called it. Their callee comes first."""
+    """Return the error for a node that the user passed to SciPy. `frames` is outermost first."""
     call = next(filter(None, map(_scipy_call, frames)), None)
     if call is None:
         return None
@@ -141,7 +141,10 @@ def refused_by_scipy(frames: Sequence[FrameType], line: str) -> TypeError | None
 
 
 def lost_gradient(what: str, remedy: str) -> TypeError:
-    """The refusal to leave the graph. If SciPy or np.ma asked, it names the user's call to them."""
+    """Return the error for a conversion that would lose a gradient.
+
+    If SciPy or np.ma asked for the conversion, the error names the user's call to them.
+    """
     frames = _library_frames(sys._getframe())[0][::-1]
     if error := refused_by_scipy(frames, user_line()):
         return refusal(error)

@@ -14,11 +14,11 @@ Result = TypeVar("Result")
 
 
 class Tracer(Protocol):
-    """All that the core knows of tracing, which follows a function through these calls."""
+    """The interface through which the core reports to a running trace."""
 
     began: int  # its first tick
     will_be_differentiated: bool
-    skipped_masks: bool  # a gradient inside assumed that it would not be differentiated
+    skipped_masks: bool  # whether a gradient in it left out masks that higher orders would need
 
     def run(self, primitive: Any, inputs: Sequence[object], params: dict[str, object]) -> object:
         """Call a primitive's forward function."""
@@ -27,41 +27,42 @@ class Tracer(Protocol):
         """Whether the user's code would now notice a floating-point error."""
 
     def made(self, node: Any) -> None:
-        """See a new node."""
+        """Record a new node."""
 
     def guard(self, node: Any, expected: object) -> None:
         """Note that the rest of the trace holds only while `node` equals `expected`."""
 
     def compared(self, outcome: Any) -> None:
-        """See the result of a comparison of scalars that the user's code made."""
+        """Record the result of a comparison of scalars in the user's code."""
 
     def refuse(self, what: str) -> None:
-        """Object to something that a compiled program could not repeat at each call."""
+        """Report something that a compiled program could not repeat at each call."""
 
     def show(self, node: Any) -> None:
         """Note that a node's numbers have gone into a string."""
 
     def give_up(self, reason: str) -> None:
-        """Note that no program could stand for this run."""
+        """Note that this run cannot be compiled."""
 
 
 class Transform(Protocol):
-    """All that the core knows of one run of a function under `grad`, `compile` or their kin.
+    """The core's view of one run of a function under `grad`, `compile` or another transform.
 
-    There, a node that stands for a plain number or array is a *proxy*: see tracing/proxies.py.
+    During the run, a node that stands for a plain number or array is called a *proxy*. See
+    tracing/proxies.py.
     """
 
-    since: int  # the tick at which the outermost of them began
-    began: int
+    since: int  # the tick at which the outermost running transform began
+    began: int  # the tick at which this one began
     start: int  # the tick by which its arguments had been made
     oldest_memory: int  # the serial of the oldest written array that it used, if before `began`
     refusals: list[Exception]
     # Each frees the nodes that a written array holds, which may lead back to that array.
     releases: list[Callable[[], None]]
-    notes: set[object]  # for whoever must remember something until the outermost has ended
+    notes: set[object]  # anything to be remembered until the outermost transform ends
     size_limit: float  # the least `max_elements` of the matrices that were made in it
     passed_for_plain: bool  # whether a proxy has answered a type test as a plain number would
-    scalars: list[Any]  # its scalar proxies, which stop being so when it ends
+    scalars: list[Any]  # its scalar proxies, which become ordinary nodes when it ends
     array_class: type
     short_classes: dict[tuple[str, type, type], type]  # by the operation and its operands' classes
 
@@ -69,10 +70,10 @@ class Transform(Protocol):
         """The class of the proxy for a call's result."""
 
     def promoted(self, operands: Sequence[Any], inputs: list[Any]) -> Sequence[Any] | None:
-        """The operands, if a proxy for a NumPy scalar widens an array among them."""
+        """Return the operands cast to a wider type, if a proxy for a NumPy scalar requires it."""
 
     def item(self, node: Any) -> Any:
-        """What `.item()` gives; or None if that is the plain number."""
+        """Return the proxy that `.item()` gives, or None if it should give the plain number."""
 
 
 class Mode:
@@ -100,7 +101,7 @@ class Mode:
     ) -> None:
         self.paused_in = None if recording else get_ident()
         self.checking = checking  # True under detect_nan
-        self.differentiating = differentiating  # True inside the f of grad(f) and its kin
+        self.differentiating = differentiating  # True inside a function being differentiated
         self.trace = trace  # set while compile traces
         self.scope = scope
         self.transform = transform
@@ -109,7 +110,7 @@ class Mode:
 
     @property
     def recording(self) -> bool:
-        """False under no_grad; but not in another thread, as asyncio can hand it this context."""
+        """False under no_grad, in its own thread only: asyncio may copy a mode to another."""
         return self.paused_in is None or self.paused_in != get_ident()
 
 
@@ -174,7 +175,7 @@ class scope:
     ('layer 1', 'neuron 3')
     """
 
-    # Apart from `changed`, because a scalar network enters one per neuron.
+    # This does not use `changed`, which is too slow to enter once for each neuron.
     __slots__ = ("_name", "_token")
 
     def __init__(self, name: str) -> None:
@@ -182,7 +183,7 @@ class scope:
 
     def __enter__(self) -> None:
         old = current()
-        lasting = old.ordinary  # or the cache would keep a run alive
+        lasting = old.ordinary  # caching any other mode would keep its transform alive
         self._token = MODE.set((_inside if lasting else _inside.__wrapped__)(old, self._name))
 
     def __exit__(self, *exception: object) -> None:
@@ -196,7 +197,7 @@ def _inside(old: Mode, name: str) -> Mode:
 
 
 def isolated(function: Callable[..., Result], /, *args: object, **options: object) -> Result:
-    """Call a function so that no mode stays on after it, wherever Ctrl-C may strike.
+    """Call a function so that no mode stays switched on afterwards, even after Ctrl-C.
 
     A `with` block cannot promise that, since its `__exit__` can be interrupted too.
     """
@@ -209,13 +210,13 @@ def isolated(function: Callable[..., Result], /, *args: object, **options: objec
 
 
 def excuse() -> None:
-    """Announce that a derivative may now differ, on purpose, from the function's differences."""
+    """Tell the gradient check that the derivative may rightly differ from finite differences."""
     if (transform := current().transform) is not None:
         transform.notes.add(excuse)
 
 
 def unrepeatable(what: str) -> None:
-    """Announce something that a compiled program could not repeat at each call."""
+    """Report an action, such as reading `.data`, that a compiled program could not repeat."""
     excuse()
     if (trace := current().trace) is not None:
         trace.refuse(what)

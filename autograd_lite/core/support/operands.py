@@ -16,11 +16,11 @@ from .registry import FUNCTIONS
 
 
 class NotReal(TypeError):
-    """Something that should hold real numbers does not."""
+    """An argument should hold real numbers, and does not."""
 
 
 class IsComplex(NotReal):
-    """It holds complex ones. Whoever can go on with them catches this, so real code never asks."""
+    """An argument is complex. Callers that support that catch this, so real code needs no test."""
 
     def __str__(self) -> str:
         return (
@@ -29,7 +29,7 @@ class IsComplex(NotReal):
 
 
 class Pair:
-    """A complex number or array, as two real ones. arrays/complex/ gives it its behaviour."""
+    """A complex number or array, stored as two real ones. arrays/complex/ adds its behaviour."""
 
     __slots__ = ("imag", "real")
 
@@ -38,9 +38,10 @@ class Pair:
 
 
 class Foreignness(dict[type, Any]):
-    """For each type, whether it is an array with rules of its own: see arrays/foreign/.
+    """Whether each type is a *foreign* array: a pandas object or a masked array.
 
-    In place of True, a type may have the function that takes over where a node meets one.
+    See arrays/foreign/. In place of True, a type may map to a function, which then handles every
+    call that mixes that type with nodes.
     """
 
     def __missing__(self, kind: type) -> bool:
@@ -73,7 +74,7 @@ def map_nested(convert: Callable[[Any], Any], x: Any) -> Any:
 
 
 def as_operand(x: object) -> Any:
-    """`x` as a node, a real ndarray or a number. Lists and arrays of nodes are stacked."""
+    """Convert `x` to a node, a real ndarray or a number. Lists and arrays of nodes are stacked."""
     if isinstance(x, Node):
         stand_in = x._link is not None and (x._link.is_plain() or FOREIGN[type(x)])
         return latest(x) if stand_in else x
@@ -92,7 +93,7 @@ def as_operand(x: object) -> Any:
 
 
 def converted(primitive: Any, operands: Sequence[Any]) -> list[Any]:
-    """`as_operand` of each. One with a `_beside_nodes` method has a say: see nn/derivatives/."""
+    """Apply `as_operand` to each operand, unless it converts itself by a `_beside_nodes` method."""
     return [
         x._beside_nodes(primitive, operands) if hasattr(type(x), "_beside_nodes") else as_operand(x)
         for x in operands
@@ -100,7 +101,7 @@ def converted(primitive: Any, operands: Sequence[Any]) -> list[Any]:
 
 
 def _refuse_other_meanings(x: object) -> None:
-    """Refuse an array whose arithmetic goes by matrix, by label or by unit."""
+    """Refuse np.matrix and arrays with coordinates or units, whose arithmetic is not NumPy's."""
     if isinstance(x, np.matrix):
         remedy = "Convert it with np.asarray(m), and multiply with @."
     elif any(hasattr(type(x), name) for name in ("coords", "unit", "units")):
@@ -131,7 +132,7 @@ def _as_real_array(data: object, what: str) -> np.ndarray:
 
 
 def as_floats(data: object, what: str) -> np.ndarray:
-    """A float copy of plain data. `what` names it in errors."""
+    """Return a float copy of plain data. `what` names the data in error messages."""
     if isinstance(data, Pair):
         raise IsComplex(what)
     if holds_nodes(data):
@@ -145,7 +146,7 @@ def as_floats(data: object, what: str) -> np.ndarray:
 
 
 def as_number(data: object, what: str) -> float:
-    """One plain number as a float. `what` names it in errors."""
+    """Return one plain number as a float. `what` names it in error messages."""
     if isinstance(data, (float, int)):
         return float(data)
     array = as_floats(data, what)
@@ -157,7 +158,7 @@ def as_number(data: object, what: str) -> float:
 
 
 def conformed(data: object, like: Node, what: str) -> np.ndarray:
-    """A copy of `data` with a Tensor's shape and dtype. One number fills the shape."""
+    """Return a copy of `data` with a Tensor's shape and dtype. A single number fills the shape."""
     array = as_floats(data, what)
     if array.ndim == 0:
         return np.full(like.shape, array, like.dtype)

@@ -6,13 +6,14 @@ from typing import Any
 
 from ..node import Node
 
-# A node's `_role`. Inside a transform, a result is a proxy unless a REAL node went into it.
+# The flags in a node's `_role`. A REAL node is a Value or Tensor of the user's, and a PROXY stands
+# for plain numbers. Inside a transform, a result is a proxy unless one of its operands is REAL.
 # A STRONG proxy stands for a NumPy scalar, which can widen an array as a Python number cannot.
 REAL, PROXY, STRONG = 1, 2, 4
 
 
 class Leaf:
-    """A node's `_leaf`: where one with no operands came from."""
+    """The values of a node's `_leaf`, which says where a node with no operands came from."""
 
     GIVEN = None  # from the user
     ARGUMENT = "a transform's argument"
@@ -22,12 +23,12 @@ class Leaf:
 
 
 def latest(x: Any) -> Any:
-    """`x`; but for an array that was written into, the node of what it holds now."""
+    """Return `x`, or for an array that was written into, the node of its current contents."""
     return x._link.latest(x) if isinstance(x, Node) and x._link is not None else x
 
 
 def data_of(x: object) -> Any:
-    """The numbers in a node, an array or a number, uncopied. For reading only."""
+    """Return the numbers in a node, an array or a number. They are not copied: only read them."""
     x = latest(x)
     return x._numbers if isinstance(x, Node) else x
 

@@ -1,4 +1,4 @@
-"""The two tables through which the core reaches the operations declared above it."""
+"""The tables through which the core reaches the operations that later layers declare."""
 
 from __future__ import annotations
 
@@ -45,12 +45,12 @@ OPERATORS: dict[np.ufunc, str] = {
     np.not_equal: "ne",
 }
 
-# Each imports operations that few programs use, which would otherwise slow every start.
+# Functions that import rarely used operations, which would otherwise slow down every import.
 ON_DEMAND: list[Callable[[], object]] = []
 
 
 def load_all() -> dict[object, Callable[..., Any]]:
-    """FUNCTIONS, with the operations that are loaded on demand."""
+    """Import the operations that are loaded on demand, and return FUNCTIONS."""
     for load in ON_DEMAND:
         load()
     return FUNCTIONS
@@ -78,7 +78,7 @@ def function_of(key: Any) -> Any:
 
 @functools.cache
 def display_name(key: Hashable) -> str:
-    """A key of FUNCTIONS as a user would write it."""
+    """Return a key of FUNCTIONS as a user would write it."""
     if isinstance(key, str):
         return key.replace("numpy.", "np.", 1)
     name, module = getattr(key, "__name__", repr(key)), getattr(key, "__module__", None) or "numpy"
@@ -88,7 +88,7 @@ def display_name(key: Hashable) -> str:
 
 
 def unsupported(name: str) -> TypeError:
-    """The refusal of a function that has no derivative here."""
+    """Return the error for a function that has no derivative here."""
     return refusal(
         TypeError(
             f"{name} is not supported on nodes. Write it with supported operations, give it a "

@@ -18,13 +18,13 @@ _snapshots: WeakValueDictionary[object, np.ndarray] = WeakValueDictionary()
 
 
 def snapshot(array: np.ndarray) -> np.ndarray:
-    """The contents of a caller's array, safe from later writes to it.
+    """Return a copy of a caller's array, which later writes to the array cannot change.
 
-    A large array that is used many times unchanged is copied once.
+    A large array that is used many times without changing is copied only once.
     """
     if array.size < SMALL:
         return array.copy("K")
-    # A read-only flag proves nothing: it can be cleared, and an older view can still write.
+    # Only our own copies are safe. Any other read-only array may be written through an older view.
     if _snapshots.get(id(array)) is array:
         return array
     place = (array.__array_interface__["data"][0], array.shape, array.strides, array.dtype)
@@ -38,7 +38,7 @@ def snapshot(array: np.ndarray) -> np.ndarray:
 
 
 def held(x: object) -> Any:
-    """The numbers in a node, an array or a number, safe from later writes."""
+    """Return the numbers in a node, an array or a number, copied if the user could change them."""
     x = latest(x)
     if isinstance(x, Node):
         return snapshot(x._numbers) if x._exposed else x._numbers
@@ -46,7 +46,7 @@ def held(x: object) -> Any:
 
 
 def protect(primitive: Any, operands: Sequence[object], inputs: list[Any], mode: Mode) -> None:
-    """Replace the inputs that will be read later, and that the user could change, by copies."""
+    """Copy the inputs that the backward pass will read and that the user could change."""
     everything = mode.trace is not None or not primitive.linear
     if mode.trace is None and not mode.recording:
         return
@@ -58,6 +58,6 @@ def protect(primitive: Any, operands: Sequence[object], inputs: list[Any], mode:
             inputs[i] = snapshot(inputs[i])
 
 
-# glibc gives freed arrays back to the system until it has seen a larger one freed, so every sweep
-# would fault its pages in again. This array is never touched, and ends that for up to 16 MB.
+# glibc returns large freed blocks to the system, so every backward pass would fault its pages in
+# again. Once it has seen this 16 MB array freed, it keeps blocks up to that size for reuse.
 np.empty(2**21)
