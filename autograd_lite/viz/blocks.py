@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ..core.detours.replay import op_of, primitive_of
 from ..core.node import Node
@@ -12,6 +12,17 @@ from ..core.support.registry import PRIMITIVES
 
 Scopes = tuple[str, ...]
 Kind = Literal["node", "sum", "scope", "hidden"]
+
+
+class Weight(NamedTuple):
+    """A weight or a bias of a scalar network. A bias has `neuron` 0."""
+
+    name: str
+    kind: str
+    neuron: int
+
+
+NO_WEIGHT = Weight("", "leaf", 0)
 
 
 @dataclass(eq=False)
@@ -25,7 +36,7 @@ class Block:
     outputs: list[Node]
     is_result: bool
     nan: str  # what to say if the first NaN is here
-    weights: dict[Node, str]  # those of a scalar network, in the whole graph, with their names
+    weights: dict[Node, Weight]  # those of the whole graph, if it comes from a scalar network
     sources: list[Block] = field(default_factory=list)
 
     @property

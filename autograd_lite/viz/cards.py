@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.detours.replay import call_of, op_of
 from ..core.node import Node
-from .blocks import Block, is_builtin
+from .blocks import NO_WEIGHT, Block, is_builtin
 from .style import (
     ALARM,
     FAINT,
@@ -26,17 +26,17 @@ from .style import (
     table,
     tint,
 )
+from .working import MINUS, TIMES
 
 SYMBOLS = {
     "add": "+",
-    "subtract": "\N{MINUS SIGN}",
-    "negative": "\N{MINUS SIGN}",
-    "multiply": "\N{MULTIPLICATION SIGN}",
+    "subtract": MINUS,
+    "negative": MINUS,
+    "multiply": TIMES,
     "divide": "÷",
     "power": "**",
     "matmul": "@",
 }
-TIMES = SYMBOLS["multiply"]
 _HEAT_MAP = 8, 12  # the most rows and columns
 
 
@@ -73,7 +73,8 @@ def _key_part(part: Any) -> str:
 def title(block: Block) -> str:
     """The name that the user gave, or what the block holds."""
     first, last = (
-        x.label or block.weights.get(x, "") for x in (block.outputs[0], block.outputs[-1])
+        x.label or block.weights.get(x, NO_WEIGHT).name
+        for x in (block.outputs[0], block.outputs[-1])
     )
     if block.kind == "scope":
         return block.scope[-1]
@@ -91,7 +92,7 @@ def contents(block: Block) -> str:
             op_of(node) or _leaf_kind(block, node) for node in block.members
         ).most_common()
         named = [
-            counted(n, op) if op in ("leaf", "weight") else f"{n:,} {op[:16]}"
+            counted(n, op) if op in ("leaf", "weight", "bias") else f"{n:,} {op[:16]}"
             for op, n in tally[:3]
         ]
         return ", ".join(named + ["…"] * (len(tally) > 3))
@@ -111,7 +112,7 @@ def contents(block: Block) -> str:
 
 
 def _leaf_kind(block: Block, leaf: Node) -> str:
-    return "weight" if leaf in block.weights else "leaf"
+    return block.weights.get(leaf, NO_WEIGHT).kind
 
 
 def gradient_line(gradient: Any) -> str:
@@ -132,7 +133,8 @@ def card(block: Block, name: str, gradient: Any, scale: float, heat_map: bool) -
         lines.append(markup(summary(data), 12, ALARM if has_nan(data) and not block.nan else ink))
     if gradient is not None:
         lines.append(markup(gradient_line(gradient), 11, muted))
-    width = 30 if gradient is None else 62
+    # The stepper, which has no heat maps, needs room for partial sums longer than the total.
+    width = 30 if gradient is None else 62 if heat_map else 74
     rows = [f'<TD ALIGN="LEFT" BALIGN="LEFT" WIDTH="{width}">{line}</TD>' for line in lines]
     fill = tint(gradient, scale)
     if heat_map and block.is_formula and _suits_heat_map(gradient):

@@ -19,7 +19,7 @@ from .weights import indexed
 
 _COLUMNS = 9  # a deeper network loses its middle layers
 _FEW_LINKS = 24  # up to here the weights are written out
-_BIAS = -1  # the bias unit's place among a column's units
+BIAS = -1  # the bias unit's place among a column's units
 _BIAS_RADIUS, _ARROWHEAD = 9, 6
 _NOTE = {"class": "note"}  # the page of steps never dims these
 
@@ -31,7 +31,7 @@ class Column:
     """The inputs, or one layer. The columns of W belong to the units of `sources`, in order."""
 
     units: int
-    activation: str = ""
+    activations: Sequence[str] = ()  # the name of each unit's
     sources: Sequence[int] = ()
     W: Any = None
     b: Any = None
@@ -40,6 +40,11 @@ class Column:
     a: Any = None
     z: Any = None
     delta: Any = None
+
+    @property
+    def activation(self) -> str:
+        """The names of the layer's activations."""
+        return ", ".join(dict.fromkeys(self.activations))
 
 
 class Link(NamedTuple):
@@ -81,7 +86,7 @@ class _Diagram:
         self.picture.node_attr.update(shape="circle", fixedsize="shape", margin="0")
 
         self.error_scale = style.largest(column.delta for column in columns)
-        biased = {link.source[0] for link in links if link.source[1] == _BIAS}
+        biased = {link.source[0] for link in links if link.source[1] == BIAS}
         floor = -(tallest - 1) / 2 * self.pitch - self.radius - 30
         for slot, c in enumerate(slots):
             if c is None:
@@ -116,7 +121,7 @@ class _Diagram:
                             yield Link((source, i), (c, j), column.W[j, start + i])
                 start += self.columns[source].units
             if column.b is not None and c - 1 in shown:
-                yield from (Link((c - 1, _BIAS), (c, j), column.b[j]) for j in targets)
+                yield from (Link((c - 1, BIAS), (c, j), column.b[j]) for j in targets)
 
     def _text(self, name: str, place: complex, label: str) -> None:
         self.picture.node(
@@ -140,11 +145,11 @@ class _Diagram:
             else:
                 self._unit(c, i, place, {"input": "x", "output": "y"}.get(kind, "z"))
         if has_bias:
-            self.places[c, _BIAS] = place = complex(x, top + self.pitch - self.radius / 3)
+            self.places[c, BIAS] = place = complex(x, top + self.pitch - self.radius / 3)
             size = str(2 * _BIAS_RADIUS / 72)
             label = f"<{markup('1', 10, style.PAPER, bold=True)}>"
             self.picture.node(
-                unit_name((c, _BIAS)),
+                unit_name((c, BIAS)),
                 label,
                 pos=_pos(place),
                 width=size,
@@ -196,7 +201,7 @@ class _Diagram:
             room = (self.pitch - 2 * self.radius) / 4
             bend += 2j * (gap - bend.imag + np.clip((bend.imag - gap) / 2, -room, room))
         out, back = (bend - start) / abs(bend - start), (bend - end) / abs(bend - end)
-        start += out * (_BIAS_RADIUS if link.source[1] == _BIAS else self.radius)
+        start += out * (_BIAS_RADIUS if link.source[1] == BIAS else self.radius)
         return start, bend, end + back * (self.radius + 1 + _ARROWHEAD)
 
     def _link(self, link: Link, route: Any, scale: float, label_at: complex | None) -> None:
@@ -251,7 +256,7 @@ def link_name(source: Unit, target: Unit) -> str:
 
 def unit_name(unit: Unit) -> str:
     """A unit's id in the picture."""
-    return f"u{unit[0]}_{'bias' if unit[1] == _BIAS else unit[1] + 1}"
+    return f"u{unit[0]}_{'bias' if unit[1] == BIAS else unit[1] + 1}"
 
 
 def _weight_count(column: Column) -> int:

@@ -42,7 +42,7 @@ def draw(*what: Any, **options: object) -> Picture:
     >>> y.backward()
     >>> "tanh" in ag.draw(y, partials=True).source
     True
-    >>> "δ" in ag.draw(ag.nn.MLP([2, 3, 1]), example=([0.5, -1.0], 1.0)).source
+    >>> "3 hidden units" in ag.draw(ag.nn.MLP([2, 3, 1]), example=([0.5, -1.0], 1.0)).source
     True
     """
     if len(what) == 1 and hasattr(what[0], "parameters"):

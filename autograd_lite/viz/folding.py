@@ -20,7 +20,7 @@ from ..core.graph import Graph
 from ..core.node import Node
 from .blocks import Block, Kind, Scopes, is_builtin
 from .style import has_nan
-from .weights import weight_names
+from .weights import find_weights, weight_groups
 
 MAX_NODES = 150
 MAX_OPERANDS = 6  # more operands than this share arrows, and more constants share a card
@@ -61,7 +61,7 @@ class Folding:
         self.shown = np.ones(len(self.nodes), bool)  # False inside a folded sum
         self.kinds: dict[int, Kind] = {}
         self.scopes = self._scopes()
-        self.weights = weight_names(self.nodes)
+        self.weights = find_weights(self.nodes)
         self.nan: int | None = None
         self.nan_note = ""
 
@@ -92,10 +92,14 @@ class Folding:
 
     def fold(self, sums: bool | None, collapse: Any, keep_order: bool = False) -> list[Block]:
         """Blocks within the budget. `keep_order` rules out folds that could close a loop."""
-        if sums or (sums is None and len(self.nodes) > min(_SMALL, self.max_nodes)):
+        if sums is None:
+            sums = len(self.nodes) > min(_SMALL, self.max_nodes)
+        if sums:
             self._fold_sums()
         self._collapse(self._chosen(collapse))
-        if not self._fits():
+        # A network with a card for every weight is too wide to read well before it stops fitting.
+        wide = self.weights and sums and not keep_order and len(self.nodes) > 0.4 * self.max_nodes
+        if wide or not self._fits():
             self._merge_sibling_scopes()
             self._merge_repeats()
         unclosed = self.owner, dict(self.kinds), self.scopes
@@ -110,7 +114,6 @@ class Folding:
         if not self._fits():
             self.owner, self.kinds, self.scopes = unclosed
             self._hide_middle()
-        self._absorb_weights()
         return self._blocks()
 
     def _merge(self, heads: dict[int, int]) -> None:
@@ -145,9 +148,9 @@ class Folding:
         constants = np.bincount(self.owner, self.constants)
         outputs = np.bincount(self.owner, self.shown)
         cards = len(heads) + sum(
-            constants[head] if constants[head] <= MAX_OPERANDS else 1
+            n if outputs[head] == 1 and n <= MAX_OPERANDS else 1
             for head in heads
-            if outputs[head] == 1 and self.kinds.get(head, "sum") == "sum"
+            if (n := constants[head]) and self.kinds.get(head, "sum") == "sum"
         )
         # Graphviz's time, and the tangle, grow with the arrows and what they cross.
         depths, links = self.depths(), self._links()
@@ -177,19 +180,6 @@ class Folding:
         self.kinds.update(dict.fromkeys(heads.values(), "sum"))
         self.shown[list(heads)] = False
         self._merge(heads)
-
-    def _absorb_weights(self) -> None:
-        """Fold a crowd of boxed, nameless leaves into the sums that alone use them."""
-        links, spared = self._links(), self.roots | self._nan_heads()
-        uses = Counter(source for source, _ in links)
-        heads = {
-            i: user
-            for i, user in links
-            if uses[i] == 1 and self.kinds.get(user) == "sum" and i not in self.kinds
-            if self.scopes[i] and not (op_of(self.nodes[i]) or self.nodes[i].label or i in spared)
-        }
-        if len(heads) > _SIBLINGS and len(self.nodes) > 2 * _SMALL:
-            self._merge(heads)
 
     def _chosen(self, collapse: Any) -> dict[Scopes, Scopes]:
         """For each scope that `collapse` closes, the outermost closed box around it."""
@@ -234,7 +224,7 @@ class Folding:
                 for name in names:
                     families[_family(name)].append(name)
                 for family in families.values() if len(families) <= 2 * _SIBLINGS else [[*names]]:
-                    if len(family) > _SIBLINGS:
+                    if len(family) > (1 if _family(family[0]) == "neuron " else _SIBLINGS):
                         title = f"{family[0][:40]} … {family[-1][:40]}"
                         titles.update({(*parent, name): title for name in family})
             for old, path in renamed.items():
@@ -253,6 +243,7 @@ class Folding:
         if len(set(families.values())) > self.max_nodes // 4:
             families = {}
         nan = self._nan_heads()
+        groups = weight_groups(self.weights, self.max_nodes)
         roles: dict[Any, int] = {}
         heads: dict[int, int] = {}
         for head in self._heads():
@@ -262,7 +253,7 @@ class Folding:
                 self.scopes[head],
                 families.get(str(node.label)),
                 head in self.roots,
-                node in self.weights,
+                groups.get(node),
                 head in nan,
                 frozenset(given.get(head, ())),
                 *sorted({heads.get(user, user) for user in users.get(head, ())}),

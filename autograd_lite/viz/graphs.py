@@ -18,6 +18,7 @@ from .blocks import Block, Scopes, constants_of, is_builtin
 from .folding import MAX_OPERANDS, Folding
 from .picture import Picture
 from .style import MUTED, counted, markup
+from .working import TIMES
 
 _SYMMETRIC = ("add", "multiply", "maximum", "minimum", "hypot", "logaddexp", "index")
 _ROLES = {
@@ -93,7 +94,7 @@ def _role(block: Block, position: int | None) -> str:
 def _arrow_label(role: str, slope: Array | float | None = None) -> str | None:
     lines = [markup(f" {role} ", 9, MUTED)] if role else []
     if slope is not None:
-        lines.append(markup(f" {cards.TIMES} {style.summary(slope)} ", 10.5))
+        lines.append(markup(f" {TIMES} {style.summary(slope)} ", 10.5))
     return f"<{'<BR/>'.join(lines)}>" if lines else None
 
 
@@ -158,9 +159,13 @@ def graph_picture(
 
 
 def _constants(block: Block) -> list[tuple[int | None, str]]:
-    constants = constants_of(block.members) if block.is_formula else []
-    if len(constants) > MAX_OPERANDS:
-        return [(None, counted(len(constants), "constant"))]
+    """The operand position and the text of each constant's card. Many constants share one."""
+    constants = constants_of(block.members) if block.kind in ("node", "sum") else []
+    if len(constants) > MAX_OPERANDS * block.is_formula:
+        text, values = counted(len(constants), "constant"), [x for _, x in constants]
+        if all(isinstance(x, (int, float)) for x in values):
+            text += f"\n{style.summary(values)}"
+        return [(None, text)]
     few = len(block.members[0]._operands) <= MAX_OPERANDS
     return [(i if few else None, cards.constant_text(x)) for i, x in constants]
 
@@ -191,6 +196,17 @@ def _caption(
     keys = []
     if any(gradient is not None for gradient in gradients.values()):
         keys = [(style.tint(1, 1), "positive gradient"), (style.tint(-1, 1), "negative gradient")]
-    hidden = sum(len(b.members) - b.is_formula for b in blocks)
-    notes = [f"{hidden:,} of {counted(len(folding.nodes), 'node')} hidden by folding"]
-    return style.caption(keys, notes if hidden else [])
+    folded = [block for block in blocks if len(block.members) > 1]
+    kinds = {block.kind for block in folded}
+    total = counted(len(folding.nodes), "node")
+    notes = [f"The graph has {total}. Some cards stand for several nodes."] * bool(folded)
+    if "sum" in kinds:
+        notes.append("Σ: one whole sum, with the products in it.")
+    if any(block.kind in ("node", "sum") and not block.is_formula for block in folded):
+        notes.append("Double outline: nodes that play the same role.")
+        notes.append("Their numbers are listed, or given as lowest … highest.")
+    if "scope" in kinds:
+        notes.append("Folder: all the nodes of a collapsed scope.")
+    if hidden := sum(len(block.members) for block in blocks if block.kind == "hidden"):
+        notes.append(f"Dashed outline: {hidden:,} of the {total} are hidden.")
+    return style.caption(keys, notes)

@@ -1,25 +1,31 @@
-"""One example's way through a network's own diagram: forward, then backward, a layer at a time."""
+"""The steps of one example through a network's diagram: forward, then backward, layer by layer."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
+from .. import nn
 from . import style
-from .cards import TIMES
-from .diagram import Column, link_name, shown_units, unit_diagram, unit_name
-from .networks import columns_of, target_of
-from .slides import Slide, Steps, factor, few
-from .style import number
+from .diagram import BIAS, Column, Unit, link_name, shown_units, unit_diagram, unit_name
+from .networks import columns_of
+from .slides import Slide, Steps
 from .weights import indexed
+from .working import DERIVATIVES, MINUS, PRIME, TIMES, derivative, factor, listed, products, short
 
-_MOST_TERMS = 4  # of a sum that is written out
-_MINUS, _PRIME = "\N{MINUS SIGN}", "\N{PRIME}"
+_SQUARES = f"½ Σ (y {MINUS} t)²"
+# The formula of E for the other losses, each with the output activation that makes δ = y - t.
+_ERRORS = {
+    ("cross_entropy", "softmax"): f"{MINUS}Σ t ln y",
+    ("cross_entropy", "sigmoid"): f"{MINUS}Σ (t ln y + (1 {MINUS} t) ln(1 {MINUS} y))",
+    ("poisson", "exp"): f"Σ (y {MINUS} t ln y + ln t!)",
+}
 
 
-def layer_steps(net: object, example: object, max_units: int) -> Steps:
-    """What `steps` does with a network."""
+def layer_steps(net: object, example: Any, max_units: int) -> Steps:
+    """What `steps` returns for a network."""
     if example is None:
         raise TypeError("For a network, steps needs one input and its target: example=(x, t).")
     columns = columns_of(net, example, max_units)
@@ -29,133 +35,161 @@ def layer_steps(net: object, example: object, max_units: int) -> Steps:
             "gives its errors, and viz.steps(loss) goes through its graph."
         )
     with np.errstate(all="ignore"):
-        told = _Narrator(columns, target_of(example), max_units).steps()
-    return Steps(unit_diagram(columns, None, max_units), told)
-
-
-def _sum_of_products(pairs: list[tuple[float, float]]) -> str:
-    terms = [f"{factor(a, 3)} {TIMES} {factor(b, 3)}" for a, b in pairs[:_MOST_TERMS]]
-    return " + ".join(terms + ["…"] * (len(pairs) > _MOST_TERMS))
+        slides = _Narrator(net, columns, np.ravel(example[1]).astype(float), max_units).steps()
+    return Steps(unit_diagram(columns, None, max_units), slides)
 
 
 class _Narrator:
-    def __init__(self, columns: list[Column], t: np.ndarray, max_units: int) -> None:
-        self.columns, self.t, self.last = columns, t, len(columns) - 1
+    """Writes out the arithmetic of each layer. `c` is a column, and `j` is a unit in it."""
+
+    def __init__(self, net: Any, columns: list[Column], t: np.ndarray, max_units: int) -> None:
+        self.net, self.columns, self.t, self.last = net, columns, t, len(columns) - 1
         self.shown = [shown_units(column, max_units) for column in columns]
         self.scale = style.largest(column.delta for column in columns)
+        self.z = [column.z for column in columns]  # what the weights multiply
 
     def steps(self) -> list[Slide]:
-        lines = [f"x = {style.summary(self.columns[0].z)}", f"t = {style.summary(self.t)}"]
         layers = range(1, self.last + 1)
         return [
-            Slide("Start with the input x and the target t", lines, self._cards(0)),
+            self._start(),
             *map(self._forward, layers),
-            *map(self._backward, reversed(layers)),
-            self._gradients(),
+            self._output_error(),
+            *map(self._backward, reversed(layers[:-1])),
+            *map(self._gradients, reversed(layers)),
         ]
 
-    def _cards(self, c: int) -> list[str]:
-        return [unit_name((c, j)) for j in self.shown[c]]
+    def _slide(self, heading: str, c: int, arrows: Iterable[str] = ()) -> Slide:
+        hidden = self.columns[c].units - len(self.shown[c])
+        lines = [f"Units that are not drawn ({hidden:,}) are not listed. Raise max_units for more."]
+        cards = [unit_name((c, j)) for j in self.shown[c]]
+        return Slide(heading, lines if hidden else [], cards, list(arrows))
 
     def _name(self, letter: str, c: int, j: int) -> str:
-        """A unit's a, z or δ. The layer is named where there are several hidden ones."""
+        """The name of a unit's a, z or δ. A z has its layer only if several layers are hidden."""
         letter = letter if letter != "z" else "x" if c == 0 else "y" if c == self.last else "z"
         layer = c if letter in "aδ" or (letter == "z" and self.last > 2) else None
         return indexed(letter, *[j + 1] * (self.columns[c].units > 1), layer=layer)
-
-    def _feeding(self, c: int) -> list[tuple[int, int]]:
-        """The unit behind each column of a layer's weights."""
-        return [(s, i) for s in self.columns[c].sources for i in range(self.columns[s].units)]
-
-    def _weights(self, c: int, j: int) -> Iterable[tuple[tuple[int, int], float]]:
-        column = self.columns[c]
-        present = np.ones(column.W.shape, bool) if column.mask is None else column.mask
-        return [(x, column.W[j, k]) for k, x in enumerate(self._feeding(c)) if present[j, k]]
-
-    def _terms(self, c: int, j: int) -> tuple[list[tuple[float, float]], float]:
-        column = self.columns[c]
-        pairs = [(w, self.columns[s].z[i]) for (s, i), w in self._weights(c, j)]
-        return pairs, 0.0 if column.b is None else column.b[j]
-
-    def _adds_up(self, c: int) -> bool:
-        """Not so where the network first applies the scaling that it stored."""
-        terms = (self._terms(c, j) for j in self.shown[c])
-        sums = [sum(w * z for w, z in pairs) + bias for pairs, bias in terms]
-        return np.allclose(sums, self.columns[c].a[self.shown[c]], equal_nan=True)
 
     def _links(self, c: int, sources: Iterable[int]) -> list[str]:
         units = [(s, i) for s in sources for i in self.shown[s]]
         return [link_name(source, (c, j)) for source in units for j in self.shown[c]]
 
-    def _forward(self, c: int) -> Slide:
-        column, written_out = self.columns[c], self._adds_up(c)
-        result = "y" if c == self.last else "z"
-        function = "a" if column.activation == "linear" else f"{column.activation}(a)"
-        heading = f"Forward through layer {c}: a = Σ w z + b, and {result} = {function}"
-        step = Slide(heading, [], self._cards(c), self._links(c, column.sources))
-        step.arrows += [link_name((c - 1, -1), (c, j)) for j in self.shown[c]]
-        for j in self.shown[c]:
-            pairs, bias = self._terms(c, j)
-            terms = [_sum_of_products(pairs) or "0", *[factor(bias, 3)] * (column.b is not None)]
-            working = f"{' + '.join(terms)} = " if written_out else ""
+    def _links_into(self, c: int) -> list[str]:
+        biases = [link_name((c - 1, BIAS), (c, j)) for j in self.shown[c]]
+        return self._links(c, self.columns[c].sources) + biases
+
+    def _inputs(self, c: int, j: int) -> dict[Unit, int]:
+        """The units that feed a unit, each with its column in the layer's W."""
+        column = self.columns[c]
+        units = [(s, i) for s in column.sources for i in range(self.columns[s].units)]
+        return {x: k for k, x in enumerate(units) if column.mask is None or column.mask[j, k]}
+
+    def _start(self) -> Slide:
+        step = self._slide("Start with the input x and the target t", 0)
+        step.lines = [f"x = {listed(self.z[0])}", f"t = {listed(self.t)}"]
+        if getattr(self.net, "input_scaling", None) is not None:
+            self.z[0] = self.net._standardised(self.z[0])
             step.lines.append(
-                f"{self._name('a', c, j)} = {working}{number(column.a[j], 3)}, so "
-                f"{self._name('z', c, j)} = {number(column.z[j], 3)}"
+                f"The network first applies the scaling that it stored, so x = {listed(self.z[0])}"
             )
-            step.gradients[f"{unit_name((c, j))}/2"] = number(column.z[j], 3), ""
-        step.lines += ["The network first applies the scaling that it stored."] * (not written_out)
+        return step
+
+    def _forward(self, c: int) -> Slide:
+        column = self.columns[c]
+        functions = ("a" if h == "linear" else f"{h}(a)" for h in dict.fromkeys(column.activations))
+        function = " or ".join(functions)
+        if c == self.last and getattr(self.net, "output_scaling", None) is not None:
+            function += ", scaled to the units of t"
+        inputs, result = "x" if c == 1 else "z", "y" if c == self.last else "z"
+        heading = f"Forward through layer {c}: a = Σ w {inputs} + b, and {result} = {function}"
+        step = self._slide(heading, c, self._links_into(c))
+        for j in self.shown[c]:
+            pairs = [(column.W[j, k], self.z[s][i]) for (s, i), k in self._inputs(c, j).items()]
+            bias = "" if column.b is None else f" + {factor(column.b[j], 3)}"
+            step.lines.append(
+                f"{self._name('a', c, j)} = {products(pairs)}{bias} = {short(column.a[j])}, so "
+                f"{self._name('z', c, j)} = {short(column.z[j])}"
+            )
+            step.gradients[f"{unit_name((c, j))}/2"] = short(column.z[j]), ""
+        return step
+
+    def _output_error(self) -> Slide:
+        c, column, t = self.last, self.columns[-1], self.t
+        loss, y = getattr(self.net, "loss", "sum_of_squares"), column.z
+        if column.activation == "softmax" and len(t) == 1:  # the number of a class
+            t = 1.0 * (np.arange(len(y)) == t[0])
+        is_squares = loss == "sum_of_squares"
+        formula = _SQUARES if is_squares else _ERRORS.get((str(loss), column.activation))
+        step = self._slide("The error E, and its derivative δ = ∂E/∂a at each output", c)
+        working = formula or f"the network's loss, {style.visible(getattr(loss, '__name__', loss))}"
+        if is_squares:
+            working += f" = ½ {TIMES} ({products(list(zip(y - t, y - t, strict=True)))})"
+        if isinstance(self.net, nn.Network):
+            error = nn.error(self.net, self.columns[0].z[None], t[None])(self.net.weights)
+        else:
+            error = nn.sum_of_squares(y, t)
+        step.lines.append(f"E = {working} = {short(error)}")
+        for j in self.shown[c]:
+            working = ""
+            if formula:
+                difference = f"{short(y[j])} {MINUS} {factor(t[j], 3)}"
+                if np.allclose(y - t, column.delta, atol=0):
+                    working = f"y {MINUS} t = {difference} = "
+                elif is_squares and column.activation != "softmax":
+                    h = self._derivative(step, c, j, y[j] - t[j])
+                    working = f"h{PRIME}(a) (y {MINUS} t) = {h} {TIMES} ({difference}) = "
+            self._reveal(step, c, j, working)
         return step
 
     def _backward(self, c: int) -> Slide:
-        column = self.columns[c]
         users = [k for k in range(c + 1, self.last + 1) if c in self.columns[k].sources]
-        heading = f"Back to layer {c}: δ = h{_PRIME}(a) Σ w δ, over the units that it feeds"
-        step = Slide(
-            "The output's error: δ = ∂E/∂a" if c == self.last else heading, [], self._cards(c)
-        )
-        step.arrows = [name for k in users for name in self._links(k, [c])]
+        heading = f"Back to layer {c}: δ = h{PRIME}(a) Σ w δ, summed over the units that it feeds"
+        step = self._slide(heading, c, (name for k in users for name in self._links(k, [c])))
         for j in self.shown[c]:
-            delta = column.delta[j]
-            working = self._output_error(j) if c == self.last else self._hidden_error(c, j, users)
-            step.lines.append(f"{self._name('δ', c, j)} = {working}{number(delta, 3)}")
-            fill = style.tint(delta, self.scale)
-            step.gradients[unit_name((c, j))] = f"δ {number(delta, 2)}", fill
+            pairs: list[tuple[float, float]] = []
+            for user in (self.columns[k] for k in users):
+                k = j + sum(self.columns[s].units for s in user.sources if s < c)
+                linked = slice(None) if user.mask is None else user.mask[:, k]
+                pairs += zip(user.W[linked, k], user.delta[linked], strict=True)
+            h = self._derivative(step, c, j, sum(w * delta for w, delta in pairs))
+            self._reveal(step, c, j, f"{h} {TIMES} ({products(pairs)}) = ")
         return step
 
-    def _output_error(self, j: int) -> str:
-        """Where the loss matches the output's activation, δ is y - t."""
-        y, delta, t = self.columns[-1].z, self.columns[-1].delta, self.t
-        if t.shape != y.shape:  # a class's number
-            t = 1.0 * (np.arange(len(y)) == t[0])
-        if not np.allclose(y - t, delta):
-            return ""
-        return f"y {_MINUS} t = {number(y[j], 3)} {_MINUS} {factor(t[j], 3)} = "
+    def _derivative(self, step: Slide, c: int, j: int, by_z: float) -> str:
+        """Add the line for a unit's h'(a), and return that as a factor. `by_z` is ∂E/∂z."""
+        column, name = self.columns[c], f"h{PRIME}({self._name('a', c, j)})"
+        h, z, delta = column.activations[j], column.z[j], column.delta[j]
+        # A user's function may have a familiar name, so the formula is checked against δ.
+        if h in DERIVATIVES and np.isclose((value := DERIVATIVES[h][1](z)) * by_z, delta, atol=0):
+            step.lines.append(f"{name} = {derivative(h, self._name('z', c, j), z)}")
+        elif by_z:
+            value = delta / by_z
+            step.lines.append(f"{name} = {short(value)}, by automatic differentiation")
+        else:
+            return name
+        return factor(value, 3)
 
-    def _hidden_error(self, c: int, j: int, users: list[int]) -> str:
-        pairs: list[tuple[float, float]] = []
-        for k in users:
-            column, position = self.columns[k], self._feeding(k).index((c, j))
-            present = (
-                np.ones(column.units, bool) if column.mask is None else column.mask[:, position]
-            )
-            pairs += zip(column.W[present, position], column.delta[present], strict=True)
-        total = sum(w * delta for w, delta in pairs)
-        slope = factor(self.columns[c].delta[j] / total, 3) if total else f"h{_PRIME}(a)"
-        return f"{slope} {TIMES} ({_sum_of_products(pairs) or 0}) = "
+    def _reveal(self, step: Slide, c: int, j: int, working: str) -> None:
+        """Add the line for a unit's δ, and show the δ in the picture."""
+        delta = self.columns[c].delta[j]
+        step.lines.append(f"{self._name('δ', c, j)} = {working}{short(delta)}")
+        fill = style.tint(delta, self.scale)
+        step.gradients[unit_name((c, j))] = f"δ {style.number(delta, 2)}", fill
 
-    def _gradients(self) -> Slide:
-        heading = "Done: each weight's gradient is the δ at its head times the z at its tail"
-        step = Slide(heading, [], self._cards(self.last))
-        for c in range(self.last, 0, -1):
-            column = self.columns[c]
-            step.arrows += self._links(c, column.sources)
-            for j in self.shown[c] if self._adds_up(c) else ():
-                places = {unit: k for k, unit in enumerate(self._feeding(c), 1)}
-                for (s, i), _ in self._weights(c, j):
-                    delta, z = column.delta[j], self.columns[s].z[i]
-                    weight = indexed("w", j + 1, places[s, i], layer=c)
-                    rule = f"{self._name('δ', c, j)} {self._name('z', s, i)}"
-                    working = _sum_of_products([(delta, z)])
-                    step.lines.append(f"∂E/∂{weight} = {rule} = {working} = {number(delta * z, 3)}")
-        step.lines = few(["A bias's gradient is its unit's δ.", *step.lines])
+    def _gradients(self, c: int) -> Slide:
+        heading = f"Gradients of layer {c}: ∂E/∂w = δ {TIMES} the weight's input, and ∂E/∂b = δ"
+        step = self._slide(heading, c, self._links_into(c))
+        for j in self.shown[c]:
+            delta, name = self.columns[c].delta[j], self._name("δ", c, j)
+            for (s, i), k in self._inputs(c, j).items():
+                if i in self.shown[s]:
+                    z = self.z[s][i]
+                    step.lines.append(
+                        f"∂E/∂{indexed('w', j + 1, k + 1, layer=c)} = {name} "
+                        f"{self._name('z', s, i)} = {products([(delta, z)])} = {short(delta * z)}"
+                    )
+            if self.columns[c].b is not None:
+                step.lines.append(f"∂E/∂{indexed('b', j + 1, layer=c)} = {name} = {short(delta)}")
+        if any(len(self.shown[s]) < self.columns[s].units for s in self.columns[c].sources):
+            step.lines.append("The weights from units that are not drawn are not listed.")
         return step

@@ -17,11 +17,11 @@ from ..core.node import Node
 from ..core.support.reading import data_of, latest
 from . import cards, style
 from .blocks import Block, constants_of, is_builtin
-from .cards import TIMES
 from .folding import MAX_NODES, Folding
 from .graphs import Arrow, arrows_into, block_gradient, graph_picture, local_derivative
-from .slides import Slide, Steps, factor, few
-from .style import summary, visible
+from .slides import Slide, Steps
+from .style import visible
+from .working import DERIVATIVES, TIMES, derivative, factor, listed, products, short
 
 
 class _Ledger(Cotangents):
@@ -110,22 +110,22 @@ class _Narrator:
         self.so_far: dict[Block, Any] = {}
 
     def steps(self) -> list[Slide]:
-        opening = f"{self._by(self.top)} = {summary(self.seed)}"
+        opening = f"{self._by(self.top)} = {listed(self.seed)}"
         if np.any(self.seed != 1) or np.size(self.seed) > 1:
-            opening = f"The gradient given for {self.top} is {summary(self.seed)}"
+            opening = f"The gradient given for {self.top} is {listed(self.seed)}"
         found = [Slide(f"Start at {self.top}", [opening], [self.root.name])]
         self._show(found[0], self.root, self.seed)
         leaves = [b for b in self.blocks if b.kind == "node" and not op_of(b.members[0])]
         found += [self._step(b) for b in _in_backward_order(self.blocks) if b not in leaves]
         lines = [f"{self._by(self.names[leaf])} = {self._total(leaf)}" for leaf in leaves]
-        last = Slide("Done: every leaf has its gradient", few(lines), [b.name for b in leaves])
+        last = Slide("Done: every leaf has its gradient", lines, [b.name for b in leaves])
         return [*found, last]
 
     def _by(self, name: str) -> str:
         return f"∂{self.top}/∂{name}"
 
     def _total(self, block: Block) -> str:
-        return "0" if self.gradients[block] is None else summary(self.gradients[block])
+        return "0" if self.gradients[block] is None else listed(self.gradients[block])
 
     def _show(self, step: Slide, block: Block, gradient: Any) -> None:
         if self.gradients[block] is not None:
@@ -136,22 +136,53 @@ class _Narrator:
         arrows = arrows_into(block, self.folding)
         step = Slide(self._heading(block), [], [block.name], [arrow.name for arrow in arrows])
         received = self._received(block)
-        if self._is_product(block):
-            step.lines.append(f"δ = {self._total(block)} is the gradient of {self.names[block]}")
+        step.lines += self._ingredients(block)
         for arrow in arrows:
             source = arrow.source
             if not source.is_formula:
-                step.lines.append(f"Gradients pass on to {self._described(source)}")
+                step.lines.append(
+                    f"Gradients pass on to {self._described(source)}"
+                    + f", whose totals are {self._total(source)}" * (source.kind != "hidden")
+                )
                 self._show(step, source, self.gradients[source])
                 continue
-            share = self._share(arrow, received[source.outputs[0]])
+            amount = self._contribution(arrow, received[source.outputs[0]])
             earlier = self.so_far.get(source)
-            self.so_far[source] = total = share if earlier is None else earlier + share
-            line = self._chain_rule(arrow, share)
-            step.lines.append(line if earlier is None else f"{line}, making {summary(total)}")
+            self.so_far[source] = total = amount if earlier is None else earlier + amount
+            line = self._chain_rule(arrow, amount)
+            step.lines.append(
+                line if earlier is None else f"{line}, for a total of {listed(total)}"
+            )
+            if self._is_product(block):
+                step.lines += self._first_entry(arrow, amount)
             self._show(step, source, total)
-        step.lines = few(step.lines)
         return step
+
+    def _ingredients(self, block: Block) -> list[str]:
+        """Lines that give what a step's chain rule uses: a derivative, or a product's factors."""
+        node, name = block.members[-1], self.names[block]
+        if self._is_product(block):
+            factors = zip(node._operands, call_of(node).inputs, strict=True)
+            lines = [f"{self._factor_name(x)} = {listed(numbers)}" for x, numbers in factors]
+            return [*lines, f"δ = {self._by(name)} = {self._total(block)}"]
+        if block.is_formula and (op := op_of(node)) in DERIVATIVES and is_builtin(node, op):
+            return [f"The derivative of {op} is {derivative(op, name, node._numbers, 4)}"]
+        return []
+
+    def _first_entry(self, arrow: Arrow, amount: Any) -> list[str]:
+        """The arithmetic behind the first entry of what a matrix product's factor receives."""
+        A, B = call_of(arrow.target.members[0]).inputs
+        delta = self.gradients[arrow.target]
+        if delta is None or max(A.ndim, B.ndim) > 2 or not A.size * B.size:
+            return []
+        A, B = np.atleast_2d(A), B.reshape(len(B), -1)
+        delta = np.reshape(delta, (len(A), -1))
+        left, right = (A[:, 0], delta[:, 0]) if arrow.position else (delta[0], B[0])
+        working = products(list(zip(left, right, strict=True)))
+        # Where a NaN was not selected, the plain arithmetic is not what the engine did.
+        return [f"  Its first entry is {working} = {short(amount.flat[0])}"] * bool(
+            np.isfinite(left @ right)
+        )
 
     def _received(self, block: Block) -> dict[Node, list[Any]]:
         """The shares that a block sent to each node, in the order of its operands."""
@@ -161,7 +192,7 @@ class _Narrator:
                 received[self.folding.nodes[self.folding.index[operand]]].append(share)
         return received
 
-    def _share(self, arrow: Arrow, shares: list[Any]) -> Any:
+    def _contribution(self, arrow: Arrow, shares: list[Any]) -> Any:
         """Remove from `shares` those that went along an arrow, and add them up."""
         node, total = arrow.source.outputs[0], Cotangents({})
         count = len(shares) if arrow.position is None else 1
@@ -174,21 +205,21 @@ class _Narrator:
     def _chain_rule(self, arrow: Arrow, share: Any) -> str:
         source, target = self.names[arrow.source], self.names[arrow.target]
         if not arrow.target.is_formula:
-            return f"{self._by(source)} += {summary(share)}, summed over every path through here"
+            return f"{self._by(source)} += {listed(share)}, summed over every path through here"
         if self._is_product(arrow.target):
-            return f"{self._by(source)} += {self._product_rule(arrow)} = {summary(share)}"
+            return f"{self._by(source)} += {self._product_rule(arrow)} = {listed(share)}"
         slope, g = local_derivative(arrow, self.folding), self.gradients[arrow.target]
         rule = f"{self._by(source)} += {self._by(target)} · ∂{target}/∂{source}"
-        if arrow.target is self.root:  # by its name, the slope would be the very thing sought
-            rule = f"{self._by(source)} += the slope of {self._formula(self.root)} by {source}"
+        if arrow.target is self.root:  # with its name, the rule would have ∂L/∂x on both sides
+            rule = f"{self._by(source)} += ∂({self._formula(self.root)})/∂{source}"
             if slope is not None and np.all(g == 1) and np.ndim(g) == 0:
-                return f"{rule} = {summary(share)}"
-            rule += f", times the gradient of {target}" * bool(np.ndim(g) or g != 1)
+                return f"{rule} = {listed(share)}"
+            rule += f" · the gradient of {target}" * bool(np.ndim(g) or g != 1)
         if slope is None or g is None:
-            return f"{rule} = {summary(share)}"
+            return f"{rule} = {listed(share)}"
         if style.has_nan(g * slope) and not style.has_nan(share):
-            return f"{rule} = {summary(share)}, as what was not selected counts as 0"
-        return f"{rule} = {factor(g)} {TIMES} {factor(slope)} = {summary(share)}"
+            return f"{rule} = {listed(share)}, since an element that was not selected counts as 0"
+        return f"{rule} = {factor(g)} {TIMES} {factor(slope)} = {listed(share)}"
 
     def _is_product(self, block: Block) -> bool:
         return block.kind == "node" and block.is_formula and is_builtin(block.members[0], "matmul")
@@ -217,7 +248,7 @@ class _Narrator:
         if not block.is_formula:
             return f"Back through {self._described(block)}"
         result = (
-            f"{self.names[block]} = {self._formula(block)} = {summary(block.outputs[0]._numbers)}"
+            f"{self.names[block]} = {self._formula(block)} = {listed(block.outputs[0]._numbers)}"
         )
         constants = constants_of(block.members) if self._is_product(block) else []
         return result + "".join(
@@ -272,13 +303,13 @@ def steps(
     1. Start at y
         ∂y/∂y = 1
     2. y = a ... b = -3
-        ∂y/∂a += the slope of a ... b by a = 1
-        ∂y/∂b += the slope of a ... b by b = -1
+        ∂y/∂a += ∂(a ... b)/∂a = 1
+        ∂y/∂b += ∂(a ... b)/∂b = -1
     3. Done: every leaf has its gradient
         ∂y/∂a = 1
         ∂y/∂b = -1
     >>> len(ag.viz.steps(ag.nn.MLP([2, 3, 1]), example=([0.5, -1.0], 1.0)))
-    6
+    7
     """
     if hasattr(node, "parameters"):
         from .layer_steps import layer_steps  # only now, so that a graph's steps do not load nn

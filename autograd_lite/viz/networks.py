@@ -51,17 +51,15 @@ def columns_of(net: object, example: object, max_units: int) -> list[Column] | N
     return _dense_columns(net, example) if dense else None
 
 
-def target_of(example: Any) -> np.ndarray:
-    """The target of an example that `columns_of` has accepted, as a vector."""
-    return np.ravel(as_finite(example[1], "t"))
+def _activation_name(h: Any) -> str:
+    name = getattr(h, "__name__", str(h or "identity"))
+    return name.replace("identity", "linear").replace("<lambda>", "custom")
 
 
-def _activation_name(activation: Any) -> str:
-    names = [
-        getattr(h, "__name__", str(h or "identity")).replace("identity", "linear")
-        for h in (activation if isinstance(activation, (tuple, list)) else [activation])
-    ]
-    return ", ".join(dict.fromkeys(name.replace("<lambda>", "custom") for name in names))
+def _activation_names(net: Any, layer: Any) -> list[str]:
+    """The name of each unit's activation."""
+    given = [net.output] if layer is net.layers[-1] else layer._activations
+    return [_activation_name(h) for h in given] * (layer.units // len(given))
 
 
 def _one_row(numbers: Any, name: str, widths: tuple[int, ...]) -> np.ndarray:
@@ -77,11 +75,9 @@ def _one_row(numbers: Any, name: str, widths: tuple[int, ...]) -> np.ndarray:
 def _dense_columns(net: Any, example: Any) -> list[Column]:
     columns = [Column(net.sizes[0], names=net.columns)]
     for layer in net.layers:
-        activation = _activation_name(net.output if layer is net.layers[-1] else layer.activation)
         b = None if layer.b is None else layer.b._numbers
-        columns.append(
-            Column(layer.units, activation, layer.sources, layer.W._numbers, b, layer.mask)
-        )
+        names = _activation_names(net, layer)
+        columns.append(Column(layer.units, names, layer.sources, layer.W._numbers, b, layer.mask))
     if example is not None:
         x = _one_row(example[0], "x", (net.sizes[0],))
         t = _one_row(example[1], "t", (net.sizes[-1], 1))
@@ -95,10 +91,10 @@ def _scalar_columns(net: Any, example: Any) -> list[Column]:
     layers = [getattr(layer, "neurons", [layer]) for layer in getattr(net, "layers", [net])]
     columns = [Column(len(layers[0][0].w))]
     for source, neurons in enumerate(layers):
-        activation = _activation_name([n.activation if n.nonlin else None for n in neurons])
+        names = [_activation_name(n.activation if n.nonlin else None) for n in neurons]
         W = np.array([[w._numbers for w in neuron.w] for neuron in neurons])
         b = np.array([neuron.b._numbers for neuron in neurons])
-        columns.append(Column(len(neurons), activation, (source,), W, b))
+        columns.append(Column(len(neurons), names, (source,), W, b))
     if example is None:
         return columns
     columns[0].z = _one_row(example[0], "x", (columns[0].units,))[0]
@@ -137,9 +133,7 @@ def _layer_diagram(net: Any) -> Picture:
         if layer.W is None:
             details.append(layer.kind)
         else:
-            activation = _activation_name(
-                net.output if layer is net.layers[-1] else layer.activation
-            )
+            activation = ", ".join(dict.fromkeys(_activation_names(net, layer)))
             details.append(f"{counted(layer.span.stop - layer.span.start, 'weight')}, {activation}")
         fill = style.FAINT if layer.W is None else style.blend(style.NEGATIVE, 0.2)
         add(number, type(layer).__name__, layer.shape, details, fill)

@@ -13,14 +13,9 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-import numpy as np
-
 from ..stored import stored
-from . import style
 from .picture import NO_RENDERER, Picture, can_render
-from .style import counted, summary
-
-_MOST_LINES = 12
+from .working import for_console
 
 
 @stored
@@ -35,19 +30,6 @@ class Slide:
     gradients: dict[str, tuple[str, str]] = field(default_factory=dict)  # line: text and fill
 
 
-def factor(numbers: np.ndarray | float, digits: int = 4) -> str:
-    """Numbers as they stand in a product."""
-    text = summary(numbers) if np.ndim(numbers) else style.number(numbers, digits)
-    return f"({text})" if text[0] == "-" or (" " in text and text[0] != "[") else text
-
-
-def few(lines: list[str]) -> list[str]:
-    """As many of the lines as one step has room for."""
-    if len(lines) <= _MOST_LINES:
-        return lines
-    return [*lines[: _MOST_LINES - 1], f"and {counted(len(lines) - _MOST_LINES + 1, 'other')}"]
-
-
 @stored
 class Steps:
     """A backward pass to step through. It displays in a notebook; `print` gives it as text."""
@@ -59,10 +41,11 @@ class Steps:
         return len(self._steps)
 
     def __repr__(self) -> str:
-        return "\n".join(
+        steps = (
             "\n    ".join([f"{count}. {step.heading}", *step.lines])
             for count, step in enumerate(self._steps, 1)
         )
+        return for_console("\n".join(steps))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML file that needs no kernel and no network."""

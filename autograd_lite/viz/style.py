@@ -17,6 +17,7 @@ POSITIVE, NEGATIVE, ALARM = "#f08a1c", "#3585d8", "#b0103c"
 FONT = "Helvetica,Arial,sans-serif"
 
 _LINE_LENGTH, _LINES = 64, 3
+_PLURALS = {"leaf": "leaves", "bias": "biases"}
 
 
 def canvas(engine: str = "dot", **graph_attr: str) -> Picture:
@@ -49,6 +50,8 @@ def markup(text: object, size: float = 12, colour: str = INK, bold: bool = False
     """Text for one of Graphviz's HTML-like labels, in which it shows literally."""
     # Graphviz expands \N and its kin even here, and its parser trips over "]" and empty elements.
     safe = html.escape(visible(text)).replace("\\", "\\\\").replace("]", "&#93;")
+    # Character references keep the DOT source in ASCII, so that any console can print it.
+    safe = safe.encode("ascii", "xmlcharrefreplace").decode()
     body = "<BR/>".join(line or " " for line in safe.split("\n"))
     body = f"<B>{body}</B>" if bold else body
     return f'<FONT POINT-SIZE="{size}" COLOR="{colour}">{body}</FONT>'
@@ -76,7 +79,7 @@ def number(x: Any, digits: int = 4) -> str:
 
 def counted(count: int, noun: str) -> str:
     """As in "1 leaf" and "1,200 leaves"."""
-    return f"{count:,} " + (noun if count == 1 else "leaves" if noun == "leaf" else noun + "s")
+    return f"{count:,} " + (noun if count == 1 else _PLURALS.get(noun, noun + "s"))
 
 
 def pooled(arrays: Sequence[Any]) -> Any:
@@ -101,14 +104,14 @@ def has_nan(numbers: Any) -> bool:
     return numbers is not None and numbers != numbers
 
 
-def summary(numbers: Any) -> str:
+def summary(numbers: Any, most: int = 4) -> str:
     """A number, a few numbers in full, or the range of many."""
     array = np.asarray(numbers)
     if array.ndim == 0:
         return number(array)
     if array.size == 0:
         return "empty"
-    if array.size <= 4 and array.ndim <= 2:
+    if array.size <= most and array.ndim <= 2:
         text = np.array2string(array, separator=", ", formatter={"all": lambda x: number(x, 3)})
         return " ".join(text.split())
     low, high = extremes(array)

@@ -70,7 +70,7 @@ def test_large_graphs_keep_to_the_budget(seen, kind):
     picture = seen(ag.draw(root, partials=True))
     assert len(picture.cards) <= 150 and len(picture.arrows) <= 600 and len(picture.boxes) <= 50
     assert f"{root.data:.4g}" in picture.lines
-    assert "hidden by folding" in picture.text or kind == "one operand many times"
+    assert "Some cards stand for several nodes" in picture.text or kind == "one operand many times"
     assert len(viz.steps(root)) <= 152
 
 
@@ -85,7 +85,7 @@ def test_a_long_chain_keeps_its_ends_and_counts_the_rest(seen):
     picture = seen(ag.draw(chain()))
     hidden = int(re.search(r"([\d,]+) nodes hidden\n", picture.text)[1].replace(",", ""))
     assert hidden + len(picture.cards) - 1 == SIZE + 1
-    assert f"{hidden:,} of 3,001 nodes hidden by folding" in picture.lines
+    assert f"Dashed outline: {hidden:,} of the 3,001 nodes are hidden." in picture.lines
     assert picture.card("x")
 
 
@@ -100,23 +100,56 @@ def test_a_loop_over_examples_shows_the_layers(seen, scoped):
     picture = seen(ag.draw(network_loss(scoped)))
     repeated = [card.lines[0] for card in picture.cards if "80 times" in card.lines]
     assert sorted(repeated) == ["relu", "relu", "Σ", "Σ"]
-    kind = "weights" if scoped else "leaves"  # only a neuron's scope shows what they are
-    assert {f"24 {kind}", f"72 {kind}", f"9 {kind}", "20 leaves"} <= set(picture.lines)
+    # Only a neuron's scope shows which leaves are weights.
+    weights = {"16 weights", "64 weights", "8 weights", "8 biases"}
+    assert (weights if scoped else {"24 leaves", "72 leaves", "9 leaves"}) <= set(picture.lines)
+    assert "20 leaves" in picture.lines
     assert ("neuron 1 … neuron 8" in picture.lines) == scoped
 
 
-def test_a_crowd_of_weights_folds_into_its_sums(seen):
+def test_with_room_each_weight_has_a_card(seen):
     random.seed(0)
     x = Value(1.0, label="x")
     net = MLP(2, [4, 4, 1], activation="tanh")
     y = net([x, Value(2.0, label="u")])
-    picture = seen(ag.draw(y, partials=True))
-    assert len(picture.cards) == 2 + 9 + 8 and picture.lines.count("4 products + 1 term") == 5
-    slopes = {a.lines[0][2:] for a in picture.arrows if a.name.startswith("n0->")}
+    picture = seen(ag.draw(y, partials=True, max_nodes=500))
+    assert len(picture.cards) == 2 + 37 + 9 + 8
+    assert picture.lines.count("4 products + 1 term") == 5
+    name = picture.card("x").name
+    slopes = {a.lines[0][2:] for a in picture.arrows if a.name.startswith(f"{name}->")}
     assert slopes == {f"{neuron.w[0].data:.4g}" for neuron in net.layers[0].neurons}
     y.backward()
     assert f"∂x = {x.grad:.4g}\n" in repr(viz.steps(y))
     assert len(seen(ag.draw(y, fold_sums=False)).cards) == 2 + 37 + 2 * 28 + 8
+
+
+def squared_error(net, examples):
+    rng = random.Random(0)
+    return sum((net([rng.random() for _ in range(3)]) - 1) ** 2 for _ in range(examples))
+
+
+def test_the_lectures_network_shows_every_weight_and_gradient(seen):
+    net = MLP(3, [4, 4, 1], activation="tanh", output="tanh")
+    loss = squared_error(net, 4)
+    loss.backward()
+    picture, weights = seen(ag.draw(loss)), net.layers[1].neurons[2].w
+    assert picture.card("w₃₁⁽²⁾ … w₃₄⁽²⁾").lines[1:] == [
+        "4 weights",
+        f"[{', '.join(f'{w.data:.3g}' for w in weights)}]",
+        f"grad [{', '.join(f'{w.grad:.3g}' for w in weights)}]",
+    ]
+    assert "The graph has 345 nodes. Some cards stand for several nodes." in picture.lines
+    assert "hidden" not in picture.text
+
+
+@pytest.mark.parametrize("examples", [1, 2, 4, 30])
+@pytest.mark.parametrize("sizes", [[1], [2, 1], [4, 4, 1], [6, 6, 1], [16, 1], [4] * 8 + [1]])
+def test_no_size_of_network_loses_its_weights(seen, sizes, examples):
+    net = MLP(3, sizes, activation="tanh")
+    cards = seen(ag.draw(squared_error(net, examples))).cards
+    held = [card.lines[1] for card in cards if re.match("[wb][₀-₉]", card.lines[0])]
+    counts = [int(line.split()[0]) if line.endswith(("weights", "biases")) else 1 for line in held]
+    assert sum(counts) == len(net.parameters())
 
 
 def test_named_and_shared_nodes_stay_out_of_a_folded_sum(seen):

@@ -1,4 +1,4 @@
-"""The page of steps in a real browser, on a desktop and on a phone."""
+"""The page of steps in Chromium and in Firefox, on a desktop and on a phone."""
 
 import os
 import random
@@ -7,12 +7,16 @@ import shutil
 import pytest
 from selenium import webdriver
 from selenium.webdriver.common.keys import Keys
+from selenium.webdriver.support.wait import WebDriverWait
 
 from autograd_lite import nn, viz
 
-pytestmark = pytest.mark.skipif(not shutil.which("chromedriver"), reason="needs Chromium")
-
-SCREENS = {"desktop": (1280, 720), "phone": (360, 640)}
+SCREENS = {
+    "desktop": (1280, 720),
+    "small phone": (360, 640),
+    "phone": (390, 844),
+    "phone sideways": (844, 390),
+}
 FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
     --disable-component-update --disable-sync"""
 EVERY_STEP = """
@@ -22,12 +26,23 @@ const screen = [0, 0, innerWidth, innerHeight], box = (x) => x.getBoundingClient
 const all = (selector) => [...document.querySelectorAll(selector)];
 return all("li").map((item) => {
   const { left, top, right, bottom } = box(all("figure")[0]);
-  const sizes = all("svg text").map((x) => x.getAttribute("font-size") * x.getScreenCTM().a);
+  const sizes = all("svg text").filter((x) => box(x).height)
+    .map((x) => x.getAttribute("font-size") * x.getScreenCTM().a);
+  const changed = Object.keys(window.eval("changes[current][2]"))
+    .map((x) => x.split("/")[0]);
+  const copies = Object.fromEntries(all("#copies svg").map((x) => [x.dataset.card, x]));
+  const isShown = (card) => inside(box(card), [left, top, right, bottom]) ||
+    (copies[card.id]?.textContent.replace(/\\s/g, "") === card.textContent.replace(/\\s/g, ""));
   const state = {
+    changed: changed.map((name) => document.getElementById(name)).every(isShown),
+    signed: all(".panel").every(({ children: [panel, more] }) =>
+      panel.scrollHeight <= panel.clientHeight + 8 || !more.hidden),
+    height: box(document.getElementById("view")).height / innerHeight,
     text: Math.min(...sizes),
     card: all(".node.current").some((x) => inside(box(x), [left, top, right, bottom])),
     shared: all("figure, ol, nav").every((x) => inside(box(x), screen)) && box(item).height > 0,
-    touch: Math.min(...all("button, input").flatMap((x) => [box(x).width, box(x).height])),
+    touch: Math.min(...all("button, input").filter((x) => box(x).height)
+      .flatMap((x) => [box(x).width, box(x).height])),
     said: all("[aria-live]")[0].textContent.includes(item.lastChild.textContent),
     wide: document.documentElement.scrollWidth > innerWidth,
   };
@@ -37,23 +52,41 @@ return all("li").map((item) => {
 """
 
 
-@pytest.fixture(scope="module")
-def browser():
+def chromium(program, driver):
     options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
+    options.binary_location, options.enable_bidi = program, True
     as_root = hasattr(os, "geteuid") and os.geteuid() == 0
     for flag in [*FLAGS.split(), *["--no-sandbox"] * as_root]:
         options.add_argument(flag)
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
-        yield driver
+    return webdriver.Chrome(options, webdriver.ChromeService(driver))
+
+
+def firefox(program, driver):
+    options = webdriver.FirefoxOptions()
+    options.binary_location, options.enable_bidi = program, True
+    options.add_argument("--headless")
+    return webdriver.Firefox(options, webdriver.FirefoxService(driver))
+
+
+BROWSERS = {"chromium": (chromium, "chromedriver"), "firefox": (firefox, "geckodriver")}
+
+
+@pytest.fixture(scope="module", params=BROWSERS)
+def browser(request):
+    """Selenium is given both programs' paths, so it never looks for them or downloads them."""
+    start, driver = BROWSERS[request.param]
+    paths = shutil.which(request.param), shutil.which(driver)
+    if not all(paths):
+        pytest.skip(f"needs {request.param} and {driver}")
+    with start(*paths) as started:
+        yield started
 
 
 @pytest.fixture
 def opened(browser, tmp_path):
     def open_page(walk, screen="desktop"):
-        width, height = SCREENS[screen]
-        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 500}
-        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+        viewport = dict(zip(("width", "height"), SCREENS[screen], strict=True))
+        browser.browsing_context.set_viewport(browser.current_window_handle, viewport)
         walk.save(tmp_path / "page.html")
         browser.get((tmp_path / "page.html").as_uri())
         return browser
@@ -74,11 +107,26 @@ def network():
 @pytest.mark.parametrize("screen", SCREENS)
 @pytest.mark.parametrize("walk", [scalar_loss, network])
 def test_every_step_is_readable_and_in_view(opened, walk, screen):
-    states = opened(walk(), screen).execute_script(EVERY_STEP)
+    page = opened(walk(), screen)
+    assert page.execute_script("return [innerWidth, innerHeight]") == list(SCREENS[screen])
+    states = page.execute_script(EVERY_STEP)
     assert len(states) >= 8
     for state in states:
         assert state["text"] >= 10.5 and state["touch"] >= 44
+        assert state["changed"] and state["signed"]
+        assert state["height"] > (0.9 if screen == "phone sideways" else 0.4)
         assert state["card"] and state["shared"] and state["said"] and not state["wide"]
+
+
+def test_a_long_step_offers_more_until_its_end(opened):
+    page = opened(network(), "phone")
+    page.find_element("tag name", "body").send_keys(Keys.END)
+    more, text = (page.find_element("css selector", x) for x in ("#text .more", "ol"))
+    assert more.is_displayed()
+    more.click()
+    assert text.get_property("scrollTop") > 100
+    page.execute_script("arguments[0].scrollTop = 1e6", text)
+    WebDriverWait(page, 10).until_not(lambda _: more.is_displayed())
 
 
 def shown(page):
@@ -122,5 +170,6 @@ def test_a_networks_numbers_appear_as_they_are_computed(opened):
     hidden = nn.backprop(net, [x], [2.0])[0]
     z, delta = f"{hidden.z.item():.3g}", f"δ {hidden.delta.item():.2g}"
     for expected in [["?", "δ ?"], *[[z, "δ ?"]] * 3, [z, delta]]:
-        assert page.find_element("id", "u1_1").text.split("\n")[-2:] == expected
+        lines = page.find_elements("css selector", "#u1_1 text")
+        assert [line.get_property("textContent") for line in lines[-2:]] == expected
         page.find_element("id", "next").click()

@@ -1,5 +1,7 @@
 import html
+import io
 import re
+import sys
 
 import numpy as np
 import pytest
@@ -17,10 +19,10 @@ def test_each_step_writes_out_the_chain_rule(product):
         "1. Start at L",
         "∂L/∂L = 1",
         "2. L = d * a = -6",
-        "∂L/∂d += the slope of d * a by d = 2",
-        "∂L/∂a += the slope of d * a by a = -3",
+        "∂L/∂d += ∂(d * a)/∂d = 2",
+        "∂L/∂a += ∂(d * a)/∂a = -3",
         "3. d = a \N{MINUS SIGN} b = -3",
-        "∂L/∂a += ∂L/∂d · ∂d/∂a = 2 * 1 = 2, making -1",
+        "∂L/∂a += ∂L/∂d · ∂d/∂a = 2 * 1 = 2, for a total of -1",
         "∂L/∂b += ∂L/∂d · ∂d/∂b = 2 * (-1) = -2",
         "4. Done: every leaf has its gradient",
         "∂L/∂a = -1",
@@ -37,7 +39,7 @@ def test_no_grad_changes_or_is_counted(product):
 
 def test_tensors_indexing_and_a_given_gradient():
     x = Tensor([1.0, 2.0, 3.0], label="x")
-    assert "= [3, 0, 0], making [3, 0, 1]" in told(x[0] * x[2])
+    assert "= [3, 0, 0], for a total of [3, 0, 1]" in told(x[0] * x[2])
     assert "∂x = [2, 0, -6]" in told(x**2, gradient=[1, 0, -1])
     with pytest.raises(ValueError, match="gradient"):
         viz.steps(x**2)
@@ -62,7 +64,7 @@ def test_a_leaf_a_derivative_and_an_assigned_backward():
         x.grad += 12 * cube.grad
 
     cube._backward = backward
-    assert "cube(x) by x = 12" in told(cube) and x._grad is None
+    assert "∂(cube(x))/∂x = 12" in told(cube) and x._grad is None
 
 
 def test_a_folded_graph_still_gives_the_true_gradient():
@@ -116,7 +118,7 @@ def test_a_folded_networks_weights_are_called_weights(seen):
     model = nn.scalar.MLP(2, [16, 16, 1])
     loss = sum(model([0.5, x]) for x in (1.0, 2.0)) + sum(w * w for w in model.parameters())
     text = seen(ag.draw(loss)).text
-    assert "272 weights" in text and "leaves" not in text
+    assert "256 weights" in text and "16 biases" in text and "leaves" not in text
 
 
 @pytest.mark.parametrize(
@@ -131,7 +133,7 @@ def test_a_network_is_stepped_through_with_the_errors_of_backprop(net, t):
     x = [0.5, -1.0]
     text = told(net, example=(x, t)).replace("\N{MINUS SIGN}", "-")
     layers = nn.backprop(net, [x], [t])
-    assert len(viz.steps(net, example=(x, t))) == 2 * len(layers) + 2
+    assert len(viz.steps(net, example=(x, t))) == 3 * len(layers) + 1
     deltas = re.findall(r"^ +δ\S+ = (?:y - t = )?(.*) = (\S+)$", text, re.MULTILINE)
     expected = np.concatenate([layer.delta[0] for layer in layers[::-1]])
     sums = re.findall(r"^ +a\S+ = (.*) = (\S+), so", text, re.MULTILINE)
@@ -155,3 +157,93 @@ def test_a_network_needs_an_example_and_a_graph_takes_none():
         viz.steps(nn.MLP([1, 1]))
     with pytest.raises(TypeError, match="for a network"):
         viz.steps(Value(1.0), example=(1.0, 1.0))
+
+
+def test_a_networks_steps_give_the_error_and_every_gradient():
+    net, x, t = nn.MLP([2, 3, 2], seed=0), [0.5, -1.0], [1.0, 0.0]
+    text = told(net, example=(x, t))
+    found = re.findall(r"∂E/∂[wb]\S+ = .* = (\S+)$", text, re.MULTILINE)
+    expected = ag.grad(nn.error(net, [x], [t]))(net.weights)
+    np.testing.assert_allclose(sorted(map(float, found)), np.sort(expected), rtol=6e-3)
+    assert "1 \N{MINUS SIGN} z₁² = 1 \N{MINUS SIGN} 0.536² = 0.712" in text
+
+
+@pytest.mark.parametrize(
+    ("options", "t", "formula"),
+    [
+        ({}, [1.0, 0.0], "½ Σ (y - t)²"),
+        ({"output": "softmax"}, 1, "-Σ t ln y"),
+        ({"output": "softmax", "loss": "sum_of_squares"}, 1, "½ Σ (y - t)²"),
+        ({"output": "sigmoid"}, [1.0, 0.0], "-Σ (t ln y + (1 - t) ln(1 - y))"),
+        ({"output": "exp"}, [3.0, 0.0], "Σ (y - t ln y + ln t!)"),
+        ({"loss": nn.Huber(0.1)}, [1.0, 0.0], "the network's loss, Huber(delta=0.1)"),
+    ],
+)
+def test_the_steps_say_what_the_error_is(options, t, formula):
+    net = nn.MLP([1, 2, 2], seed=0, **options)
+    lines = told(net, example=(0.5, t)).replace("\N{MINUS SIGN}", "-").splitlines()
+    (line,) = [line.strip() for line in lines if line.strip().startswith("E = ")]
+    assert line.startswith(f"E = {formula} = ")
+    assert line.endswith(f" = {nn.error(net, [0.5], [t])(net.weights):.3g}")
+
+
+def tanh(a):
+    """Not the function that its name suggests."""
+    return np.sin(a)
+
+
+@pytest.mark.parametrize(
+    ("activation", "function", "formula"),
+    [
+        ("tanh", np.tanh, "1 - z²"),
+        ("sigmoid", ag.sigmoid, "z * (1 - z)"),
+        ("relu", ag.relu, "(1 if z > 0, else 0)"),
+        ("softplus", ag.softplus, "1 - exp(-z)"),
+        ("identity", lambda a: a, "1"),
+        (tanh, tanh, "0.54, by automatic differentiation"),
+    ],
+)
+def test_each_activations_derivative_is_worked_out(activation, function, formula):
+    net = nn.MLP([1, 1, 1], activation=activation)
+    net.weights = [2.0, 0.0, 3.0, 0.0]
+    text = told(net, example=(0.5, 9.0)).replace("\N{MINUS SIGN}", "-")
+    assert f"(a⁽¹⁾) = {formula}" in text
+    assert f"δ⁽¹⁾ = {ag.grad(function)(1.0):.3g} * " in text
+
+
+def test_a_scaled_networks_first_layer_has_its_gradients():
+    net = nn.MLP([1, 1, 1], seed=0)
+    nn.standardise(net, [10.0, 20.0, 40.0], [1.0, 5.0, 30.0])
+    found = re.findall(r"∂E/∂[wb]\S+ = .* = (\S+)$", told(net, example=(15.0, 1.0)), re.MULTILINE)
+    expected = ag.grad(nn.error(net, [15.0], [1.0]))(net.weights)
+    np.testing.assert_allclose(np.array(found, float), expected[[2, 3, 0, 1]], rtol=6e-3)
+
+
+def test_a_graphs_steps_give_the_numbers_of_a_product_and_a_derivative():
+    W, x = Tensor([[1.0, 2], [3, 4], [5, 6]], label="W"), Tensor([0.5, -1], label="x")
+    text = told(W @ x, gradient=[1, 0, 2])
+    assert "W = [[1, 2], [3, 4], [5, 6]]" in text and "x = [0.5, -1]" in text
+    assert "δ xᵀ = [[0.5, -1], [0, 0], [1, -2]]\n      Its first entry is 1 * 0.5 = 0.5" in text
+    assert "Wᵀ δ = [11, 14]\n      Its first entry is 1 * 1 + 3 * 0 + 5 * 2 = 11" in text
+    assert "v2² = 1 \N{MINUS SIGN} 0.4621² = 0.7864" in told(Value(0.5).tanh())
+
+
+def test_every_weight_of_a_scalar_network_is_listed():
+    model = nn.scalar.MLP(3, [4, 4, 1], activation="tanh")
+    assert len(told(model([1.0, 2.0, 3.0])).split("Done")[1].splitlines()) == 1 + 41
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "cp437", "ascii"])
+def test_a_console_without_unicode_gets_plain_spellings(monkeypatch, encoding):
+    console = io.TextIOWrapper(io.BytesIO(), encoding)
+    monkeypatch.setattr(sys, "stdout", console)
+    net, example = nn.MLP([2, 12, 2], seed=0), ([0.5, -1.0], [1.0, 0.0])
+    y = (Tensor(np.ones((9, 9)), label="θ") @ Tensor(np.arange(9.0), label="字")).sum() / 2
+    for picture in (ag.draw(y), ag.draw(net, example=example)):
+        print(picture, picture.source)
+    print(viz.steps(net, example=example), [viz.steps(y)])
+    console.seek(0)
+    text = console.read()
+    assert "dE/dw_12^(1) = delta_1^(1) x_2 = " in text and "dE/dw_12,2^(1)" in text
+    assert "h'(a_1^(1)) = 1 - z_1^2" in text and "/dtheta" in text
+    assert sys.stdout is console and (console.encoding, console.errors) == (encoding, "strict")
