@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays.foreign import as_tensors
 from ..core.detours.nodes import new_node
 from ..core.graph import Graph
 from ..core.node import Node, tick
@@ -42,6 +43,8 @@ def _value_and_gradient(
 ) -> tuple[Any, object]:
     f, check = begin_check(f, args, options, argnums, has_aux)
     run = Recording(f, args, options, argnums, has_aux)
+    if run.gave_foreign and run.outputs[0].size != 1:  # `(w - frame).sum()` may mean every element
+        run = as_tensors(lambda: Recording(f, args, options, argnums, has_aux))
     if run.output_structure is not None or run.outputs[0].size != 1:
         structure = _real_structure(run, "A gradient")
         got = f"a {structure[0].__name__}" if structure else f"shape {run.outputs[0].shape}"

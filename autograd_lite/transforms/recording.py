@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays.foreign import dressed_as, numbers_in
+from ..arrays.foreign import dressed_as, numbers_in, template_of
 from ..core.backward import Cotangents, gradients
 from ..core.detours.nodes import alias, identity, new_node
 from ..core.detours.replay import is_built_in
@@ -134,6 +134,7 @@ class Recording:
 
     def _take(self, result: object, has_aux: bool) -> None:
         result, aux = _split_aux(result) if has_aux else (result, None)
+        self.gave_foreign = template_of(result) is not None
         outputs, self.output_structure = flatten_parts(result)
         self.outputs = [_as_output(output) for output in outputs]
         self.aux: Any = tree_map(latest, aux) if has_aux else None

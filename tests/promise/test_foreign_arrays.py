@@ -208,31 +208,10 @@ def test_a_tensor_of_the_users_meets_foreign_constants():
     assert isinstance(residual, ag.Tensor) and residual.op == "subtract" and residual.label == "r"
     assert_allclose(w.grad, slopes(lambda w: (gappy(Y) - X @ w).std(), W), rtol=1e-6)
     assert_allclose(residual.data, gappy(Y) - X @ W)
-
-
-@pytest.mark.parametrize(
-    "f",
-    [
-        lambda d: (d**2).sum().sum(),
-        lambda d: d.std().sum(),
-        lambda d: d.max().sum(),
-        lambda d: d.cumsum().sum().sum(),
-        lambda d: ((d * d - d.mean()) ** 2).mean().mean(),
-    ],
-)
-def test_a_frame_reduces_each_column_whatever_node_it_met(f):
-    data, w = frame(np.where(X == 2.0, np.nan, X)), ag.Tensor(W)
-    y = f(w * data)
-    y.backward()
-    assert_allclose(y.data, f(W * data))
-    assert_allclose(w.grad, slopes(lambda w: f(w * data), W), rtol=1e-6)
-
-
-def test_the_column_sums_of_a_frame_are_not_taken_for_one_number():
-    with pytest.raises(ValueError, match="needs one number"):
-        (ag.Tensor(W) - frame(X)).sum().backward()
-    with pytest.raises(ValueError, match="Sum the result"):
-        ag.grad(lambda w: ((w - frame(X)) ** 2).sum())(W)
+    with pytest.warns(RuntimeWarning, match="axis=None"):
+        assert_allclose((w - frame(X)).mean().data, np.mean(W - X))
+    with pytest.warns(RuntimeWarning, match="axis=None"):
+        assert_allclose(ag.grad(lambda w: ((w - frame(X)) ** 2).sum())(W), 2 * (W - X).sum(0))
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ import numpy as np
 from ...core.node import Node
 from ...core.support.float_errors import quietly
 from ...core.support.hints import Array
+from ...core.support.messages import warn
 from ...core.support.modes import current
 from ...core.support.operands import holds_nodes
 from ...core.support.reading import data_of, latest
@@ -40,6 +41,7 @@ from .wrappers import (
     pin,
     positional,
     refuse,
+    stands_for_plain,
     template_of,
 )
 
@@ -177,6 +179,12 @@ def reduced(name: str, call: Function, args: Arguments, options: Options) -> Any
         how.pop("numeric_only", None)
         if by_pandas and name in ("var", "std"):
             how.setdefault("ddof", 1)
+        if by_pandas and "axis" not in how and node.ndim == 2 and not stands_for_plain(node):
+            warn(
+                f"This {name} goes over every element, as for any Tensor, where a data frame's "
+                "goes over each column. Pass axis=None or axis=0."
+            )
+            return function(node)
         if labelled:
             axis: Any = how.get("axis") or 0
             axis = {"index": 0, "rows": 0, "columns": 1}.get(axis, axis)

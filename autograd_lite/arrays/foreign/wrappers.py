@@ -12,9 +12,10 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
@@ -24,7 +25,7 @@ from ...core.support.float_errors import quietly
 from ...core.support.messages import refusal, user_line
 from ...core.support.modes import current
 from ...core.support.operands import FOREIGN, as_operand, map_nested
-from ...core.support.reading import Leaf, data_of, latest
+from ...core.support.reading import REAL, Leaf, data_of, latest
 from ...core.tensor import Tensor
 from ..memory import Link
 
@@ -34,6 +35,9 @@ Options = Mapping[str, Any]
 # The sources of a node's labels that may differ between the calls of a compiled function.
 Basis = frozenset[object]
 
+Result = TypeVar("Result")
+
+_AS_TENSORS = ContextVar("autograd_lite_as_tensors", default=False)
 _PACKAGE = __name__.partition(".")[0]
 _POSITIONAL = tuple(f"{_PACKAGE}.{part}." for part in ("ops", "nn", "bayes", "scipy", "viz"))
 # These only pass a call on for someone else.
@@ -208,6 +212,20 @@ def dressed_as(node: Any, original: object, basis: Basis = frozenset()) -> Any:
     return wrapper
 
 
+def stands_for_plain(node: Any) -> bool:
+    """Whether a run on plain numbers exists in which this is no node: false of a user's Tensor."""
+    return not _AS_TENSORS.get() and (current().differentiating or not node._role & REAL)
+
+
+def as_tensors(run: Callable[[], Result]) -> Result:
+    """Run a function as one written for Tensors, in which a frame's sum is one number."""
+    token = _AS_TENSORS.set(True)
+    try:
+        return run()
+    finally:
+        _AS_TENSORS.reset(token)
+
+
 def refuse(what: str, *operands: object) -> NoReturn:
     """Raise the error for an unsupported use of a foreign array. `compile` then runs uncompiled."""
     template = next(template_of(x) for x in operands if FOREIGN[type(x)])
@@ -260,6 +278,8 @@ def follow(
     if not isinstance(found, Node):
         return expected if isinstance(found, (np.ndarray, np.generic, int)) else found
     if found.size != np.size(expected):
+        if is_labelled(expected) and not stands_for_plain(found):
+            return found  # see `reduced` in operations.py
         refuse(name, *args)
     if found.shape != np.shape(expected):
         found = np.reshape(found, np.shape(expected))  # type: ignore[call-overload]
