@@ -1,4 +1,4 @@
-"""The predictive distribution of counts: Poisson's, about a rate whose logarithm is Gaussian."""
+"""The predictive distribution of counts: Poisson, with a log-normal rate."""
 
 from __future__ import annotations
 
@@ -12,19 +12,19 @@ from ..nn.data import refuse_rows
 from ..stored import stored
 from .prediction import tail_of, targets_like
 
-_NODES, _SHARES = np.polynomial.hermite_e.hermegauss(24)
-_SHARES = _SHARES / _SHARES.sum()
-_MOST = 2.0**53  # the last count that a float can tell from its neighbour
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(24)
+_WEIGHTS = _WEIGHTS / _WEIGHTS.sum()
+_MOST = 2.0**53  # the largest count that a float holds exactly
 
 
 @stored
 @dataclass(frozen=True, eq=False)
 class CountPrediction:
-    """What a Poisson model's posterior predicts. Every array is shaped like the model's output.
+    """The predicted distribution of new counts, shaped like the model's output.
 
-    `log_rate` is that at the mode, and `log_rate_std` its standard deviation over the posterior.
-    Where `dispersion` is above 1, counts have that many times Poisson's variance, and the
-    distribution is the negative binomial with the same `mean` and `std`.
+    `log_rate` is the logarithm of the rate at the mode, and `log_rate_std` is its standard
+    deviation over the posterior. Where `dispersion` is above 1, counts have that many times the
+    Poisson variance, and the distribution is the negative binomial with the same `mean` and `std`.
 
     >>> level = ag.nn.Model(lambda x, w: w[0] + 0 * x, [np.log(9)], output="exp")
     >>> p = ag.bayes.laplace(level, np.zeros(100), np.full(100, 9), alpha=0).predict([0])
@@ -40,8 +40,8 @@ class CountPrediction:
     def from_rates(
         cls, rate: np.ndarray, std: np.ndarray, dispersion: np.ndarray
     ) -> CountPrediction:
-        """The one whose rate has this mean and standard deviation."""
-        refuse_rows(rate < 0, "A Poisson mean cannot be negative, but is", "Use output='exp'.")
+        """The prediction whose rate has this mean and standard deviation."""
+        refuse_rows(rate < 0, "The predicted Poisson mean is negative", "Use output='exp'.")
         with np.errstate(divide="ignore"):
             variance = np.log1p((std / np.where(rate > 0, rate, np.inf)) ** 2)
             log_rate = np.log(rate) - np.where(variance < np.inf, variance / 2, 0)
@@ -70,7 +70,7 @@ class CountPrediction:
         return np.hypot(self.noise_std, self.model_std)
 
     def interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
-        """The whole numbers between which, ends included, at least this share of new counts lie."""
+        """The inclusive, whole-number ends of an interval with at least this probability."""
         ends = self._quantile(tail_of(level)), self._quantile(1 - tail_of(level))
         if not np.any(over := self._is_overdispersed):
             return ends
@@ -90,12 +90,12 @@ class CountPrediction:
         return nbinom(self.mean * p / (1 - p), p)
 
     @np.errstate(all="ignore")
-    def _quantile(self, share: float) -> np.ndarray:
+    def _quantile(self, probability: float) -> np.ndarray:
         low = np.full(self.log_rate.shape, -1.0)
         high = np.minimum(np.ceil(2 * np.exp(self.log_rate + 8 * self.log_rate_std) + 50), _MOST)
         while (open_ := high - low > 1).any():
             middle = np.maximum(np.floor(low / 2 + high / 2), 0)
-            enough = self._at_most(middle) >= share
+            enough = self._at_most(middle) >= probability
             low, high = (
                 np.where(open_ & ~enough, middle, low),
                 np.where(open_ & enough, middle, high),
@@ -103,18 +103,19 @@ class CountPrediction:
         return np.where(high < _MOST, high, np.inf)
 
     def _at_most(self, count: np.ndarray) -> np.ndarray:
-        """A count is at most k when the time of event k + 1 exceeds the rate.
+        """The probability that a new count is at most `count`.
 
-        Both vary, and quadrature is accurate over whichever varies the less.
+        A count is at most k if the time of event k + 1 in a unit Poisson process exceeds the rate.
+        Both are random, and the quadrature runs over whichever has the narrower distribution.
         """
         from scipy.special import gammaincc, gammaincinv, ndtr
 
         k, mean, std = (x[..., None] for x in (count + 1, self.log_rate, self.log_rate_std))
         over_rates = gammaincc(k, np.exp(mean + std * _NODES))
         if np.all(narrow := std**2 * k < 1):
-            return over_rates @ _SHARES
+            return over_rates @ _WEIGHTS
         times = gammaincinv(k, ndtr(np.clip(_NODES, -7, 7)))
-        return np.where(narrow, over_rates, ndtr((np.log(times) - mean) / std)) @ _SHARES
+        return np.where(narrow, over_rates, ndtr((np.log(times) - mean) / std)) @ _WEIGHTS
 
     @np.errstate(all="ignore")
     def log_prob(self, t: ArrayLike) -> np.ndarray:
@@ -122,15 +123,15 @@ class CountPrediction:
         from scipy.special import gammaln, logsumexp, wrightomega
 
         counts = targets_like(self.log_rate, t)
-        refuse_rows(counts < 0, "Counts cannot be negative, but t is", "Check it.")
+        refuse_rows(counts < 0, "t has a negative count", "Correct it.")
         k, mean = counts[..., None], np.maximum(self.log_rate, -745.0)[..., None]
         variance = np.clip(self.log_rate_std**2, 1e-16, 1e6)[..., None]
         # Quadrature about the peak of the integrand, which has a closed form.
-        pull = wrightomega(np.log(variance) + mean + variance * k).real
-        width = np.sqrt(variance / (1 + pull))
-        shift = variance * k - pull + width * _NODES
+        omega = wrightomega(np.log(variance) + mean + variance * k).real
+        width = np.sqrt(variance / (1 + omega))
+        shift = variance * k - omega + width * _NODES
         terms = (
             k * (mean + shift) - np.exp(mean + shift) - shift**2 / (2 * variance) + _NODES**2 / 2
         )
-        found = logsumexp(terms - np.log1p(pull) / 2, axis=-1, b=_SHARES) - gammaln(counts + 1)
+        found = logsumexp(terms - np.log1p(omega) / 2, axis=-1, b=_WEIGHTS) - gammaln(counts + 1)
         return np.where(self._is_overdispersed, self._negative_binomial().logpmf(counts), found)

@@ -1,4 +1,4 @@
-"""Checking a data set for `bayes`: its size, its gaps, and the covariance of its errors."""
+"""Checking a data set for `bayes`: its size, its missing values, and its errors' covariance."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def checked_examples(
 
 
 def without_gaps(model: Model, X: Any, t: Any, sigma: Any, covariance: Any) -> list[Any]:
-    """These four, without the rows in which a target, its error or an input in use is missing."""
+    """X, t, sigma and covariance, without the rows that have a missing value that is used."""
     require_model(model)
     require_aligned(X=X, t=t, sigma=sigma, covariance=covariance)
     read = model._frame(X)
@@ -45,7 +45,7 @@ def without_gaps(model: Model, X: Any, t: Any, sigma: Any, covariance: Any) -> l
     by_row = [x for x in given if np.shape(x)[:1] == np.shape(t)[:1] != ()]
     kept = ~np.any([has_gaps(x) for x in by_row], axis=0)
     if not kept.any():
-        raise ValueError("Every row has a gap, so missing='drop' leaves nothing to fit.")
+        raise ValueError("Every row has a missing value, so missing='drop' leaves nothing to fit.")
     if np.shape(covariance) == (np.size(t),) * 2:
         targets = kept.repeat(np.size(t) // len(kept))
         covariance = np.asarray(covariance)[np.ix_(targets, targets)]

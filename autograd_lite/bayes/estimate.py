@@ -1,4 +1,4 @@
-"""What a fit found: the numbers that a `Posterior` holds, and their standard errors."""
+"""The numbers that a `Posterior` holds, and their standard errors."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ..nn.models import Model
 from ..nn.networks import Network
 from .factors import leaves_determined_space
 from .prediction import tail_of
-from .priors import Groups
+from .priors import Groups, input_names
 from .residuals.noise import Noise
 
 
@@ -33,28 +33,28 @@ class Estimate:
     _root: np.ndarray  # these three are as in Factors
     _flat: np.ndarray
     _scale: np.ndarray
-    _targets: float  # N K
-    _student: bool  # whether beta is the estimate that makes predictions Student's
+    _targets: float  # the number of data points, N K
+    _student: bool  # whether intervals follow Student's t, because beta was estimated
     _weighted: bool = False  # whether the user gave the targets' errors
     _groups: Groups | None = None
     _relevance: dict[str, float] | None = None
     _data: Examples | None = None  # with the sigma that was given or found
-    _error: float = 0.0  # at the mode, by which a change in the user's function is noticed
+    _error: float = 0.0  # the error at the mode, kept to detect a change in the user's function
     _noise: Noise | None = None
     _sandwich: str = ""  # its kind, if the covariance is one
     _correlation: float = 0.0  # of the noise in neighbouring rows
-    _moderation: float = 1.0  # the share of the covariance over which probabilities are averaged
-    # A root of the covariance that predictions gain. They then gain doubt far from the data too.
+    _moderation: float = 1.0  # the fraction of the covariance that probabilities are averaged over
+    # A root of the extra covariance for predictions. If set, they also widen far from the data.
     _smoothing: np.ndarray | None = None
 
     @property
     def weights(self) -> np.ndarray:
-        """The mode, (W,)."""
+        """The estimated weights (the posterior's mode), (W,)."""
         return self.model.weights
 
     @property
     def covariance(self) -> np.ndarray:
-        """The inverse of `precision`. It is infinite among weights that nothing determines."""
+        """The weights' covariance matrix (W, W). It is infinite for undetermined weights."""
         free = self._undetermined()
         return np.where(np.outer(free, free), np.inf, self._root @ self._root.T)
 
@@ -67,8 +67,8 @@ class Estimate:
     def _freedom(self) -> float:
         """The degrees of freedom of intervals: finite where the noise was estimated."""
         effective = (1 - self._correlation) / (1 + self._correlation)
-        spare = self._targets - self.gamma
-        return max(spare * effective, min(spare, 3.0)) if self._student else np.inf
+        freedom = self._targets - self.gamma
+        return max(freedom * effective, min(freedom, 3.0)) if self._student else np.inf
 
     def _quantile(self, level: float) -> float:
         """The half-width of a central interval, in standard errors."""
@@ -78,12 +78,12 @@ class Estimate:
 
     @property
     def _names(self) -> list[str]:
-        """A name for each weight. A linear network's go by their columns."""
+        """A name for each weight. A linear network's weights take their columns' names."""
         model = self.model
         if not (isinstance(model, Network) and [*map(type, model.layers)] == [Dense]):
             return model._labels
         (layer,), names = model.layers, np.empty(model.size + 1, object)
-        inputs = [*(model.columns or (f"x[{i}]" for i in range(model.sizes[0]))), "intercept"]
+        inputs = [*input_names(model), "intercept"]
         for k, positions in enumerate(layer._positions):
             names[positions] = [f"{name}[{k}]" if layer.units > 1 else name for name in inputs]
         return names[:-1].tolist()

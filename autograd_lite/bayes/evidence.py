@@ -1,4 +1,4 @@
-"""`fit`: the weights, their prior and the noise together."""
+"""`fit`: estimating the weights, the strength of their prior and the noise together."""
 
 from __future__ import annotations
 
@@ -32,16 +32,20 @@ def fit(
     updates: str = "calibrated",
     max_elements: int = MAX_ELEMENTS,
 ) -> Posterior:
-    """Fit a model and return its posterior. `net` keeps the weights, even after an interruption.
+    """Fit a model and return its posterior. `net` gets the fitted weights, even if interrupted.
 
-    Known errors are given as `sigma`, or as the `covariance` of `t.ravel()`. Otherwise the noise is
-    found from the residuals: for each output, and as a function of the inputs. `missing="drop"`
-    leaves out rows with gaps.
+    If the errors of `t` are known, give their standard deviations as `sigma`, or the covariance
+    matrix of `t.ravel()` as `covariance`. Otherwise the noise is estimated from the residuals, for
+    each output and as a function of the inputs. `missing="drop"` leaves out the rows that have
+    missing values.
 
-    A parametric model has no prior unless one is named. A network's data are standardised, and its
-    `prior` is "layer" (an alpha for each layer's W and one for its b), "single", or "ard" (one for
-    each input as well, ranked in `.relevance`). `updates="textbook"` follows (5.178) to (5.180)
-    exactly, with even noise and by default a single alpha.
+    A parametric model (`nn.Model`) has no prior unless you name one. A network's data are
+    standardised, and the precision alpha of its Gaussian prior is estimated. With `prior="layer"`,
+    the default, each layer has one alpha for its weights and one for its biases. With "single"
+    there is one for all. With "ard" each input also has its own, and `.relevance` ranks the inputs.
+
+    `updates="textbook"` follows Bishop's (5.178) to (5.180) exactly. It assumes constant noise, and
+    by default uses a single alpha.
 
     >>> x = np.linspace(0, 6, 40)
     >>> t = np.sin(x) + np.random.default_rng(0).normal(0, 0.1, 40)
@@ -76,6 +80,6 @@ def fit(
                 for name in ("input_scaling", "output_scaling", "columns", "classes"):
                     setattr(net, name, copy.deepcopy(getattr(model, name)))
         assert found is not None
-        post = fitting.posterior(found)
-    announce(post.warnings)
+        post, notes = fitting.posterior(found)
+    announce(post, notes)
     return post

@@ -1,4 +1,4 @@
-"""The precision A, inverted as accurately as its form allows. Nothing is ever added to it."""
+"""Factorising the precision matrix A as accurately as its form allows, with no jitter."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..nn.fitting.objective import scaled_eigh
 from ..nn.fitting.preconditioners import column_sizes
 
-_ROUNDING = 1e-13  # a relative singular value or eigenvalue below this may as well be 0
+_ROUNDING = 1e-13  # a relative singular value or eigenvalue below this counts as 0
 
 
 class Factors(NamedTuple):
@@ -46,8 +47,7 @@ def from_matrix(A: np.ndarray, gradient: np.ndarray, *, proper: bool) -> Factors
     """Factorise an exact precision. It may be singular only if the prior is not `proper`."""
     if not np.isfinite(A).all():
         raise ValueError("The exact Hessian is not finite here. Use curvature='gauss_newton'.")
-    scale = np.sqrt(abs(np.diag(A))) + (np.diag(A) == 0)
-    values, directions = np.linalg.eigh(A / scale / scale[:, None])
+    values, directions, scale = scaled_eigh(A)
     rounding = 0.0 if proper else _ROUNDING * abs(values).max()
     if values[0] < -rounding or (proper and values[0] == 0):
         raise np.linalg.LinAlgError(
@@ -69,6 +69,10 @@ def _from_axes(
     return Factors(axes[:, ~is_flat] / lengths, axes[:, is_flat], scale, weak, log_determinant)
 
 
-def leaves_determined_space(slopes: np.ndarray, flat: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    """For each row of `slopes`, whether that function of the weights has infinite variance."""
-    return np.linalg.norm(slopes @ flat, axis=-1) > 1e-7 * np.linalg.norm(slopes / scale, axis=-1)
+def leaves_determined_space(
+    gradients: np.ndarray, flat: np.ndarray, scale: np.ndarray
+) -> np.ndarray:
+    """Whether each function of the weights, given its gradient, has infinite variance."""
+    return np.linalg.norm(gradients @ flat, axis=-1) > 1e-7 * np.linalg.norm(
+        gradients / scale, axis=-1
+    )

@@ -1,4 +1,4 @@
-"""`maximum_likelihood`: the posterior of any likelihood, with no prior."""
+"""`maximum_likelihood`: estimates and standard errors from any negative log-likelihood."""
 
 from __future__ import annotations
 
@@ -10,13 +10,12 @@ from numpy.typing import ArrayLike
 from ..advice import advising
 from ..nn.data import require_constant
 from ..nn.fitting.runs import minimised
-from ..nn.fitting.training import UNCONVERGED
+from ..nn.fitting.training import UNCONVERGED, ConvergenceWarning
 from ..nn.parameters import Bounds
 from .approximation import approximate
-from .named import Parameters
+from .named import NegativeLogLikelihood, Parameters
 from .posterior import Posterior
-from .problem import Problem
-from .residuals.diagnostics import OFF_THE_MODE, announce
+from .residuals.diagnostics import announce
 from .rounds import Round
 
 
@@ -30,8 +29,9 @@ def maximum_likelihood(
 ) -> Posterior:
     """Minimise a negative log-likelihood, and take the covariance from its exact Hessian.
 
-    `nll` gets the parameters of `start` as keywords, and returns one number or the terms of its
-    sum. `bounds` and `fixed` are as in `nn.Model`. The posterior has no `predict`.
+    `nll` gets the parameters of `start` as keywords. It returns one number, or an array of terms to
+    be summed. `bounds` and `fixed` are as in `nn.Model`. There is no prior, and the result has
+    every method of a `Posterior` but `predict`.
 
     >>> waits = np.array([0.2, 0.4, 0.5, 0.9])
     >>> nll = lambda rate: np.sum(rate * waits - np.log(rate))
@@ -40,9 +40,9 @@ def maximum_likelihood(
     (array([2.]), array([1.]), array([0.62, 4.65]))
     """
     model = Parameters(nll, start, bounds, fixed)
-    base = model.objective()
+    base = NegativeLogLikelihood(model)
     with np.errstate(all="ignore"):
-        require_constant("The negative log-likelihood", lambda: base._penalty(model.weights))
+        require_constant("The negative log-likelihood", lambda: model._total(model.weights))
         if base.value(model.weights) == np.inf:
             raise ValueError(
                 f"The negative log-likelihood is not finite at {model.named_weights}. Start inside "
@@ -50,20 +50,21 @@ def maximum_likelihood(
             )
         outcome = minimised(base, model.weights).raise_failure()
         model.weights = w = outcome.weights
-        mode = Round(Problem(base, np.zeros(w.size), None), w)
+        mode = Round(base, w, np.zeros(w.size))
         try:
-            post = approximate(mode, base.data, "exact")
+            post, off_the_mode = approximate(mode, base.data, "exact")
         except np.linalg.LinAlgError:
             if outcome.converged and mode.iterate.free.all():
                 raise np.linalg.LinAlgError(
-                    f"The negative log-likelihood does not curve up at {model.named_weights}. That "
-                    "is a saddle, a kink or an edge of its domain, or a parameter is redundant. "
-                    "Start from other values, give that edge as a bound, or fix a parameter."
+                    "The Hessian of the negative log-likelihood is not positive definite at "
+                    f"{model.named_weights}. That point is a saddle, a kink or an edge of its "
+                    "domain, or a parameter is redundant. Start from other values, give that edge "
+                    "as a bound, or fix a parameter."
                 ) from None
-            post = approximate(mode, base.data)  # on a bound it need not curve up
-    others = tuple(x for x in post.warnings if not x.startswith(OFF_THE_MODE))
-    if others != post.warnings or not outcome.converged:
-        remedy = "Check that the likelihood has a maximum, and start nearer to it or give bounds."
-        post.warnings = (f"{UNCONVERGED} It ended at {model.named_weights}. {remedy}", *others)
-    announce(post.warnings)
+            post, off_the_mode = approximate(mode, base.data)  # on a bound it may be indefinite
+    message = (
+        f"{UNCONVERGED} It ended at {model.named_weights}. Check that the likelihood has a "
+        "maximum, and start nearer to it or give bounds."
+    )
+    announce(post, [ConvergenceWarning(message)] if off_the_mode or not outcome.converged else [])
     return post

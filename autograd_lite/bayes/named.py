@@ -1,4 +1,4 @@
-"""The model of `maximum_likelihood`, which has parameters and no outputs."""
+"""The parameters and the objective of `maximum_likelihood`."""
 
 from __future__ import annotations
 
@@ -7,17 +7,21 @@ from collections.abc import Callable, Iterable, Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..core.support.modes import no_grad
 from ..core.support.operands import as_operand
+from ..core.support.reading import data_of
 from ..nn.data import Array, Examples
-from ..nn.fitting.objective import Objective
+from ..nn.fitting.objective import Linearised, Objective, cached, hessian_root
 from ..nn.models import Model
 from ..nn.parameters import Bounds
 from ..stored import stored
+from ..transforms.derivatives import value_and_grad
+from ..transforms.jacobians import hessian
 
 
 @stored
 class Parameters(Model):
-    """Its error is 0, and the whole of `nll` is the penalty. `nll` is None if it was not loaded."""
+    """A model with parameters but no predictions. `nll` is None if it was loaded without one."""
 
     def __init__(
         self,
@@ -35,10 +39,6 @@ class Parameters(Model):
         if nll is not None:
             self._layout.require_keywords(nll)
         self._nll = nll
-
-    def objective(self) -> Objective:
-        """The negative log-likelihood."""
-        return Objective(self, Examples(np.zeros(1), np.zeros((1, 1))), penalty=self._total)
 
     def _total(self, w: Array) -> Array:
         if self._nll is None:
@@ -58,3 +58,37 @@ class Parameters(Model):
 @stored
 def _no_outputs(x: np.ndarray, /, **parameters: object) -> np.ndarray:
     return x
+
+
+class NegativeLogLikelihood(Objective):
+    """The user's function as an objective. It has no data points, and steps by its Hessian."""
+
+    is_linear = is_badly_scaled = False
+
+    def __init__(self, model: Parameters) -> None:
+        super().__init__(model, Examples(np.empty(0), np.empty((0, 1))))
+        self.function, self.is_least_squares = model._total, False
+        self.has_kinks = self.is_small = self.uses_spectrum = True
+
+    @no_grad()
+    def error(self, w: np.ndarray) -> float:
+        return float(data_of(self.function(w)))
+
+    @no_grad()
+    def value_and_gradient(
+        self, w: np.ndarray, rows: object = None, *, once: bool = False
+    ) -> tuple[float, np.ndarray]:
+        return value_and_grad(self.function, check=False)(w)
+
+    @cached
+    @no_grad()
+    def hessian(self, w: np.ndarray) -> np.ndarray:
+        return hessian(self.function, max_elements=w.size**2, check=False)(w)
+
+    @cached
+    def linearised(self, w: np.ndarray) -> Linearised:
+        value, gradient = self.value_and_gradient(w)
+        return Linearised(value, gradient, hessian_root(self.hessian(w), gradient))
+
+    def jacobian(self, w: np.ndarray, floored: bool = True) -> np.ndarray:
+        return self.linearised(w).J

@@ -34,10 +34,10 @@ from .classes import ClassPrediction, centred, square_roots
 from .counts import CountPrediction
 from .estimate import Estimate
 from .factors import leaves_determined_space
-from .named import Parameters
+from .named import NegativeLogLikelihood, Parameters
 from .prediction import Prediction
+from .reports.extrapolation import extrapolation_std
 from .reports.profile import profile_interval
-from .reports.remoteness import remote_doubt
 from .reports.sampling import truncated_samples
 from .reports.storage import read_posterior, write_posterior
 from .reports.summaries import Text, summary_lines
@@ -47,14 +47,20 @@ _UNBOUNDED = 1e6  # a logit's standard deviation, where nothing determines it
 
 
 class Posterior(Estimate):
-    """N(weights, covariance) (5.167), in the user's units, as every fit in `bayes` gives it.
+    """The result of a fit: a Gaussian N(weights, covariance) (5.167), in the user's units.
 
-    `alpha` is a number or one for each weight, and `beta` a number or one for each output; it is
-    None for classes and counts. `gamma` is the effective number of parameters (5.179).
-    `log_evidence` is None under a flat prior. `reduced_chi_square` is the sum of the squared
-    residuals, over their stated errors if any, for each degree of freedom. `aic` is Akaike's
-    criterion. `model` is the posterior's own copy, which takes `weights` and samples as they are.
-    `warnings` holds those that making it gave.
+    `summary()` gives a report. `weights`, `stderr` and `covariance` give the estimates and their
+    uncertainty, and `precision` is the inverse of the covariance. `model` is the posterior's own
+    copy of the model, to which `weights` and samples belong.
+
+    `alpha` is the prior's precision, as one number or one for each weight. `beta` is the noise's
+    precision, as one number or one for each output; it is None for classes and counts. `gamma` is
+    the effective number of parameters (5.179).
+
+    `reduced_chi_square` is the sum of the squared residuals, each divided by its given error if it
+    has one, per degree of freedom. `aic` is Akaike's information criterion. `log_evidence` is the
+    log marginal likelihood, or None if there is no prior. `warnings` has the text of the fit's
+    warnings.
 
     >>> line = ag.nn.Model(lambda x, w: w[0] * x, [1.0])
     >>> post = ag.bayes.laplace(line, [1, 1, 1], [1, 1, 2], alpha=1, beta=1)
@@ -66,7 +72,8 @@ class Posterior(Estimate):
     def relevance(self) -> dict[str, float]:
         """After `fit(..., prior="ard")`: the inputs, most relevant first.
 
-        An input's relevance is how far its links move the fitted outputs, over the largest such.
+        An input's relevance is how much its weights affect the fitted outputs, relative to the most
+        relevant input.
         """
         if not self._relevance:
             raise AttributeError("Only bayes.fit(net, X, t, prior='ard') ranks the inputs.")
@@ -77,8 +84,8 @@ class Posterior(Estimate):
     ) -> Prediction | ClassPrediction | CountPrediction:
         """The distribution of new targets, from the model linearised about the mode (5.169, 5.186).
 
-        If the fitted targets had errors of their own, give the new ones' as `sigma`; 0 asks about
-        the curve alone.
+        If the fitted targets each had their own `sigma`, give the `sigma` of the new ones.
+        `sigma=0` gives the uncertainty of the curve alone.
         """
         model = self.model
         inputs = model._inputs(X)
@@ -90,7 +97,7 @@ class Posterior(Estimate):
         mean = np.array(outputs(a))
         noise = self._noise_at(inputs, mean, sigma)
         head = np.positive if (model.output, model.loss) == ("exp", "poisson") else outputs
-        spread = np.hypot(self._spread(inputs, head), self._remote_doubt(inputs, head))
+        spread = np.hypot(self._spread(inputs, head), self._extrapolation_std(inputs, head))
         a, mean, spread, noise = map(flat_if_single, (a, mean, spread, noise))
         if self.beta is not None:
             return Prediction(mean, noise, spread, self._freedom)
@@ -113,35 +120,38 @@ class Posterior(Estimate):
         return np.maximum(noise, 1.0) if self.beta is None else noise / np.sqrt(self.beta)
 
     def _classes(self, X: np.ndarray, a: np.ndarray) -> ClassPrediction:
-        """The spread for intervals, and the smaller one over which probabilities are averaged.
+        """A classifier's prediction, whose probabilities use less spread than its intervals.
 
-        Deep inside a class the Gaussian's spill to the wrong side is false, and intervals are
-        moderated too.
+        Deep inside a class, the Gaussian's tail on the wrong side is an artefact, so there the
+        intervals are narrowed too.
         """
         if joint := self.model.output == "softmax":
             near, margin = self._logit_covariances(X), np.diff(np.sort(a))[:, -1:, None]
-            far = self._remote_doubt(X, centred)[:, :, None] ** 2 * np.eye(a.shape[1])
+            far = self._extrapolation_std(X, centred)[:, :, None] ** 2 * np.eye(a.shape[1])
         else:
             near, margin = self._spread(X, np.positive) ** 2, abs(a)
-            far = self._remote_doubt(X, np.positive) ** 2
-        share, depth = self._moderation, np.clip((margin - 5) / 3, 0, 1)
-        variances = max(share, 0.15) ** depth * near + far, share * near + max(share, 0.1) * far
+            far = self._extrapolation_std(X, np.positive) ** 2
+        fraction, depth = self._moderation, np.clip((margin - 5) / 3, 0, 1)
+        variances = (
+            max(fraction, 0.15) ** depth * near + far,
+            fraction * near + max(fraction, 0.1) * far,
+        )
         spread, moderated = map(square_roots if joint else np.sqrt, variances)
         return ClassPrediction(a, spread, self.model.classes, moderated)
 
-    def _remote_doubt(self, X: np.ndarray, head: Callable[[Array], Array]) -> np.ndarray:
+    def _extrapolation_std(self, X: np.ndarray, head: Callable[[Array], Array]) -> np.ndarray:
         if self._data is None or self._smoothing is None:
             return np.zeros((1, 1))
         fitted, y = (
             head(self.model._plain_activations(x, self.weights)) for x in (self._data.X, X)
         )
-        return remote_doubt(self._data.X, fitted, X, y)
+        return extrapolation_std(self._data.X, fitted, X, y)
 
     @property
     def _predictive_root(self) -> np.ndarray:
         return self._root if self._smoothing is None else np.hstack([self._root, self._smoothing])
 
-    def _slopes(self, X: np.ndarray, head: Callable[[Array], Array]) -> Iterator[np.ndarray]:
+    def _jacobians(self, X: np.ndarray, head: Callable[[Array], Array]) -> Iterator[np.ndarray]:
         """The derivatives (rows, K, W) of `head` of the activations, for a few rows at a time."""
         model, w = self.model, self.weights
         rows = 1 + _CHUNK_ELEMENTS // (w.size * model._output_width(X))
@@ -151,18 +161,20 @@ class Posterior(Estimate):
 
     def _spread(self, X: np.ndarray, head: Callable[[Array], Array]) -> np.ndarray:
         root = self._predictive_root
-        return np.concatenate([self._deviations(g, root) for g in self._slopes(X, head)])
+        return np.concatenate([self._deviations(g, root) for g in self._jacobians(X, head)])
 
-    def _deviations(self, slopes: np.ndarray, root: np.ndarray) -> np.ndarray:
-        """The standard deviation of each function of the weights that has these slopes (..., W)."""
-        g = slopes.reshape(-1, slopes.shape[-1])
+    def _deviations(self, gradients: np.ndarray, root: np.ndarray) -> np.ndarray:
+        """The standard deviations of functions of the weights, from their gradients (..., W)."""
+        g = gradients.reshape(-1, gradients.shape[-1])
         loose = leaves_determined_space(g, self._flat, self._scale)
-        return np.where(loose, np.inf, np.linalg.norm(g @ root, axis=1)).reshape(slopes.shape[:-1])
+        return np.where(loose, np.inf, np.linalg.norm(g @ root, axis=1)).reshape(
+            gradients.shape[:-1]
+        )
 
     def _logit_covariances(self, X: np.ndarray) -> np.ndarray:
         """The covariance (N, K, K) of each row's logits, about their mean."""
         parts, root = [], self._predictive_root
-        for g in self._slopes(X, centred):
+        for g in self._jacobians(X, centred):
             half = (g.reshape(-1, g.shape[2]) @ root).reshape(*g.shape[:2], -1)
             parts.append(half @ half.mT)
             loose = leaves_determined_space(g, self._flat, self._scale).any(axis=1)
@@ -172,8 +184,8 @@ class Posterior(Estimate):
     def derived(self, f: Callable[..., ArrayLike]) -> tuple[float | np.ndarray, float | np.ndarray]:
         """The value of a function of the parameters, and its standard error to first order.
 
-        `f` takes them as the model's function does, without x: as one vector, or by name. It may
-        leave out names that it does not need, and may return an array.
+        `f` takes the parameters as the model's function does, but without x: as one vector, or by
+        name. It may leave out names that it does not need, and may return an array.
 
         >>> line = ag.nn.Model(lambda x, slope: slope * x, {"slope": 2.0})
         >>> post = ag.bayes.laplace(line, [1] * 4, [2] * 4, alpha=0, beta=1)
@@ -191,18 +203,16 @@ class Posterior(Estimate):
 
         require_constant("The function", lambda: at(w))
         with no_grad():
-            slopes = jacobian(lambda w: as_operand(at(w)), check=False)(w)
-            value, error = (
-                np.array(data_of(as_operand(at(w))), float),
-                self._deviations(slopes, self._root),
-            )
+            gradients = jacobian(lambda w: as_operand(at(w)), check=False)(w)
+            value = np.array(data_of(as_operand(at(w))), float)
+        error = self._deviations(gradients, self._root)
         return (value, error) if value.ndim else (float(value), float(error))
 
     def sample(self, n: int, *, seed: Seed = None) -> np.ndarray:
-        """`n` weight vectors from N(weights, covariance) within the bounds, as (n, W).
+        """Draw `n` weight vectors from N(weights, covariance), within the bounds: (n, W).
 
-        They are weights of `self.model`. For a network's error bars use `predict`: samples stray
-        off its curved valleys.
+        They are weights of `self.model`. For a network's error bars use `predict` instead, since a
+        network is far from linear across its posterior and sampled weights fit badly.
         """
         n = as_count("n", n, 0)
         if self._flat.size:
@@ -216,14 +226,14 @@ class Posterior(Estimate):
         return self.weights + rng.normal(size=(n, len(self._root))) @ self._root.T
 
     def profile(self, name: str | int, level: float = 0.95) -> tuple[float, float]:
-        """The interval for one parameter from the profile likelihood, inside the bounds.
+        """The confidence interval (low, high) for one parameter, from the profile likelihood.
 
-        `name` is as in the summary, or a position in a vector. Unlike the estimate plus or minus
-        its error, this follows a likelihood that is skewed. An end that the data do not limit is
-        infinite.
+        `name` is as in the summary, or a position in the vector of weights. Unlike the estimate
+        plus or minus its error, this interval is right for a skewed likelihood. It stays within the
+        bounds, and an end that the data do not limit is infinite.
 
-        >>> law = ag.nn.Model(lambda x, rate: rate + 0 * x, {"rate": 1.0}, loss="poisson")
-        >>> np.round(ag.bayes.fit(law, [0], [3]).profile("rate"), 2)
+        >>> counts = ag.nn.Model(lambda x, rate: rate + 0 * x, {"rate": 1.0}, loss="poisson")
+        >>> np.round(ag.bayes.fit(counts, [0], [3]).profile("rate"), 2)
         array([0.75, 7.78])
         """
         model, names, quantile = self.model, self._names, self._quantile(level)
@@ -236,18 +246,18 @@ class Posterior(Estimate):
             )
         if self._data is None or (isinstance(model, Network) and len(model.layers) > 1):
             raise ValueError(
-                "A profile needs a model without hidden layers, and its data, which a posterior "
-                "saved before format 3 lacks. Fit again, or use .stderr and .predict."
+                "A profile is not available for a network with hidden layers, or for a posterior "
+                "that was saved without its data (before format 3). Use .stderr and .predict, or "
+                "fit the model again."
             )
         index, w = known[label], self.weights
         if isinstance(model, Parameters):
-            objective = model.objective()
+            objective: Objective = NegativeLogLikelihood(model)
         else:
             data = self._data if self.beta is None else self._data.with_precision(self.beta)
             objective = Objective(model, data, 0.0 if isinstance(model, Network) else self.alpha)
-        if not abs(
-            objective.value(w) - 0.5 * w @ (objective.decay * w) - self._error
-        ) <= 0.01 + objective.rounding(self._error):
+        change = objective.value(w) - 0.5 * w @ (objective.decay * w) - self._error
+        if not abs(change) <= 0.01 + objective.rounding(self._error):
             raise ValueError(
                 "The function no longer gives what it gave in the fit, so something that it reads "
                 "has changed. Take the profile before that, or give each fit a function that holds "
@@ -268,11 +278,28 @@ class Posterior(Estimate):
         )
 
     def summary(self) -> str:
-        """A report: the estimates with their errors and 95% intervals, and how good the fit is."""
+        """A report of the fit's quality, and of the estimates with their errors and 95% intervals.
+
+        Standard errors have three significant digits, and the other numbers in a row are rounded
+        to match. `weights` and `stderr` have every digit.
+
+        >>> line = ag.nn.Model(lambda x, a, b: a + b * x, {"a": 0, "b": 0})
+        >>> print(ag.bayes.fit(line, [-2, -1, 0, 1, 2], [1.1, 1.9, 3.2, 3.8, 5.1]).summary())
+        data points                       5
+        fitted parameters                 2
+        degrees of freedom                3
+        noise standard deviation          0.1889
+        chi-square per degree of freedom  0.0356667
+        AIC                               -1.03244
+        <BLANKLINE>
+        parameter       estimate  standard error                95% interval
+        a                 3.0200          0.0845         2.7512       3.2888
+        b                 0.9900          0.0597         0.7999       1.1801
+        """
         return Text("\n".join(summary_lines(self)))
 
     def __repr__(self) -> str:
-        return f"<Posterior of {self.model!r}, gamma {self.gamma:.4g}; see .summary()>"
+        return f"<Posterior of {self.model!r}; see .summary()>"
 
     def save(self, path: PathLike) -> None:
         """Write the posterior, its model and its data to one file, which `bayes.load` reads."""
@@ -294,9 +321,9 @@ def _names_taken(f: Callable[..., object], names: list[str]) -> list[str]:
 
 
 def load(path: PathLike, *, like: Model | Callable[..., ArrayLike] | None = None) -> Posterior:
-    """Read what `Posterior.save` wrote. As in `nn.load`, a function of yours needs `like`.
+    """Read what `Posterior.save` wrote. As in `nn.load`, a function of your own needs `like`.
 
-    What `maximum_likelihood` gave opens without it, and needs `like=nll` only for `profile`.
+    A result of `maximum_likelihood` opens without `like`, and needs `like=nll` only for `profile`.
 
     >>> import tempfile
     >>> line = ag.nn.Model(lambda x, w: w[0] * x, [1.0])

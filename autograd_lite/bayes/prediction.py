@@ -17,10 +17,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """What `Posterior.predict` gives (5.172). Every array is shaped like the model's output.
+    """The predicted distribution of new measurements (5.172), shaped like the model's output.
 
-    `model_std` is the uncertainty of the curve, and `noise_std` the scatter of targets about it.
-    The distribution is Gaussian, or Student's with scale `std` if `degrees_of_freedom` is finite.
+    `model_std` is the uncertainty of the fitted curve, and `noise_std` is the scatter of
+    measurements about it. The distribution is Gaussian, or Student's t with the scale `std` if
+    `degrees_of_freedom` is finite.
 
     >>> p = ag.bayes.Prediction(np.zeros(1), noise_std=np.array([3.0]), model_std=np.array([4.0]))
     >>> p.std, np.round(p.interval(0.95), 1).ravel()
@@ -34,11 +35,11 @@ class Prediction:
 
     @property
     def std(self) -> np.ndarray:
-        """The square root of `1 / beta + g' A^-1 g` (5.173)."""
+        """The standard deviation of a new target, `sqrt(1 / beta + g' A^-1 g)` (5.173)."""
         return np.hypot(self.noise_std, self.model_std)
 
     def interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
-        """The lower and upper ends of the central interval that holds this share of new targets."""
+        """The ends of the central interval that holds a new target with probability `level`."""
         half = self._standard().isf(tail_of(level)) * self.std
         return self.mean - half, self.mean + half
 

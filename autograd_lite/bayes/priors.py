@@ -32,7 +32,7 @@ class Groups(NamedTuple):
 
 
 def weight_groups(model: Model, prior: str) -> Groups:
-    """The groups that `prior` names. A Model is one layer, and each weight is an input."""
+    """The groups that `prior` names. Under "ard", a parametric model's weights each get one."""
     require_choice("prior", prior, ("layer", "single", "ard"))
     index = np.zeros(model.size, int)
     if not isinstance(model, Network) and prior == "ard":
@@ -53,20 +53,20 @@ def weight_groups(model: Model, prior: str) -> Groups:
 
 
 def first_alpha(base: Objective, w: np.ndarray, groups: Groups) -> np.ndarray:
-    """Where the search starts. Outside a network, each weight has room to explain every target."""
-    if not base.is_law:
+    """The starting alpha. A parametric model's lets each weight alone explain the targets."""
+    if not base.is_parametric:
         return np.ones(w.size)
-    slopes = np.sqrt(np.mean(base.jacobian(w) ** 2, axis=0)) / (base.data.t.std() or 1.0)
-    squares = groups.total(np.maximum(abs(w), 1 / np.where(slopes > 0, slopes, np.inf)) ** 2)
+    effects = np.sqrt(np.mean(base.jacobian(w) ** 2, axis=0)) / (base.data.t.std() or 1.0)
+    squares = groups.total(np.maximum(abs(w), 1 / np.where(effects > 0, effects, np.inf)) ** 2)
     return 1 / np.where(squares > 0, squares, 1.0)[groups.of_weight]
 
 
 def strongest_alpha(base: Objective, groups: Groups) -> np.ndarray:
-    """The greatest alpha for each weight.
+    """The upper limit on each weight's alpha.
 
-    Where a network's weights are near 0, as an output's bias is on centred data, the evidence
-    would pin them there, and their share of the error bars would vanish. A linear network's
-    slopes are read one by one, so idle inputs must not shrink the others if the data can spare it.
+    An output's bias is near 0 on centred data. The evidence would fix it there, and so remove its
+    contribution to the error bars. A linear network's coefficients are read one by one, so if there
+    are enough data, irrelevant inputs must not shrink the others.
     """
     model, limits = base.model, np.full(base.model.size, np.inf)
     if isinstance(model, Network) and groups.names != [SHARED]:
@@ -79,10 +79,10 @@ def strongest_alpha(base: Objective, groups: Groups) -> np.ndarray:
 
 
 def relevance(model: Model, X: np.ndarray, w: np.ndarray, groups: Groups) -> dict[str, float]:
-    """How fast the outputs move as each input's links shrink, largest first and scaled to 1.
+    """How fast the outputs change as each input's weights shrink, sorted and scaled to at most 1.
 
-    The alphas alone would mislead: a strong linear effect needs only small weights, and large
-    ones may feed a unit that nothing listens to.
+    The alphas alone would mislead. A strong linear effect needs only small weights, and large
+    weights may feed a unit that has no effect on the outputs.
     """
     shrinkings = (w * (groups.of_weight == group) for group in range(groups.inputs))
     moves = np.array([np.linalg.norm(jvp(partial(model, X), (w,), (v,))[1]) for v in shrinkings])
@@ -98,9 +98,12 @@ def _links_by_input(net: Network) -> list[tuple[str, np.ndarray]]:
             "prior='ard' needs each input to have links of its own, but this network begins with "
             f"{type(readers[0]).__name__}. Use prior='layer'."
         )
-    width = net.sizes[0]
-    links = np.vstack([layer.W_index[:, :width] for layer in readers]).T
-    names = [f"x[{i}]" for i in range(width)]
-    if net.columns is not None and len(set(net.columns)) == width:
-        names = list(net.columns)
-    return [(name, own[own >= 0]) for name, own in zip(names, links, strict=True)]
+    links = np.vstack([layer.W_index[:, : net.sizes[0]] for layer in readers]).T
+    return [(name, own[own >= 0]) for name, own in zip(input_names(net), links, strict=True)]
+
+
+def input_names(net: Network) -> list[str]:
+    """The names of a network's columns, if those are distinct, or else x[0], x[1] and so on."""
+    if net.columns is not None and len(set(net.columns)) == net.sizes[0]:
+        return list(net.columns)
+    return [f"x[{i}]" for i in range(net.sizes[0])]

@@ -1,4 +1,4 @@
-"""A network's prior is on standardised weights, and its posterior is in the user's units."""
+"""Converting a network's posterior from standardised weights to the user's units."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .estimate import Estimate
 
 
 def standardise_for_prior(net: Network, data: Examples) -> None:
-    """Store the scalings. Without biases nothing is centred, which would amount to adding some."""
+    """Standardise the network. One without biases is not centred, since that would add biases."""
     standardise(net, data.X, data.t)
     if any(layer.b is None for layer in net._weighted):
         net.input_scaling, net.output_scaling = (
@@ -24,7 +24,7 @@ def standardise_for_prior(net: Network, data: Examples) -> None:
 
 
 def to_users_units(post: Estimate) -> None:
-    """Give the estimate a network with the same outputs, whose dense layers hold its scalings."""
+    """Absorb a network's scalings into its dense layers, and transform the covariance too."""
     if not isinstance(post.model, Network):
         return
     net, size = copy.deepcopy(post.model), post.model.size

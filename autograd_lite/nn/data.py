@@ -1,4 +1,4 @@
-"""The one place where inputs and options are checked and given their clean form."""
+"""Checking inputs and options, and converting them to a standard form."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ FILL_GAPS = "Drop or fill it, or give bayes.fit missing='drop'."
 
 
 class WrongShape(ValueError):
-    """A law did not give a row for each example, as when its solver gives up part of the way."""
+    """A model's function did not return a row for each example, as when its solver fails."""
 
 
 @stored
@@ -36,10 +36,10 @@ class Scaling(NamedTuple):
 
 @stored
 class Examples(NamedTuple):
-    """Checked data. `t` and `sigma` are (N, K), and `weight` is (N, 1).
+    """Checked data. `t` and `sigma` are (N, K), and the sample `weight` is (N, 1).
 
-    `columns` are a frame's names, and `classes` the labels that `t` had, if they were text.
-    Where errors are correlated, `decorrelation` (K N, K N) makes the residuals independent.
+    `columns` are a data frame's column names, and `classes` are the labels of `t`, if they were
+    text. If the errors are correlated, `decorrelation` (K N, K N) makes the residuals independent.
     """
 
     X: Array
@@ -65,7 +65,7 @@ class Examples(NamedTuple):
         return np.sum(terms if self.weight is None else terms * self.weight)
 
     def weighted(self, roots: Array) -> Array:
-        """`roots` (N, K), scaled so that their squares are counted likewise."""
+        """`roots` (N, K), scaled so that their squares carry the sample weights."""
         return roots if self.weight is None else roots * np.sqrt(self.weight)
 
     def with_precision(self, beta: float | np.ndarray) -> Examples:
@@ -77,7 +77,7 @@ class Examples(NamedTuple):
 
     @property
     def targets(self) -> float:
-        """N K, with the rows counted by their weights."""
+        """The number of data points, N K, with each row counted by its sample weight."""
         return self.t.size if self.weight is None else float(self.weight.sum()) * self.t.shape[1]
 
 
@@ -109,7 +109,7 @@ def as_deviations(
             f"{name} must be one number, one for each of the {count} rows or {width} columns, or "
             f"have shape {shape}, but it has {std.size} numbers."
         )
-    refuse_rows(std < 0, f"{name} cannot be negative, but is", "Give standard deviations.")
+    refuse_rows(std < 0, f"{name} is negative", "Give standard deviations.")
     return np.broadcast_to(std, shape)
 
 
@@ -121,9 +121,7 @@ def as_sample_weight(given: ArrayLike, count: int, *, graph: bool = False) -> Ar
             f"sample_weight must have one number for each of the {count} rows, but has shape "
             f"{weight.shape}."
         )
-    refuse_rows(
-        weight < 0, "sample_weight cannot be negative, but is", "Give 0 to leave a row out."
-    )
+    refuse_rows(weight < 0, "sample_weight is negative", "Give 0 to leave a row out.")
     if not (weight > 0).any():
         raise ValueError("sample_weight is zero in every row, which leaves nothing to fit.")
     return weight.reshape(count, 1)
@@ -159,12 +157,12 @@ def _numbers_in(node: Node, name: str) -> np.ndarray:
 
 
 def is_differentiating() -> bool:
-    """Whether a transform is recording, so that plain numbers might cut its gradient."""
+    """Whether a transform is recording, so that returning plain numbers may lose a gradient."""
     return current().differentiating and current().recording
 
 
 def require_constant(name: str, on_plain_numbers: Callable[[], object]) -> None:
-    """Inside a transform, refuse a user's function that brings a node in from outside."""
+    """Inside a transform, refuse a user's function that captures a node being differentiated."""
     if is_differentiating() and holds_nodes(on_plain_numbers()):
         raise TypeError(
             f"{name} uses a node that is being differentiated, but this function gives plain "

@@ -14,7 +14,6 @@ from .data import (
     Examples,
     as_amount,
     as_deviations,
-    as_finite,
     as_sample_weight,
     column_names,
     refuse_rows,
@@ -47,19 +46,14 @@ def examples(
         or model.loss is cross_entropy
     ):
         t, classes = numbered(t, classes, max(width, 2))
-    targets = as_finite(t, "t", graph=graph)
-    if len(targets) != count:
-        raise ValueError(
-            f"X has {count} rows, but t has {len(targets)}. Give one target for each row."
-        )
-    targets = likelihood.targets(targets.reshape(count, 1) if targets.ndim == 1 else targets, width)
+    targets = likelihood.checked_targets(t, count, width, graph)
     if sigma is not None:
         if not likelihood.takes_sigma:
             raise ValueError(
                 f"sigma needs the sum_of_squares loss or Huber's, not {model.loss}. Omit it."
             )
         sigma = as_deviations(sigma, targets.shape, "sigma", graph=graph)
-        refuse_rows(sigma == 0, "sigma must be positive, but is 0", "Give its real error.")
+        refuse_rows(sigma == 0, "sigma must be positive, but is 0", "Give its standard deviation.")
     weight = None if sample_weight is None else as_sample_weight(sample_weight, count, graph=graph)
     data = Examples(
         inputs, targets, sigma, weight, column_names(inputs if is_frame(inputs) else X), classes

@@ -1,4 +1,4 @@
-"""Data as people hold them: frames, labelled rows, dates and gaps."""
+"""Data frames, row labels, dates and missing values."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.node import Node
 
-Outputs = Callable[[Any], np.ndarray]  # a model's, for some inputs
+Outputs = Callable[[Any], np.ndarray]  # a model's outputs, as a function of its inputs
 
 
 def is_frame(X: object) -> bool:
@@ -43,10 +43,10 @@ def refuse_dates(data: Any, name: str) -> None:
 
 
 def frame_for(outputs: Outputs, frame: Any, order: tuple[str, ...] | None) -> Any:
-    """The frame that a model's function gets; or None if it is as well served by an array.
+    """The frame to pass to a model's function, or None if an array gives the same outputs.
 
-    It has the columns named in `order`, or else those that the function reads. The others may have
-    gaps, or be the targets themselves.
+    It has the columns named in `order`, or else those that the function reads. The other columns
+    are dropped, since they may have missing values or be the targets themselves.
     """
     if order is not None:
         known = {str(name): name for name in frame.columns}
@@ -70,7 +70,10 @@ def frame_for(outputs: Outputs, frame: Any, order: tuple[str, ...] | None) -> An
 def _fails(
     outputs: Outputs, frame: Any, expected: np.ndarray | None = None, without: object = None
 ) -> bool:
-    """Whether the outputs are not those `expected`: on an array, or else `without` a column."""
+    """Whether the function raises, or its outputs differ from those `expected`.
+
+    It is given the frame as an array, or else the frame `without` one column.
+    """
     try:
         found = outputs(frame.to_numpy(float) if without is None else frame.drop(columns=without))
     except Exception:

@@ -45,7 +45,7 @@ def _scaling_of(table: np.ndarray) -> Scaling:
     size[size == 0] = 1.0
     unit = table / size  # whose squares cannot overflow
     spread = unit.std(axis=0)
-    # A column that is constant, to rounding, is measured by its size: that too follows its units.
+    # A column that is constant to within rounding is scaled by its magnitude instead.
     return Scaling(unit.mean(axis=0) * size, np.where(spread > 1e-14, spread, 1.0) * size)
 
 

@@ -1,13 +1,14 @@
 """Likelihoods. Each checks its targets, and gives the error, its curvature and the prediction.
 
-All work from the output units' activations `a` (N, K), where cross-entropy cannot overflow. An
-error is a sum over the examples, as in Bishop's chapter.
+All of them work from the output units' activations `a` (N, K), so that cross-entropy cannot
+overflow. An error is a sum over the examples, as in Bishop's chapter.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from ..core.support.modes import no_grad, scope
 from ..core.support.reading import data_of
 from ..ops.activations import log_softmax, sigmoid, softmax, softplus
 from ..transforms.derivatives import grad, vjp
-from .data import Array, Examples, Scaling, refuse_rows
+from .data import Array, Examples, Scaling, as_finite, refuse_rows
 
 Loss = str | Callable[[Array, Array], Array]
 
@@ -26,18 +27,21 @@ OUTPUTS: dict[str, Callable[[Array], Array]] = {
     "exp": np.exp,
 }
 RECODE = "Number the classes from 0 with: classes, t = np.unique(t, return_inverse=True)."
-_FIRMNESS = 1e-3
+_CURVATURE_FLOOR = 1e-3
 
 
 class Likelihood:
-    """How a model's outputs explain its targets. A subclass gives at least `_error`."""
+    """How a model's outputs explain its targets. A subclass defines at least `_error`.
 
-    is_canonical = False  # whether `whitened` has the error's whole curvature by `a`
+    `output` names the output function, and `loss` is the model's loss.
+    """
+
+    is_canonical = False  # whether the Gauss-Newton curvature by `a` is exact
     is_custom = False  # whether it runs a user's function, which may have kinks or state
     takes_sigma = False
 
-    def __init__(self, output: str, scaling: Scaling | None = None) -> None:
-        self.output, self.scaling = output, scaling
+    def __init__(self, output: str, scaling: Scaling | None = None, loss: Any = None) -> None:
+        self.output, self.scaling, self.loss = output, scaling, loss
 
     def outputs(self, a: Array) -> Array:
         """The outputs, in the caller's units."""
@@ -57,45 +61,53 @@ class Likelihood:
         raise NotImplementedError
 
     def residuals(self, data: Examples, a: Array) -> Array:
-        """y - t, over the standard deviation that the likelihood gives t (Pearson's residuals)."""
+        """Pearson's residuals: y - t, divided by the standard deviation of t."""
         variance = self._variance(y := self.outputs(a))
         return data.scaled((y - data.t) / np.sqrt(np.where(variance > 0, variance, np.inf)))
 
     def _variance(self, y: Array) -> Array:
         return y
 
-    def whitened(self, data: Examples, a: Array, firm: bool = False) -> Array:
-        """A function of `a` whose Jacobian J, at these numbers, makes J'J the Gauss-Newton matrix.
+    def whitened(self, data: Examples, a: Array, floored: bool = False) -> Array:
+        """A function of `a` whose Jacobian J at this point makes J'J the Gauss-Newton matrix.
 
-        With `firm` some curvature is left wherever there is a slope, as a solver needs. Where no
-        closed form replaces it, this takes a root of each example's own Hessian by `a`.
+        With `floored`, the curvature stays positive wherever the gradient is not zero, so that a
+        solver can take a step. This general version takes a square root of each example's Hessian
+        by `a`. Subclasses replace it with a closed form.
         """
         fixed = data_of(a)
         with no_grad():
-            slopes, product = vjp(grad(partial(self.error, data)), fixed)
+            gradient, product = vjp(grad(partial(self.error, data)), fixed)
             blocks = np.stack([product(unit + 0 * fixed)[0] for unit in np.eye(a.shape[1])], axis=1)
-            if firm:
-                typical = np.abs(np.einsum("nkk->nk", blocks)).mean(axis=0) * _FIRMNESS
-                size = abs(float(data_of(self.error(data, fixed)))) or 1.0
-                floor = np.where(typical > 0, typical, np.sum(slopes**2, axis=0) / (2 * size))
+            error = float(data_of(self.error(data, fixed)))
         if not np.isfinite(blocks).all():
-            if not firm:
+            if not floored:
                 return np.nan * a
-            blocks, floor = np.zeros(blocks.shape), np.sum(slopes**2, axis=0) / (2 * size)
+            blocks = np.zeros(blocks.shape)
         curvatures, axes = np.linalg.eigh(blocks)
-        curvatures = np.abs(curvatures) + floor @ axes**2 if firm else np.maximum(curvatures, 0)
-        return np.sum(a[:, :, None] * axes, axis=1) * np.sqrt(curvatures)
+        if floored:
+            typical = np.abs(np.einsum("nkk->nk", blocks)).mean(axis=0) * _CURVATURE_FLOOR
+            fallback = np.sum(gradient**2, axis=0) / (2 * (abs(error) or 1.0))
+            curvatures = np.abs(curvatures) + np.where(typical > 0, typical, fallback) @ axes**2
+        return np.sum(a[:, :, None] * axes, axis=1) * np.sqrt(np.maximum(curvatures, 0))
 
     def check_width(self, width: int) -> None:
-        """Refuse a number of outputs that cannot serve."""
+        """Refuse a number of outputs that this likelihood cannot use."""
         if self.output == "softmax" and width == 1:
             raise ValueError("A softmax needs two or more outputs. Use output='sigmoid' for one.")
 
+    def checked_targets(self, given: object, count: int, width: int, graph: bool = False) -> Array:
+        """The user's targets as a table, for outputs of shape (count, width)."""
+        t = as_finite(given, "t", graph=graph)
+        if len(t) != count:
+            raise ValueError(f"t must have {count} rows, one for each example, but has {len(t)}.")
+        return self.targets(t.reshape(count, 1) if t.ndim == 1 else t, width)
+
     def targets(self, t: Array, width: int) -> Array:
-        """Check finite targets with a row for each example. Class numbers become one-hot rows."""
+        """Check the targets against `width` outputs. Class numbers become one-hot rows."""
         if self.output == "softmax" and t.shape[1:] == (1,):
             t = (t == np.arange(width)) * 1.0
-            fault = f"Labels must be whole numbers from 0 to {width - 1}, but t has another"
+            fault = f"Labels must be whole numbers from 0 to {width - 1}, but t has another value"
             refuse_rows(t.sum(axis=1) == 0, fault, RECODE)
         if t.shape[1:] != (width,) and not (self.is_custom and t.ndim == 2):
             raise ValueError(
@@ -105,11 +117,11 @@ class Likelihood:
         return t
 
     def scaling_for(self, targets: Scaling, width: int) -> Scaling | None:
-        """The scaling of the outputs that suits targets with this mean and spread, if any does."""
+        """The output scaling that suits targets with this mean and spread, or None."""
         return None
 
     def baseline(self, data: Examples) -> float:
-        """About the error of the best constant, on a scale where a perfect fit has 0; or else 0."""
+        """Roughly the error of the best constant, if a perfect fit has error 0. Otherwise 0."""
         return 0.0
 
 
@@ -134,37 +146,32 @@ class Gaussian(Likelihood):
     def _total(self, data: Examples, residuals: Array) -> Array:
         return 0.5 * data.total(np.square(residuals))
 
-    def whitened(self, data: Examples, a: Array, firm: bool = False) -> Array:
+    def whitened(self, data: Examples, a: Array, floored: bool = False) -> Array:
         return data.weighted(self.residuals(data, a))
 
     def scaling_for(self, targets: Scaling, width: int) -> Scaling | None:
         return targets if self.output == "identity" else None
 
     def baseline(self, data: Examples) -> float:
-        t = data.t  # if it is constant, the error of a poor output stands in
+        t = data.t  # for constant targets, use the error of a poor prediction instead
         spread = t - t.mean(axis=0) if np.ptp(t, axis=0).any() else t if t.any() else t + 1.0
         return float(self._total(data, data.scaled(spread)))
 
 
 class Robust(Gaussian):
-    """Huber's: squares up to a residual of `delta`, and straight lines beyond."""
-
-    def __init__(self, output: str, scaling: Scaling | None, delta: float) -> None:
-        super().__init__(output, scaling)
-        self.delta = delta
+    """Huber's loss: quadratic up to a residual of `loss.delta`, and linear beyond."""
 
     def _total(self, data: Examples, residuals: Array) -> Array:
-        clipped = np.clip(residuals, -self.delta, self.delta)
-        return data.total(clipped * (residuals - 0.5 * clipped))
+        return data.total(self.loss._terms(residuals))
 
-    def whitened(self, data: Examples, a: Array, firm: bool = False) -> Array:
+    def whitened(self, data: Examples, a: Array, floored: bool = False) -> Array:
         residuals = self.residuals(data, a)
-        reach = np.maximum(np.abs(data_of(residuals)) / self.delta, 1.0)
-        return data.weighted(residuals * np.sqrt(np.where(reach > 1, 0.1 * firm / reach, 1.0)))
+        excess = np.maximum(np.abs(data_of(residuals)) / self.loss.delta, 1.0)
+        return data.weighted(residuals * np.sqrt(np.where(excess > 1, 0.1 * floored / excess, 1.0)))
 
 
 class CrossEntropy(Likelihood):
-    """Of independent logistic outputs (5.21, 5.23), or of a softmax (5.24)."""
+    """The cross-entropy of independent logistic outputs (5.21, 5.23), or of a softmax (5.24)."""
 
     is_canonical = True
 
@@ -173,19 +180,21 @@ class CrossEntropy(Likelihood):
             return -data.total(data.t * log_softmax(a))
         return data.total(data.t * softplus(-a) + (1.0 - data.t) * softplus(a))
 
-    def whitened(self, data: Examples, a: Array, firm: bool = False) -> Array:
+    def whitened(self, data: Examples, a: Array, floored: bool = False) -> Array:
         fixed = data_of(a)
-        y = _towards(data.t, self.outputs(fixed), firm)
+        y = _towards(data.t, self.outputs(fixed), floored)
         if self.output == "softmax":
             return data.weighted(np.sqrt(y) * (a - np.sum(y * a, axis=1, keepdims=True)))
-        return data.weighted(np.sqrt(y * _towards(1 - data.t, sigmoid(-fixed), firm)) * a)  # 5.85
+        return data.weighted(
+            np.sqrt(y * _towards(1 - data.t, sigmoid(-fixed), floored)) * a
+        )  # 5.85
 
     def _variance(self, y: Array) -> Array:
         return y if self.output == "softmax" else y * (1 - y)
 
     def targets(self, t: Array, width: int) -> Array:
         t = super().targets(t, width)
-        fault = "Cross-entropy needs targets from 0 to 1, but t has another"
+        fault = "Cross-entropy needs targets from 0 to 1, but t has another value"
         refuse_rows((t < 0) | (t > 1), fault, RECODE)
         if self.output == "softmax":
             fault = "A softmax's targets must sum to 1, but do not"
@@ -193,14 +202,14 @@ class CrossEntropy(Likelihood):
         return t
 
     def baseline(self, data: Examples) -> float:
-        shares = np.average(data.t, 0, None if data.weight is None else data.weight[:, 0])
-        shares = np.clip(shares, 0.5 / len(data.t), 1 - 0.5 / len(data.t))
-        a = np.log(shares if self.output == "softmax" else shares / (1 - shares))
+        frequencies = np.average(data.t, 0, None if data.weight is None else data.weight[:, 0])
+        frequencies = np.clip(frequencies, 0.5 / len(data.t), 1 - 0.5 / len(data.t))
+        a = np.log(frequencies if self.output == "softmax" else frequencies / (1 - frequencies))
         return float(self._error(data, a + 0 * data.t))
 
 
 class Poisson(Likelihood):
-    """Of counts whose mean is the output. With `sigma` they scatter that many times as far."""
+    """Counts whose mean is the output. `sigma` multiplies their standard deviation."""
 
     @property
     def is_canonical(self) -> bool:  # type: ignore[override]
@@ -210,29 +219,31 @@ class Poisson(Likelihood):
         from scipy.special import gammaln
 
         # Measured from y = t, because the terms of y - t ln y + ln t! nearly cancel.
-        y, seen = self.outputs(a), data.t > 0
-        t = np.where(seen, data.t, 1.0)
-        log_ratio = (a if self.is_canonical else np.log(np.where(seen, y, 1.0))) - np.log(t)
+        y, positive = self.outputs(a), data.t > 0
+        t = np.where(positive, data.t, 1.0)
+        log_ratio = (a if self.is_canonical else np.log(np.where(positive, y, 1.0))) - np.log(t)
         least = gammaln(t + 1.0) + t * (1.0 - np.log(t))
-        excess = np.where(seen, t * (np.expm1(log_ratio) - log_ratio), np.where(y < 0, np.inf, y))
-        return data.total(data.scaled(data.scaled(excess)) + least * seen)
+        excess = np.where(
+            positive, t * (np.expm1(log_ratio) - log_ratio), np.where(y < 0, np.inf, y)
+        )
+        return data.total(data.scaled(data.scaled(excess)) + least * positive)
 
-    def whitened(self, data: Examples, a: Array, firm: bool = False) -> Array:
+    def whitened(self, data: Examples, a: Array, floored: bool = False) -> Array:
         y = self.outputs(data_of(a))
-        root = data.scaled(np.sqrt(_towards(data.t, y, firm)))
+        root = data.scaled(np.sqrt(_towards(data.t, y, floored)))
         if self.is_canonical:
             return data.weighted(root * a)
         return data.weighted(root / np.where(y > 0, y, np.inf) * self.outputs(a))
 
     def targets(self, t: Array, width: int) -> Array:
         t = super().targets(t, width)
-        refuse_rows(t < 0, "Counts cannot be negative, but t is", "Check it, or use another loss.")
+        refuse_rows(t < 0, "t has a negative count", "Correct it, or use another loss.")
         return t
 
     def baseline(self, data: Examples) -> float:
         return 0.0 if data.t.any() else data.targets
 
 
-def _towards(t: Array, y: Array, firm: bool) -> Array:
-    """An output that is sure and wrong has no curvature, but one a little nearer `t` has."""
-    return y + _FIRMNESS * (t - y) if firm else y
+def _towards(t: Array, y: Array, floored: bool) -> Array:
+    """With `floored`, move y a little towards t: a saturated output has no curvature."""
+    return y + _CURVATURE_FLOOR * (t - y) if floored else y

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from ..core.support.operands import as_operand
 from ..core.support.reading import data_of
-from .data import Array, Examples, Scaling, as_amount, as_finite, flat_if_single
+from .data import Array, Examples, Scaling, as_amount, flat_if_single
 from .labels import numbered
-from .likelihoods import CrossEntropy, Likelihood, Robust
+from .likelihoods import CrossEntropy, Likelihood
 
 
 def sum_of_squares(y: ArrayLike, t: ArrayLike) -> Any:
@@ -27,14 +26,14 @@ def sum_of_squares(y: ArrayLike, t: ArrayLike) -> Any:
 
 def _differences(outputs: ArrayLike, targets: ArrayLike) -> Array:
     y, t = as_operand(outputs), as_operand(targets)
-    ours, theirs = np.shape(y), np.shape(t)
-    if ours != theirs:
-        if (*ours, 1) != theirs and ours != (*theirs, 1):
+    y_shape, t_shape = np.shape(y), np.shape(t)
+    if y_shape != t_shape:
+        if (*y_shape, 1) != t_shape and y_shape != (*t_shape, 1):
             raise ValueError(
-                f"y and t must have the same shape, but y has {ours} and t has {theirs}. "
+                f"y and t must have the same shape, but y has {y_shape} and t has {t_shape}. "
                 "Give one target for each output."
             )
-        t = np.reshape(t, ours)
+        t = np.reshape(t, y_shape)
     return 1.0 * y - t  # as floats, since unsigned integers wrap around
 
 
@@ -55,19 +54,17 @@ def cross_entropy(logits: ArrayLike, labels: ArrayLike) -> Any:
         alone = np.isscalar(labels) or getattr(labels, "shape", None) == ()
         a = a.reshape((1, -1) if alone else (-1, 1))
     count, width = a.shape
-    t = as_finite(numbered(labels, None, max(width, 2))[0], "labels", graph=True)
-    if len(t) != count:
-        raise ValueError(f"logits have {count} rows, but labels have {len(t)}. Give one for each.")
     likelihood = CrossEntropy("softmax" if width > 1 else "sigmoid")
-    t = likelihood.targets(t.reshape(count, 1) if t.ndim == 1 else t, width).astype(a.dtype)
-    if width > 1:  # a class that is ruled out by a logit of -inf costs nothing
+    t = numbered(labels, None, max(width, 2))[0]
+    t = likelihood.checked_targets(t, count, width, graph=True).astype(a.dtype)
+    if width > 1:  # a logit of -inf for a wrong class adds nothing to the loss
         a = np.where((t == 0) & (a == -np.inf), np.finfo(a.dtype).min / 2, a)
     return likelihood.error(Examples(a, t), a)
 
 
 @dataclass(frozen=True)
 class Huber:
-    """A loss that outliers pull little: r^2 / 2 up to a residual of `delta`, and straight beyond.
+    """A loss that is robust to outliers: r^2 / 2 up to a residual of `delta`, and linear beyond.
 
     `delta` is in the targets' units, or in units of `sigma` where that is given.
 
@@ -81,22 +78,17 @@ class Huber:
         object.__setattr__(self, "delta", as_amount("Huber's delta", self.delta))
 
     def __call__(self, y: ArrayLike, t: ArrayLike) -> Array:
-        residuals = _differences(y, t)
-        return Robust("identity", None, self.delta)._total(
-            Examples(residuals, residuals), residuals
-        )
+        return np.sum(self._terms(_differences(y, t)))
+
+    def _terms(self, residuals: Array) -> Array:
+        clipped = np.clip(residuals, -self.delta, self.delta)
+        return clipped * (residuals - 0.5 * clipped)
 
 
 class Custom(Likelihood):
     """A user's `loss(y, t)`, which gives the sum over the examples, or the terms of that sum."""
 
     is_custom = True
-
-    def __init__(
-        self, output: str, scaling: Scaling | None, loss: Callable[[Array, Array], Array]
-    ) -> None:
-        super().__init__(output, scaling)
-        self.loss = loss
 
     def _error(self, data: Examples, a: Array) -> Array:
         y = self.outputs(a)
@@ -105,10 +97,10 @@ class Custom(Likelihood):
             return data.total(terms.reshape(len(y), -1))
         if data.weight is None:
             return terms
-        # The loss has summed already, so it is asked again about each set of equal weights.
+        # The loss returns only a sum, so evaluate it on each set of rows with equal weights.
         weight = data.weight[:, 0]
         sets = [np.flatnonzero(weight == level) for level in np.unique(data_of(weight))]
-        if weight is not data_of(weight):  # each weight may be differentiated by
+        if weight is not data_of(weight):  # the derivative by each row's weight may be wanted
             sets = [np.array([row]) for row in range(len(y))]
         parts = np.stack([np.sum(self._terms(y[rows], data.t[rows])) for rows in sets])
         if abs(data_of(parts).sum() - data_of(terms)) > 1e-6 * np.abs(data_of(parts)).sum():

@@ -17,11 +17,12 @@ from .likelihoods import Likelihood
 
 @dataclass(frozen=True)
 class Mixture:
-    """The loss of a mixture of `components` Gaussians: its whole negative log-likelihood (5.153).
+    """The negative log-likelihood of a mixture of `components` Gaussians (5.153).
 
-    The model's outputs are the logits, then the means, then the log deviations: three for each
-    component. With T targets a component has T means in a row and one deviation, so T + 2 outputs.
-    `predict` gives the conditional mean, and `distribution` the rest.
+    The model's outputs are the logits, then the means, then the log standard deviations: three for
+    each component. With T targets, each component has T consecutive means and one standard
+    deviation, so it needs T + 2 outputs. The model's `predict` gives the conditional mean, and its
+    `distribution` gives the whole mixture.
 
     >>> net = ag.nn.MLP([1, 4, 6], loss=ag.nn.Mixture(2), seed=0)
     >>> net([0.0, 1.0]).shape, net.predict([0.0, 1.0]).shape
@@ -34,27 +35,21 @@ class Mixture:
         object.__setattr__(self, "components", as_count("components", self.components))
 
     def __call__(self, y: ArrayLike, t: ArrayLike) -> Array:
-        outputs, likelihood = as_operand(y), MixtureLikelihood("identity", None, self.components)
-        targets = as_finite(t, "t", graph=True)
-        if np.ndim(outputs) != 2 or len(outputs) != len(targets):
+        outputs, likelihood = as_operand(y), MixtureLikelihood("identity", None, self)
+        if np.ndim(outputs) != 2:
             raise ValueError(
-                f"y must have a row of outputs for each of the {len(targets)} targets, but has "
-                f"shape {np.shape(outputs)}."
+                f"y must have a row of outputs for each target, but has shape {np.shape(outputs)}."
             )
-        targets = likelihood.targets(targets.reshape(len(targets), -1), outputs.shape[1])
+        targets = likelihood.checked_targets(t, len(outputs), outputs.shape[1], graph=True)
         return likelihood.error(Examples(outputs, targets), outputs)
 
 
 class MixtureLikelihood(Likelihood):
     """p(t | x) as in (5.148)."""
 
-    def __init__(self, output: str, scaling: Scaling | None, components: int) -> None:
-        super().__init__(output, scaling)
-        self.components = components
-
     def parts(self, a: Array) -> tuple[Array, Array, Array]:
         """The logits (N, M), the means (N, M, T) and the log deviations (N, M)."""
-        y, M = self.outputs(a), self.components
+        y, M = self.outputs(a), self.loss.components
         return y[:, :M], y[:, M:-M].reshape(len(y), M, -1), y[:, -M:]
 
     def predict(self, a: Array) -> Array:
@@ -68,7 +63,7 @@ class MixtureLikelihood(Likelihood):
         )
 
     def check_width(self, width: int) -> None:
-        M = self.components
+        M = self.loss.components
         if width % M or width < 3 * M:
             raise ValueError(
                 f"A mixture of {M} components needs {3 * M} outputs (the logits, the means and the "
@@ -76,24 +71,24 @@ class MixtureLikelihood(Likelihood):
             )
 
     def targets(self, t: Array, width: int) -> Array:
-        needed = self.components * (t[0].size + 2)
+        needed = self.loss.components * (t[0].size + 2)
         if t.ndim != 2 or width != needed:
             raise ValueError(
-                f"For t of shape {t.shape} a mixture of {self.components} components needs "
+                f"For t of shape {t.shape} a mixture of {self.loss.components} components needs "
                 f"{needed} outputs, but there are {width}."
             )
         return t
 
     def scaling_for(self, targets: Scaling, width: int) -> Scaling:
-        ones, log_scale = np.ones(self.components), np.log(targets.scale).mean()
-        means, scales = (np.tile(part, self.components) for part in targets)
+        ones, log_scale = np.ones(self.loss.components), np.log(targets.scale).mean()
+        means, scales = (np.tile(part, len(ones)) for part in targets)
         return Scaling(np.r_[0 * ones, means, log_scale * ones], np.r_[ones, scales, ones])
 
 
-def _log_density(log_shares: Array, means: Array, log_deviations: Array, t: Array) -> Array:
+def _log_density(log_proportions: Array, means: Array, log_deviations: Array, t: Array) -> Array:
     squares = np.sum(np.square((t[:, None] - means) * np.exp(-log_deviations)[:, :, None]), axis=2)
     log_volumes = means.shape[2] * (log_deviations + 0.5 * math.log(2 * math.pi))
-    return logsumexp(log_shares - 0.5 * squares - log_volumes, axis=1)
+    return logsumexp(log_proportions - 0.5 * squares - log_volumes, axis=1)
 
 
 @stored
@@ -128,15 +123,13 @@ class MixtureDistribution:
         return flat_if_single(np.einsum("nm,nmt->nt", self.proportions, by_component))
 
     def log_prob(self, t: ArrayLike) -> np.ndarray:
-        """The log density of each row's target. One row, or one target, is shared by all."""
+        """The log density of each row's target. A single row or target is broadcast."""
         targets, means = as_finite(t, "t"), np.atleast_3d(self.means)
         table, count = targets.reshape(len(targets), -1), len(means)
-        if table.shape[1] != means.shape[2] or (
-            1 not in (len(table), count) and len(table) != count
-        ):
+        if table.shape[1] != means.shape[2] or (count > 1 and len(table) not in (1, count)):
             raise ValueError(
                 f"t must have the shape {self.mean.shape}, or one such row, but has shape "
-                f"{targets.shape}. For a grid of targets, ask about each in turn."
+                f"{targets.shape}. For a grid of targets, call this once for each."
             )
         with np.errstate(divide="ignore"):
             return _log_density(np.log(self.proportions), means, np.log(self.deviations), table)

@@ -43,25 +43,26 @@ _USUAL_LOSS = {"identity": "sum_of_squares", "exp": "poisson"}
 
 
 class Model(Advising):
-    """Any function of all the rows at once, with starting weights.
+    """A parametric model: a function of the inputs and of parameters, with their starting values.
 
-    With a vector of `weights` the function is `y(x, w)`; with a dict it gets them as keywords.
-    `bounds` maps names, or positions in the vector, to (low, high), and `fixed` lists those that a
-    fit leaves alone. `output` is applied to what the function returns, and `loss` follows `output`
-    unless given.
+    The function gets all the rows of `x` at once. If `weights` is a vector, it is called as
+    `function(x, w)`. If `weights` is a dict, it gets the parameters as keywords. `bounds` maps
+    names, or positions in the vector, to (low, high). `fixed` lists the parameters that keep their
+    starting values. `output` is applied to what the function returns, and chooses the `loss` unless
+    you give one.
 
-    >>> law = ag.nn.Model(lambda x, a, k: a * np.exp(-k * x), {"a": 2, "k": 0}, fixed=["a"])
-    >>> law.predict([0, 1, 2]), law.weights, law.named_weights
+    >>> decay = ag.nn.Model(lambda x, a, k: a * np.exp(-k * x), {"a": 2, "k": 0}, fixed=["a"])
+    >>> decay.predict([0, 1, 2]), decay.weights, decay.named_weights
     (array([2., 2., 2.]), array([0.]), {'a': 2.0, 'k': 0.0})
     """
 
-    input_shape: tuple[int, ...] | None = None  # of one example; None where any shape is passed on
+    input_shape: tuple[int, ...] | None = None  # of one example; None allows any shape
     columns: tuple[str, ...] | None = None  # of the frame that it was fitted with
     classes: np.ndarray | None = None  # the text labels that it was fitted with, in order
     input_scaling: Scaling | None = None  # constants, which `standardise` sets on a network
     output_scaling: Scaling | None = None
     _settings = ("weights", "named_weights", "columns", "classes", "output", "loss", "function")
-    _is_smooth = True  # whether a stall is no sign of a kink
+    _is_smooth = True  # whether the outputs are assumed to have no kinks
 
     @advising
     def __init__(
@@ -106,30 +107,30 @@ class Model(Advising):
 
     @property
     def _likelihood(self) -> Likelihood:
-        output, loss, scaling = self.output, self.loss, self.output_scaling
+        loss = self.loss
         if isinstance(loss, str):
-            return _LOSSES[loss](output, scaling)
-        if type(loss) is Huber:
-            return Robust(output, scaling, loss.delta)
-        if isinstance(loss, Mixture):
-            return MixtureLikelihood(output, scaling, loss.components)
-        return Custom(output, scaling, loss)
+            kind = _LOSSES[loss]
+        elif isinstance(loss, Mixture):
+            kind = MixtureLikelihood
+        else:
+            kind = Robust if type(loss) is Huber else Custom
+        return kind(self.output, self.output_scaling, loss)
 
     @cached_property
     def _layout(self) -> Layout:
-        """Numbered, free and unbounded, unless the model was made otherwise."""
+        """The default for a model from an old pickle: numbered, free and unbounded weights."""
         return Layout.of(np.zeros(self.size))
 
     def __call__(self, X: ArrayLike, w: ArrayLike | None = None) -> Array:
-        """The outputs: on the graph of `parameters()`, or at the flat weights `w`."""
+        """The outputs, differentiable by `parameters()`, or by the flat weights `w` if given."""
         inputs = self._inputs(X, graph=True)
         return flat_if_single(self._outputs(inputs, None if w is None else self._as_weights(w)))
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The targets' mean as a plain array: (N, K), or (N,) when K is 1.
+        """The predicted mean of the targets, as a plain array: (N, K), or (N,) when K is 1.
 
-        The current weights are constants in it. Inside a transform, whatever else varies in X or
-        in the function keeps its gradient.
+        The current weights count as constants. Inside a transform, gradients still flow through X
+        and through anything else that the function uses.
         """
         if is_differentiating():
             a = self._activations(self._inputs(X, graph=True), self.weights)
@@ -184,13 +185,13 @@ class Model(Advising):
 
     @property
     def bounds(self) -> dict[str, tuple[float, float]]:
-        """The bounds of each number that has any, by name."""
+        """The (low, high) of each bounded parameter, by name."""
         rows = zip(self._layout.labels, self._layout.lower, self._layout.upper, strict=True)
         return {x: (float(a), float(b)) for x, a, b in rows if a > -math.inf or b < math.inf}
 
     @property
     def fixed(self) -> tuple[str, ...]:
-        """The names of the numbers that a fit leaves alone."""
+        """The names of the parameters that a fit does not change."""
         return tuple(self._layout.labels[~self._layout.free])
 
     @property
@@ -205,7 +206,7 @@ class Model(Advising):
 
     @property
     def _limits(self) -> tuple[np.ndarray, np.ndarray]:
-        """The least and the greatest `weights`."""
+        """The lower and upper bounds of `weights`."""
         return self._layout.lower[self._layout.free], self._layout.upper[self._layout.free]
 
     def _as_weights(self, given: object) -> Array:
@@ -222,7 +223,7 @@ class Model(Advising):
         return w.astype(float, copy=False) if isinstance(w, np.ndarray) else w
 
     def _note_weights(self, vary: bool) -> None:
-        """Refuse a function that differentiates by the weights, and also freezes them unasked."""
+        """Refuse a function that both differentiates by the weights and uses the stored ones."""
         notes = current().transform.notes  # type: ignore[union-attr]
         notes.add((id(self), vary))
         if (id(self), not vary) in notes:
@@ -233,9 +234,9 @@ class Model(Advising):
             )
 
     def _inputs(self, given: Any, *, graph: bool = False) -> Array:
-        """X, checked: (N, D) for a network, and in its own shape or frame for other models.
+        """Check X. A network gets it as (N, D), and other models in its own shape or as a frame.
 
-        Without `graph`, the caller is about to give plain numbers.
+        Without `graph` the caller returns plain numbers, so nothing may be under differentiation.
         """
         X = self._frame(given)
         if X is None:
@@ -249,7 +250,7 @@ class Model(Advising):
 
     @np.errstate(all="ignore")
     def _frame(self, given: Any) -> Any:
-        """What the function reads of a data frame; or None if it is to get an array."""
+        """The columns of a data frame that the function reads, or None if it takes an array."""
         if self.input_shape is not None or not is_frame(given):
             return None
         # At the present weights a term may vanish, and its column would seem to be unread.
@@ -289,10 +290,10 @@ class Model(Advising):
         """Keep the names that came with the data of a fit."""
         self.columns, self.classes = data.columns or self.columns, data.classes
 
-    # A network replaces what follows.
+    # `Network` overrides the methods below.
 
     def _activations(self, X: Array, w: Array | None) -> Array:
-        """What enters the output units, (N, K). `w` is flat, or None for the parameters."""
+        """The output units' activations (N, K). `w` is flat, or None to use `parameters()`."""
         w = self._joined_parameters() if w is None else w
         found = self._layout.call(self.function, w, X)
         if found is None:
@@ -324,7 +325,7 @@ class Model(Advising):
         self._w.data = w
 
     def _random_weights(self, rng: np.random.Generator) -> np.ndarray:
-        """Another start. The current weights are the only guide to each one's sign and size."""
+        """Random starting weights, with the signs and rough sizes of the current ones."""
         w, noise, (lower, upper) = self.weights, rng.standard_normal(self.size), self._limits
         drawn = np.where(w == 0, noise, w * np.exp(noise))
         for i in np.flatnonzero((drawn < lower) | (drawn > upper)):

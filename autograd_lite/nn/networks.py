@@ -84,7 +84,7 @@ class Network(Model):
         return [p for layer in self.layers for p in (layer.W, layer.b) if p is not None]
 
     def _forward(self, X: Array, w: Array | None, offsets: Sequence[Array] = ()) -> list[Stage]:
-        """Every layer's values. `offsets` are added to the activations, to differentiate by."""
+        """Every layer's values. Zero `offsets` give derivatives by the activations."""
         values, stages = [self._standardised(X)], []
         for i, layer in enumerate(self.layers):
             with scope(f"layer {i + 1}"):
@@ -106,22 +106,16 @@ class Network(Model):
     def _layout(self) -> Layout:
         """Each layer's W and b by label. A W with removed links is flat."""
         parts = {}
-        for number, layer in enumerate(self.layers, 1):
-            if layer.W is not None:
-                parts[f"W{number}"] = np.zeros(
-                    layer.W.shape if layer.mask is None else layer.mask.sum()
-                )
+        for layer in self._weighted:
+            links = layer.W.shape if layer.mask is None else layer.mask.sum()
+            parts[layer.W.label] = np.zeros(links)
             if layer.b is not None:
-                parts[f"b{number}"] = np.zeros(layer.b.shape)
+                parts[layer.b.label] = np.zeros(layer.b.shape)
         return Layout.of({label: part for label, part in parts.items() if part.size})
 
     @property
     def _labels(self) -> list[str]:
         return [f"w[{i}]" for i in range(self.size)]
-
-    @property
-    def _limits(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.full(self.size, -np.inf), np.full(self.size, np.inf)
 
     @property
     def _is_smooth(self) -> bool:  # type: ignore[override]

@@ -1,4 +1,4 @@
-"""Gradient descent and Adam, which step any list of Values and Tensors."""
+"""Gradient descent and Adam, which update any list of Values and Tensors."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from .data import as_amount, as_fraction
 Parameter = Value | Tensor
 
 
-def as_leaves(parameters: Iterable[Parameter]) -> list[Parameter]:
-    """The parameters as a list with each one once. Only a leaf keeps what is assigned to it."""
+def _as_leaves(parameters: Iterable[Parameter]) -> list[Parameter]:
+    """Check that the parameters are leaves, and list each one once."""
     alone = isinstance(parameters, Node) or not np.iterable(parameters)
     given: list = [parameters] if alone else list(parameters)
     for i, parameter in enumerate(given):
@@ -32,24 +32,11 @@ def as_leaves(parameters: Iterable[Parameter]) -> list[Parameter]:
     return list(dict.fromkeys(given))
 
 
-def flat(arrays: Iterable[float | np.ndarray]) -> np.ndarray:
-    """Numbers and arrays as one vector."""
-    return np.concatenate(list(arrays), axis=None, dtype=float)
-
-
-def assign(leaves: list[Parameter], w: np.ndarray) -> None:
-    """Share a flat vector out among the leaves' `.data`."""
-    start = 0
-    for leaf in leaves:
-        leaf.data = w[start : start + leaf.size].reshape(leaf.shape) if leaf.shape else w[start]
-        start += leaf.size
-
-
 class Optimiser(Advising):
-    """Steps leaves by their `.grad`. A subclass says how, in `_change`."""
+    """Updates leaves from their `.grad`. A subclass defines the update, in `_change`."""
 
     def __init__(self, parameters: Iterable[Parameter], learning_rate: float) -> None:
-        self.parameters = as_leaves(parameters)
+        self.parameters = _as_leaves(parameters)
         self.learning_rate = as_amount("learning_rate", learning_rate)
 
     def zero_grad(self) -> None:
@@ -59,14 +46,17 @@ class Optimiser(Advising):
 
     def step(self) -> None:
         """Move each parameter's `.data` against its `.grad`. A NaN or infinity raises instead."""
-        gradient = flat(p.grad for p in self.parameters)
+        gradient = np.concatenate([p.grad for p in self.parameters], axis=None, dtype=float)
         if not np.isfinite(gradient).all():
             bad = next(i for i, p in enumerate(self.parameters) if not np.isfinite(p.grad).all())
             raise FloatingPointError(
                 f"The gradient of parameter {self.parameters[bad].label or bad} is not finite, so "
                 "nothing was changed. Lower learning_rate, or find the cause with ag.detect_nan()."
             )
-        assign(self.parameters, flat(p.data for p in self.parameters) + self._change(gradient))
+        change, start = self._change(gradient), 0
+        for p in self.parameters:
+            own = change[start : start + p.size].reshape(p.shape) if p.shape else change[start]
+            p.data, start = p.data + own, start + p.size
 
     def _change(self, gradient: np.ndarray) -> np.ndarray:
         raise NotImplementedError
@@ -134,6 +124,6 @@ class Adam(Optimiser):
         self._steps += 1
         self._mean = first * self._mean + (1 - first) * gradient
         self._square = second * self._square + (1 - second) * gradient**2
-        # Both averages start at 0, which the divisions make up for.
+        # The divisions correct for both averages starting at 0.
         size = np.sqrt(self._square / (1 - second**self._steps)) + self.epsilon
         return -self.learning_rate / (1 - first**self._steps) * self._mean / size

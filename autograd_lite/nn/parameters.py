@@ -1,4 +1,4 @@
-"""A law's parameters: their names, their bounds, and which of them are fixed."""
+"""A parametric model's parameters: their names, their bounds, and which of them are fixed."""
 
 from __future__ import annotations
 
@@ -23,10 +23,10 @@ Bounds = Mapping[Key, tuple[float | None, float | None]]
 @stored
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """How a law's flat weights become its function's arguments.
+    """How a model's flat weights become its function's arguments.
 
-    The arrays have an element for every number, free or fixed. Of `values` only the fixed ones
-    count, since the model holds the others.
+    The arrays have an element for every scalar parameter, free or fixed. Only the fixed elements of
+    `values` are used, since the model holds the free ones.
     """
 
     shapes: dict[str, tuple[int, ...]]
@@ -66,7 +66,7 @@ class Layout:
         return self  # it never changes
 
     def _span(self, key: Key, where: str) -> slice:
-        """The numbers of the parameter that has this name, or this position in a vector."""
+        """The elements that belong to the parameter with this name or position."""
         name = key if self.by_keyword or isinstance(key, str) else f"w[{key}]"
         start = 0
         for known, shape in self.shapes.items():
@@ -80,19 +80,19 @@ class Layout:
 
     @property
     def labels(self) -> np.ndarray:
-        """A name for every number."""
+        """A name for every element."""
         pairs = ((name, i) for name, shape in self.shapes.items() for i in np.ndindex(shape))
         return np.array([f"{name}{list(i) or ''}" for name, i in pairs], object)
 
     def whole(self, w: Array) -> Array:
-        """Every number, from the free ones."""
+        """All the elements, given the free ones."""
         if self.free.all():
             return w
         order = np.argsort(np.argsort(~self.free, kind="stable"))
         return np.concatenate([w, self.values[~self.free]])[order]
 
     def by_name(self, w: Array) -> dict[str, Array]:
-        """Every parameter. A fixed one is plain, so that it may serve as a power or a condition."""
+        """The parameters by name. Fixed ones are plain numbers, for use as powers or conditions."""
         found, start, used = {}, 0, 0
         for name, shape in self.shapes.items():
             size, free = math.prod(shape), bool(self.free[start])
@@ -130,7 +130,7 @@ class Layout:
             )
 
     def require_keywords(self, function: Callable[..., object], *inputs: str) -> None:
-        """Refuse names that the function does not take after `inputs`, before it is ever called."""
+        """Check that the function takes `inputs` and then the parameters' names."""
         try:
             signature = inspect.signature(function)
         except ValueError:  # not every callable has one
@@ -150,8 +150,6 @@ def _named(start: Mapping[str, Any]) -> tuple[dict[str, tuple[int, ...]], np.nda
         raise ValueError(
             f"weights must give each parameter a name, but has the keys {list(start)}."
         )
-    if all(type(x) in (int, float, np.float64) and math.isfinite(x) for x in start.values()):
-        return dict.fromkeys(map(str, start), ()), np.array([*start.values()], float)
     values = [as_finite(value, f"The parameter {name}").ravel() for name, value in start.items()]
     return {str(name): np.shape(value) for name, value in start.items()}, np.concatenate(values)
 

@@ -38,7 +38,7 @@ _CUSTOM = "<function>"
 
 
 def save(model: Model, path: PathLike) -> None:
-    """Write a model to `path`. A file that is already there is replaced whole, or not at all.
+    """Write a model to `path`. An existing file is replaced only if the whole write succeeds.
 
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -57,10 +57,10 @@ def load(path: PathLike, *, like: Model | None = None) -> Model:
     own, needs `like`: a model built the same way. It is left unchanged.
 
     >>> import tempfile
-    >>> law = ag.nn.Model(lambda x, w: w[0] * x, [3.0])
+    >>> line = ag.nn.Model(lambda x, w: w[0] * x, [3.0])
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     ag.nn.save(law, f"{folder}/law.npz")
-    ...     ag.nn.load(f"{folder}/law.npz", like=law).weights
+    ...     ag.nn.save(line, f"{folder}/line.npz")
+    ...     ag.nn.load(f"{folder}/line.npz", like=line).weights
     array([3.])
     """
     return unpack_model(path, *read_archive(path, "model"), like)
@@ -105,17 +105,12 @@ def read_archive(path: PathLike, kind: str) -> tuple[Header, Arrays]:
     if found != kind:
         loader = _LOADERS.get(found, "a newer release")
         raise ValueError(f"{path} holds a {found}, not a {kind}. Open it with {loader}.")
-    return _migrated(header), arrays
-
-
-def _migrated(header: Header) -> Header:
-    """The header as the current version has it. Version 2 added a model's classes."""
-    return {"classes": None} | header
+    return {"classes": None} | header, arrays  # version 1 had no classes
 
 
 @contextmanager
 def damage_reported(path: PathLike) -> Iterator[None]:
-    """Turn whatever goes wrong in making sense of a file into one clear error."""
+    """Turn any failure to interpret a file into one clear error."""
     unreadable = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
     try:
         yield
@@ -168,13 +163,13 @@ def unpack_model(path: PathLike, header: Header, arrays: Arrays, like: Model | N
     return model
 
 
-def _restore_layout(law: Model, arrays: Arrays) -> None:
-    """Give our own copy of a law the bounds and the fixed values with which it was saved."""
-    layout = law._layout
+def _restore_layout(model: Model, arrays: Arrays) -> None:
+    """Give a parametric model the bounds and the fixed values with which it was saved."""
+    layout = model._layout
     values, limits = layout.values.copy(), np.empty((2, layout.free.size))
-    values[~layout.free] = arrays["fixed"] if law.fixed else ()
+    values[~layout.free] = arrays["fixed"] if model.fixed else ()
     limits[:] = arrays.get("bounds", [[-np.inf], [np.inf]])
-    law._layout = replace(layout, values=values, lower=limits[0], upper=limits[1])
+    model._layout = replace(layout, values=values, lower=limits[0], upper=limits[1])
 
 
 def _structure(model: Model) -> tuple[Header, Arrays]:

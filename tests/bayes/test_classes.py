@@ -77,7 +77,7 @@ def test_a_count_distribution_is_the_integral_over_rates(rate, std):
         assert_allclose(np.exp(p.log_prob([end])), averaged(stats.poisson.pmf, end), rtol=1e-5)
 
 
-def test_a_law_of_the_rate_itself():
+def test_a_parametric_model_of_the_rate_itself():
     law = nn.Model(lambda x, rate: rate * x, {"rate": 1.5}, loss="poisson")
     post = bayes.laplace(law, [0, 1, 2, 3], [0, 2, 0, 7], 0)
     p = post.predict([0, 2])
@@ -109,7 +109,8 @@ def test_separable_classes_are_sure_and_come_back_from_a_file(tmp_path):
     assert_allclose(again.covariance * post.temperature, post.covariance, rtol=1e-6, atol=1e-9)
     post.save(tmp_path / "post")
     back = bayes.load(tmp_path / "post")
-    assert back.summary() == post.summary() and "classes <up>, down" in back.summary()
+    assert back.summary() == post.summary()
+    assert ["classes", "<up>,", "down"] in map(str.split, back.summary().splitlines())
     assert_allclose(back.predict(X).probability, post.predict(X).probability)
     assert np.mean(back.predict(X).label == labels) > 0.98
     with pytest.raises(ValueError, match="'left' in row 0 was not seen in training"):

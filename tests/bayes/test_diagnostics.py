@@ -53,7 +53,7 @@ def test_a_parameter_on_a_plateau_is_named():
 
 def test_interpolation_warns_and_cannot_estimate_the_noise():
     line = nn.Model(lambda x, w: w[0] + w[1] * x, [1.0, 2.0])
-    with pytest.warns(UserWarning, match="near the number of targets"):
+    with pytest.warns(UserWarning, match="near the number of data points"):
         bayes.laplace(line, [0, 1], [1, 3], 0, 1)
     with pytest.raises(ValueError, match="noise cannot be estimated"):
         bayes.laplace(line, [0, 1], [1, 3], 0)

@@ -105,7 +105,7 @@ def test_noise_free_targets_are_fitted_closely():
     assert_allclose(post.predict(x).mean, x**2, atol=1e-3)
 
 
-def test_a_law_keeps_its_own_units():
+def test_a_parametric_model_keeps_its_own_units():
     x = np.linspace(50, 800, 30)
     t = 240 * (1 - np.exp(-5e-3 * x)) + np.random.default_rng(0).normal(0, 1, 30)
     law = nn.Model(lambda x, w: w[0] * (1 - np.exp(-w[1] * x)), [500, 1e-3])

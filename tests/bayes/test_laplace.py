@@ -100,7 +100,7 @@ def test_standard_errors_survive_wild_units_and_near_collinearity():
     post = bayes.laplace(model, x, y, 0)
     assert_allclose(post.stderr, [line.intercept_stderr / 1e9, line.stderr * 1e9])
     assert "strong correlations\n  w[0], w[1]  -1.0000" in post.summary()
-    assert f"{line.stderr * 1e9:.5g}" in post.summary()
+    assert f"{line.stderr * 1e9:.2e}".replace("e+0", "e+") in post.summary()
 
 
 def test_the_exact_precision_is_the_second_derivative(wave):

@@ -61,6 +61,16 @@ def test_no_successes_give_an_upper_limit_and_no_warning():
     assert_allclose(post.profile("p"), [0, -np.expm1(-stats.chi2.ppf(0.95, 1) / 40)])
 
 
+@pytest.mark.filterwarnings("error")
+def test_an_estimate_near_zero_is_not_called_unidentified():
+    centred = DATA - DATA.mean() + 0.001
+    post = bayes.maximum_likelihood(
+        lambda mean, spread: normal(mean, spread, centred), {"mean": 1, "spread": 1}
+    )
+    assert_allclose(post.stderr[0], DATA.std() / 40**0.5, rtol=1e-6)
+    assert "data points" not in post.summary()
+
+
 def test_it_saves_loads_and_pickles(tmp_path):
     post = bayes.maximum_likelihood(
         normal, {"mean": 5, "spread": 1}, bounds=POSITIVE, fixed=["mean"]

@@ -106,7 +106,7 @@ def test_each_output_of_a_global_fit_gets_its_own_noise():
     model = nn.Model(both, {"a": 9, "k": 0.6, "b": 2, "m": 0.3})
     alone = [np.diag(optimize.curve_fit(decay, X, y)[1]) ** 0.5 for y in t.T]
     assert_allclose(bayes.fit(model, X, t).stderr, np.ravel(alone), rtol=1e-3)
-    with pytest.warns(UserWarning, match="outputs' noise is unlike.*bayes.fit"):
+    with pytest.warns(UserWarning, match="outputs' noise levels differ.*bayes.fit"):
         textbook(model, X, t)
 
 
@@ -257,3 +257,14 @@ def test_a_classifier_is_sure_deep_inside_a_separable_class():
     posterior = BayesianMLPClassifier(6, random_state=0).fit(points, labels).posterior_
     low, high = posterior.predict(points).interval()
     assert np.median(high - low) < 0.05
+
+
+def test_a_fit_ends_at_the_mode_even_if_the_noise_estimate_does_not_settle():
+    x = np.linspace(0, 4, 40)
+    t = (10 * np.exp(-1.5 * x) + 0.05) * (1 + 0.3 * np.random.default_rng(23).normal(size=40))
+    decay = nn.Model(lambda x, a, k, c: a * np.exp(-k * x) + c, {"a": 10, "k": 1.5, "c": 0.05})
+    post = bayes.fit(decay, x, t)
+    assert not post.warnings
+    sigma = post.predict(x).noise_std
+    assert nn.fit(decay, x, t, sigma=sigma).converged
+    assert np.all(abs(decay.weights - post.weights) < 0.5 * post.stderr)

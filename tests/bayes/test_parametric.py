@@ -55,7 +55,8 @@ def test_the_summary_is_that_of_ordinary_least_squares():
     post, expected = bayes.fit(line(), X, LINE), sm.OLS(LINE, DESIGN).fit()
     for i, name in enumerate("ab"):
         row = [expected.params[i], expected.bse[i], *expected.conf_int()[i]]
-        assert_allclose(printed(post, name), row, rtol=1e-4)
+        assert_allclose(printed(post, name), row, rtol=0, atol=0.005 * row[1])  # three digits
+        assert_allclose([post.weights[i], post.stderr[i]], row[:2], rtol=1e-6)
         assert_allclose(post.profile(name, 0.9), expected.conf_int(0.1)[i], rtol=1e-6)
     assert_allclose(printed(post, "AIC"), expected.aic, rtol=1e-5)
     assert_allclose(printed(post, "chi-square per degree of freedom"), expected.scale, rtol=1e-5)
@@ -215,7 +216,7 @@ def test_gaps_in_arrays_are_dropped_with_their_errors(errors):
         (pd.Series(X), pd.Series(Y).sort_values(), {}, "labels of X and t do not align"),
         (X, pd.Series(Y), {"sigma": pd.Series(X + 1)[::-1]}, "labels of t and sigma"),
         (X, np.r_[Y[1:], np.nan], {}, "NaN.*row 29.*missing='drop'"),
-        (X, Y * np.nan, {"missing": "drop"}, "Every row has a gap"),
+        (X, Y * np.nan, {"missing": "drop"}, "Every row has a missing value"),
         (X, Y, {"missing": "omit"}, "missing must be one of"),
         (X, Y, {"covariance": np.ones((30, 30))}, "positive definite"),
         (X, Y, {"covariance": -np.eye(30)}, "positive definite"),
@@ -307,3 +308,20 @@ def test_a_group_of_one_keeps_its_usual_error_when_robust():
     model = nn.Model(lambda x, a, b: a * (x > 0) + b * (x == 0), {"a": 0, "b": 0})
     nn.fit(model, X, t := rng.normal(size=30))
     assert_allclose(bayes.laplace(model, X, t, 0, robust=True).stderr[1], t[1:].std(ddof=1))
+
+
+@pytest.mark.parametrize(
+    ("value", "error", "row"),
+    [
+        (1.23456789, 0.0123456, ["1.2346", "0.0123"]),
+        (-0.00001, 0.5, ["0.000", "0.500"]),
+        (123456.789, 4567.8, ["123457", "4568"]),
+        (1.23456789e-12, 1.23456e-14, ["1.2346e-12", "1.23e-14"]),
+        (1.23456789e12, 1.23456e10, ["1.2346e+12", "1.23e+10"]),
+    ],
+)
+def test_the_summary_rounds_an_estimate_to_match_its_error(value, error, row):
+    level = nn.Model(lambda x, a: a + 0 * x, {"a": value})
+    lines = bayes.laplace(level, [0] * 4, [value] * 4, 0, 1, sigma=2 * error).summary().splitlines()
+    assert lines[0].split() == ["data", "points", "4"]
+    assert ["a", *row] in [line.split()[:3] for line in lines]

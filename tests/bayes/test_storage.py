@@ -19,7 +19,7 @@ def test_a_network_posterior_comes_back_the_same(wave, tmp_path):
     assert_array_equal(back.precision, post.precision)
 
 
-def test_a_law_needs_its_function_and_stays_students(wave, tmp_path):
+def test_a_parametric_model_needs_its_function_and_stays_students(wave, tmp_path):
     law = nn.Model(lambda x, w: np.sin(w[0] * x), [2.5])
     nn.fit(law, *wave)
     post = bayes.laplace(law, *wave, 0)

@@ -83,7 +83,7 @@ def test_poisson_and_huber_regression(method):
     assert_allclose(law.weights, peer.x, atol=1e-5)
 
 
-def test_a_law_may_give_the_poisson_rate_itself():
+def test_a_parametric_model_may_give_the_poisson_rate_itself():
     law = nn.Model(lambda x, w: w[0] * x, [100.0], loss="poisson")
     assert nn.fit(law, [0, 1, 2, 3], [0, 2, 0, 7]).converged
     assert_allclose(law.weights, [9 / 6])
@@ -193,8 +193,8 @@ def test_a_mixture_of_several_targets():
 @pytest.mark.parametrize(
     ("width", "model", "t", "options", "message"),
     [
-        (1, {"output": "exp"}, -COUNTS, {}, "Counts cannot be negative"),
-        (1, {}, T, {"sample_weight": T}, "sample_weight cannot be negative"),
+        (1, {"output": "exp"}, -COUNTS, {}, "t has a negative count"),
+        (1, {}, T, {"sample_weight": T}, "sample_weight is negative"),
         (1, {}, T, {"sample_weight": 0 * T}, "zero in every row"),
         (1, {}, T, {"sample_weight": [1, 2]}, "each of the 40 rows"),
         (1, {}, T, {"penalty": lambda w: w}, "one number"),

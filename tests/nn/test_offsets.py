@@ -50,7 +50,7 @@ def test_every_method_finds_the_line(kind, axis, output, method):
 
 @pytest.mark.parametrize("output", TARGETS)
 @pytest.mark.parametrize("axis", ["years", "seconds"])
-def test_bayes_fit_of_a_law_finds_it_too(axis, output):
+def test_bayes_fit_of_a_parametric_model_finds_it_too(axis, output):
     post = bayes.fit(line("law", output), AXES[axis], TARGETS[output])
     assert_allclose(post.model.predict(AXES[axis]), best_curve(output), rtol=0.02, atol=0.02)
     assert post.warnings == ()

@@ -34,7 +34,7 @@ def test_a_fixed_parameter_stays_and_the_rest_are_scipys():
     assert_allclose(post.derived(lambda top, ec50, n: top / ec50), expected, rtol=1e-4)
     assert_allclose(post.derived(lambda top, n: [top, n]), [[top, 1], [post.stderr[0], 0]], 1e-4)
     rows = {line.split()[0]: line for line in post.summary().splitlines() if line}
-    assert rows["n"].endswith("fixed") and f"{post.stderr[1]:.5g}" in rows["ec50"]
+    assert rows["n"].endswith("fixed") and f"{post.stderr[1]:.3g}" in rows["ec50"]
     with pytest.raises(ValueError, match="'slope', which is an unknown parameter"):
         post.derived(lambda slope: slope)
 
@@ -92,7 +92,7 @@ def test_positions_name_the_parameters_of_a_vector():
     assert law.named_weights == pytest.approx({"w[0]": 1.75, "w[1]": 5, "w[2]": 0.5})
 
 
-def test_a_named_law_compiles_pickles_and_saves(tmp_path):
+def test_a_named_parametric_model_compiles_pickles_and_saves(tmp_path):
     law = nn.Model(hill, START, bounds={"ec50": (0, None)}, fixed="n")
     fast = ag.compile(nn.error(law, DOSE, RESPONSE))
     fast(law.weights)
@@ -142,7 +142,7 @@ def test_a_bad_assignment_changes_nothing(name, value):
     assert_array_equal(law.weights, [80, 1, 1])
 
 
-def test_a_law_that_writes_into_arrays():
+def test_a_parametric_model_that_writes_into_arrays():
     def growth(x, rate, first):
         level = np.zeros(len(x), like=rate * x)
         level[0] = first
@@ -156,7 +156,7 @@ def test_a_law_that_writes_into_arrays():
 
 
 @pytest.mark.parametrize("method", ["lm", "lbfgs"])
-def test_a_law_whose_solver_is_coarse_and_may_fail(method):
+def test_a_parametric_model_whose_solver_is_coarse_and_may_fail(method):
     def explosion(x, k):  # 1 / (1 - k x), which has no solution on these times once k passes 1
         return solve_ivp(lambda t, y: k * y**2, (0, 1), [1.0], t_eval=x, rtol=1e-4).y[0]
 

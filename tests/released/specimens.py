@@ -190,7 +190,7 @@ def observe(thing):
         return [thing.learning_rate, [p.data for p in thing.parameters]]
     if kind == "Posterior":
         seen = _fields(thing, "weights alpha beta gamma log_evidence precision stderr warnings")
-        assert "gamma" in thing.summary()
+        assert "parameters" in thing.summary()
         return seen | {
             "model": observe(thing.model),
             "relevance": getattr(thing, "relevance", None),

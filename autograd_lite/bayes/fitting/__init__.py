@@ -1,1 +1,1 @@
-"""The work of `bayes.fit`: the prior, the noise, and the check on their width."""
+"""The work of `bayes.fit`: estimating the prior and the noise, and calibrating the result."""

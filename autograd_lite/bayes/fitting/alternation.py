@@ -1,31 +1,31 @@
-"""The work of `bayes.fit`, which alternates between fitting the weights and finding the noise."""
+"""The loop of `bayes.fit`, which alternates between fitting the weights and the noise."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from ...nn.data import Examples
 from ...nn.fitting.objective import Objective
 from ...nn.fitting.runs import minimised, usable_start
-from ...nn.fitting.training import UNCONVERGED
+from ...nn.fitting.training import UNCONVERGED, ConvergenceWarning
 from ...nn.frames import as_table
 from ...nn.models import Model
 from ...nn.networks import Network
 from ..approximation import TOO_FEW, approximate
 from ..posterior import Posterior
 from ..priors import relevance, weight_groups
-from ..problem import Problem, finite_jacobian
-from ..residuals.diagnostics import is_perfect, misfit, near_enough
-from ..residuals.noise import Noise, scatter, serial_correlation, uneven_noise
+from ..residuals.diagnostics import is_perfect, misfit_warning, near_enough
+from ..residuals.noise import Noise, dispersion_test, serial_correlation, uneven_noise
 from ..residuals.sandwich import correlated_sandwich
 from ..rounds import Round
 from ..units import standardise_for_prior, to_users_units
-from .calibration import left_out, left_out_factor, sharpened, smoothing_doubt
+from .calibration import leave_one_out, sharpened, smoothing_root, variance_factor
 from .search import Search
 
-_LEVEL = 0.01  # the chance of taking even noise for uneven, or Poisson's counts for overdispersed
+_LEVEL = 0.01  # the significance level of the tests for varying noise and for overdispersion
 _UNSETTLED = (
     "The textbook's updates of alpha and beta did not settle, as is common where a network can "
     "fit the noise. Use a smaller model, or leave updates out."
@@ -58,17 +58,17 @@ class Alternation:
         if prior is not None:
             self.search = Search(self.base, weight_groups(model, prior), self.finds_beta, textbook)
         self.noise: Noise | None = None
-        self.notes: list[str] = []
+        self.notes: list[str | Warning] = []
 
     def rounds(self) -> Iterator[Round]:
-        """Ever better fits, of which the last is final."""
+        """Yield successively better fits. The last one is final."""
         base, search = self.base, self.search
         beta = self.first_beta if base.is_least_squares else None
-        # Without a prior only the outputs' proportions matter, and a beta of 1 costs nothing.
-        plain = Problem(base, np.zeros(base.model.size), None if beta is None else beta / beta[0])
-        self.latest = Round(plain, usable_start(base, base.model.weights))
-        finite_jacobian(self.latest.objective, self.latest.w)  # refuses a start outside the domain
-        if base.is_law:
+        # Without a prior only the ratios of the betas matter, and a beta of 1 saves work.
+        w, ratios = usable_start(base, base.model.weights), None if beta is None else beta / beta[0]
+        self.latest = Round(base, w, np.zeros(w.size), ratios)
+        self.latest.finite_jacobian()  # refuses a start outside the model's domain
+        if base.is_parametric:
             yield from self._follow(self._without_prior(self.latest))
         if search is not None:
             yield from self._follow(search.from_weights(self.latest.w, beta))
@@ -88,34 +88,37 @@ class Alternation:
         outcome = minimised(start.objective, start.w)
         yield start.moved_to(outcome.weights)
         outcome.raise_failure()
-        self.notes = [f"{UNCONVERGED} {outcome.message}"] * (not (outcome.converged or self.search))
+        warning = ConvergenceWarning(f"{UNCONVERGED} {outcome.message}")
+        self.notes = [] if outcome.converged or self.search else [warning]
 
     def _with_noise(self) -> Iterator[Round]:
-        """Find the noise and fit again, until that changes the weighting of the targets no more."""
-        for passes_left in reversed(range(6 if self.base.is_law else 3)):
-            start, ones = self._under_its_noise(self.latest), np.ones(self.base.data.t.shape)
+        """Estimate the noise and fit again, until the weighting of the targets settles."""
+        for passes_left in reversed(range(6 if self.base.is_parametric else 3)):
+            start, ones = self._with_estimated_noise(self.latest), np.ones(self.base.data.t.shape)
             before, after = (x.objective.data.scaled(ones) for x in (self.latest, start))
             change = np.log(after / before)
             is_settled = abs(change).mean() < 0.1 if self.search else change.std() < 1e-3
-            if is_settled or not passes_left:
+            if is_settled or (self.search and not passes_left):  # `rounds` then finds its mode
                 yield start
                 return
             yield from (self.search.resumed if self.search else self._without_prior)(start)
 
-    def _under_its_noise(self, here: Round) -> Round:
-        """The same weights, under the noise that their residuals show."""
+    def _with_estimated_noise(self, here: Round) -> Round:
+        """The same weights, with the noise that is estimated from their residuals."""
         if self.search is None:
-            finite_jacobian(here.objective, here.w)
+            here.finite_jacobian()
         elif here.log_evidence == -np.inf:
             return here
-        base, (_, alpha, beta), spare = self.base, here.problem, here.spare()
-        plain = Round(Problem(base, alpha, None), here.w)
-        if beta is None and not scatter(plain, spare)[1].min() < _LEVEL / spare.shape[1]:
+        base, beta, freedom = self.base, here.beta, here.freedom()
+        plain = Round(base, here.w, here.alpha)
+        level = _LEVEL / freedom.shape[1]
+        if beta is None and not dispersion_test(plain, freedom)[1].min() < level:
             return here
-        X, y, fresh = as_table(base.data.X), here.outputs, plain.residuals / np.sqrt(spare)
-        fresh[1:] -= serial_correlation(here.residuals, _LEVEL) * fresh[:-1]
-        noise = uneven_noise(X, y, fresh, 0 if is_perfect(here) else 0.1 if self.noise else _LEVEL)
-        variance = np.sum((plain.residuals / noise.sigma(X, y)) ** 2, axis=0) / spare.sum(axis=0)
+        X, y, innovations = as_table(base.data.X), here.outputs, plain.residuals / np.sqrt(freedom)
+        innovations[1:] -= serial_correlation(here.residuals, _LEVEL) * innovations[:-1]
+        level = 0 if is_perfect(here) else 0.1 if self.noise else _LEVEL
+        noise = uneven_noise(X, y, innovations, level)
+        variance = np.sum((plain.residuals / noise.sigma(X, y)) ** 2, axis=0) / freedom.sum(axis=0)
         if beta is None:
             noise = noise.times(np.sqrt(variance))
         elif noise.terms or self.noise or not self.search:
@@ -125,40 +128,41 @@ class Alternation:
         self.noise = noise if noise.terms else None
         if noise.terms:
             sigma = np.maximum(noise.sigma(X, y), 1.0 if beta is None else 0.0)
-            base = base.under(0.0, base.data._replace(sigma=sigma))
-        return Round(Problem(base, alpha, beta), here.w, here.damping)
+            base = base.with_prior(0.0, base.data._replace(sigma=sigma))
+        return replace(here, base=base, beta=beta)
 
-    def posterior(self, mode: Round) -> Posterior:
-        """The posterior at the final round, with the warnings that are due."""
+    def posterior(self, mode: Round) -> tuple[Posterior, list[str | Warning]]:
+        """The posterior at the final round, and the warnings that come before its own."""
         base, search, notes, data = self.base, self.search, self.notes, self.base.data
         is_flexible = search is not None and not search.is_exact and mode.log_evidence > -np.inf
         extra = self.noise.parameters if self.noise else 0
         if is_flexible and self.finds_beta:
-            mode = mode.widened(left_out_factor(mode))
+            mode = mode.widened(variance_factor(mode))
         if self.noise and self.finds_beta:
             mode = mode.widened(self.noise.optimism(data.t.size))
-        post = approximate(mode, data, estimated=self.finds_beta)
+        post, off_the_mode = approximate(mode, data, estimated=self.finds_beta)
         post._student &= not (is_flexible or self.textbook)
         post._weighted, post._noise = self.known_noise, self.noise
-        has_hidden_units = is_flexible and not (base.is_law or base.is_linear)
+        has_hidden_units = is_flexible and not (base.is_parametric or base.is_linear)
         post.aic += 2 * (extra + (data.t.shape[1] - 1) * self.finds_beta)  # type: ignore[operator]
         if search is not None:
             post._groups = search.groups
             if self.prior == "single":
-                post.alpha = float(mode.problem.alpha[0])
+                post.alpha = float(mode.alpha[0])
             if self.prior == "ard":
                 post._relevance = relevance(base.model, data.X, mode.w, search.groups)
-            notes += [_UNSETTLED] * (self.textbook and not search.is_settled(mode, 1e-2))
+            if self.textbook and not search.is_settled(mode, 1e-2):
+                notes.append(_UNSETTLED)
         if is_flexible and self.classifies:
-            post._moderation = left_out(mode)[0] / (2 if has_hidden_units else 1)
+            post._moderation = leave_one_out(mode)[0] / (2 if has_hidden_units else 1)
         if has_hidden_units:
             factor = 4 if self.classifies else 2
-            post._smoothing = smoothing_doubt(post._root, mode.problem.alpha, factor)
+            post._smoothing = smoothing_root(post._root, mode.alpha, factor)
         if self.known_noise:
-            notes += misfit(mode, mode.spare(post._root))
+            notes += misfit_warning(mode, mode.freedom(post._root))
         if not (self.classifies or self.textbook or is_perfect(mode)):
             correlated_sandwich(post, mode, _LEVEL / 2)
-            notes += [_CORRELATED.format(post._correlation)] * bool(post._correlation)
-        post.warnings = (*notes, *post.warnings)
+        if post._correlation:
+            notes.append(_CORRELATED.format(post._correlation))
         to_users_units(post)
-        return post
+        return post, [*notes, *off_the_mode]

@@ -1,9 +1,11 @@
-"""Checking a posterior's width by leaving one example out of the linearised model.
+"""Calibrating a posterior's width by leave-one-out cross-validation of the linearised model.
 
-That needs no new fit: each example's own term is taken out of the Gaussian.
+That needs no new fits: each example's term is simply removed from the Gaussian.
 """
 
 from __future__ import annotations
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,58 +14,58 @@ from ...nn.networks import Network
 from ..classes import centred, log_probabilities, square_roots
 from ..rounds import Round
 
-_SEPARABLE = 0.2  # the log loss for each example
+_SEPARABLE = 0.2  # classes count as separable below this log loss per example
 _MODERATIONS = (1.0, 0.3, 0.1, 0.03, 0.01, 1e-3)
-_LEAST_GAIN = 0.1  # in the summed log loss: less would only buy confidence that N cannot back
-_POINTS = 128  # for a softmax's average, which here is only compared
+_LEAST_GAIN = 0.1  # in the summed log loss; a smaller gain does not justify more confidence
+_POINTS = 128  # for a softmax's average; few are needed, since the losses are only compared
 
 
-def left_out_factor(mode: Round) -> float:
-    """The factor on every variance that makes 95% intervals honest.
+def variance_factor(mode: Round) -> float:
+    """The factor on every variance that calibrates the 95% intervals.
 
-    They must hold 95% of the left-out errors, and be no narrower than Student's, since beta is an
-    estimate.
+    They must hold 95% of the leave-one-out errors. They must also be no narrower than Student's,
+    since beta is an estimate.
     """
     from scipy.special import ndtri, stdtrit
 
     errors, count = abs(mode.residuals) / np.sqrt(1 - mode.leverage), mode.leverage.size
-    left_out = np.quantile(errors, min(0.95 * (count + 1) / count, 1))
+    observed = np.quantile(errors, min(0.95 * (count + 1) / count, 1))
     student = stdtrit(max(count - mode.leverage.sum(), 1), 0.975)
-    return float(max(left_out, student) / ndtri(0.975)) ** 2
+    return float(max(observed, student) / ndtri(0.975)) ** 2
 
 
 def sharpened(mode: Round) -> Round:
-    """A classifier with a weaker prior on its last layer, for as long as that predicts better.
+    """Weaken the prior on a classifier's last layer, for as long as that predicts better.
 
-    Where classes are nearly separable the evidence keeps the logits too small.
+    If the classes are nearly separable, the evidence keeps the logits too small.
     """
-    model, loss = mode.objective.model, left_out(mode)[1]
+    model, loss = mode.objective.model, leave_one_out(mode)[1]
     last = np.arange(model.size) >= (
         model._weighted[-1].span.start if isinstance(model, Network) else 0
     )
     for _ in range(3 if loss < _SEPARABLE * len(mode.activations) else 0):
-        trial = mode.under(mode.problem.alpha / np.where(last, 10, 1), None).advanced(10)
-        if not (found := left_out(trial)[1]) < loss - max(2.0, 0.03 * loss):
+        trial = replace(mode, alpha=mode.alpha / np.where(last, 10, 1)).advanced(10)
+        if not (found := leave_one_out(trial)[1]) < loss - max(2.0, 0.03 * loss):
             break
         mode, loss = trial, found
     return mode
 
 
-def left_out(mode: Round) -> tuple[float, float]:
-    """The share of a classifier's covariance over which to average, and the least log loss.
+def leave_one_out(mode: Round) -> tuple[float, float]:
+    """The fraction of a classifier's covariance to average over, and the least log loss.
 
-    Where classes are nearly separable the posterior is cut off sharply on the side of wrong
-    answers. Laplace's Gaussian spills over that edge, and an average over it is too unsure. So the
-    share is the highest that predicts left-out examples about as well as any.
+    If the classes are nearly separable, the true posterior ends sharply on the side of wrong
+    answers. The Gaussian extends past that edge, so an average over it is underconfident. The
+    fraction chosen is the largest whose leave-one-out log loss is close to the least.
     """
     model, X, t = mode.objective.model, mode.objective.data.X, mode.objective.data.t
     joint, identity = model.output == "softmax", np.eye(t.shape[1])
     a, y = mode.activations, mode.outputs
-    slopes = jacobian_at(model, X, mode.w, centred if joint else np.positive).T
+    J = jacobian_at(model, X, mode.w, centred if joint else np.positive).T
     curvature = y[:, :, None] * (identity - y[:, None]) * (1.0 if joint else identity)
     try:
-        drawn = mode.curvature.solve(slopes.reshape(t.size, -1)).reshape(slopes.shape)
-        covariance = drawn @ slopes.mT
+        gain = mode.curvature.solve(J.reshape(t.size, -1)).reshape(J.shape)
+        covariance = gain @ J.mT
         covariance = np.linalg.solve(identity - covariance @ curvature, covariance)
     except np.linalg.LinAlgError:  # an example that alone determines a weight
         return 1.0, np.inf
@@ -76,12 +78,12 @@ def left_out(mode: Round) -> tuple[float, float]:
     return _MODERATIONS[good.argmax()], float(losses.min())
 
 
-def smoothing_doubt(root: np.ndarray, alpha: np.ndarray, factor: float) -> np.ndarray:
-    """A root of the covariance that is gained if the prior has `factor` times the variance.
+def smoothing_root(root: np.ndarray, alpha: np.ndarray, factor: float) -> np.ndarray:
+    """A root of the extra covariance that a prior with `factor` times the variance would give.
 
-    The best prior smooths away some of the truth, most of all at the edges of the data. This widens
-    the error bars there, and hardly at all where the data decide.
+    The best prior smooths away some of the true function, most of all at the edges of the data.
+    This widens the error bars there, and hardly at all where the data determine the fit.
     """
-    shares, axes = np.linalg.eigh(root.T * alpha @ root)
-    lost = (1 - 1 / factor) * shares.clip(0, 1)
+    from_prior, axes = np.linalg.eigh(root.T * alpha @ root)
+    lost = (1 - 1 / factor) * from_prior.clip(0, 1)
     return root @ axes * np.sqrt(lost / (1 - lost))

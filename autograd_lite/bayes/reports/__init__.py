@@ -1,1 +1,1 @@
-"""What a posterior gives besides its Gaussian: profiles, samples, a summary and a file."""
+"""Parts of `Posterior`: profiles, samples, extrapolation, the summary and saving."""

@@ -17,9 +17,9 @@ _MOST_DOUBLINGS = 60
 def profile_interval(
     objective: Objective, w: np.ndarray, index: int, error: float, quantile: float, sandwich: bool
 ) -> tuple[float, float]:
-    """The values at which the least objective is `quantile ** 2 / 2` above its minimum.
+    """The values of one weight at which the profiled objective rises by `quantile ** 2 / 2`.
 
-    For a `sandwich` that rise is scaled as the parameter's variance was, to `error ** 2`.
+    With a `sandwich` covariance, that rise is scaled by the same factor as the weight's variance.
     """
     rise = quantile**2 / 2
     if sandwich and error < np.inf:
@@ -29,17 +29,18 @@ def profile_interval(
 
 
 def _end(objective: Objective, w: np.ndarray, index: int, step: float, rise: float) -> float:
-    """Where the least objective has risen by `rise`, going from the mode `w` the way of `step`.
+    """Where the profiled objective has risen by `rise`, going from `w` in the direction of `step`.
 
-    That is the bound if it comes first, and infinite if the objective never rises so far.
+    The result is the bound if that comes first, and is infinite if the objective never rises so
+    far.
     """
     from scipy.optimize import brentq
 
     least, fits = objective.value(w), {w[index]: w}
 
     def excess(value: float) -> float:
-        held = objective.holding(index, value)
-        start = held.inside(fits[min(fits, key=lambda known: abs(known - value))])
+        held = objective.with_fixed(index, value)
+        start = held.clip(fits[min(fits, key=lambda known: abs(known - value))])
         found = minimised(held, start).raise_failure().weights if w.size > 1 else start
         risen = (held.value(found) - least) / rise
         if risen < -0.05:
@@ -56,7 +57,7 @@ def _end(objective: Objective, w: np.ndarray, index: int, step: float, rise: flo
             w[index] + step * 2**doubling, objective.lower[index], objective.upper[index]
         )
         if excess(outer) > 0:
-            # The estimate may be vast beside the end, so only `excess` can say when to stop.
+            # The end may be tiny beside the estimate, so use no absolute tolerance.
             return float(brentq(excess, inner, outer, xtol=1e-300, rtol=1e-12, maxiter=3000))
         if outer in (objective.lower[index], objective.upper[index]):
             return float(outer)

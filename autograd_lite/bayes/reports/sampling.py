@@ -1,4 +1,4 @@
-"""Samples from a Gaussian that is cut off at bounds."""
+"""Samples from a Gaussian that is truncated at the parameters' bounds."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A posterior's part of an .npz file. A field that an older format lacks keeps its default."""
+"""Saving and loading a posterior. A field that an older format lacks keeps its default."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from ..named import Parameters
 from ..priors import Groups
 from ..residuals.noise import Noise
 
-_ARRAYS = ("alpha", "beta", "precision", "_root", "_flat", "_scale")
+_ARRAYS = ("alpha", "beta", "precision", "_root", "_flat", "_scale", "_smoothing")
 _DATA = ("X", "t", "sigma", "weight", "decorrelation")
 _IN_HEADER = (
     *("gamma", "log_evidence", "warnings", "_targets", "_student", "_weighted", "_relevance"),
@@ -36,7 +36,7 @@ def write_posterior(path: PathLike, post: Estimate) -> None:
     """Write every field."""
     header, arrays = pack_model(post.model)
     header |= {name.lstrip("_"): getattr(post, name) for name in _IN_HEADER}
-    held = {name.lstrip("_"): getattr(post, name) for name in (*_ARRAYS, "_smoothing")}
+    held = {name.lstrip("_"): getattr(post, name) for name in _ARRAYS}
     held |= {f"data_{name}": getattr(post._data, name, None) for name in _DATA}
     if is_frame(held["data_X"]):
         frame = held.pop("data_X")
@@ -63,17 +63,16 @@ def read_posterior(path: PathLike, like: Any) -> dict[str, Any]:
         size, rank = model.size, arrays["root"].shape[1]
         shapes: dict[str, list[tuple[int, ...]]] = {
             "alpha": [(), (size,)],
-            "beta": [(), (np.size(arrays.get("beta", ())),)],
             "precision": [(size, size)],
             "_root": [(size, rank)],
             "_flat": [(size, size - rank)],
             "_scale": [(size,)],
         }
-        if model.loss != "sum_of_squares" or "shapes" in header:
-            fields["beta"] = None
-        for name in set(_ARRAYS) - set(fields):
+        if model.loss == "sum_of_squares" and "shapes" not in header:
+            shapes["beta"] = [(), (arrays["beta"].size,)]
+        for name, allowed in shapes.items():
             array = arrays[name.lstrip("_")]
-            if array.shape not in shapes[name] or not np.isfinite(array).all():
+            if array.shape not in allowed or not np.isfinite(array).all():
                 raise ValueError(f"{name} has the wrong shape, {array.shape}, or is not finite")
             fields[name] = array if array.ndim else float(array)
         fields["_smoothing"] = arrays.get("smoothing")
@@ -90,7 +89,7 @@ def read_posterior(path: PathLike, like: Any) -> dict[str, Any]:
         if "data_t" in arrays:
             data: dict[str, Any] = {name: arrays.get(f"data_{name}") for name in _DATA}
             fields["_data"] = Examples(**data)
-        return fields | {"model": model, "warnings": tuple(header["warnings"])}
+        return {"beta": None} | fields | {"model": model, "warnings": tuple(header["warnings"])}
 
 
 def _parameters(header: Header, nll: Any) -> Parameters:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from decimal import Context, Decimal
 
 import numpy as np
 
 from ...nn.networks import Network
 from ..estimate import Estimate
-from ..named import Parameters
 from ..priors import weight_groups
 
 _MOST_LISTED = 30  # weights, or correlations
@@ -16,7 +16,7 @@ _STRONG = 0.9  # a correlation worth listing
 
 
 class Text(str):
-    """Text that a notebook or the prompt shows as lines, even without `print`."""
+    """A string that a notebook or the prompt displays as lines, even without `print`."""
 
     def __repr__(self) -> str:
         return str(self)
@@ -25,34 +25,55 @@ class Text(str):
 def summary_lines(post: Estimate) -> Iterator[str]:
     """The whole report."""
     model = post.model
-    targets = "" if isinstance(model, Parameters) else f", {post._targets:.10g} targets"
-    yield f"{model.size} weights{targets}, gamma {post.gamma:.4g}"
-    if post.beta is not None:
-        noise = ", ".join(f"{x:.4g}" for x in np.ravel(post.beta) ** -0.5)
-        yield f"noise standard deviation {noise}" + " times sigma" * post._weighted
-    if post._noise is not None and post._data is not None and post._data.sigma is not None:
-        low, high = np.quantile(post._data.sigma, [0, 1])
-        if post.beta is None:
-            yield f"dispersion from {low**2:.3g} to {high**2:.3g} times Poisson's variance"
-        else:
-            yield f"the noise varies, from {low:.3g} to {high:.3g} times that, and weights the fit"
-    if model.classes is not None:
-        yield f"classes {', '.join(map(str, model.classes))}"
-    if post._sandwich:
-        yield f"sandwich covariance, {post._sandwich}"
-    figures = {
-        "temperature": None if post.temperature == 1 else post.temperature,
-        "chi-square per degree of freedom": post.reduced_chi_square,
-        "AIC": post.aic,
-        "log evidence": post.log_evidence,
-    }
-    yield from (f"{name} {x:.6g}" for name, x in figures.items() if x is not None)
+    yield from (f"{name:<34}{text}" for name, text in _statistics(post))
     if post.log_evidence is not None and (post._groups is not None or not np.ndim(post.alpha)):
         yield from _prior_lines(post)
     if not (isinstance(model, Network) and len(model.layers) > 1 and model.size > _MOST_LISTED):
-        yield from _weight_lines(post)
+        yield from _parameter_lines(post)
+        yield from _correlation_lines(post)
     for message in post.warnings:
         yield f"\nWarning: {message}"
+
+
+def _statistics(post: Estimate) -> Iterator[tuple[str, str]]:
+    """The report's opening table: the size of the problem, the noise and the quality of the fit."""
+    model, gamma = post.model, round(post.gamma, 2)
+    if post._targets:
+        yield "data points", f"{post._targets:.10g}"
+    yield "fitted parameters", str(model.size)
+    if gamma != model.size:
+        yield "effective parameters (gamma)", f"{gamma:g}"
+    if post.reduced_chi_square is not None:
+        yield "degrees of freedom", f"{post._targets - gamma:.10g}"
+    if model.classes is not None:
+        yield "classes", ", ".join(map(str, model.classes))
+    if noise := _noise(post):
+        yield "dispersion" if post.beta is None else "noise standard deviation", noise
+    if post._sandwich:
+        yield "covariance", f"sandwich, {post._sandwich}"
+    figures = {
+        "chi-square per degree of freedom": post.reduced_chi_square,
+        "AIC": post.aic,
+        "log evidence": post.log_evidence,
+        "temperature": None if post.temperature == 1 else post.temperature,
+    }
+    yield from ((name, f"{x:.6g}") for name, x in figures.items() if x is not None)
+
+
+def _noise(post: Estimate) -> str:
+    """The size of the noise in words, or "" for classes and for plain Poisson counts."""
+    if post._noise is not None and post._data is not None:
+        sigma = np.asarray(post._data.sigma)
+        if post.beta is None:
+            return f"{sigma.min() ** 2:.3g} to {sigma.max() ** 2:.3g} times the Poisson variance"
+        sigma = sigma / np.sqrt(post.beta)
+        return f"{sigma.min():.3g} to {sigma.max():.3g} (it varies, and weights the fit)"
+    if post.beta is None:
+        return ""
+    levels = ", ".join(f"{x:.4g}" for x in np.ravel(post.beta) ** -0.5)
+    if not post._weighted:
+        return levels
+    return "as given" if np.all(post.beta == 1) else f"{levels} times the given sigma"
 
 
 def _prior_lines(post: Estimate) -> Iterator[str]:
@@ -61,31 +82,45 @@ def _prior_lines(post: Estimate) -> Iterator[str]:
     alphas, width = np.broadcast_to(post.alpha, post.model.size), max(map(len, groups.names))
     if post._relevance:
         yield "\ninputs by relevance"
-        for name, share in post._relevance.items():
-            yield f"  {name:<{width}}  {share:.3f}  {'#' * round(20 * share)}".rstrip()
-    yield "\nalpha"
+        for name, relevance in post._relevance.items():
+            yield f"  {name:<{width}}  {relevance:.3f}  {'#' * round(20 * relevance)}".rstrip()
+    yield "\nprior precision (alpha)"
     for group in np.unique(groups.of_weight):
         yield f"  {groups.names[group]:<{width}}  {alphas[groups.of_weight == group][0]:.4g}"
 
 
-def _weight_lines(post: Estimate) -> Iterator[str]:
-    """Each parameter with its standard error and interval, and strong correlations."""
+def _parameter_lines(post: Estimate) -> Iterator[str]:
+    """Each parameter's estimate, standard error and 95% interval."""
     model, labels, w, stderr = post.model, post._names, post.weights, post.stderr
     lower, upper = model._limits
-    width = max(10, *(len(label) + 1 for label in (*labels, *model.fixed)))
-    yield f"\n{'parameter':<{width}}{'value':>18}{'standard error':>18}{'95% interval':>30}"
+    width = max(map(len, ("parameter", *labels, *model.fixed)))
+    yield f"\n{'parameter':<{width}} {'estimate':>14} {'standard error':>15} {'95% interval':>27}"
     near = 1e-6 * np.where(np.isfinite(stderr), stderr, 0.0)
     notes = np.select(
         [w - lower <= near, upper - w <= near], ["  at its lower bound", "  at its upper bound"], ""
     )
     ends = np.clip(w + np.outer([-1, 1], post._quantile(0.95) * stderr), lower, upper)
-    free, fixed = zip(labels, stderr, *ends, notes, strict=True), iter(model.fixed)
+    free, fixed = zip(labels, notes, stderr, *ends, strict=True), iter(model.fixed)
     for value, is_free in zip(model._layout.whole(w), model._layout.free, strict=True):
         if is_free:
-            label, error, low, high, note = next(free)
-            yield f"{label:<{width}}{value:>18.10g}{error:>18.5g} {low:>14.7g} {high:>14.7g}{note}"
+            label, note, error, low, high = next(free)
+            value, error, low, high = (_rounded(x, error) for x in (value, error, low, high))
+            yield f"{label:<{width}} {value:>14} {error:>15} {low:>14} {high:>12}{note}"
         else:
-            yield f"{next(fixed):<{width}}{value:>18.10g}{'fixed':>18}"
+            yield f"{next(fixed):<{width}} {value:>14.10g} {'fixed':>15}"
+
+
+def _rounded(x: float, error: float) -> str:
+    """`x` to the decimal place of the third significant digit of `error`."""
+    if not 1e-14 * abs(x) < error < np.inf:
+        return f"{x:.10g}"
+    place = Decimal(1 if 100 <= error < 1e6 else f"{error:.2e}")
+    return f"{Decimal(x).quantize(place, context=Context()):zg}"
+
+
+def _correlation_lines(post: Estimate) -> Iterator[str]:
+    """The strongly correlated pairs of parameters, strongest first."""
+    labels, stderr = post._names, post.stderr
     with np.errstate(invalid="ignore"):
         correlation = np.triu(post.covariance / stderr / stderr[:, None], 1)
     pairs = np.argwhere(abs(correlation) >= _STRONG)

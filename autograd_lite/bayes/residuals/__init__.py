@@ -1,1 +1,1 @@
-"""What the residuals say of a fit, and the warnings and covariances that follow."""
+"""Tests of a fit's residuals, and the warnings and covariances that follow from them."""

@@ -1,7 +1,8 @@
-"""Derivatives taken at a model's current weights, which are constants but look like penalties.
+"""Catching a penalty that is built from plain derivatives, and so would not train.
 
-Such an array serves wherever a plain one does. It only remembers where it came from, so that one
-slip can be caught: making it a term of that model's loss, and calling `backward()`.
+Functions such as `nn.input_jacobian(model, X)` return constants, taken at the model's current
+weights. The arrays here behave as plain ones, but remember where they came from. If one becomes a
+term of that model's loss, `backward()` raises instead of silently dropping its gradient.
 """
 
 from __future__ import annotations
@@ -70,13 +71,13 @@ class _Constant:
     origin: Origin | None = None
 
     def _beside_nodes(self, primitive: Primitive, operands: Sequence[object]) -> object:
-        """Its numbers; as a marked leaf where it looks like a term of a loss or of a residual."""
+        """The operand to use beside nodes: a marked leaf if it looks like a term of a loss."""
         numbers, mode = _plain(self), current()
         if self.origin is None or mode.differentiating or not mode.recording:
             return numbers
-        slopes = self.origin.function == "input_jacobian"
-        term = slopes if numbers.ndim else primitive.name in ("add", "subtract")
-        if not (term and holds_nodes(operands)):
+        is_input_jacobian = self.origin.function == "input_jacobian"
+        is_term = is_input_jacobian if numbers.ndim else primitive.name in ("add", "subtract")
+        if not (is_term and holds_nodes(operands)):
             return numbers
         unrepeatable(f"A term from nn.{self.origin.function}")
         return new_node(numbers.copy(), None, self.origin)  # type: ignore[arg-type]

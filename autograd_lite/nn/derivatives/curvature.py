@@ -61,12 +61,11 @@ def error_hessian(
     return Origin("error_hessian", model).mark(kinds[curvature](model, data, w))
 
 
-def gauss_newton(model: Model, data: Examples, w: np.ndarray, firm: bool = False) -> np.ndarray:
-    """The outer-product approximation, on checked data. `firm` is as in `Likelihood.whitened`."""
-    parts = _chunks(model, data, w, model._output_width(data.X))
+def gauss_newton(model: Model, data: Examples, w: np.ndarray) -> np.ndarray:
+    """The outer-product approximation, on checked data."""
     total = np.zeros((w.size, w.size))
-    for part in parts:
-        head = partial(model._likelihood.whitened, part, firm=firm)
+    for part in _chunks(model, data, w, model._output_width(data.X)):
+        head = partial(model._likelihood.whitened, part)
         J = jacobian_at(model, part.X, w, head).reshape(w.size, -1)
         total += J @ J.T
     return total
@@ -74,7 +73,7 @@ def gauss_newton(model: Model, data: Examples, w: np.ndarray, firm: bool = False
 
 def exact_hessian(model: Model, data: Examples, w: np.ndarray) -> np.ndarray:
     """Every second derivative, on checked data."""
-    if not (_is_dense(model) and _keeps_apart(model, data, w)):
+    if not _is_layerwise(model, data, w):
         with no_grad():
             H = hessian(partial(error_at, model, data), max_elements=w.size**2, check=False)(w)
         return (H + H.T) / 2
@@ -98,7 +97,7 @@ def exact_hessian(model: Model, data: Examples, w: np.ndarray) -> np.ndarray:
 
 def hessian_diagonal(model: Model, data: Examples, w: np.ndarray) -> np.ndarray:
     """The exact Hessian's diagonal, on checked data. For a network this is (5.79)."""
-    if not (_is_dense(model) and _keeps_apart(model, data, w)):
+    if not _is_layerwise(model, data, w):
         with no_grad():
             _, product = vjp(grad(partial(error_at, model, data)), w)
             return np.array([product(np.eye(1, w.size, i)[0])[0][i] for i in range(w.size)])
@@ -106,36 +105,29 @@ def hessian_diagonal(model: Model, data: Examples, w: np.ndarray) -> np.ndarray:
     parts = []
     for m, delta in enumerate(run.pull(run.result, 1.0, record=True)):
         second = np.empty(delta.shape[::-1])
-        for units, (slopes,) in run.by_unit(delta, slice(m, m + 1)):
-            second[units] = np.einsum("jnj->jn", slopes[:, :, units])
-        squares = data_of(run.stages[m].inputs) ** 2
-        parts.append(
-            run.layers[m]._join(
-                second @ squares, None if run.layers[m].b is None else second.sum(axis=1)
-            )
-        )
+        for units, (gradients,) in run.by_unit(delta, slice(m, m + 1)):
+            second[units] = np.einsum("jnj->jn", gradients[:, :, units])
+        layer, squares = run.layers[m], data_of(run.stages[m].inputs) ** 2
+        parts.append(layer._join(second @ squares, None if layer.b is None else second.sum(axis=1)))
     return np.concatenate(parts)
 
 
-def _is_dense(model: Model) -> TypeGuard[Network]:
-    """Whether each weight joins one pair of units."""
-    return isinstance(model, Network) and all(isinstance(x, Dense) for x in model.layers)
-
-
-def _keeps_apart(model: Model, data: Examples, w: np.ndarray) -> bool:
-    return is_separable(model, data.X, w) and _is_a_sum(model, data, w)
+def _is_layerwise(model: Model, data: Examples, w: np.ndarray) -> TypeGuard[Network]:
+    """Whether this is a network of dense layers, whose error is a sum of independent examples."""
+    is_dense = isinstance(model, Network) and all(isinstance(x, Dense) for x in model.layers)
+    return is_dense and is_separable(model, data.X, w) and _is_a_sum(model, data, w)
 
 
 def _is_a_sum(model: Model, data: Examples, w: np.ndarray) -> bool:
     """Whether the loss has a term for each example, which a user's might not."""
     if not model._likelihood.is_custom:
         return True
-    slope = grad(partial(model._likelihood.error, data), check=False)
-    return acts_separately(slope, model._plain_activations(data.X, w))
+    gradient = grad(partial(model._likelihood.error, data), check=False)
+    return acts_separately(gradient, model._plain_activations(data.X, w))
 
 
 def _chunks(model: Model, data: Examples, w: np.ndarray, width: int = 1) -> Iterator[Examples]:
-    """The examples, a few at a time. A user's function sees all the rows that it would in a fit."""
+    """The examples, a few at a time; or all at once if a user's function might couple them."""
     whole = model._likelihood.is_custom or not is_separable(model, data.X, w)
     step = len(data.t) if whole else max(1, _CHUNK_ELEMENTS // (w.size * width))
     return (data.rows(slice(first, first + step)) for first in range(0, len(data.t), step))
@@ -151,10 +143,10 @@ def _add_lower_blocks(H: np.ndarray, run: Pass) -> None:
     for m, (layer, stage, delta) in enumerate(zip(run.layers, run.stages, deltas, strict=True)):
         rows = layer._positions
         z = np.column_stack([data_of(stage.inputs), np.ones(len(delta))])
-        for j, slopes in _gradients_by_unit(run, delta, m + 1):
-            _add_rows(H, rows[j], z, slopes)
-        for i, slopes in _gradients_by_unit(run, stage.inputs, m) if m else ():
-            _add_rows(H, rows[:, i], data_of(delta), slopes)
+        for j, gradients in _gradients_by_unit(run, delta, m + 1):
+            _add_rows(H, rows[j], z, gradients)
+        for i, gradients in _gradients_by_unit(run, stage.inputs, m) if m else ():
+            _add_rows(H, rows[:, i], data_of(delta), gradients)
 
 
 def _add_residual_terms(H: np.ndarray, run: Pass) -> None:
@@ -166,12 +158,15 @@ def _add_residual_terms(H: np.ndarray, run: Pass) -> None:
     (output_delta,) = run.pull(run.result, 1.0, slice(1, 2))
     (delta,) = run.pull(second.a, output_delta, slice(1), record=True)
     ones = np.ones(first.a.shape)
-    (bend,), (slope,) = run.pull(delta, ones, slice(1)), run.pull(first.z, ones, slice(1))
+    (second_derivative,), (derivative,) = (
+        run.pull(delta, ones, slice(1)),
+        run.pull(first.z, ones, slice(1)),
+    )
 
     x = np.vstack([data_of(first.inputs).T, np.ones(len(ones))])
     ins, outs = hidden._positions, last.W_index[:, -hidden.units :].T
-    within = (bend.T[:, None] * x) @ x.T
-    across = (slope.T[:, None] * output_delta.T) @ x.T
+    within = (second_derivative.T[:, None] * x) @ x.T
+    across = (derivative.T[:, None] * output_delta.T) @ x.T
     _add_blocks(H, ins, ins, (within + within.mT) / 2)
     _add_blocks(H, outs, ins, across)
     _add_blocks(H, ins, outs, across.mT)
@@ -191,6 +186,6 @@ def _gradients_by_unit(run: Pass, node: Array, depth: int) -> Iterator[tuple[int
             yield unit, run.by_weights([delta[k : k + 1] for delta in deltas], out)[:, 0]
 
 
-def _add_rows(H: np.ndarray, rows: np.ndarray, factors: np.ndarray, slopes: np.ndarray) -> None:
+def _add_rows(H: np.ndarray, rows: np.ndarray, factors: np.ndarray, gradients: np.ndarray) -> None:
     present = rows >= 0
-    H[rows[present], : len(slopes)] += (factors.T @ slopes.T)[present]
+    H[rows[present], : len(gradients)] += (factors.T @ gradients.T)[present]

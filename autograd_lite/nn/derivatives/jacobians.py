@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
@@ -11,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...compiler import CompiledIfRepeated
 from ...core.support.modes import no_grad
 from ...core.support.reading import data_of
 from ...stored import stored
@@ -24,8 +22,9 @@ from ..models import Model, require_model
 from ..networks import Network
 from .constants import Origin
 from .per_example import Pass, acts_separately, is_separable, unit_seeds
+from .programs import program_for
 
-_SMALL_JACOBIAN = 500_000  # elements; in a smaller one, recording the sweeps takes much of the time
+_SMALL_JACOBIAN = 500_000  # elements; below this, compiling saves much of the time
 
 
 @stored
@@ -72,26 +71,25 @@ def weight_jacobian(model: Model, X: ArrayLike, *, max_elements: int = MAX_ELEME
     rows = len(X) * model._output_width(X)
     check_dense_size("The weight Jacobian", rows, model.size, max_elements)
     if isinstance(model, Network) and rows * model.size <= _SMALL_JACOBIAN:
-        slopes = _output_jacobian(model, id(model.input_scaling))(X, model.weights)
+        J = program_for(_output_jacobian, model)(X, model.weights)
     else:
-        slopes = jacobian_at(model, X, model.weights, model._likelihood.outputs)
-    return Origin("weight_jacobian", model).mark(slopes.T)
+        J = _output_jacobian(model, X, model.weights)
+    return Origin("weight_jacobian", model).mark(J.T)
 
 
-@functools.lru_cache(maxsize=4)
-def _output_jacobian(net: Network, scaling: int) -> CompiledIfRepeated:
-    return CompiledIfRepeated(lambda X, w: jacobian_at(net, X, w, net._likelihood.outputs))
+def _output_jacobian(model: Model, X: np.ndarray, w: np.ndarray) -> np.ndarray:
+    return jacobian_at(model, X, w, model._likelihood.outputs)
 
 
 def jacobian_at(
     model: Model, X: np.ndarray, w: np.ndarray, head: Callable[[Array], Array]
 ) -> np.ndarray:
-    """The derivatives (W, K, N) of `head` of the output units' activations. Checks no size."""
+    """The derivatives (W, K, N) of `head(a)`, where `a` is the output units' activations."""
     if isinstance(model, Network) and is_separable(model, X, w):
         return Pass(model, X, w, head).jacobian()
-    slopes = jacobian(lambda w: head(model._activations(X, w)), max_elements=2**62, check=False)
+    J = jacobian(lambda w: head(model._activations(X, w)), max_elements=2**62, check=False)
     with no_grad():
-        return slopes(w).T
+        return J(w).T
 
 
 def input_jacobian(
@@ -99,8 +97,8 @@ def input_jacobian(
 ) -> Array:
     """The derivative of each output by each input (5.70), for each example: (N, K, D).
 
-    It is taken at the current weights, which are then constants; or at `w`, by which it can be
-    differentiated. With `w=model.parameters()` it is on their graph.
+    By default it is taken at the current weights, which count as constants. If you pass `w`, the
+    result can be differentiated by `w`. With `w=model.parameters()`, `backward()` reaches those.
 
     >>> square = ag.nn.Model(lambda x, w: w[0] * x**2, [1.0])
     >>> ag.nn.input_jacobian(square, [3.0])
@@ -134,9 +132,9 @@ def input_jacobian(
         run = Recording(lambda X: model._outputs(X, weights), (inputs,), {}, 0)
         (y,) = run.outputs
         (found,) = run.pull({y: unit_seeds(range(width), y.shape)}, batch=(width,))
-        slopes = run.deliver(zeros_if_none(found, inputs, (width,)))
-    slopes = slopes.reshape(width, len(inputs), -1).transpose(1, 0, 2)
-    return slopes.copy() if w is not None else Origin("input_jacobian", model).mark(slopes.copy())
+        J = run.deliver(zeros_if_none(found, inputs, (width,)))
+    J = J.reshape(width, len(inputs), -1).transpose(1, 0, 2)
+    return J.copy() if w is not None else Origin("input_jacobian", model).mark(J.copy())
 
 
 def propagate_errors(model: Model, X: ArrayLike, std: ArrayLike) -> np.ndarray:
@@ -147,10 +145,10 @@ def propagate_errors(model: Model, X: ArrayLike, std: ArrayLike) -> np.ndarray:
     >>> ag.nn.propagate_errors(ag.nn.Model(lambda x, w: x @ w, [3, 4]), [[1, 1]], 0.1)
     array([0.5])
     """
-    slopes = input_jacobian(model, X)
-    count, _, inputs = slopes.shape
+    J = input_jacobian(model, X)
+    count, _, inputs = J.shape
     if np.ndim(std) > 2:  # images
         std = np.reshape(std, (np.shape(std)[0], -1))
     std = as_deviations(std, (count, inputs), "std", graph=is_differentiating())
-    spread = np.linalg.norm(slopes * std[:, None], axis=2)
+    spread = np.linalg.norm(J * std[:, None], axis=2)
     return flat_if_single(spread)

@@ -1,7 +1,7 @@
 """Derivatives for every example at once.
 
-Where each row of a result depends on its own row of an input alone, one sweep with the same
-cotangent in every row gives all the examples' derivatives. In a network, the derivative by a
+If each row of a result depends only on the same row of an input, then one backward pass with the
+same cotangent in every row gives all the examples' derivatives. In a network, the derivative by a
 layer's activations, times that layer's inputs, is the derivative by its weights (5.53).
 """
 
@@ -56,7 +56,7 @@ def acts_separately(
 
 
 def is_separable(model: Model, X: np.ndarray, w: np.ndarray, *, by_element: bool = False) -> bool:
-    """Whether this is a network whose activations keep the examples (or also the units) apart."""
+    """Whether this is a network whose activations do not mix examples (or, `by_element`, units)."""
     if not isinstance(model, Network):
         return False
     if not any(layer._is_custom for layer in model.layers):

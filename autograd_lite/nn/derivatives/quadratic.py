@@ -58,8 +58,8 @@ def quadratic_model(
 ) -> QuadraticModel:
     """The gradient, Hessian and its eigenvectors of `f` at `w`, and the kind of point that `w` is.
 
-    `w` is stationary if Newton's step moves no coordinate by more than `tolerance` times its size
-    (times 1, for a coordinate that could be zero within that). Results are flat.
+    `w` counts as stationary if Newton's step changes no coordinate by more than `tolerance` times
+    its magnitude. For a coordinate near 0, the tolerance is absolute. The results are flattened.
 
     >>> q = ag.nn.quadratic_model(lambda w: w[0] ** 2 - w[1] ** 2, [0.0, 0.0])
     >>> q.kind, q.eigenvalues
@@ -93,12 +93,12 @@ def _kind(point: np.ndarray, gradient: np.ndarray, H: np.ndarray, tolerance: flo
     curvatures, axes = np.linalg.eigh(H / scale / scale[:, None])
     zero = 1e-12 * np.abs(curvatures).max()
     flat = np.abs(curvatures) <= zero
-    slopes = axes.T @ (gradient / scale)
-    step = axes[:, ~flat] @ (slopes[~flat] / curvatures[~flat]) / scale
+    components = axes.T @ (gradient / scale)
+    step = axes[:, ~flat] @ (components[~flat] / curvatures[~flat]) / scale
     size = np.where(np.abs(point) <= 2 * np.abs(step), 1.0, np.abs(point))
-    # Along a flat axis there is no step to measure, so the slope itself must vanish.
+    # There is no Newton step along a flat axis, so the gradient itself must vanish there.
     level = tolerance**2 * np.linalg.norm(scale * size) * H.any()
-    if (np.abs(step) > tolerance * size).any() or (np.abs(slopes[flat]) > level).any():
+    if (np.abs(step) > tolerance * size).any() or (np.abs(components[flat]) > level).any():
         return "not stationary"
     if curvatures[0] < -zero and curvatures[-1] > zero:
         return "saddle"

@@ -1,6 +1,5 @@
-"""Fitting: the one objective, and its solvers.
+"""Fitting: the objective function, and the optimisers that minimise it.
 
-To read it, take `objective`, `preconditioners` and `convergence`; then the solvers `levenberg`
-(with its local models in `linearisation`), `descent` and `epochs`; then `runs` and `training`,
-which drive them.
+Read `objective`, `preconditioners` and `convergence` first; then the optimisers, in `levenberg`,
+`descent` and `epochs`; then `runs` and `training`, which drive them.
 """

@@ -1,8 +1,8 @@
-"""How far a point is from a minimum.
+"""Measuring how far a point is from a minimum.
 
-Optimisers' own stopping rules depend on the units of the data and of the weights, and often call a
-wrong fit a success. The *distance* here has no units: it is the square root of the share of the
-objective that a Gauss-Newton step could still remove.
+Optimisers' own stopping rules depend on the units of the data and of the weights, and often report
+a wrong fit as a success. The *distance* used here has no units. It is the square root of the
+fraction of the objective that a Gauss-Newton step could still remove.
 """
 
 from __future__ import annotations
@@ -18,32 +18,35 @@ from .preconditioners import Cholesky, Diagonal, Layered, Preconditioner, Spectr
 
 
 class Iterate:
-    """What the slope and the curvature say at `w`. Weights pressed against a bound are held.
+    """The objective, gradient and curvature at `w`. Weights pushed against a bound are held fixed.
 
-    The preconditioner is the `whole` Gauss-Newton matrix if that is asked for or cheap, and with
-    `exact` a network's Hessian. Otherwise it is an estimate that forms no such matrix.
+    The preconditioner is the full Gauss-Newton matrix if `whole` is true or that is cheap. With
+    `exact`, a network uses its Hessian instead. Otherwise it is an estimate that forms no such
+    matrix.
     """
 
     def __init__(
         self, objective: Objective, w: np.ndarray, *, whole: bool = False, exact: bool = False
     ) -> None:
         self.objective, self.w, model = objective, w, objective.model
-        spectral = objective.is_exact or (whole and (objective.is_law or objective.is_bounded))
+        spectral = objective.uses_spectrum or (
+            whole and (objective.is_parametric or objective.is_bounded)
+        )
         derivatives = objective.linearised if whole or spectral else objective.value_and_gradient
-        self.value, slope = derivatives(w)[:2]
-        self.free = objective.free(w, self.value, slope)
-        self.gradient = np.where(self.free, slope, 0.0)
+        self.value, gradient = derivatives(w)[:2]
+        self.free = objective.free(w, self.value, gradient)
+        self.gradient = np.where(self.free, gradient, 0.0)
         self.rounding = objective.rounding(self.value)
         if whole or spectral:
             self.J = objective.linearised(w).J
             self.residuals = objective.residuals(w) if objective.is_least_squares else None
             self.root = np.where(self.free, objective.root(w), 0.0) if spectral else self.J
-            stiffness = np.einsum("nw,nw->w", self.root, self.root)
+            diagonal = np.einsum("nw,nw->w", self.root, self.root)
         else:
-            stiffness = np.where(self.free, objective.stiffness(w), 0.0)
-        self.is_finite = math.isfinite(stiffness.sum() + self.gradient.sum())
+            diagonal = np.where(self.free, objective.curvature_diagonal(w), 0.0)
+        self.is_finite = math.isfinite(diagonal.sum() + self.gradient.sum())
         decay = self.free * objective.decay * (not spectral)
-        self.by_weight = Diagonal(stiffness + decay)
+        self.by_weight = Diagonal(diagonal + decay)
         self.preconditioner: Preconditioner = self.by_weight
         if not self.is_finite:
             return
@@ -53,7 +56,7 @@ class Iterate:
         elif whole:
             self.preconditioner = Cholesky(self.J, decay, objective.hessian(w) if exact else None)
         elif isinstance(model, Network):
-            self.preconditioner = Layered(model, objective.data.X, w, stiffness, decay)
+            self.preconditioner = Layered(model, objective.data.X, w, diagonal, decay)
 
     @cached_property
     def distance(self) -> float:
@@ -62,9 +65,10 @@ class Iterate:
 
     @cached_property
     def step_distance(self) -> float:
-        """The distance that damped steps aim at. With a spectrum they can go on below rounding.
+        """The distance at which Levenberg-Marquardt stops.
 
-        A network's whole matrix promises gains along directions in which the error curves up.
+        With a `Spectrum` it ignores rounding errors, since steps can still improve the last digits.
+        A network's full matrix predicts gains that steps do not achieve, so its diagonal is used.
         """
         if not isinstance(self.preconditioner, Spectrum):
             return self._distance(self.by_weight, self.value, self.gradient)
@@ -72,7 +76,7 @@ class Iterate:
         return distance(self.objective, self.value, removable)
 
     def distance_for(self, value: float, gradient: np.ndarray) -> float:
-        """The distance of a point near enough to share this curvature."""
+        """The distance of a nearby point, using the curvature at this one."""
         return max(
             self._distance(x, value, gradient) for x in (self.preconditioner, self.by_weight)
         )
@@ -85,10 +89,9 @@ class Iterate:
         return distance(self.objective, value, math.inf if unopposed else removable - self.rounding)
 
     def proven_distance(self) -> float:
-        """The distance, with a network's promised gain replaced by the one that a step achieves.
+        """The distance, using the decrease that a step achieves in place of the predicted one.
 
-        Its preconditioner may promise gains along directions in which the error itself curves up at
-        once.
+        This matters only for a network, whose preconditioner may underestimate the curvature.
         """
         if not isinstance(self.preconditioner, Layered):
             return self.distance
@@ -102,14 +105,14 @@ class Iterate:
 
 def distance(objective: Objective, value: float, removable: float) -> float:
     """The distance, from the part of the objective that could be removed."""
-    found = _share(removable, abs(value))
-    if objective.is_exact and objective.likelihood.takes_sigma:
+    found = _root_ratio(removable, abs(value))
+    if objective.uses_spectrum and objective.likelihood.takes_sigma:
         return found
-    # Where the weights may grow for ever, an error near 0 is near its minimum whatever the slope.
-    return min(found, _share(abs(value), objective.baseline)) if objective.baseline else found
+    # If the weights can grow without limit, an error near 0 counts as converged.
+    return min(found, _root_ratio(abs(value), objective.baseline)) if objective.baseline else found
 
 
-def _share(part: float, whole: float) -> float:
+def _root_ratio(part: float, whole: float) -> float:
     if part <= 0:
         return 0.0
     return math.sqrt(part / whole) if 0 < whole < math.inf and part < math.inf else math.inf
@@ -118,9 +121,9 @@ def _share(part: float, whole: float) -> float:
 def _rounding_at(objective: Objective, w: np.ndarray, value: float, effects: np.ndarray) -> float:
     """`objective.rounding`, allowing for large terms that cancel, as w0 + w1 x does for years."""
     terms = float(effects @ np.abs(w))
-    most = 1e-4 * math.sqrt(abs(value)) / EPSILON
-    # Otherwise weights that run off to infinity would hide the slope behind their own rounding.
+    cap = 1e-4 * math.sqrt(abs(value)) / EPSILON
+    # Without the cap, the rounding errors of diverging weights would hide the gradient.
     trusted = (
-        terms <= most or EPSILON * terms < objective.rounding(0.0) ** 0.5 or objective.is_linear
+        terms <= cap or EPSILON * terms < objective.rounding(0.0) ** 0.5 or objective.is_linear
     )
-    return objective.rounding(value, terms if trusted else most)
+    return objective.rounding(value, terms if trusted else cap)

@@ -1,8 +1,7 @@
 """L-BFGS and conjugate gradients.
 
-They are written here because their preconditioner is renewed as they go, without their forgetting
-what they have learnt. That saves most of the steps on a network, and no library's version allows
-it.
+SciPy's versions cannot update a preconditioner during a run while keeping their memory of earlier
+steps. Doing that saves most of the steps on a network.
 """
 
 from __future__ import annotations
@@ -31,10 +30,10 @@ class Point(NamedTuple):
 class QuasiNewton:
     """L-BFGS: the preconditioner, corrected by how the gradient changed over the last few steps."""
 
-    flatness = (-0.9, math.inf)  # the slopes at which a line search may end, over its first one
+    slope_limits = (-0.9, math.inf)  # a line search may end at these multiples of its first slope
 
     def __init__(self, memory: int, *, rescale: bool = True) -> None:
-        self.rescale = rescale  # whether the preconditioner takes its size from the latest step
+        self.rescale = rescale  # whether to scale the preconditioner by the latest step
         self.pairs: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=memory)
 
     def learn(self, before: Point, after: Point) -> None:
@@ -60,7 +59,7 @@ class QuasiNewton:
 class Conjugate(QuasiNewton):
     """Conjugate gradients, in the form of Hestenes and Stiefel. They need a careful line search."""
 
-    flatness = (-0.1, 0.1)
+    slope_limits = (-0.1, 0.1)
 
     def __init__(self) -> None:
         super().__init__(1)
@@ -68,17 +67,18 @@ class Conjugate(QuasiNewton):
     def propose(self, here: Point, preconditioner: Preconditioner) -> np.ndarray:
         (step, change, curvature), downhill = self.pairs[0], -preconditioner.solve(here.gradient)
         direction = downhill + max(-(change @ downhill) / curvature, 0.0) * step
-        return direction * (curvature / -(here.gradient @ direction))  # gain as the last step did
+        # Expect the last step's decrease.
+        return direction * (curvature / -(here.gradient @ direction))
 
 
 def line_searches(
     objective: Objective, here: Point, preconditioner: Preconditioner, method: QuasiNewton
 ) -> Iterator[Point]:
-    """Each new point, until a line search gains nothing."""
+    """Yield each new point, until a line search no longer lowers the objective."""
     while True:
         if method.pairs:
             step = method.propose(here, preconditioner)
-        else:  # no further than would take the whole objective away, were it a parabola
+        else:  # limit the step so that its linear prediction cannot go below 0
             step = -preconditioner.solve(here.gradient)
             step *= min(1.0, abs(here.value) / -(here.gradient @ step)) or 1.0
         if objective.is_bounded:
@@ -86,12 +86,12 @@ def line_searches(
                 (here.w == objective.lower) | (here.w == objective.upper)
             )
             step[held] = 0.0
-        found = _line_search(objective, here, step, method.flatness)
+        found = _line_search(objective, here, step, method.slope_limits)
         if not found.value < here.value:
             return
         method.learn(here, found)
         if objective.is_bounded and np.any((found.gradient == 0) != (here.gradient == 0)):
-            yield found  # other weights are held now, which needs another preconditioner
+            yield found  # other weights are at their bounds now, so the preconditioner is stale
             return
         before, here = here, found
         yield here
@@ -100,20 +100,20 @@ def line_searches(
 
 
 def _line_search(
-    objective: Objective, here: Point, step: np.ndarray, flatness: tuple[float, float]
+    objective: Objective, here: Point, step: np.ndarray, slope_limits: tuple[float, float]
 ) -> Point:
-    """A point along `step` that is lower and flatter (Wolfe's conditions), or the lowest found."""
+    """A point along `step` that meets Wolfe's conditions, or else the lowest one found."""
     first = float(here.gradient @ step)
     best, length = here, 1.0
     low, high = (0.0, here.value, first), (math.inf, math.inf, math.nan)  # length, value, slope
     for _ in range(60 if -math.inf < first < 0 else 0):
-        w = objective.inside(here.w + length * step)
+        w = objective.clip(here.w + length * step)
         try:
             value, gradient = objective.value_and_gradient(w)
         except UNSOLVED:
             value, gradient = math.inf, np.full(w.size, np.nan)
         if objective.is_bounded:
-            # Where the slope vanishes on a bound, it could never lead away again.
+            # Reject a point whose gradient is 0 on a bound, since no later step could leave it.
             stuck = (gradient == 0) & (w != here.w) & (w != here.w + length * step)
             gradient = np.where(objective.free(w, value, gradient), gradient, 0.0)
             gradient[stuck] = np.nan
@@ -124,7 +124,7 @@ def _line_search(
             high = (length, value, slope)
         else:
             best = Point(w, value, gradient) if value < best.value else best
-            if flatness[0] <= slope / -first <= flatness[1]:
+            if slope_limits[0] <= slope / -first <= slope_limits[1]:
                 break
             if slope < 0:
                 low = (length, value, slope)
@@ -137,44 +137,46 @@ def _line_search(
 
 
 def _between(low: tuple[float, float, float], high: tuple[float, float, float]) -> float:
-    """The bottom of the parabola through both ends, kept a little away from them."""
+    """The minimum of the parabola that fits both ends, kept a little away from them."""
     width = high[0] - low[0]
     rise = high[1] - low[1] - low[2] * width
-    share = -low[2] * width / (2 * rise) if rise > 0 else 0.5
-    return low[0] + width * min(max(share, 0.1), 0.9)
+    fraction = -low[2] * width / (2 * rise) if rise > 0 else 0.5
+    return low[0] + width * min(max(fraction, 0.1), 0.9)
 
 
-def _shaken(iterate: Iterate, seed: int) -> Point:
-    """A point just beside a kink, on which the slope may point nowhere down although a way does."""
+def _beside_kink(iterate: Iterate, seed: int) -> Point:
+    """A random point near a kink, where the gradient may miss a direction of descent."""
     assert isinstance(iterate.preconditioner, Spectrum)
     axes, objective = iterate.preconditioner.unit_steps(), iterate.objective
     step = axes @ np.random.default_rng(seed).normal(size=axes.shape[1])
-    w = objective.inside(iterate.w + 1e-4 * math.sqrt(abs(iterate.value)) * step)
+    w = objective.clip(iterate.w + 1e-4 * math.sqrt(abs(iterate.value)) * step)
     return Point(w, *objective.value_and_gradient(w))
 
 
 def with_line_searches(
     tracker: Tracker, w: np.ndarray, tolerance: float, name: str, *, may_settle: bool = False
 ) -> None:
-    """Run "lbfgs" or "cg" until it arrives, or gains nothing even when started afresh."""
+    """Run "lbfgs" or "cg" until it converges, or makes no progress even after a restart."""
     objective = tracker.objective
     method = Conjugate() if name == "cg" else QuasiNewton(20 if objective.is_small else 10)
-    wedged = math.inf  # the objective where kinks last stopped it
-    if slides := name != "cg" and objective.is_exact and objective.has_kinks:
+    last_kink = math.inf  # the objective where kinks last stopped it
+    if follows_kinks := name != "cg" and objective.uses_spectrum and objective.has_kinks:
         # A kink looks infinitely curved, which would shrink the steps along it as well as across.
         method = QuasiNewton(300, rescale=False)
-    # With nothing else to hold them, plain steps keep a network's weights small, which is what
-    # early stopping relies on. A law's first steps are cautious, since it may be far from linear.
-    unchecked = not np.any(objective.decay) or tracker.held_out is not None
-    cautious = objective.is_law or (unchecked and not objective.is_skewed)
+    # Unpreconditioned steps keep a network's weights small, which early stopping relies on. A
+    # parametric model's first steps are cautious too, since it may be far from linear.
+    unregularised = not np.any(objective.decay) or tracker.held_out is not None
+    cautious = objective.is_parametric or (unregularised and not objective.is_badly_scaled)
     iterate, began = Iterate(objective, w), tracker.steps
     while iterate.distance > tolerance:
         if not iterate.is_finite:
-            raise Stop("no gradient" if wedged == math.inf else "stalled")
+            raise Stop("no gradient" if last_kink == math.inf else "stalled")
         start = here = Point(iterate.w, iterate.value, iterate.gradient)
         preconditioner = iterate.preconditioner
         if cautious:
-            preconditioner = iterate.by_weight if objective.is_law else Diagonal(np.ones(w.size))
+            preconditioner = (
+                iterate.by_weight if objective.is_parametric else Diagonal(np.ones(w.size))
+            )
         fresh, last, stalled = not method.pairs, tracker.steps, True
         renewal = last + min(last - began + 10, 100 + last // 10)
         for here in line_searches(objective, start, preconditioner, method):
@@ -183,16 +185,20 @@ def with_line_searches(
                 raise Stop("settled")
             if tracker.is_creeping(tolerance):
                 raise Stop("stalled")
-            hopeful = tracker.steps % 5 == 0 and iterate.distance_for(*here[1:]) <= tolerance / 2
-            if hopeful or tracker.steps >= renewal:
+            seems_converged = (
+                tracker.steps % 5 == 0 and iterate.distance_for(*here[1:]) <= tolerance / 2
+            )
+            if seems_converged or tracker.steps >= renewal:
                 stalled = False
                 break
         if stalled:
             gained = start.value - here.value > iterate.rounding
             if fresh and not (cautious or gained):
-                if not (slides and here.value < wedged - tolerance * abs(here.value)):
+                if not (follows_kinks and here.value < last_kink - tolerance * abs(here.value)):
                     return
-                wedged, here = here.value, _shaken(iterate, tracker.steps)
+                last_kink, here = here.value, _beside_kink(iterate, tracker.steps)
             method.pairs.clear()
-        cautious = cautious and not stalled and not (objective.is_law and tracker.steps >= 30)
+        cautious = (
+            cautious and not stalled and not (objective.is_parametric and tracker.steps >= 30)
+        )
         iterate = iterate if here is start else Iterate(objective, here.w)

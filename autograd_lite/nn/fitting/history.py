@@ -1,4 +1,4 @@
-"""Following one run of an optimiser: its history, its best weights, and early stopping."""
+"""One run of an optimiser: its options, its history, its best weights, and early stopping."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from .objective import Objective
 if TYPE_CHECKING:
     from tqdm import tqdm
 
+MAX_STEPS = {"gd": 1000, "adam": 1000, "cg": 10_000, "lbfgs": 10_000, "lm": 2000}
 _PATH_ELEMENTS = 250_000  # 2 MB of weights, past which the path is thinned
 _WINDOW, _SHORT_WINDOW = 100, 10  # steps over which a rate of gain is measured
 
@@ -45,24 +46,34 @@ class History:
         )
 
 
+@dataclass(frozen=True)
+class Plan:
+    """The checked options of a fit. None stands for a default that depends on the problem."""
+
+    objective: Objective
+    method: str = "lm"
+    max_steps: int = MAX_STEPS["lm"]
+    tolerance: float | None = None
+    held_out: Objective | None = None
+    patience: int = 0
+    learning_rate: float | None = None
+    momentum: float = 0.0
+    batch_size: int = 0
+    progress: bool = False
+    aim: float = 1e-9  # the distance sought for a small parametric model, if there is no tolerance
+
+
 class Stop(Exception):
-    """Ends a run from inside whichever optimiser is making it. Its argument is the reason."""
+    """Ends a run from inside the optimiser. Its argument is the reason."""
 
 
 class Tracker:
-    """Told of every step, it keeps the best finite weights and raises Stop when the run is over."""
+    """Records every step, keeps the best finite weights, and raises Stop when the run is over."""
 
-    def __init__(
-        self, objective: Objective, held_out: Objective | None, max_steps: int, patience: int
-    ) -> None:
-        self.objective, self.held_out = objective, held_out
-        self.max_steps, self.patience = max_steps, patience
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.objective, self.held_out = plan, plan.objective, plan.held_out
         self.rows: list[tuple[float, float, float]] = []  # error, objective, validation
-        self.best: tuple[float, int, np.ndarray] = (
-            math.inf,
-            0,
-            np.empty(0),
-        )  # score, step, weights
+        self.best = math.inf, 0, np.empty(0)  # score, step, weights
         self.latest = np.empty(0)  # weights
         self.path: dict[int, np.ndarray] = {}
         self.spacing = 1
@@ -77,7 +88,7 @@ class Tracker:
         """Note that the optimiser is at `w`, where the objective is `value`."""
         if not (math.isfinite(value) and np.isfinite(w).all()):
             raise Stop("diverged")
-        w, step = w.copy(), len(self.rows)  # SciPy reuses its buffer
+        w, step = w.copy(), len(self.rows)
         score = value if self.held_out is None else self.held_out.value(w)
         self.rows.append((value - self.objective.regulariser(w), value, score))
         # Where rounding hides the difference, the later point has the smaller gradient.
@@ -89,22 +100,22 @@ class Tracker:
         if self.bar is not None and step:
             self.bar.set_postfix_str(f"error {self.rows[-1][0]:.6g}", refresh=False)
             self.bar.update()
-        if self.held_out is not None and step - self.best[1] >= self.patience:
+        if self.held_out is not None and step - self.best[1] >= self.plan.patience:
             raise Stop("patience")
-        if step >= self.max_steps:
+        if step >= self.plan.max_steps:
             raise Stop("max_steps")
 
     def is_creeping(self, tolerance: float) -> bool:
-        """Whether gains have all but ended among kinks, where no gradient vanishes."""
+        """Whether progress has nearly stopped among kinks, where the gradient is never 0."""
         if not self.objective.has_kinks or self.steps < _WINDOW:
             return False
         before, now = self.rows[-_WINDOW][1], self.rows[-1][1]
         return before - now <= _WINDOW * tolerance * abs(now)
 
     def has_settled(self) -> bool:
-        """Whether a classifier's gains have become small beside its error and all that it learnt.
+        """Whether a classifier's recent progress is small beside both its error and its total gain.
 
-        The second keeps a plateau at the start, where nothing is learnt yet, from counting.
+        The second condition keeps a plateau at the start, before anything is learnt, from counting.
         """
         if self.steps < _SHORT_WINDOW:
             return False

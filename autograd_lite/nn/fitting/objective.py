@@ -1,4 +1,4 @@
-"""What every fit minimises."""
+"""The objective function that every fit minimises."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ import copy
 import math
 from collections.abc import Callable
 from functools import cached_property, partial, wraps
-from typing import Any, NamedTuple, TypeVar
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -29,7 +30,7 @@ from ..networks import Network
 EPSILON = float(np.finfo(float).eps)
 UNSOLVED = (NoSolution, WrongShape)  # at trial weights, these only mean that the step is too long
 Penalty = Callable[[Array], Array]
-Result = TypeVar("Result")
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class Linearised(NamedTuple):
@@ -41,10 +42,10 @@ class Linearised(NamedTuple):
 
 
 def square_root(J: np.ndarray, decay: float | np.ndarray, least: float = 1e-4) -> np.ndarray:
-    """An upper triangle whose square is `J'J + diag(decay)`.
+    """An upper triangular R with `R'R = J'J + diag(decay)`.
 
-    Cholesky's is much the quicker, but squares the condition number. So it serves only if each
-    column has at least the share `least` of its square apart from the earlier columns.
+    A Cholesky factorisation is much faster than QR, but squares the condition number. So it is used
+    only if each pivot is at least the fraction `least` of its diagonal element.
     """
     from scipy.linalg.lapack import dpotrf
 
@@ -57,19 +58,41 @@ def square_root(J: np.ndarray, decay: float | np.ndarray, least: float = 1e-4) -
     return np.where(finite, upper, np.nan)
 
 
-def _kept(
-    method: Callable[[Objective, np.ndarray], Result],
-) -> Callable[[Objective, np.ndarray], Result]:
-    """Keep the result for the latest weights: a step, its verdict and its posterior all ask."""
+def scaled_eigh(H: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The eigenvalues and eigenvectors of H scaled to a unit diagonal, and that scale."""
+    scale = np.sqrt(abs(np.diag(H))) + (np.diag(H) == 0)
+    return *np.linalg.eigh(H / scale / scale[:, None]), scale
+
+
+def hessian_root(H: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    """A matrix R for which R'R is H with its eigenvalues made positive; 0 if H is not finite."""
+    # A weight that has a gradient but no curvature gets enough for a step that gains about 1.
+    H = H + np.diag(np.where(np.diag(H) == 0, gradient**2, 0.0))
+    if not np.isfinite(H).all():
+        return np.zeros(H.shape)
+    curvatures, axes, scale = scaled_eigh(H)
+    return np.sqrt(np.abs(curvatures))[:, None] * axes.T * scale
+
+
+def cached(method: Method, depends_on: str = "_token") -> Method:
+    """Cache a method's latest result, since a step, its tests and the posterior all ask for it.
+
+    An objective shares the cache with its copies. A result is reused if the weights are equal and
+    the attribute `depends_on` is the same object.
+    """
+    name, dependency = method.__name__, attrgetter(depends_on)
 
     @wraps(method)
-    def keeping(self: Objective, w: np.ndarray) -> Result:
-        weights, result = self._latest.get(method.__name__, (None, None))
-        if weights != w.tobytes():
-            self._latest[method.__name__] = w.tobytes(), (result := method(self, w))
+    def caching(self: Objective, w: np.ndarray) -> Any:
+        source, weights, result = self._cache.get(name, (None, None, None))
+        if source is not dependency(self) or weights != w.tobytes():
+            self._cache[name] = dependency(self), w.tobytes(), (result := method(self, w))
         return result
 
-    return keeping
+    return cast(Method, caching)
+
+
+cached_by_inputs = partial(cached, depends_on="data.X")  # for what noise and prior do not affect
 
 
 class Objective:
@@ -93,32 +116,34 @@ class Objective:
         self.has_kinks = not model._is_smooth or likelihood.is_custom or penalty is not None
         # Whether a Gauss-Newton matrix is cheap to form and to factorise.
         self.is_small = model.size <= 500 and data.t.size * model.size**2 <= 5e8
-        # A law's weights each have their own units. A network's are alike, and redundant.
-        self.is_law = not isinstance(model, Network)
-        # Whether the whole of that matrix can tell how far away the minimum is.
-        self.is_exact = self.is_small and (self.is_law or (model.size <= 64 and self.is_linear))
+        # A parametric model's weights each have their own units. A network's are alike.
+        self.is_parametric = not isinstance(model, Network)
+        # Whether convergence is judged with the full Gauss-Newton matrix.
+        is_simple = self.is_parametric or (model.size <= 64 and self.is_linear)
+        self.uses_spectrum = self.is_small and is_simple
         self._programs: dict[object, Callable[..., Any]] = {}  # copies share them
-        self._shared: dict[str, tuple[Any, ...]] = {}
-        self._latest: dict[object, tuple[bytes | None, Any]] = {}
+        self._cache: dict[str, tuple[Any, ...]] = {}
+        self._token = object()  # identifies this objective in the cache
 
-    def under(self, decay: float | np.ndarray, data: Examples) -> Objective:
-        """The same objective with another decay and noise, which need no new compilation."""
+    def with_prior(self, decay: float | np.ndarray, data: Examples) -> Objective:
+        """A copy with another weight decay and other data. It shares the compiled derivatives."""
         other = copy.copy(self)
-        other.decay, other.data, other._latest = decay, data, {}
+        other.decay, other.data, other._token = decay, data, object()
         for stale in ("baseline", "target_norm"):
             vars(other).pop(stale, None)
         return other
 
-    def holding(self, index: int, value: float) -> Objective:
-        """The same objective, with one weight held at a value by its bounds."""
-        other, is_held = self.under(self.decay, self.data), np.arange(self.model.size) == index
+    def with_fixed(self, index: int, value: float) -> Objective:
+        """A copy in which one weight is fixed, by setting both its bounds to `value`."""
+        other, is_held = self.with_prior(self.decay, self.data), np.arange(self.model.size) == index
         other.lower, other.upper = np.where(is_held, value, [self.lower, self.upper])
         other.is_bounded = True
         return other
 
+    @cached_by_inputs
     def activations(self, w: np.ndarray) -> np.ndarray:
-        """What enters the output units."""
-        return self._of_model("activations", self.model._plain_activations, w)
+        """The output units' activations, (N, K)."""
+        return self.model._plain_activations(self.data.X, w)
 
     def error(self, w: np.ndarray) -> float:
         """E(w)."""
@@ -128,7 +153,7 @@ class Objective:
             return float(data_of(error_at(self.model, self.data, w)))
 
     def regulariser(self, w: np.ndarray) -> float:
-        """What is added to E(w)."""
+        """The weight decay plus the penalty."""
         value = 0.5 * float(w @ (self.decay * w))
         if self.penalty is None:
             return value
@@ -146,23 +171,23 @@ class Objective:
     def value_and_gradient(
         self, w: np.ndarray, rows: np.ndarray | None = None, *, once: bool = False
     ) -> tuple[float, np.ndarray]:
-        """Over every example, or over `rows` with their share of the regulariser.
+        """The objective and its gradient; or those of a batch of `rows`.
 
-        With `once` it is not worth compiling.
+        A batch gets its fraction of the regulariser. `once` says that compiling would not pay.
         """
         data = self.data if rows is None else self.data.rows(rows)
-        share, slope = len(data.t) / len(self.data.t), self.decay * w
-        value = 0.5 * float(w @ slope)
+        fraction, extra = len(data.t) / len(self.data.t), self.decay * w
+        value = 0.5 * float(w @ extra)
         f: Callable[..., Any] = partial(_error_and_gradient, self.model)
         f = f if once else self._program(_error_and_gradient)
         with no_grad():
             error, gradient = f(w, *data[:4], data.decorrelation)
             if self.penalty is not None:
-                penalty, its_slope = value_and_grad(self._penalty, check=False)(w)
-                value, slope = value + penalty, slope + its_slope
-        return error + share * value, gradient + share * slope
+                penalty, penalty_gradient = value_and_grad(self._penalty, check=False)(w)
+                value, extra = value + penalty, extra + penalty_gradient
+        return error + fraction * value, gradient + fraction * extra
 
-    @_kept
+    @cached
     def residuals(self, w: np.ndarray) -> np.ndarray:
         """For least squares, (y - t) / sigma, in the order of the rows of `jacobian`."""
         try:
@@ -170,51 +195,49 @@ class Objective:
         except UNSOLVED:
             return np.full(self.data.t.size, np.nan)
 
-    def jacobian(self, w: np.ndarray, firm: bool = True) -> np.ndarray:
+    def jacobian(self, w: np.ndarray, floored: bool = True) -> np.ndarray:
         """The matrix J (K N, W) for which J'J is the error's Gauss-Newton matrix."""
         data = self.data._replace(decorrelation=None)  # so that each row stands alone
-        if self.is_law and self.is_least_squares and self.likelihood.is_canonical:
-            J = self._of_model("jacobian", self._program(_jacobian), w)
+        if self.is_parametric and self.is_least_squares and self.likelihood.is_canonical:
+            J = self._activation_jacobian(w)
             J = data.weighted(data.scaled(J.mT)).mT
         else:
-            head = partial(self.likelihood.whitened, data, firm=firm)
+            head = partial(self.likelihood.whitened, data, floored=floored)
             J = jacobian_at(self.model, data.X, w, head)
         J = J.reshape(w.size, -1).T
         return J if self.data.decorrelation is None else self.data.decorrelation @ J
 
-    @_kept
+    @cached
     def linearised(self, w: np.ndarray) -> Linearised:
-        """All that a Gauss-Newton step needs."""
+        """Everything that a Gauss-Newton step needs."""
         J = self.jacobian(w)
         if self.is_least_squares and self.penalty is None:
             gradient = self.residuals(w) @ J + self.decay * w
-            if np.isfinite(gradient).all():  # or else a sweep may find the sign of an infinity
+            # Otherwise backpropagation may still find an infinity's sign.
+            if np.isfinite(gradient).all():
                 return Linearised(self.value(w), gradient, J)
         return Linearised(*self.value_and_gradient(w, once=True), J)
 
-    @_kept
+    @cached
     def root(self, w: np.ndarray) -> np.ndarray:
-        """A triangle whose square is the Gauss-Newton matrix, with the regulariser's curvature."""
+        """A triangular root of the Gauss-Newton matrix, including the regulariser's curvature."""
         _, gradient, J = self.linearised(w)
-        if self.penalty is not None and np.isfinite(H := self._penalty_hessian(w)).all():
-            # A weight that has a slope and no curvature gets enough for a step that gains 1.
-            H = H + np.diag(np.where((np.diag(H) == 0) & ~J.any(axis=0), gradient**2, 0.0))
-            scale = np.sqrt(np.abs(np.diag(H))) + (np.diag(H) == 0)
-            curvatures, axes = np.linalg.eigh(H / scale / scale[:, None])
-            J = np.vstack([J, np.sqrt(np.abs(curvatures))[:, None] * axes.T * scale])
+        if self.penalty is not None:
+            unconstrained = np.where(J.any(axis=0), 0.0, gradient)
+            J = np.vstack([J, hessian_root(self._penalty_hessian(w), unconstrained)])
         return square_root(J, self.decay)
 
     def hessian(self, w: np.ndarray) -> np.ndarray:
-        """The exact second derivatives of all but the decay."""
+        """The exact Hessian of the error and the penalty, without the weight decay."""
         H = exact_hessian(self.model, self.data, w)
         return H if self.penalty is None else H + self._penalty_hessian(w)
 
-    def stiffness(self, w: np.ndarray) -> np.ndarray:
-        """The diagonal of J'J, within a small factor, from a few sweeps of random cotangents."""
+    def curvature_diagonal(self, w: np.ndarray) -> np.ndarray:
+        """An estimate of the diagonal of J'J, from a few random vector-Jacobian products."""
         data, rng = self.data, np.random.default_rng(0)
 
         def whitened(w: Array) -> Array:
-            return self.likelihood.whitened(data, self.model._activations(data.X, w), firm=True)
+            return self.likelihood.whitened(data, self.model._activations(data.X, w), floored=True)
 
         with no_grad():
             out, pullback = vjp(whitened, w)
@@ -222,32 +245,32 @@ class Objective:
             return np.mean([np.square(pullback(draw)[0]) for draw in draws], axis=0)
 
     def rounding(self, value: float, cancellation: float = 0.0) -> float:
-        """The change in the objective that rounding errors in the outputs could make.
+        """How much rounding errors in the outputs could change the objective.
 
-        `cancellation` is the length of the terms that were summed to make those outputs.
+        `cancellation` is the magnitude of the terms that were summed to make those outputs.
         """
-        wobble = EPSILON * (4 * self.target_norm + cancellation)
+        output_error = EPSILON * (4 * self.target_norm + cancellation)
         size = abs(value)
         if self.likelihood.is_custom:  # the units of a user's loss are unknown
-            wobble = EPSILON * (cancellation + 16 * math.sqrt(size))
-        return wobble * (math.sqrt(2 * size) + wobble) + 4 * EPSILON * size
+            output_error = EPSILON * (cancellation + 16 * math.sqrt(size))
+        return output_error * (math.sqrt(2 * size) + output_error) + 4 * EPSILON * size
 
-    def inside(self, w: np.ndarray) -> np.ndarray:
+    def clip(self, w: np.ndarray) -> np.ndarray:
         """The nearest weights within the bounds."""
         return np.clip(w, self.lower, self.upper) if self.is_bounded else w
 
     def free(self, w: np.ndarray, value: float, gradient: np.ndarray) -> np.ndarray:
-        """The weights that the slope does not press against a bound."""
+        """Which weights can move: all but those that the gradient pushes against a bound."""
         if not self.is_bounded:
             return np.ones(w.size, bool)
         room = np.where(gradient > 0, w - self.lower, self.upper - w)
         pressed = (room == 0) | (room * np.abs(gradient) <= self.rounding(value))
         return ~(pressed & (np.abs(gradient) > 0))
 
-    def elsewhere(self, w: np.ndarray) -> np.ndarray:
-        """Weights of the same signs and sizes that have nothing special about them."""
+    def perturbed(self, w: np.ndarray) -> np.ndarray:
+        """Nearby weights of the same signs, at which no special structure is likely."""
         step = np.random.default_rng(0).uniform(0.1, 0.5, w.size) * np.where(w, w, 1.0)
-        return np.where(self.inside(w + step) != w, self.inside(w + step), self.inside(w - step))
+        return np.where(self.clip(w + step) != w, self.clip(w + step), self.clip(w - step))
 
     @property
     def is_costly(self) -> bool:
@@ -261,14 +284,14 @@ class Objective:
         if isinstance(model, Network):
             return len(model.layers) == 1
         here = jacobian_at(model, self.data.X, w, np.positive)
-        others = (self.elsewhere(w), self.inside(0 * w))
+        others = (self.perturbed(w), self.clip(0 * w))
         return all(
             np.array_equal(here, jacobian_at(model, self.data.X, x, np.positive)) for x in others
         )
 
     @cached_property
-    def is_skewed(self) -> bool:
-        """Whether some input is large or far from 0, as years are, which ties weights together."""
+    def is_badly_scaled(self) -> bool:
+        """Whether some input is large or far from 0, as years are, which correlates weights."""
         X = self.model._standardised(as_table(self.data.X))
         mean, spread = np.abs(X.mean(axis=0)), X.std(axis=0)
         return bool(np.any((spread > 1e-14 * mean) & ((mean > 5 * spread) | (spread > 100))))
@@ -280,21 +303,19 @@ class Objective:
 
     @cached_property
     def target_norm(self) -> float:
-        """The length of the targets, in units of their noise or a little more."""
+        """The norm of the targets in units of their noise, or an upper estimate of it."""
         t = self.data.t
         sizes = t if self.likelihood.takes_sigma or self.model.loss == "poisson" else t != 0
         return float(np.linalg.norm(self.data.weighted(self.data.scaled(sizes))))
 
-    def _of_model(self, name: str, function: Callable[..., np.ndarray], w: np.ndarray) -> Any:
-        """`function(X, w)`. Copies share the latest, on which noise and prior have no bearing."""
-        X, weights, found = self._shared.get(name, (None, None, None))
-        if X is not self.data.X or weights != w.tobytes():
-            self._shared[name] = self.data.X, w.tobytes(), (found := function(self.data.X, w))
-        return found
+    @cached_by_inputs
+    def _activation_jacobian(self, w: np.ndarray) -> np.ndarray:
+        return self._program(_jacobian)(self.data.X, w)
 
     def _program(self, derivative: Callable[..., Any]) -> Callable[..., Any]:
         if derivative not in self._programs:
-            self._programs[derivative] = program_for(derivative, self.model)
+            # A network compiles at once: a change of rounding mid-fit could change its minimum.
+            self._programs[derivative] = program_for(derivative, self.model, not self.is_parametric)
         return self._programs[derivative]
 
     def _penalty(self, w: Array) -> Array:

@@ -1,8 +1,8 @@
-"""Preconditioners: approximations to the curvature, in which a slope can be turned into a step.
+"""Preconditioners: approximations to the Hessian, which turn a gradient into a step.
 
-A line against years has a valley far narrower than it is long, in no weight's own direction. Along
-each weight alone it looks like a minimum, so a preconditioner must see how weights are tied
-together.
+When a line is fitted against years, the objective has a long, narrow valley that follows no single
+weight's axis. Any point in it looks like a minimum along each axis, so a preconditioner must
+account for the correlations between weights.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from ...core.support.modes import no_grad
 from ..networks import Network
 from .objective import EPSILON, square_root
 
-_WIDEST = 500  # inputs of a layer that are untangled; beyond that it would cost many gradients
+_WIDEST = 500  # the most inputs of a layer that are decorrelated; more would cost too much
 
 
 class Preconditioner(Protocol):
@@ -24,7 +24,7 @@ class Preconditioner(Protocol):
 
 
 class Diagonal(NamedTuple):
-    """Each weight alone. One with no curvature is left where it is."""
+    """Scales each weight separately. A weight with no curvature does not move."""
 
     curvatures: np.ndarray
 
@@ -33,9 +33,10 @@ class Diagonal(NamedTuple):
 
 
 class Spectrum(NamedTuple):
-    """A Gauss-Newton matrix of scaled weights: its eigenvalues, and its eigenvectors as rows.
+    """The eigenvalues and eigenvectors (as rows) of a Gauss-Newton matrix of scaled weights.
 
-    It keeps its digits however nearly weights are tied together, and ignores flat directions.
+    It comes from an SVD, so it stays accurate for strongly correlated weights. Directions with no
+    curvature are left out.
     """
 
     curvatures: np.ndarray
@@ -44,18 +45,18 @@ class Spectrum(NamedTuple):
 
     @classmethod
     def of(cls, root: np.ndarray, scale: np.ndarray | None = None) -> Spectrum:
-        """From a matrix whose square it is."""
+        """Decompose `root.T @ root`, without forming it."""
         scale = column_sizes(root) if scale is None else scale
         _, singular, axes = np.linalg.svd(root / scale, full_matrices=False)
         kept = singular > 50 * EPSILON * singular[0]
         return cls(singular[kept] ** 2, axes[kept] * root.any(axis=0), scale)
 
     def solve(self, gradient: np.ndarray, damping: float = 0.0) -> np.ndarray:
-        slopes = (gradient / self.scale) @ self.axes.T
-        return (slopes / (self.curvatures + damping)) @ self.axes / self.scale
+        components = (gradient / self.scale) @ self.axes.T
+        return (components / (self.curvatures + damping)) @ self.axes / self.scale
 
     def unit_steps(self, damping: float = 0.0) -> np.ndarray:
-        """Columns of steps in the weights, along which the curvature is the identity."""
+        """A basis of steps, as columns, in which the curvature is the identity."""
         return self.axes.T / np.sqrt(self.curvatures + damping) / self.scale[:, None]
 
     def log_determinant(self) -> float:
@@ -63,10 +64,10 @@ class Spectrum(NamedTuple):
 
 
 class Cholesky:
-    """A network's whole matrix `J'J + diag(decay)`, or with `exact` in place of J'J.
+    """A network's full matrix `J'J + diag(decay)`, or the same with `exact` in place of J'J.
 
-    With more weights than targets it factorises a matrix of the targets instead, by Woodbury's
-    identity. It raises LinAlgError where the damped matrix is not positive definite.
+    With more weights than targets it factorises a smaller matrix instead, by Woodbury's identity.
+    It raises LinAlgError if the damped matrix is not positive definite.
     """
 
     def __init__(self, J: np.ndarray, decay: np.ndarray, exact: np.ndarray | None) -> None:
@@ -104,7 +105,7 @@ class Cholesky:
 
 
 def _times_square(rows: np.ndarray, lower: np.ndarray) -> np.ndarray:
-    """`rows @ lower.T @ lower`. For many rows, a triangle's own routine takes half the time."""
+    """`rows @ lower.T @ lower`. For many rows, BLAS's triangular product takes half the time."""
     from scipy.linalg.blas import dtrmm
 
     if rows.ndim == 1:
@@ -120,12 +121,15 @@ def column_sizes(root: np.ndarray) -> np.ndarray:
 
 
 class Layered:
-    """A network's, unit by unit: the inputs' second moments times the unit's own sensitivity."""
+    """A block-diagonal preconditioner for a network, with one block for each unit.
+
+    A block is the second moments of the unit's inputs, times that unit's sensitivity.
+    """
 
     def __init__(
-        self, net: Network, X: np.ndarray, w: np.ndarray, stiffness: np.ndarray, decay: np.ndarray
+        self, net: Network, X: np.ndarray, w: np.ndarray, diagonal: np.ndarray, decay: np.ndarray
     ) -> None:
-        self.rest = Diagonal(stiffness + decay)
+        self.rest = Diagonal(diagonal + decay)
         self.blocks: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
         with no_grad():
             stages = net._forward(X, w)
@@ -139,28 +143,29 @@ class Layered:
                 units.setdefault((row >= 0).tobytes(), []).append(row)
             for rows in map(np.array, units.values()):
                 if (present := rows[0] >= 0).any():
-                    # Hidden units may be near copies, which only vast weights could tell apart.
-                    blur = 0.0 if 0 in layer.sources else 1e-8
-                    self._add(rows[:, present], z[:, present], stiffness, decay, blur)
+                    # Hidden units may be nearly identical, and only huge weights could separate
+                    # them.
+                    damping = 0.0 if 0 in layer.sources else 1e-8
+                    self._add(rows[:, present], z[:, present], diagonal, decay, damping)
 
     def _add(
         self,
         index: np.ndarray,
         z: np.ndarray,
-        stiffness: np.ndarray,
+        diagonal: np.ndarray,
         decay: np.ndarray,
-        blur: float,
+        damping: float,
     ) -> None:
-        """Find axes that make both z'z and the decay diagonal, and so serve every unit."""
+        """Find axes that diagonalise both z'z and the decay, for all these units to share."""
         squares, prior = np.sum(z**2, axis=0), decay[index[0]]
-        sensitivity = np.mean(stiffness[index] / np.where(squares > 0, squares, np.inf), axis=1)
+        sensitivity = np.mean(diagonal[index] / np.where(squares > 0, squares, np.inf), axis=1)
         typical = sensitivity.mean()
         if not 0 < typical < np.inf:
             return
-        axes = Spectrum.of(square_root(typical**0.5 * z, prior)).unit_steps(blur)
-        shares, turn = np.linalg.eigh(axes.T * prior @ axes)
-        shares, ratios = np.clip(shares, 0, 1), np.maximum(sensitivity / typical, 1e-3)
-        self.blocks.append((index, axes @ turn, np.outer(ratios, 1 - shares) + shares))
+        axes = Spectrum.of(square_root(typical**0.5 * z, prior)).unit_steps(damping)
+        from_prior, rotation = np.linalg.eigh(axes.T * prior @ axes)
+        from_prior, ratios = np.clip(from_prior, 0, 1), np.maximum(sensitivity / typical, 1e-3)
+        self.blocks.append((index, axes @ rotation, np.outer(ratios, 1 - from_prior) + from_prior))
 
     def solve(self, gradient: np.ndarray) -> np.ndarray:
         step = self.rest.solve(gradient)

@@ -1,10 +1,10 @@
-"""One start of a fit, from its first weights to a verdict. It may run in another process."""
+"""One run of a fit, from its starting weights to its outcome. It may be in another process."""
 
 from __future__ import annotations
 
 import math
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,8 +12,8 @@ import numpy as np
 from ..data import Seed
 from ..networks import Network
 from .descent import with_line_searches
-from .epochs import Schedule, in_epochs
-from .history import History, Stop, Tracker
+from .epochs import in_epochs
+from .history import History, Plan, Stop, Tracker
 from .levenberg import levenberg_marquardt
 from .objective import Objective
 from .threads import single_threaded_scipy
@@ -22,36 +22,22 @@ from .verdict import verdict
 if TYPE_CHECKING:
     from tqdm import tqdm
 
-MAX_STEPS = {"gd": 1000, "adam": 1000, "cg": 10_000, "lbfgs": 10_000, "lm": 2000}
+
 _PROGRESS_DELAY = 2.0  # seconds before a progress bar appears
-_SATURATED = 30.0  # an activation at which a logistic output has no digits left for its slope
+_SATURATED = 30.0  # beyond this activation, a logistic output's derivative is lost in rounding
 _COSTLY = 1e6  # examples times weights
 
 
 @dataclass(frozen=True)
-class Plan:
-    """The checked options of a fit. None stands for a default that depends on the problem."""
-
-    objective: Objective
-    held_out: Objective | None
-    schedule: Schedule
-    max_steps: int
-    patience: int
-    tolerance: float | None
-    progress: bool
-    aim: float = 1e-9  # the distance for a small law, if there is no tolerance
-
-
-@dataclass(frozen=True)
 class Outcome:
-    """How a start ended. The one with the lowest `score` is kept."""
+    """How a run ended. Of several, the one with the lowest `score` is kept."""
 
     weights: np.ndarray
     score: float = math.inf
     history: History | None = None
     converged: bool = False
     message: str = ""
-    failure: BaseException | None = field(default=None, compare=False)
+    failure: BaseException | None = None
 
     def raise_failure(self) -> Outcome:
         """Raise the exception that ended the run, if one did."""
@@ -61,7 +47,7 @@ class Outcome:
 
 
 def progress_bar(total: int, name: str, wanted: bool) -> tqdm:
-    """A bar that shows itself only if the run turns out to be long, and someone is watching."""
+    """A progress bar that appears only if the run is long, in a terminal or a notebook."""
     from tqdm import tqdm
 
     stream = sys.stderr
@@ -72,32 +58,32 @@ def progress_bar(total: int, name: str, wanted: bool) -> tqdm:
 
 
 def usable_start(objective: Objective, w: np.ndarray) -> np.ndarray:
-    """`w`, or no weights at all into the output units if these are saturated and worse for it.
+    """`w`; or, if the outputs are saturated and it helps, `w` with a last layer of zeros.
 
-    That is how random weights leave them when an input is large, as years are.
+    Random weights saturate the outputs when an input is large, as years are.
     """
     model = objective.model
     if model.output == "identity" or np.abs(objective.activations(w)).max() < _SATURATED:
         return w
-    calm = w.copy()
+    zeroed = w.copy()
     if isinstance(model, Network):
-        calm[model._weighted[-1].span] = 0.0
+        zeroed[model._weighted[-1].span] = 0.0
     elif objective.is_linear:
-        calm = objective.inside(0 * w)
-    return calm if objective.value(calm) < objective.value(w) else w
+        zeroed = objective.clip(0 * w)
+    return zeroed if objective.value(zeroed) < objective.value(w) else w
 
 
 @np.errstate(all="ignore")  # a trial step may overflow, and is then refused
 @single_threaded_scipy()
 def run_start(plan: Plan, w: np.ndarray, rng: Seed) -> Outcome:
-    """Fit from `w`. An exception comes back with the best weights so far, to be raised later."""
-    tracker = Tracker(plan.objective, plan.held_out, plan.max_steps, plan.patience)
-    method, converged, reason, message, failure = plan.schedule.method, False, "", "", None
+    """Fit from `w`. An exception is returned with the best weights so far, to be raised later."""
+    tracker = Tracker(plan)
+    converged, message, failure = False, "", None
     try:
-        with progress_bar(plan.max_steps, method, plan.progress) as tracker.bar:
+        with progress_bar(plan.max_steps, plan.method, plan.progress) as tracker.bar:
             reason = _optimise(plan, tracker, w, rng)
         if tracker.rows:
-            converged, message = verdict(tracker, method, reason, _tolerances(plan)[1])
+            converged, message = verdict(tracker, reason, _tolerances(plan)[1])
     except BaseException as raised:
         failure = raised
     score, _, best = tracker.best
@@ -108,26 +94,24 @@ def run_start(plan: Plan, w: np.ndarray, rng: Seed) -> Outcome:
 
 def minimised(objective: Objective, w: np.ndarray) -> Outcome:
     """A quiet run of Levenberg-Marquardt, to about a millionth of a standard error."""
-    schedule = Schedule("lm", None, 0.0, len(objective.data.t))
-    plan = Plan(objective, None, schedule, MAX_STEPS["lm"], 1, None, False, aim=1e-7)
-    return run_start(plan, w, None)
+    return run_start(Plan(objective, aim=1e-7), w, None)
 
 
 def _tolerances(plan: Plan) -> tuple[float, float]:
-    """The distance that a run aims at, and the one that is accepted if it gets no nearer."""
+    """The distance that a run aims for, and the larger one that still counts as converged."""
     objective = plan.objective
     if plan.tolerance is not None:
         return plan.tolerance, plan.tolerance
-    if objective.is_law and objective.is_small:
+    if objective.is_parametric and objective.is_small:
         return plan.aim, 1e-6
-    return 1e-8 if plan.schedule.method == "lm" else 1e-6 if objective.is_small else 1e-5, 1e-4
+    return 1e-8 if plan.method == "lm" else 1e-6 if objective.is_small else 1e-5, 1e-4
 
 
 def _optimise(plan: Plan, tracker: Tracker, w: np.ndarray, rng: Seed) -> str:
     """Run the method, and say why it ended."""
-    objective, method, (aim, accepted) = plan.objective, plan.schedule.method, _tolerances(plan)
+    objective, method, (aim, accepted) = plan.objective, plan.method, _tolerances(plan)
     try:
-        if plan.schedule.learning_rate is None or objective.value(w) == math.inf:
+        if plan.learning_rate is None or objective.value(w) == math.inf:
             w = usable_start(objective, w)
         tracker.record(w, objective.value(w))
         derivatives = objective.linearised if method == "lm" else objective.value_and_gradient
@@ -136,22 +120,23 @@ def _optimise(plan: Plan, tracker: Tracker, w: np.ndarray, rng: Seed) -> str:
             return "no gradient"
         if method == "lm":
             levenberg_marquardt(tracker, w, aim)
-            # It stops at the first kink, and in a network may take a narrow valley for a minimum.
-            if objective.has_kinks or not (objective.is_law or objective.is_exact):
+            # L-BFGS finishes, since that stops at a kink, or in a network's narrow valley.
+            if objective.has_kinks or not (objective.is_parametric or objective.uses_spectrum):
                 aim = (plan.tolerance or 1e-6) if objective.has_kinks else accepted
                 with_line_searches(tracker, tracker.latest, aim, "lbfgs")
         elif method in ("lbfgs", "cg"):
             with_line_searches(tracker, w, aim, method, may_settle=_may_settle(plan))
         else:
-            in_epochs(tracker, w, aim, plan.schedule, np.random.default_rng(rng))
+            in_epochs(tracker, w, aim, np.random.default_rng(rng))
+            return "arrived"
     except Stop as stop:
         return str(stop)
-    return "stalled" if method not in ("gd", "adam") else "arrived"
+    return "stalled"
 
 
 def _may_settle(plan: Plan) -> bool:
-    """Whether this is a large classifier, whose last 2% would take most of the steps."""
+    """Whether this is a large classifier, whose last 2% of progress takes most of the steps."""
     objective, model = plan.objective, plan.objective.model
     large = not objective.is_small and len(objective.data.t) * model.size >= _COSTLY
-    hidden = not (objective.is_law or objective.is_linear)
+    hidden = not (objective.is_parametric or objective.is_linear)
     return large and hidden and model.loss == "cross_entropy" and plan.tolerance is None

@@ -1,7 +1,7 @@
-"""Keeping SciPy's BLAS threads out of NumPy's way.
+"""Keeping SciPy's BLAS threads from competing with NumPy's.
 
-Their wheels each carry a BLAS whose idle threads spin. A fit alternates between the two, and runs
-at less than half speed unless one of them keeps to a single thread.
+Each package's wheel has its own BLAS, whose idle threads keep spinning. A fit alternates between
+the two, and runs at less than half speed unless one of them is limited to a single thread.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Fitting a model: checking the request, making each start, and keeping the best."""
+"""`fit`: checking the options, running from each start, and keeping the best result."""
 
 from __future__ import annotations
 
@@ -28,10 +28,9 @@ from ..derivatives.per_example import is_separable
 from ..errors import examples
 from ..frames import rows_of
 from ..models import Model, require_model
-from .epochs import Schedule
-from .history import History
+from .history import MAX_STEPS, History, Plan
 from .objective import Objective, Penalty
-from .runs import MAX_STEPS, Outcome, Plan, progress_bar, run_start, usable_start
+from .runs import Outcome, progress_bar, run_start, usable_start
 
 UNCONVERGED = "The fit did not converge."
 
@@ -43,11 +42,12 @@ class ConvergenceWarning(UserWarning):
 @stored
 @dataclass(frozen=True, eq=False)
 class FitResult:
-    """What `nn.fit` found.
+    """The result of `nn.fit`.
 
-    `error` is E(w), without decay or penalty. `beta` is the maximum-likelihood noise precision
-    N K / 2E (5.15), or None for other losses. `scores` has what each start reached: its
-    validation error if there is one, or else its objective. `history` is the best start's.
+    `error` is E(w), without the weight decay or the penalty. `beta` is the maximum-likelihood noise
+    precision N K / 2E (5.15), or None if the loss is not the sum of squares. `scores` has each
+    start's validation error, or its objective if there is no validation set. `history` is that of
+    the best start.
     """
 
     weights: np.ndarray = field(repr=False)
@@ -86,17 +86,23 @@ def fit(
 ) -> FitResult:
     """Minimise `E(w) + weight_decay / 2 * w @ w + penalty(w)`, and leave the result in the model.
 
-    `method` is "lm", "lbfgs", "cg", "gd" or "adam"; "auto" takes "lm" for small least-squares
-    problems and otherwise "lbfgs". "gd" and "adam" take `learning_rate` and `batch_size`, and "gd"
-    takes `momentum`. `sigma` gives each target's known error, and `sample_weight` how often each
-    example counts. `validation=(X, t)` stops after `patience` steps without a gain. The first of
-    `starts` is the current weights, the others are drawn with `seed`, and `executor` runs them. A
-    fit that fails to converge warns, and one that is interrupted keeps its best weights.
-    docs/networks.md has the details.
+    `method` is "lm" (Levenberg-Marquardt), "lbfgs", "cg", "gd" or "adam". "auto" chooses "lm" for
+    small least-squares problems and most parametric models, and otherwise "lbfgs". "gd" and "adam"
+    take `learning_rate` and `batch_size`, and "gd" takes `momentum`.
 
-    >>> law = ag.nn.Model(lambda x, w: w[0] * np.exp(-w[1] * x), [1.0, 1.0])
-    >>> result = ag.nn.fit(law, [0, 1, 2], [8, 4, 2])
-    >>> result.converged, law.weights.round(4)
+    `sigma` gives each target's known standard deviation, and `sample_weight` how many times each
+    example counts. With `validation=(X, t)`, the fit stops once the validation error has not fallen
+    for `patience` steps.
+
+    With `starts` above 1 the best of several runs is kept. The first begins at the current weights,
+    and the others at random ones drawn with `seed`. An `executor` runs them in parallel.
+
+    A fit that does not converge gives a `ConvergenceWarning`, and one that is interrupted keeps its
+    best weights so far. docs/networks.md has the details.
+
+    >>> decay = ag.nn.Model(lambda x, w: w[0] * np.exp(-w[1] * x), [1.0, 1.0])
+    >>> result = ag.nn.fit(decay, [0, 1, 2], [8, 4, 2])
+    >>> result.converged, decay.weights.round(4)
     (True, array([8.    , 0.6931]))
     """
     require_model(model)
@@ -110,24 +116,21 @@ def fit(
     method = _usual_method(objective) if method == "auto" else method
     if method == "lm":
         rows = max(model.size, data.t.size)
-        check_dense_size("For 'lm' (unlike 'lbfgs') a matrix", rows, model.size, max_elements)
+        check_dense_size("The matrix that method='lm' needs", rows, model.size, max_elements)
     if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
         raise TypeError(
             f"executor must be an object such as ProcessPoolExecutor(4), but got {executor!r}."
         )
-    schedule = Schedule(
+    plan = Plan(
+        objective,
         method,
+        MAX_STEPS[method] if max_steps is None else as_count("max_steps", max_steps),
+        None if tolerance is None else as_amount("tolerance", tolerance),
+        None if validation is None else _held_out(model, data, validation),
+        as_count("patience", patience),
         None if learning_rate is None else as_amount("learning_rate", learning_rate),
         as_fraction("momentum", momentum),
         len(data.t) if batch_size is None else as_count("batch_size", batch_size),
-    )
-    plan = Plan(
-        objective,
-        None if validation is None else _held_out(model, data, validation),
-        schedule,
-        MAX_STEPS[method] if max_steps is None else as_count("max_steps", max_steps),
-        as_count("patience", patience),
-        None if tolerance is None else as_amount("tolerance", tolerance),
         progress,
     )
     _check_start(plan)
@@ -154,8 +157,9 @@ def fit(
 
 def _usual_method(objective: Objective) -> str:
     squares = objective.likelihood.takes_sigma and objective.penalty is None
-    bent = objective.is_law and objective.model.loss != "cross_entropy"  # L-BFGS may lose its way
-    return "lm" if objective.is_small and (squares or bent) else "lbfgs"
+    # L-BFGS may stray on a parametric model, which can be far from linear.
+    is_curve = objective.is_parametric and objective.model.loss != "cross_entropy"
+    return "lm" if objective.is_small and (squares or is_curve) else "lbfgs"
 
 
 def _refuse_unused(
@@ -185,13 +189,16 @@ def _held_out(model: Model, data: Examples, validation: object) -> Objective:
 
 
 @np.errstate(all="ignore")
-def checked_start(objective: Objective) -> np.ndarray:
-    """The weights from which a fit sets out, or an error if it cannot."""
-    model, remedy = objective.model, "Start from other weights, or standardise the data."
-    if objective.is_bounded:  # an optimiser of the user's may have moved them
+def _check_start(plan: Plan) -> None:
+    """Refuse a model that cannot be fitted from its current weights."""
+    objective, model, X = plan.objective, plan.objective.model, plan.objective.data.X
+    if objective.penalty is not None:
+        require_constant("The penalty", lambda: objective._penalty(model.weights))
+    if objective.is_bounded:  # the user's own optimiser may have moved the weights
         model._layout.require_inside(model.weights)
     w = usable_start(objective, model.weights)
-    y = objective.likelihood.outputs(objective.activations(w))
+    a, remedy = objective.activations(w), "Start from other weights, or standardise the data."
+    y = objective.likelihood.outputs(a)
     refuse_rows(~np.isfinite(y), "At its starting weights the model's output is not finite", remedy)
     if objective.value(w) == math.inf:
         if model.loss == "poisson":
@@ -199,30 +206,20 @@ def checked_start(objective: Objective) -> np.ndarray:
             refuse_rows(bad, "A Poisson mean must be positive, but at the start it is not", remedy)
         what = "error" if not math.isfinite(objective.error(w)) else "penalty"
         raise ValueError(f"At the starting weights the {what} is not finite. {remedy}")
-    return w
-
-
-@np.errstate(all="ignore")
-def _check_start(plan: Plan) -> None:
-    """Refuse a model that cannot be fitted from its current weights."""
-    objective, model, X = plan.objective, plan.objective.model, plan.objective.data.X
-    if objective.penalty is not None:
-        require_constant("The penalty", lambda: objective._penalty(model.weights))
-    w = checked_start(objective)
-    if plan.schedule.batch_size < len(X) and not is_separable(model, X, w):
+    if plan.batch_size < len(X) and not is_separable(model, X, w):
         rows = np.arange(len(X))[::-2]
-        y, apart = objective.activations(w), model._plain_activations(rows_of(X, rows), w)
-        if not np.allclose(apart, y[rows], 1e-8, 1e-12 * np.abs(y).max()):
+        apart = model._plain_activations(rows_of(X, rows), w)
+        if not np.allclose(apart, a[rows], 1e-8, 1e-12 * np.abs(a).max()):
             raise ValueError(
-                "This model's rows are coupled: an example's output depends on which others are "
-                "with it. Leave batch_size out."
+                "This model's rows are coupled: an example's output depends on which other "
+                "examples are in its batch. Leave batch_size out."
             )
 
 
 def _best_start(
     plan: Plan, starts: list[tuple[np.ndarray, np.random.Generator]], executor: Executor | None
 ) -> tuple[Outcome, list[float]]:
-    """Make every start. Whatever happens, the model gets the best weights that any has reported."""
+    """Run from every start. Even after an exception, the model gets the best weights found."""
     model, outcomes, futures = plan.objective.model, [], []
     several = len(starts) > 1 or executor is not None  # then the bar counts starts, not steps
     each = replace(plan, progress=plan.progress and not several)
@@ -250,7 +247,8 @@ def _best_start(
 def _awaited(future: Future[Outcome]) -> Outcome:
     try:
         return future.result()
-    except (PicklingError, AttributeError, TypeError) as problem:  # a start returns its own errors
+    # A run returns its own exceptions.
+    except (PicklingError, AttributeError, TypeError) as problem:
         raise TypeError(
             f"The model could not be sent to the executor's workers ({problem}). Define its "
             "functions with def at the top level of a module, or use threads or Dask."

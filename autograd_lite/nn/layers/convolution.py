@@ -53,6 +53,8 @@ class Conv2D(_Windowed):
     (6, 6, 4)
     """
 
+    _arguments = ("channels", "size", "activation", "stride", "padding", "bias")
+
     @advising
     def __init__(
         self,
@@ -78,10 +80,6 @@ class Conv2D(_Windowed):
         patches = np.concatenate(self._windows(values[-1]), axis=3)
         return patches.reshape(len(patches), -1, self.W.shape[1])
 
-    def _options(self) -> dict[str, object]:
-        names = ("channels", "size", "activation", "stride", "padding", "bias")
-        return {name: getattr(self, name) for name in names}
-
 
 class Pool2D(_Windowed):
     """The "max" or "mean" of each `size` x `size` window, for `nn.Network`. It has no weights.
@@ -91,6 +89,8 @@ class Pool2D(_Windowed):
     >>> ag.nn.Network((8, 8), [ag.nn.Pool2D(2), ag.nn.Dense(1)]).layers[0].shape
     (4, 4, 1)
     """
+
+    _arguments = ("size", "kind", "stride")
 
     @advising
     def __init__(self, size: int, *, kind: str = "max", stride: int | None = None) -> None:
@@ -108,6 +108,3 @@ class Pool2D(_Windowed):
 
     def _combine(self, inputs: Array, w: Array | None) -> Array:
         return getattr(inputs, str(self.kind))(axis=0).reshape(-1, self.units)
-
-    def _options(self) -> dict[str, object]:
-        return {"size": self.size, "kind": self.kind, "stride": self.stride}

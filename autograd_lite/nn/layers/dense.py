@@ -36,7 +36,7 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 
 
 def as_activation(given: object) -> Activation:
-    """A name or a callable. A function that has a name here becomes it, so that it can be saved."""
+    """Check an activation. A known function is replaced by its name, so that it can be saved."""
     if callable(given):
         return next((name for name, known in ACTIVATIONS.items() if known is given), given)
     require_choice("activation, unless it is a function,", given, ACTIVATIONS)
@@ -66,6 +66,7 @@ class Layer(Advising):
     shape: Shape  # of one example's outputs
     sources: tuple[int, ...]  # what feeds it, in the order of W's columns: 0 is X, 1 is layer 1
     span = slice(0, 0)  # its part of the flat weights
+    _arguments: tuple[str, ...]  # the names of its constructor's arguments
     _settings = ("W", "b", "mask", "activation", "bias", "size", "stride")
 
     @property
@@ -109,16 +110,16 @@ class Layer(Advising):
         return not (self._is_custom or "relu" in self._activations or self.kind == "max")
 
     def _connect(self, shapes: Sequence[Shape], start: int) -> None:
-        """Join a network whose earlier values have these shapes, and `start` weights so far."""
+        """Attach to a network whose earlier layers have these shapes and `start` weights."""
         raise NotImplementedError
 
     def _gather(self, values: Sequence[Array]) -> Array:
-        """What the weights multiply: (N, in), or (N, positions, in) where they are shared."""
+        """The layer's inputs: (N, in), or (N, positions, in) where weights are shared."""
         raise NotImplementedError
 
     def _options(self) -> dict[str, object]:
         """The arguments that would make this layer again."""
-        raise NotImplementedError
+        return {name: getattr(self, name) for name in self._arguments}
 
     def _allocate(self, shape: tuple[int, int], bias: bool, start: int, number: int) -> None:
         self.W = Tensor(np.zeros(shape), label=f"W{number}")
@@ -182,6 +183,8 @@ class Dense(Layer):
     (4, 3)
     """
 
+    _arguments = ("units", "activation", "bias", "skip", "mask")
+
     @advising
     def __init__(
         self,
@@ -222,7 +225,3 @@ class Dense(Layer):
 
     def _gather(self, values: Sequence[Array]) -> Array:
         return np.concatenate(values, axis=1) if len(self.sources) > 1 else values[-1]
-
-    def _options(self) -> dict[str, object]:
-        names = ("units", "activation", "bias", "skip", "mask")
-        return {name: getattr(self, name) for name in names}
