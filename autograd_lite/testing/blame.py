@@ -16,7 +16,8 @@ from ..core.interface.micrograd import Closure
 from ..core.nans.masked_backward import Composite
 from ..core.node import Node
 from ..core.support.hints import Array
-from .differences import Line, as_vector
+from ..tracing.trees import as_vector
+from .differences import Line
 from .search import JVP, REVERSE, Mismatch, Search
 from .subject import Subject, locate
 

@@ -9,7 +9,7 @@ the first one whose residual rises out of that noise, so a large step never over
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from ..core.support.operands import as_floats, as_operand
 from ..core.support.reading import data_of
 from ..core.tensor import Tensor
 from ..tracing.context import transforming
-from ..tracing.trees import flatten, unflatten
+from ..tracing.trees import as_parts, as_vector, flatten, unflatten
 from ..transforms.jacobians import MAX_ELEMENTS, check_dense_size
 
 VectorFunction = Callable[[np.ndarray], np.ndarray]
@@ -81,7 +81,7 @@ class Line:
         pending = np.arange(centre.size)
         for steps in ladders:
             up, down = (
-                np.array([self._sample(f, t, centre)[pending] for t in side])
+                np.array([self.sample(f, t, centre)[pending] for t in side])
                 for side in (steps, -steps)
             )
             part = _best_window(steps, up, down, centre[pending], noise or 0.0, relative[_USUAL])
@@ -97,11 +97,12 @@ class Line:
     def shows(self, f: VectorFunction, slope: float, *, within: float, below: float) -> bool:
         """Whether a lone result has this slope at three steps in a row, all `below` a length."""
         steps, like = self.unit * _RUNGS[self.unit * _RUNGS < below], np.zeros(1)
-        rises = np.ravel([self._sample(f, t, like) - self._sample(f, -t, like) for t in steps])
+        rises = np.ravel([self.sample(f, t, like) - self.sample(f, -t, like) for t in steps])
         near = (np.abs(rises / (2 * steps) - slope) < within) & (rises != 0)
         return bool(np.any(near[:-2] & near[1:-1] & near[2:]))
 
-    def _sample(self, f: VectorFunction, t: float, centre: np.ndarray) -> np.ndarray:
+    def sample(self, f: VectorFunction, t: float, centre: np.ndarray) -> np.ndarray:
+        """`f` at one point of the line, or NaN in the shape of `centre` outside its domain."""
         try:
             y = f(self.x + t * self.direction)
         except Exception:  # f works at x, so this step has left its domain
@@ -164,20 +165,6 @@ def _level_residual(residual: np.ndarray, change: np.ndarray) -> float | np.ndar
     return np.where(level, own, 0.0).max(axis=0)
 
 
-def as_vector(parts: Iterable[object]) -> np.ndarray:
-    """The numbers in several nodes, arrays or numbers, as one flat float64 array."""
-    return np.concatenate([np.zeros(0), *(np.ravel(data_of(part)) for part in parts)])
-
-
-def as_parts(vector: np.ndarray, shapes: list[tuple[int, ...]]) -> list[np.ndarray]:
-    """Undo `as_vector`, giving floats and arrays."""
-    parts, start = [], 0
-    for shape in shapes:
-        part = vector[start : (start := start + math.prod(shape))]
-        parts.append(part.reshape(shape) if shape else part[0])
-    return parts
-
-
 def finite_difference(f: Callable[..., object], step: float | None = None) -> Callable[..., Any]:
     """The function that gives the numerical Jacobian of `f`, with shape `output.shape + x.shape`.
 
@@ -219,9 +206,8 @@ def finite_difference(f: Callable[..., object], step: float | None = None) -> Ca
         matrix = np.empty((point.size, centre.size))
         for i in range(point.size):
             matrix[i] = _column(lambda p: result(p).ravel(), point, i, centre.ravel(), step)
-        sizes = np.cumsum([math.prod(shape) for shape in shapes])
-        pairs = zip(np.split(matrix, sizes), shapes, strict=False)
-        blocks = [block.T.reshape(centre.shape + shape) for block, shape in pairs]
+        parts = as_parts(matrix, shapes, (centre.size,))
+        blocks = [np.moveaxis(x, -1, 0).reshape(centre.shape + x.shape[:-1]) for x in parts]
         return unflatten(structure, [block if block.ndim else float(block) for block in blocks])
 
     return jacobian

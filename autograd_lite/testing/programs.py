@@ -17,7 +17,7 @@ import autograd_lite as ag
 from ..core.support.hints import Operand
 
 _MODULES = {"np": np, "ag": ag}
-_LARGEST = 100.0  # a step must stay below this size,
+_GROWTH = 100.0  # a step's result may be this much larger than its operands,
 _MARGIN = 0.01  # even when an operand moves by this much: that keeps it off poles and edges
 _OPERAND = re.compile(r"\b[abc]\b")
 
@@ -119,7 +119,8 @@ class Builder:
             ]
         except Exception:  # the shapes do not fit, or the function checks its own domain
             return False
-        if not all(np.all(np.abs(y) < _LARGEST) and np.size(y) < 10_000 for y in results):
+        largest = _GROWTH + max(np.max(abs(self.results[i]), initial=0) for i in operands)
+        if not all(np.all(np.abs(y) < largest) and np.size(y) < 10_000 for y in results):
             return False
         self.steps[count] = operation, operands
         self.results.append(results[0])

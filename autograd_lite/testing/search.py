@@ -20,6 +20,7 @@ from .subject import Subject
 REVERSE, JVP = "reverse mode", "jvp"
 _CLEARED = 1e-5  # a tenth of the smallest relative fault that must be found
 _TOLERATED = 1e-6  # a rule may hold a constant written to seven digits
+_OUTWARD = 2.0 ** np.arange(-40, -1)  # the steps that look for the end of a flat stretch
 _SUSPECT_PROBES = 100  # enough to halve the largest array down to one element
 
 
@@ -99,6 +100,10 @@ class Search:
                     if self.mismatch:
                         return group, True, False
 
+        if unclear and group.size == 1:
+            for result in np.flatnonzero(slope.unclear)[:4]:
+                self.mismatch = self.mismatch or self._in_dead_zone(result, line)
+
         doubt = (1 + np.max(gaps)) * _margin(u, slope)
         contribution = np.abs(gradient * v)
         cleared = doubt < _CLEARED * contribution
@@ -174,11 +179,42 @@ class Search:
         radius = np.fmin(10 * max(error * step, noise) / gap, step)
         if gap < np.inf and gap <= 4 * self._unsteadiness(mode, weight * u, line, radius):
             return gap > NEGLIGIBLE
+        if gap <= 4 * self._rounding_in_rules(u, line):
+            return gap > NEGLIGIBLE
         if line.shows(lambda x: subject(x)[[result]], found, within=gap / 10, below=step):
             return gap > NEGLIGIBLE  # a ripple or a pole so narrow that it passed for rounding
         numbers = np.array([found, expected, error]) / line.direction[element]
         self.mismatch = Mismatch(subject, mode, element, result, *numbers)
         return False
+
+    def _rounding_in_rules(self, u: np.ndarray, line: Line) -> float:
+        """The rounding error of the engine's derivative. In `1 - exp(-out)` it can be all of it."""
+        try:
+            return self.subject.gradient(u).rounding(line.direction)
+        except Exception:  # a rule takes only plain numbers
+            return 0.0
+
+    def _in_dead_zone(self, result: int, line: Line) -> Mismatch | None:
+        """The mismatch, if the rules give a derivative inside a short flat stretch of a result.
+
+        Rounding makes such stretches too, but then the function is a staircase beyond them as well.
+        """
+        subject, u = self.subject, np.eye(1, self.subject.y.size, result)[0]
+
+        def rise(t: float) -> float:
+            return line.sample(subject, t, subject.y)[result] - subject.y[result]
+
+        found = self._derivative(subject, REVERSE, u, line)
+        if not abs(found) > NEGLIGIBLE or rise(_OUTWARD[0]) or rise(-_OUTWARD[0]):
+            return None
+        past = next((t for step in _OUTWARD for t in (step, -step) if rise(t)), None)
+        if past is None or (outside := subject.beside(subject.x + past * line.direction)) is None:
+            return None
+        slope = (rise(past * (1 + 1e-6)) - rise(past)) / (past * 1e-6)
+        if not abs(slope - self._derivative(outside, REVERSE, u, line)) < 1e-3 * abs(slope):
+            return None
+        element = line.group[0]
+        return Mismatch(subject, REVERSE, element, result, found / line.direction[element], 0, 0)
 
     def _unsteadiness(self, mode: str, u: np.ndarray, line: Line, radius: float) -> float:
         """How much the engine's slope strays from a smooth curve, over a very short distance.

@@ -25,11 +25,18 @@ __all__ = ["Program", "arrays", "broadcastable_pairs", "positive_definite", "pro
 
 Domain = tuple[float, float]
 _USUAL = (-3.0, 3.0)
+# By default a number comes from one of these ranges, so that a rule meets its thresholds, such as
+# 6, 20, 100 or 1e-4. At the largest, even the square of exp(x) is finite.
+_MAGNITUDES = (0.1, 3.0), (3.0, 100.0), (100.0, 300.0), (1e-7, 1e-4)
+_RANGES = [_USUAL, *(x for low, high in _MAGNITUDES for x in ((low, high), (-high, -low)))]
 _DRAWN_ELEMENTS = 64  # hypothesis has room for only so many choices in one example
 
 
-def scalars(*, domain: Domain = _USUAL) -> st.SearchStrategy[float]:
+def scalars(*, domain: Domain | None = None) -> st.SearchStrategy[float]:
     """Floats from `domain[0]` to `domain[1]`. The ends, 0 and tiny numbers come up often.
+
+    With no `domain` they lie between -300 and 300. Tiny, ordinary and large numbers of either sign
+    all come up often, so a rule that is wrong past some threshold is found.
 
     >>> from hypothesis import given
     >>> @given(scalars(domain=(0.1, 5)))
@@ -37,15 +44,19 @@ def scalars(*, domain: Domain = _USUAL) -> st.SearchStrategy[float]:
     ...     ag.testing.check_grads(np.log, x)
     >>> test_log()
     """
+    if domain is None:
+        return st.one_of([scalars(domain=x) for x in _RANGES])
     if np.shape(domain) != (2,) or not -math.inf < domain[0] <= domain[1] < math.inf:
         raise ValueError(f"domain must be a finite pair (low, high), but got {domain!r}.")
     return st.floats(float(domain[0]), float(domain[1]), allow_subnormal=False)
 
 
 def arrays(
-    shape: int | Shape | st.SearchStrategy[Shape] | None = None, *, domain: Domain = _USUAL
+    shape: int | Shape | st.SearchStrategy[Shape] | None = None, *, domain: Domain | None = None
 ) -> st.SearchStrategy[np.ndarray]:
     """Float64 arrays. `shape` may be a strategy; by default it has 1 to 3 short axes.
+
+    `domain` is as for `scalars`.
 
     >>> from hypothesis import find
     >>> find(arrays((1, 2), domain=(1, 5)), lambda x: True)
@@ -58,11 +69,17 @@ def arrays(
         return shape.flatmap(lambda drawn: arrays(drawn, domain=domain))
     if np.prod(shape) <= _DRAWN_ELEMENTS:
         return array_strategies.arrays(float, shape, elements=elements, fill=st.nothing())
-    return st.integers(0).map(lambda seed: np.random.default_rng(seed).uniform(*domain, shape))
+
+    def filled(seed: int) -> np.ndarray:
+        rng = np.random.default_rng(seed)
+        ends = rng.choice(_RANGES if domain is None else [domain], shape)
+        return rng.uniform(ends[..., 0], ends[..., 1])
+
+    return st.integers(0).map(filled)
 
 
 def broadcastable_pairs(
-    *, domain: Domain = _USUAL
+    *, domain: Domain | None = None
 ) -> st.SearchStrategy[tuple[np.ndarray, np.ndarray]]:
     """Two arrays, with up to 3 axes each, whose shapes broadcast together.
 
@@ -97,7 +114,7 @@ def positive_definite(
         product = rotation * spectrum @ rotation.T
         return (product + product.T) / 2
 
-    return st.builds(matrix, spectra, arrays((size, size)))
+    return st.builds(matrix, spectra, arrays((size, size), domain=_USUAL))
 
 
 def programs(

@@ -7,16 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.backward import Cotangents, Seen
+from ..core.backward import Seen
 from ..core.node import Node
 from ..core.support.hints import Array, Operand
 from ..core.support.operands import as_operand
 from ..core.support.reading import shape_of
 from ..tracing.context import transforming
-from ..tracing.trees import flatten
+from ..tracing.trees import as_parts, as_vector, flatten
 from ..transforms.derivatives import jvp, vjp
-from ..transforms.recording import Recording, fresh_input, zeros_if_none
-from .differences import as_parts, as_vector
+from ..transforms.recording import Recording, fresh_input, seeds_of, zeros_if_none
 
 
 class Subject:
@@ -54,20 +53,14 @@ class Subject:
 
     def reverse(self, u: np.ndarray, **options: object) -> np.ndarray:
         """The gradient of `u @ f`. The results that have a weight of 0 take no part."""
-        gradient = self._pull(u, options)
+        seeds = seeds_of(self.run.outputs, as_parts(u, self.result_shapes))
+        gradient = self._pull(dict(seeds), **options)
         if u.all() or np.isfinite(gradient).all():
             return gradient
-        return self._pull(u, options | {"live": {k: g != 0 for k, g in self._seeds(u).items()}})
+        return self._pull(seeds, live={out: g != 0 for out, g in seeds.items()}, **options)
 
-    def _seeds(self, u: np.ndarray) -> dict[Node, Array]:
-        seeds = Cotangents({})
-        for out, part in zip(self.run.outputs, as_parts(u, self.result_shapes), strict=True):
-            seeds.add(out, part)
-        return seeds.sums
-
-    def _pull(self, u: np.ndarray, options: dict[str, object]) -> np.ndarray:
-        found = self.run.pull(self._seeds(u), **options)
-        return as_vector(map(zeros_if_none, found, self.run.inputs))
+    def _pull(self, seeds: dict[Node, Array], **options: object) -> np.ndarray:
+        return as_vector(map(zeros_if_none, self.run.pull(seeds, **options), self.run.inputs))
 
     def forward(self, v: np.ndarray) -> np.ndarray:
         """The derivative of each result along `v`."""

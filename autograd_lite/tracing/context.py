@@ -27,6 +27,7 @@ class transforming:
     size_limit = math.inf
     passed_for_plain = False
     refused = False  # whether it ended in one of our refusals
+    caught: str | None = None  # describes a refusal that the user's code caught
     matched_a_key = False  # whether a number that varies was found in a dict, a set or a cache
 
     def __init__(self, differentiating: bool = False) -> None:
@@ -63,7 +64,7 @@ class transforming:
             outer.releases += self.releases
             outer.passed_for_plain |= self.passed_for_plain
             outer.matched_a_key |= self.matched_a_key and not self.differentiating
-        if error is not None or self.refusals:
+        if error is not None or self.refusals or self.caught:
             self._explain(error)
 
     def unmask(self) -> None:
@@ -98,8 +99,12 @@ class transforming:
         if message := swallowed(refusals):
             if (trace := current().trace) is not None:
                 trace.give_up(message[0].lower() + message[1:].rstrip("."))
-            elif error is None:
+            elif self.differentiating or current().differentiating:
+                self.caught = message  # the outermost derivative compares itself with a plain run
+            elif error is None:  # the nodes are the user's own, and would be refused anywhere
                 warn(message)
+        if self.outer is not None and current().differentiating:
+            self.outer.caught = self.outer.caught or self.caught
         if error is not None and (clearer := _hidden_refusal(error, refusals)):
             self.refused = True
             raise clearer from None

@@ -12,7 +12,7 @@ from ..arrays.foreign import dressed_as, numbers_in
 from ..core.node import Node
 from ..core.support.hints import Array
 from ..core.support.operands import Pair, as_operand, holds_nodes
-from ..core.support.reading import latest, shape_of
+from ..core.support.reading import data_of, latest, shape_of
 from ..core.support.registry import dispatch
 from .subclasses import Blueprint, Keys, stored
 
@@ -176,8 +176,18 @@ def unpack(
     packed: Array, shapes: Sequence[tuple[int, ...]], after: tuple[int, ...] = ()
 ) -> list[Any]:
     """Undo `pack` along the first axis. `after` is the shape of any further axes."""
-    if len(shapes) == 1:
-        return [packed]
+    return [packed] if len(shapes) == 1 else as_parts(packed, shapes, after)
+
+
+def as_vector(parts: Iterable[object]) -> np.ndarray:
+    """The numbers in several nodes, arrays or numbers, as one flat float64 array."""
+    return np.concatenate([np.zeros(0), *[np.ravel(data_of(part)) for part in parts]])
+
+
+def as_parts(
+    packed: Array, shapes: Iterable[tuple[int, ...]], after: tuple[int, ...] = ()
+) -> list[Any]:
+    """Undo `as_vector` along the first axis. `after` is the shape of any further axes."""
     parts, start = [], 0
     for shape in shapes:
         stop = start + math.prod(shape)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import gc
 from collections.abc import Hashable, Iterator, Sequence
@@ -13,14 +14,12 @@ import numpy as np
 from ..core.detours.nodes import stop_gradient
 from ..core.support.hints import Array
 from ..core.support.modes import current
-from ..tracing.arguments import has_identity
-from ..tracing.observer import Observer, Stopped
-from ..tracing.trees import flatten, states_in, unflatten
+from ..tracing.observer import Stopped
 from .differences import Differences
 from .recording import Argnums, Recording, positions_of
+from .rerunning import Rerun
 from .running import Checked, Function, Transformed
 
-MAX_BYTES = 2**25  # of the arrays that a checked function can reach, since each is copied
 _ATTEMPTS = 2  # since the first run may only have filled a cache
 _REMEMBERED = 4096  # pieces of code
 
@@ -44,7 +43,7 @@ class GradientError(AssertionError):
 
 def begin_check(
     f: Any, args: Sequence[object], options: dict[str, object], argnums: Argnums, aux: bool = False
-) -> tuple[Function, _Check | None]:
+) -> tuple[Function, Function | None]:
     """The user's function, and the check to call on its Recording if one is due."""
     if type(f) is not Checked:
         return f, None
@@ -52,7 +51,10 @@ def begin_check(
     if f.pending and not (mode.differentiating or mode.trace or mode.checking):
         key = (*_codes(f.__wrapped__), repr(argnums))
         if _attempts.get(key, 0) < _ATTEMPTS:
-            return f.__wrapped__, _Check(key, f.__wrapped__, args, options, argnums, aux)
+            # Made before `f` runs on nodes, so that it can tell whether that changed anything.
+            rerun = Rerun(f.__wrapped__, args, options, positions_of(argnums, len(args)), aux)
+            first_order = not _is_gradient(f.__wrapped__)
+            return f.__wrapped__, functools.partial(_check, key, rerun, first_order)
         f.pending = False
     return f.__wrapped__, None
 
@@ -79,59 +81,30 @@ def _is_gradient(f: object) -> bool:
     return isinstance(f, Transformed) and f.func.__name__ == "_gradient"
 
 
-class _Check:
-    """Made before the function runs on nodes, so that it can tell whether that changed anything."""
-
-    def __init__(
-        self,
-        key: Hashable,
-        f: Function,
-        args: Sequence[object],
-        options: dict[str, object],
-        argnums: Argnums,
-        aux: bool,
-    ) -> None:
-        positions = positions_of(argnums, len(args))
-        self.key, self.first_order = key, not _is_gradient(f)
-        self.leaves, structure = flatten([args[i] for i in positions])
-
-        def of_leaves(*leaves: object) -> object:
-            replaced = dict(zip(positions, unflatten(structure, leaves), strict=True))
-            result = f(*[replaced.get(i, x) for i, x in enumerate(args)], **options)
-            return result[0] if aux else result
-
-        others = [x for i, x in enumerate(args) if i not in positions]
-        self.f = of_leaves
-        self.observer = Observer(
-            (f, others, options, states_in(structure)), MAX_BYTES, cautious=True
+def _check(
+    key: Hashable,
+    rerun: Rerun,
+    first_order: bool,
+    run: Recording,
+    found: Sequence[Array | None] | None = None,
+) -> None:
+    """Raise if the run's derivative is clearly wrong. `found` is its gradient, if there is one."""
+    snapshot, objection, attempts = rerun.observer.snapshot, None, _ATTEMPTS
+    # `vmap(stop_gradient)` calls it from our own code, so the user's need not name it.
+    stops = "stop_gradient" in snapshot.users_words or id(stop_gradient) in snapshot.seen
+    if run.node_went_in or run.is_excused or stops or rerun.observer.impurity():
+        attempts = _attempts.get(key, 0) + 1
+    else:
+        # The function may take only nodes, or be defined on only one side of the point.
+        with np.errstate(all="ignore"), contextlib.suppress(Stopped, Exception, SystemExit):
+            objection = Differences(rerun, run, found, first_order).objection()
+    if objection:
+        raise GradientError(
+            f"The derivative would be wrong: {objection}. Look for a shortcut, a cached result, a "
+            "test of a type, or a number that leaves the graph. Write a special case so that its "
+            "derivative is right too, and replace an iterative search by a solver from "
+            "autograd_lite.scipy. If this is the derivative that you mean, pass check=False."
         )
-
-    def __call__(self, run: Recording, found: Sequence[Array | None] | None = None) -> None:
-        """Raise if the run's derivative is clearly wrong. `found` is its gradient, if any."""
-        snapshot = self.observer.snapshot  # a stop that is handed to `vmap` is called by us
-        stops = "stop_gradient" in snapshot.users_words or id(stop_gradient) in snapshot.seen
-        if run.node_went_in or run.is_excused or stops or self.observer.impurity():
-            attempts = _attempts.get(self.key, 0) + 1
-        elif objection := self._objection(run, found):
-            raise GradientError(
-                f"The derivative would be wrong: {objection}. Look for a shortcut, a stored "
-                "result, a test of a type, or a number that leaves the graph. Give a special case "
-                "its slope too, and search with a solver of autograd_lite.scipy. If this is the "
-                "derivative that you mean, pass check=False."
-            )
-        else:
-            attempts = _ATTEMPTS
-        if len(_attempts) >= _REMEMBERED:
-            _attempts.clear()
-        _attempts[self.key] = attempts
-
-    @np.errstate(all="ignore")
-    def _objection(self, run: Recording, found: Sequence[Array | None] | None) -> str | None:
-        arrays = [id(x) for x in self.leaves if has_identity(x)]
-        aliased = len({*arrays} - self.observer.snapshot.seen.keys()) < len(arrays)
-        try:
-            return Differences(
-                self.f, self.leaves, run, found, self.observer, self.first_order
-            ).objection(aliased)
-        except (Stopped, Exception, SystemExit):  # it may take only nodes, or numbers on one side
-            return None
+    if len(_attempts) >= _REMEMBERED:
+        _attempts.clear()
+    _attempts[key] = attempts

@@ -1,187 +1,154 @@
-"""Deciding whether finite differences of a function on plain numbers contradict its gradient.
+"""The first call's check: whether finite differences on plain numbers contradict a gradient.
 
-One plain run beside the point confirms most gradients. An alarm needs much more: differences that
-agree with each other at several steps and clearly not with us, and no kink that explains them.
+It must be cheap, so one plain run beside the point confirms most gradients. An alarm needs much
+more: differences that agree with each other at several steps, a gradient that is clearly different,
+and no kink that explains it. `testing.check_grads` is the precise check, and takes far more runs.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays.foreign import around, numbers_in, template_of
+from ..arrays.foreign import numbers_in
 from ..core.support.hints import Array
 from ..core.support.modes import changed
-from ..core.support.operands import as_operand
-from ..core.support.reading import data_of
-from ..tracing.observer import Observer, Route, Stopped
+from ..tracing.arguments import has_identity
+from ..tracing.observer import Route
 from ..tracing.tracer import Tracer
-from ..tracing.trees import flatten_parts
-from .recording import Recording
+from ..tracing.trees import as_parts, as_vector
+from .recording import Recording, zeros_if_none
+from .rerunning import Rerun, arbitrary_weights
 
 _STEPS = 1e-5, -1e-5, 1e-3, -1e-3  # relative to each element, or absolute where it is about 0
 _ABOUT_ZERO = 1e-12
-_FINE = 1e-10  # a step that sees between the stairs of rounding, and the crests of a ripple
-_MARGIN = 10  # ours must be this many times further from the differences than they are apart,
-_SHARE, _FLOOR = 3e-3, 1e-4  # plus these shares of the gradient's size and of the value's
-_PATTERN = (np.sin(np.arange(1.0, 1022.0) ** 2) * 1e4) % 1 - 0.5  # as good as drawn at random
-_PATTERN += np.copysign(0.5, _PATTERN)  # no element may be left out of a direction
-
-
-def _patterns(likes: Sequence[Any]) -> list[np.ndarray]:
-    """Arbitrary weights in the shape of each, the same at every run."""
-    flat, start, found = np.resize(_PATTERN, sum(x.size for x in likes)), 0, []
-    for x in likes:
-        found.append(flat[start : (start := start + x.size)].reshape(x.shape))
-    return found
-
-
-def _extent(x: np.ndarray) -> float:
-    return float(max(x.max(initial=0), -x.min(initial=0))) * x.size
-
-
-def _like(original: Any, numbers: np.ndarray) -> object:
-    """Numbers in the form in which the user gave an argument."""
-    if (template := template_of(original)) is not None:
-        return around(numbers, template)
-    if isinstance(original, np.ndarray) or np.ndim(numbers):
-        return np.array(numbers, copy=None)
-    return numbers[()] if isinstance(original, np.generic) else float(numbers)
+_FINE = 1e-10  # a step that is too short to cross a jump of `round`, or a fast oscillation
+# For an alarm, the gradient's distance from the differences must exceed the sum of these:
+_MARGIN = 10  # times their spread,
+_OF_GRADIENT, _OF_VALUE = 3e-3, 1e-4  # and fractions of the gradient's size and of the value's.
 
 
 class Differences:
-    """Of `f`, which takes the `leaves` that a `run` was differentiated by, and is pure so far.
+    """Compares a recorded `run` with plain runs of the same function.
 
     Several outputs count as one weighted sum. `found` is the gradient, if there is one output.
-    Only a derivative of `first_order` may follow a convention where the differences agree.
+    A convention at a kink excuses only a derivative of `first_order`.
     """
 
     def __init__(
-        self,
-        f: Callable[..., object],
-        leaves: list[object],
-        run: Recording,
-        found: Sequence[Array | None] | None,
-        observer: Observer,
-        first_order: bool,
+        self, rerun: Rerun, run: Recording, found: Sequence[Array | None] | None, first_order: bool
     ) -> None:
-        self.f, self.leaves, self.run, self.observer = f, leaves, run, observer
-        self.first_order = first_order
-        self.point = [np.asarray(x._numbers, float) for x in run.inputs]
-        self.single = any(np.result_type(numbers_in(x)) == np.float32 for x in leaves)
-        self.weights = _patterns(run.outputs) if found is None else [np.ones(run.outputs[0].shape)]
-        self.gradient = self._gradient(run) if found is None else found
-        terms = [w * data_of(y) for w, y in zip(self.weights, run.outputs, strict=True)]
-        self.value, self.size = sum(map(np.sum, terms)), sum(np.sum(abs(x)) for x in terms)
+        self.rerun, self.run, self.first_order = rerun, run, first_order
+        self.leaves, self.observer = rerun.leaves, rerun.observer
+        self.point, outputs = as_vector(x._numbers for x in run.inputs), as_vector(run.outputs)
+        self.single = any(np.result_type(numbers_in(x)) == np.float32 for x in self.leaves)
+        self.weights = arbitrary_weights(outputs.size) if found is None else np.ones(1)
+        self.gradient = self._gradient(run, found)
+        self.value, self.size = self.weights @ outputs, abs(self.weights) @ abs(outputs)
 
-    def objection(self, aliased: bool) -> str | None:
-        """Why the run's value or gradient is not the function's, and near which line; or None.
-
-        `aliased` says that the function can also reach a leaf in another way.
-        """
+    def objection(self) -> str | None:
+        """Why the run's value or gradient is not the function's, and near which line; or None."""
+        arrays = [id(x) for x in self.leaves if has_identity(x)]
+        aliased = len({*arrays} - self.observer.snapshot.seen.keys()) < len(arrays)
         if aliased and not any(x._link for x in self.run.inputs):  # it writes into none of them
             routes: tuple[Route, Route] = {}, {}
-            same, apart = self._plain(self.leaves, routes[0]), self._plain(self._at(), routes[1])
-            if abs(same - apart) > _FLOOR * self.size:
+            same, apart = self._plain(self.leaves, routes[0]), self._moved(0.0, routes[1])
+            if abs(same - apart) > _OF_VALUE * self.size:
                 return (
                     f"the function gives {same:.6g}, but {apart:.6g} once its argument is not "
-                    f"the same object as another array{self._near(*routes)}"
+                    f"the same object as another array{self._likely_line(*routes)}"
                 )
-        # Differences are taken in float64, where a float32's value is too coarse to start from.
-        centre = self._plain(self._at()) if self.single else self.value
-        direction = [
-            u * np.where(size > _ABOUT_ZERO, size, 1.0)
-            for u, size in zip(_patterns(self.point), map(abs, self.point), strict=True)
-        ]
-        if objection := self._along(direction, centre):
-            return objection
-        # A slope that is lost is exactly 0, and can hide among larger ones.
-        pairs = list(zip(direction, self.gradient, strict=True))
-        level = [np.count_nonzero(g) < d.size if g is not None else True for d, g in pairs]
-        if any(level) and any(g is not None and np.any(g) for g in self.gradient):
-            return self._along([d if g is None else d * (g == 0) for d, g in pairs], centre)
-        return None
+        # Differences are taken in float64, and a float32 value is too coarse to start from.
+        centre = self._moved(0.0) if self.single else self.value
+        sizes = abs(self.point)
+        direction = arbitrary_weights(sizes.size) * np.where(sizes > _ABOUT_ZERO, sizes, 1.0)
+        objection = self._along(direction, centre)
+        # A derivative that was lost is exactly 0, and can hide among larger ones.
+        if not objection and self.gradient.any() and not self.gradient.all():
+            return self._along(direction * (self.gradient == 0), centre)
+        return objection
 
-    def _along(self, direction: list[np.ndarray], centre: float) -> str | None:
-        terms = [d * g for d, g in zip(direction, self.gradient, strict=True) if g is not None]
-        ours, length = sum(map(np.sum, terms)), np.sqrt(sum(np.vdot(x, x) for x in terms))
-        underflow = np.finfo(np.float32 if self.single else float).tiny * sum(
-            map(_extent, direction)
-        )
-        allowed = _SHARE * length + _FLOOR * self.size + underflow
-
-        def plain(step: float, lift: float = 0.0, route: Route | None = None) -> float:
-            return self._plain(self._at(direction, step, lift), route)
-
-        values = [plain(_STEPS[0])]
+    def _along(self, direction: np.ndarray, centre: float) -> str | None:
+        ours = direction @ self.gradient
+        underflow = np.finfo(np.float32 if self.single else float).tiny * abs(direction).sum()
+        length = np.linalg.norm(direction * self.gradient)
+        allowed = _OF_GRADIENT * length + _OF_VALUE * self.size + underflow
+        values = [self._moved(_STEPS[0] * direction)]
         same_value = not self.single or self._is_near(centre, [])
         if same_value and not abs((values[0] - centre) / _STEPS[0] - ours) > allowed:
             return None
-        centre, values = plain(0.0), [*values, plain(_STEPS[1])]
-        if not self._is_near(centre, values):  # in float64 it may even be another function
-            return self._other_value(centre, plain)
+        centre, values = self._moved(0.0), [*values, self._moved(_STEPS[1] * direction)]
+        if not self._is_near(centre, values):
+            return self._other_value(direction)
         for count in (2, 4):
-            values += map(plain, _STEPS[len(values) : count])
+            values += [self._moved(step * direction) for step in _STEPS[len(values) : count]]
             slopes = (np.array(values) - centre) / _STEPS[:count]
             gap = abs(ours - (theirs := np.mean(slopes)))
             if not gap > allowed + _MARGIN * np.ptp(slopes):
                 return None
-        # The lift takes exact zeros out of a shortcut's tolerance.
-        least = min(np.min(abs(x), where=x != 0, initial=1.0) for x in self.point)
-        probes = (_FINE, _STEPS[0]), (_FINE if least > _ABOUT_ZERO else least * _STEPS[0], 0.0)
-        fine = [(plain(step, lift) - plain(-step, lift)) / (2 * step) for step, lift in probes]
-        steeper = max(map(abs, fine)) > 3 * max(abs(slopes)) + _FLOOR * self.size  # a sharp edge
-        if steeper or not (slopes.any() and abs(fine[0] - theirs) < gap / 3):
-            return None
-        if self._is_kink(direction, ours, gap):
+
+        def central(step: float, offset: float | np.ndarray = 0.0) -> float:
+            up, down = (self._moved(offset + t * direction) for t in (step, -step))
+            return (up - down) / (2 * step)
+
+        # The offset moves exact zeros past the threshold of a shortcut such as `abs(x) < 1e-8`.
+        fine = central(_FINE, _STEPS[0] * direction * (self.point == 0))
+        least = np.min(abs(self.point), where=self.point != 0, initial=1.0)
+        finest = central(_FINE if least > _ABOUT_ZERO else least * _STEPS[0])
+        is_sharp_edge = max(abs(fine), abs(finest)) > 3 * max(abs(slopes)) + _OF_VALUE * self.size
+        confirmed = slopes.any() and abs(fine - theirs) < gap / 3
+        if is_sharp_edge or not confirmed or self._is_kink(direction, gap):
             return None
         routes: tuple[Route, Route] = {}, {}
-        plain(0.0, route=routes[0]), plain(_STEPS[2], route=routes[1])
+        self._moved(0.0, routes[0]), self._moved(_STEPS[2] * direction, routes[1])
         return (
             f"along one direction the function has the slope {theirs:.6g} on plain numbers, but "
-            f"its derivative gives {ours:.6g}{self._near(*routes)}"
+            f"its derivative gives {ours:.6g}{self._likely_line(*routes)}"
         )
 
     def _is_near(self, centre: float, beside: Sequence[float]) -> bool:
         """Whether rounding, which moves a result less than a step does, explains our value."""
-        share, least = (1e-3, 1e-5) if self.single else (1e-6, 1e-12)
+        relative, least = (1e-3, 1e-5) if self.single else (1e-6, 1e-12)
         moved = max((abs(x - centre) for x in beside), default=0.0)
-        return not abs(self.value - centre) > share * self.size + least + _MARGIN * moved
+        return not abs(self.value - centre) > relative * self.size + least + _MARGIN * moved
 
-    def _other_value(self, centre: float, plain: Callable[[float], float]) -> str | None:
+    def _other_value(self, direction: np.ndarray) -> str | None:
+        """Compare again in the arguments' own precision, on which the function may depend."""
         routes: tuple[Route, Route] = {}, {}
-        given = [
-            np.array(data_of(numbers_in(x)), np.result_type(numbers_in(x), 1.0))
-            for x in self.leaves
-        ]
-        centre = self._plain(list(map(_like, self.leaves, given)), routes[0])
-        if self._is_near(centre, list(map(plain, _STEPS[2:] if self.single else _STEPS[:2]))):
+        centre = self._plain(self.rerun.leaves_at(), routes[0])
+        steps = _STEPS[2:] if self.single else _STEPS[:2]
+        if self._is_near(centre, [self._moved(step * direction) for step in steps]):
             return None
         self._on_nodes(self.leaves, routes[1])
         return (
             f"the function gives {centre:.6g} on plain numbers, but {self.value:.6g} when it is "
-            f"differentiated{self._near(*routes)}"
+            f"differentiated{self._likely_line(*routes)}"
         )
 
-    def _is_kink(self, direction: list[np.ndarray], ours: float, gap: float) -> bool:
-        """Whether ours is the convention at a tie inside one of our operations.
+    def _is_kink(self, direction: np.ndarray, gap: float) -> bool:
+        """Whether our gradient is the convention at a tie inside one of our operations.
 
-        The slope is then another just beside the point, though the user's code goes the same way.
+        The gradient then differs just beside the point, though the user's code takes one route.
         """
-        if self.observer.snapshot.changed():  # it keeps its results, and gave us an old one
+        if self.observer.snapshot.changed():  # it caches its results, and gave us an old one
             return False
         routes: tuple[Route, Route] = {}, {}
-        here = self._on_nodes(self._at(), routes[0])
-        beside = self._on_nodes(self._at(direction, _FINE), routes[1])
-        pairs = zip(direction, self._gradient(beside), strict=True)
-        if abs(sum(np.sum(d * g) for d, g in pairs if g is not None) - ours) < gap / _MARGIN:
+        here, above, below = (
+            self._on_nodes(self._at(step * direction), route)
+            for step, route in ((0.0, routes[0]), (_FINE, routes[1]), (-_FINE, None))
+        )
+        beside = self._gradient(above)
+        is_continuous = abs(direction @ (beside - self.gradient)) < gap / _MARGIN
+        if is_continuous or not self.first_order or self.observer.line_of_difference(*routes):
             return False
-        same_way = self.observer.line_of_difference(*routes) is None
-        return self.first_order and same_way and _choices(here) == _choices(beside)
+        # A condition of np.where may change at a corner, as at the end of np.interp. It is a
+        # shortcut if it holds at this point alone, or if both sides have the same gradient.
+        at, up, down = map(_conditions, (here, above, below))
+        is_corner = abs(direction) @ abs(beside - self._gradient(below)) > gap / 2
+        return bool(np.all((at == up) | ((at == down) & is_corner)))
 
-    def _near(self, first: Route, second: Route) -> str:
+    def _likely_line(self, first: Route, second: Route) -> str:
         """The line at which two runs parted; or else the first at which a number left the graph."""
         line = self.observer.line_of_difference(first, second)
         if line is None and not self.observer.snapshot.changed():
@@ -193,35 +160,29 @@ class Differences:
         line = line or (code and f"{code.co_filename}:{code.co_firstlineno}")
         return f". The likely line is {line}" if line else ""
 
-    def _at(
-        self, direction: Sequence[np.ndarray] = (), step: float = 0.0, lift: float = 0.0
-    ) -> list[object]:
-        moved = [x.copy("K") for x in self.point]
-        for x, d in zip(moved, direction, strict=False):
-            x += d * (step + lift * (x == 0) if lift else step)
-        return list(map(_like, self.leaves, moved))
+    def _at(self, offset: float | np.ndarray) -> list[object]:
+        # Adding 0 would turn -0.0 into 0.0, which is on the other side of a branch cut.
+        return self.rerun.leaves_at(np.where(offset, self.point + offset, self.point))
+
+    def _moved(self, offset: float | np.ndarray, route: Route | None = None) -> float:
+        return self._plain(self._at(offset), route)
 
     def _plain(self, leaves: list[object], route: Route | None = None) -> float:
-        with changed(transform=None):
-            outputs = flatten_parts(self.observer.run(lambda: self.f(*leaves), route))[0]
-        if self.observer.cause:
-            raise Stopped
-        numbers = (
-            np.reshape(data_of(as_operand(y)), w.shape)
-            for w, y in zip(self.weights, outputs, strict=True)
-        )
-        return float(sum(map(np.vdot, self.weights, numbers)))
+        return float(self.weights @ self.rerun.plain(leaves, route))
 
     def _on_nodes(self, leaves: list[object], route: Route | None = None) -> Recording:
-        return self.observer.run(lambda: Recording(self.f, leaves, {}, range(len(leaves))), route)
+        f = self.rerun.f
+        return self.observer.run(lambda: Recording(f, leaves, {}, range(len(leaves))), route)
 
-    def _gradient(self, run: Recording) -> list[Array | None]:
-        return run.pull_back(
-            [w.astype(y.dtype)[()] for w, y in zip(self.weights, run.outputs, strict=True)]
-        )
+    def _gradient(self, run: Recording, found: Sequence[Array | None] | None = None) -> np.ndarray:
+        if found is None:
+            pairs = zip(
+                as_parts(self.weights, [y.shape for y in run.outputs]), run.outputs, strict=True
+            )
+            found = run.pull_back([w.astype(y.dtype) for w, y in pairs])
+        return as_vector(map(zeros_if_none, found, run.inputs))
 
 
-def _choices(run: Recording) -> list[bytes]:
-    """The conditions of each np.where."""
-    calls = (node._call for node in run.graph.order if node.op == "where" and node._call)
-    return [np.asarray(call.inputs[0]).tobytes() for call in calls]
+def _conditions(run: Recording) -> np.ndarray:
+    """The conditions of every np.where, as a flat vector."""
+    return as_vector(x._call.inputs[0] for x in run.graph.order if x.op == "where" and x._call)

@@ -31,11 +31,20 @@ from ..ops.shapes import astype
 from ..tracing.agreement import agree
 from ..tracing.contents import stored_keys
 from ..tracing.context import transforming
-from ..tracing.observer import MAX_BYTES, observers, unobserved
+from ..tracing.observer import MAX_BYTES, Stopped, observers, unobserved
 from ..tracing.proxies import class_like, scalar_class
 from ..tracing.snapshot import Snapshot
 from ..tracing.spent import Number, Spent, make_numbers
-from ..tracing.trees import flatten, flatten_parts, for_gradients, has_parts, tree_map, unflatten
+from ..tracing.trees import (
+    as_vector,
+    flatten,
+    flatten_parts,
+    for_gradients,
+    has_parts,
+    tree_map,
+    unflatten,
+)
+from .rerunning import Rerun, arbitrary_weights
 
 Argnums = int | Sequence[int]
 _FLOAT, _BARE = np.dtype(float), {float, np.ndarray}
@@ -124,6 +133,8 @@ class Recording:
             ]
         self.sources += [arg for arg in args if isinstance(arg, Node) and type(arg) is not Number]
         self.node_went_in = bool(self.sources)
+        if transform.caught and not current().differentiating:
+            self._require_agreement(Rerun(f, args, options, positions, has_aux))
         if self.node_went_in or not only_inputs:
             unobserved(self.graph.restrict, self.inputs)
         if not self.node_went_in and current().transform is None:
@@ -170,6 +181,36 @@ class Recording:
                 "stored result has no gradient. Remove the cache while you differentiate."
             )
         vars(self).update(kept)  # it was no cache, but a table
+
+    def _require_agreement(self, rerun: Rerun) -> None:
+        """`f` caught a refusal. Raise unless its fallback computes what plain numbers would.
+
+        Equal values at one point say nothing of derivatives, so a point nearby is compared too.
+        """
+
+        def on_nodes(point: np.ndarray) -> np.ndarray:
+            leaves = rerun.leaves_at(point)
+            with changed(transform=None, differentiating=True):  # so that it is not checked too
+                run = rerun.observer.run(lambda: Recording(rerun.f, leaves, {}, range(len(leaves))))
+            return as_vector(run.outputs)
+
+        # Captured nodes cannot be moved, and `.data` gives the right value with no derivative.
+        if not (self.node_went_in or self.is_excused):
+            x = as_vector(node._numbers for node in self.inputs)
+            step = 1e-3 * np.copysign(np.maximum(abs(x), 1.0) * arbitrary_weights(x.size), x)
+            for points in ((x, x + step), (x, x - step)):  # one side may be outside the domain
+                with np.errstate(all="ignore"), contextlib.suppress(Stopped, Exception, SystemExit):
+                    theirs = np.array([rerun.plain(rerun.leaves_at(point)) for point in points])
+                    ours = np.array(list(map(on_nodes, points)))
+                    allowed = 1e-8 * abs(theirs[1] - theirs[0]) + 1e-14 * abs(theirs)
+                    if np.all(abs(ours - theirs) <= allowed) and not rerun.observer.impurity():
+                        return
+                    if np.isfinite(theirs).all():
+                        break
+        raise TypeError(
+            f"{self._transform.caught} A run on plain numbers did not confirm the result, so the "
+            "derivative could be wrong. Avoid that error, instead of catching it."
+        )
 
     @property
     def is_excused(self) -> bool:

@@ -55,18 +55,67 @@ def test_a_copy_made_in_another_thread_does_too():
         lambda x: x.view(float)[0],
         lambda x: x[0].is_integer(),
         lambda x: np.ma.log(x).sum(),
-        lambda x: ag.grad(math.exp)(x[0]),
+        lambda x: ag.grad(lambda w: w * math.exp(x[0]))(1.0),
     ],
 )
-def test_a_refusal_that_is_caught_gives_a_warning(attempt):
+def test_a_refusal_that_is_caught_is_an_error(attempt):
     def f(x):
         try:
             return attempt(x)
         except Exception:
             return 1e300
 
-    with pytest.warns(RuntimeWarning, match="was caught"):
+    with pytest.raises(TypeError, match="was caught"):
         ag.grad(f, check=False)(X)
+
+
+def exp_or(fallback):
+    def f(x):
+        try:
+            return math.exp(x)
+        except TypeError:
+            return fallback(x)
+
+    return f
+
+
+DERIVATIVES = [
+    lambda f, x: ag.grad(f)(x),
+    lambda f, x: ag.jacobian(f)(x),
+    lambda f, x: ag.hessian(f)(x),
+    lambda f, x: ag.jvp(f, (x,), (1.0,))[1],
+    lambda f, x: ag.vjp(f, x)[1](1.0)[0],
+    lambda f, x: ag.hvp(f)(x, 1.0),
+    lambda f, x: ag.grad(ag.checkpoint(f))(x),
+    lambda f, x: ag.grad(lambda x: ag.vmap(f)(x * np.ones(5)).mean())(x),
+    lambda f, x: ag.vmap(ag.grad(f))(np.full(5, x))[-1],
+    lambda f, x: ag.grad(lambda x: ag.grad(lambda w: w * f(x))(1.0))(x),
+    lambda f, x: ag.compile(ag.grad(f))(x),
+]
+
+
+@pytest.mark.parametrize("derivative", DERIVATIVES)
+@pytest.mark.parametrize(
+    "fallback", [lambda x: 1 + 0 * x, lambda x: 1 + x, lambda x: np.exp(x.data)]
+)
+def test_a_fallback_with_the_right_value_alone_is_an_error(derivative, fallback):
+    for _ in range(2):
+        with pytest.raises(TypeError, match="was caught"):
+            derivative(exp_or(fallback), 0.0)
+
+
+@pytest.mark.filterwarnings("error", "ignore:.*runs uncompiled")
+@pytest.mark.parametrize("derivative", DERIVATIVES)
+@pytest.mark.parametrize("x", [0.0, -2.5, np.float32(0.5)])
+def test_a_fallback_that_agrees_with_a_plain_run_is_accepted(derivative, x):
+    assert derivative(exp_or(np.exp), x) == pytest.approx(math.exp(x))
+
+
+def test_a_fallback_with_side_effects_cannot_be_confirmed():
+    log = []
+    with pytest.raises(TypeError, match="was caught"):
+        ag.grad(lambda x: log.append(0) or exp_or(np.exp)(x))(1.0)
+    assert log == [0]
 
 
 @pytest.mark.filterwarnings("error")

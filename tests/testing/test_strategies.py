@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import find, given, settings
+from hypothesis import Phase, find, given, settings
 
 import autograd_lite as ag
 from autograd_lite.testing import GradientError, check_grads
@@ -18,6 +18,45 @@ def test_domains_and_shapes(x, small, large):
     assert 2 <= x <= 3
     assert small.shape == (2, 3) and np.all((small >= -5) & (small <= -4))
     assert large.shape == (30, 30) and np.all((large >= 1) & (large <= 2))
+
+
+def check_at_default_points(f, strategy):
+    @settings(max_examples=100, phases=[Phase.generate])
+    @given(strategy)
+    def check(x):
+        check_grads(f, x)
+
+    check()
+
+
+@pytest.mark.parametrize("strategy", [scalars(), arrays(), arrays((100,))])
+@pytest.mark.parametrize(
+    ("forward", "slope"),
+    [
+        (lambda x: np.clip(x, 0, 6), lambda x: x > 0),
+        (lambda x: np.minimum(x, 20), lambda x: 1),
+        (lambda x: np.minimum(x, 100), lambda x: 1),
+        (lambda x: np.maximum(x, -100), lambda x: 1),
+        (lambda x: np.maximum(x, 1e-4), lambda x: x > 0),
+        (lambda x: np.where(abs(x) < 1e-4, 0, x), lambda x: 1),
+    ],
+)
+def test_a_forgotten_threshold_is_found_by_default(forward, slope, strategy):
+    with pytest.raises(GradientError):
+        check_at_default_points(ag.primitive(forward, lambda g, out, x: g * slope(x)), strategy)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        *(np.exp, np.tanh, ag.softplus, lambda x: x**3, lambda x: np.log(1 + np.exp(x))),
+        ag.primitive(np.tanh, lambda g, out, x: g * (1 - out**2)),
+        ag.primitive(lambda x: np.logaddexp(0, x), lambda g, out, x: g * (1 - np.exp(-out))),
+        ag.primitive(lambda x: np.clip(x, 0, 6), lambda g, out, x: g * (x > 0) * (x < 6)),
+    ],
+)
+def test_right_functions_raise_no_alarm_by_default(f):
+    check_at_default_points(f, scalars() | arrays((2,)))
 
 
 @given(broadcastable_pairs())

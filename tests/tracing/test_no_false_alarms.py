@@ -203,6 +203,14 @@ def test_at_the_bounds_of_a_clip():
     assert _gives(lambda x: np.sum(np.clip(x, 0, 1)), np.array([0.0, 1.0, 0.5]), [0.5, 0.5, 1])
 
 
+def test_interp_at_its_end_knots():
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        knots, values = np.sort(rng.uniform(0, 3, 4)), rng.normal(size=4)
+        slopes = (np.diff(values) / np.diff(knots))[[0, 1, 2, 2]]
+        assert _gives(lambda x, k=knots, v=values: np.sum(np.interp(x, k, v)), knots, slopes)
+
+
 def test_lasso_at_zero():
     assert _gives(
         lambda w: np.sum((w - 1) ** 2) + np.sum(abs(w)) + np.linalg.norm(w), np.zeros(50), -2

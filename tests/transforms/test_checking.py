@@ -36,6 +36,19 @@ def test_a_shortcut_is_caught_with_both_numbers_its_line_and_the_way_out(transfo
     assert f"test_checking.py:{inspect.getsourcelines(shortcut)[1] + 1}" in str(caught.value)
 
 
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: np.where(x == 0, 0.0, np.sin(x)),
+        lambda x: np.where(x > 0, x, np.where(x < 0, np.sin(x), 0.0)),
+        lambda x: np.where(x > 0, x, 0.0) + np.where(x < 0, x, 0.0),
+    ],
+)
+def test_a_shortcut_in_np_where_is_not_taken_for_a_kink(f):
+    with pytest.raises(ag.GradientError):
+        ag.grad(f)(0.0)
+
+
 def test_a_lost_curvature_is_caught():
     with pytest.raises(ag.GradientError):
         ag.hessian(lambda x: x if x == 0 else np.expm1(x))(0.0)
