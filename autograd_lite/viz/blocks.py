@@ -1,4 +1,4 @@
-"""A block: the nodes that one card of a picture stands for."""
+"""A block is the group of nodes that one card of a picture stands for."""
 
 from __future__ import annotations
 
@@ -35,26 +35,35 @@ class Block:
     members: list[Node]
     outputs: list[Node]
     is_result: bool
-    nan: str  # what to say if the first NaN is here
+    nan: str  # the card's warning if the first NaN is in this block, and otherwise empty
     weights: dict[Node, Weight]  # those of the whole graph, if it comes from a scalar network
     sources: list[Block] = field(default_factory=list)
+
+    @property
+    def node(self) -> Node:
+        """Its newest node."""
+        return self.members[-1]
 
     @property
     def is_formula(self) -> bool:
         """Whether it is one leaf, one operation or one sum, with a single result."""
         return self.kind in ("node", "sum") and len(self.outputs) == 1
 
+    def applies(self, name: str) -> bool:
+        """Whether it is a single call of the built-in operation of that name."""
+        return self.is_formula and is_builtin(self.node, name)
+
 
 def is_builtin(node: Node, name: str) -> bool:
-    """Whether our operation of that name made the node, and not a user's namesake."""
+    """Whether the built-in operation of that name made the node. A user's may share the name."""
     return op_of(node) == name and primitive_of(node) is PRIMITIVES[name]
 
 
 def constants_of(members: Iterable[Node]) -> list[tuple[int, Any]]:
-    """(position, constant) for each operand that is no node."""
+    """The position and the value of each operand that is not a node."""
     found = []
     for node in members:
-        # A user's primitive keeps what is no array among its parameters.
+        # A user's primitive keeps arguments that are not arrays among its parameters.
         fixed = node._call.params.get("fixed", {}) if node._call else {}
         for i, operand in enumerate(node._operands):
             if not isinstance(operand, Node):

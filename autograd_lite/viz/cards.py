@@ -41,14 +41,14 @@ _HEAT_MAP = 8, 12  # the most rows and columns
 
 
 def symbol(node: Node) -> str | None:
-    """The sign of an arithmetic operation."""
+    """The symbol of an arithmetic operation, or None for any other."""
     op = op_of(node)
     return SYMBOLS[op] if op in SYMBOLS and is_builtin(node, op) else None
 
 
 def operation(block: Block) -> str:
     """The block's operation, with its index or axis. Empty for leaves."""
-    node = block.members[-1]
+    node = block.node
     if block.kind == "sum":
         return "Σ"
     if block.kind != "node" or not op_of(node):
@@ -84,7 +84,7 @@ def title(block: Block) -> str:
 
 
 def contents(block: Block) -> str:
-    """A line on how much the card stands for. Empty for a plain scalar."""
+    """A line that says what the card stands for. It is empty for a single scalar."""
     count, shapes = len(block.outputs), {node.shape for node in block.outputs}
     shape = f"shape {block.outputs[0].shape}" if len(shapes) == 1 and () not in shapes else ""
     if block.kind == "hidden":
@@ -99,11 +99,12 @@ def contents(block: Block) -> str:
     if block.kind == "scope":
         parts = [counted(len(block.members), "node"), counted(count, "output") * (count > 1)]
     elif count > 1:
-        last = block.members[-1]
-        parts = [f"{count:,} times" if op_of(last) else counted(count, _leaf_kind(block, last))]
+        kind = _leaf_kind(block, block.node)
+        parts = [f"{count:,} times" if op_of(block.node) else counted(count, kind)]
     elif block.kind == "sum":
-        products = sum(op_of(node) == "multiply" for node in block.members)
-        others = sum(op_of(node) == "add" for node in block.members) + 1 - products
+        ops = [op_of(node) for node in block.members]
+        products = ops.count("multiply")
+        others = ops.count("add") + 1 - products
         terms = counted(products, "product") + f" + {counted(others, 'term')}" * (others > 0)
         parts = [terms if products else counted(others, "term")]
     else:
@@ -140,32 +141,33 @@ def card(block: Block, name: str, gradient: Any, scale: float, heat_map: bool) -
     if heat_map and block.is_formula and _suits_heat_map(gradient):
         rows.append(f'<TD ALIGN="LEFT">{_heat_map(gradient, scale)}</TD>')
         fill = PAPER
-    label = table(rows, padding=1)
+    cells = f"<TD>{table(rows, padding=1)}</TD>"
     if op := operation(block):
-        sign = markup(op, 19 if len(op) <= 2 else 13, ink)
         rule = f'BORDER="1" SIDES="R" COLOR="{PAPER if block.nan else LINE}"'
-        label = table([f'<TD WIDTH="26" {rule}>{sign}</TD><TD>{label}</TD>'], padding=4)
-    else:
-        label = table([f"<TD>{label}</TD>"], padding=4)
+        cells = f'<TD WIDTH="26" {rule}>{markup(op, 19 if len(op) <= 2 else 13, ink)}</TD>{cells}'
 
     is_leaf = block.kind == "node" and not op
     attributes = {
-        "label": f"<{label}>",
+        "label": f"<{table([cells], padding=4)}>",
         "id": block.name,
         "shape": "box" if block.kind != "scope" else "folder",
         "style": "filled" if is_leaf or block.kind == "scope" else "filled,rounded",
-        "fillcolor": ALARM if block.nan else fill,
-        "color": ALARM if block.nan else INK if block.is_result else MUTED if is_leaf else LINE,
+        "fillcolor": fill,
+        "color": INK if block.is_result else MUTED if is_leaf else LINE,
         "penwidth": "2.2" if block.is_result else "1",
     }
     if block.kind == "hidden":
-        attributes |= {"style": "filled,rounded,dashed", "fillcolor": ALARM if block.nan else FAINT}
+        attributes |= {"style": "filled,rounded,dashed", "fillcolor": FAINT}
     elif block.kind != "scope" and not block.is_formula:
         attributes["peripheries"] = "2"
     if block.nan:
-        attributes["class"] = "nan"  # for the page of steps
-    if block.kind == "node" and symbol(block.members[-1]):
-        attributes["tooltip"] = str(op_of(block.members[-1]))
+        attributes |= {
+            "fillcolor": ALARM,
+            "color": ALARM,
+            "class": "nan",
+        }  # steps.html reads the class
+    if block.kind == "node" and symbol(block.node):
+        attributes["tooltip"] = op_of(block.node)
     return attributes
 
 
@@ -184,7 +186,7 @@ def _heat_map(gradient: np.ndarray, scale: float) -> str:
 
 
 def constant_text(constant: Any) -> str:
-    """A constant operand in a line or two."""
+    """The text for a constant operand, in one or two lines."""
     if isinstance(constant, np.ndarray) and constant.ndim:
         return f"shape {constant.shape}\n{summary(constant)}"
     is_number = isinstance(constant, (int, float, np.generic, np.ndarray))

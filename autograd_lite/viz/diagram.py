@@ -1,6 +1,7 @@
 """The classic diagram of a network: columns of units, joined by their weights.
 
-Every position is worked out here, in points, and Graphviz only paints. Points are complex numbers.
+This module computes every position, and Graphviz only paints. A position is the complex number
+x + iy, measured in points.
 """
 
 from __future__ import annotations
@@ -17,13 +18,13 @@ from .picture import Picture
 from .style import INK, MUTED, NEGATIVE, POSITIVE, counted, markup, number
 from .weights import indexed
 
-_COLUMNS = 9  # a deeper network loses its middle layers
-_FEW_LINKS = 24  # up to here the weights are written out
-BIAS = -1  # the bias unit's place among a column's units
+_COLUMNS = 9  # the middle layers of a deeper network are left out
+_FEW_LINKS = 24  # with up to this many links, each one's weight is written on it
+BIAS = -1  # the bias unit's index among a column's units
 _BIAS_RADIUS, _ARROWHEAD = 9, 6
-_NOTE = {"class": "note"}  # the page of steps never dims these
+_NOTE = {"class": "note"}  # steps.html never dims nodes of this class
 
-Unit = tuple[int, int]  # its column, and its place there
+Unit = tuple[int, int]  # its column, and its index there
 
 
 @dataclass
@@ -31,7 +32,7 @@ class Column:
     """The inputs, or one layer. The columns of W belong to the units of `sources`, in order."""
 
     units: int
-    activations: Sequence[str] = ()  # the name of each unit's
+    activations: Sequence[str] = ()  # the name of each unit's activation
     sources: Sequence[int] = ()
     W: Any = None
     b: Any = None
@@ -74,7 +75,7 @@ class _Diagram:
         self.columns = columns
         slots = _ends(len(columns), _COLUMNS)
         self.rows = {c: _ends(columns[c].units, max_units) for c in slots if c is not None}
-        links = list(self._links())
+        links = list(self._links(max_units))
         has_errors = columns[-1].delta is not None
         self.numbered = len(links) <= _FEW_LINKS and not has_errors if weights is None else weights
         self.radius = 31 if has_errors else 18
@@ -110,8 +111,8 @@ class _Diagram:
             notes.append(f"{total - len(links):,} of {total:,} weights hidden")
         self.picture.graph_attr["label"] = style.caption(keys, notes)
 
-    def _links(self) -> Iterator[Link]:
-        shown = {c: [i for i in rows if i is not None] for c, rows in self.rows.items()}
+    def _links(self, max_units: int) -> Iterator[Link]:
+        shown = {c: shown_units(self.columns[c], max_units) for c in self.rows}
         for c, targets in shown.items():
             column, start = self.columns[c], 0
             for source in column.sources:
@@ -123,10 +124,10 @@ class _Diagram:
             if column.b is not None and c - 1 in shown:
                 yield from (Link((c - 1, BIAS), (c, j), column.b[j]) for j in targets)
 
-    def _text(self, name: str, place: complex, label: str) -> None:
+    def _text(self, name: str, place: complex, *lines: str) -> None:
         self.picture.node(
             name,
-            f"<{label}>",
+            style.stacked(lines, padding=1),
             pos=_pos(place),
             shape="plain",
             style="",
@@ -157,10 +158,8 @@ class _Diagram:
                 _attributes=_NOTE,
             )
             self._text(f"bias{c}", place + 18j, markup("bias", 10, MUTED))
-        heading = [markup(counted(column.units, kind), 12, bold=True)]
-        heading.append(markup(column.activation, 11, MUTED))
-        rows_of_text = (f"<TD>{line}</TD>" for line in heading)
-        self._text(f"heading{c}", complex(x, floor), style.table(rows_of_text, padding=1))
+        heading = markup(counted(column.units, kind), 12, bold=True)
+        self._text(f"heading{c}", complex(x, floor), heading, markup(column.activation, 11, MUTED))
 
     def _unit(self, c: int, i: int, place: complex, letter: str) -> None:
         column = self.columns[c]
@@ -175,7 +174,7 @@ class _Diagram:
             fill = style.tint(column.delta[i], self.error_scale)
         self.picture.node(
             unit_name((c, i)),
-            f"<{style.table(f'<TD>{line}</TD>' for line in lines)}>",
+            style.stacked(lines),
             id=unit_name((c, i)),
             pos=_pos(place),
             width=f"{2 * self.radius / 72:.3f}",
@@ -185,7 +184,7 @@ class _Diagram:
         )
         if column.names:
             text = style.visible(column.names[i])
-            width = 7 * len(text)  # near enough, as the text keeps to the right of its cell
+            width = 7 * len(text)  # an estimate is enough, since the text is aligned right
             label = style.table([f'<TD ALIGN="RIGHT" WIDTH="{width}">{markup(text, 11)}</TD>'])
             self._text(f"name{i}", place - self.radius - 8 - width / 2, label)
 
@@ -229,7 +228,7 @@ class _Diagram:
 
 
 def _label_places(routes: list[Any]) -> Iterator[complex]:
-    """For each link, the point on it that is clearest of the other links and their labels."""
+    """For each link, the point on it that is farthest from the other links and their labels."""
     u = np.linspace(0, 1, 41)
     points = np.reshape(routes, (-1, 3)) @ [(1 - u) ** 2, 2 * u * (1 - u), u**2]
     points = points.real / 2 + 1j * points.imag  # labels are about twice as wide as they are high
@@ -245,7 +244,7 @@ def _label_places(routes: list[Any]) -> Iterator[complex]:
 
 
 def shown_units(column: Column, max_units: int) -> list[int]:
-    """The places of the units that are drawn."""
+    """The indices of the units that are drawn."""
     return [i for i in _ends(column.units, max_units) if i is not None]
 
 

@@ -1,4 +1,4 @@
-"""Plots of what a model believes: a classifier's regions, and a mixture's density."""
+"""Plots of predicted distributions: a classifier's decision regions, and a mixture's density."""
 
 from __future__ import annotations
 
@@ -26,10 +26,10 @@ def _around(x: np.ndarray, margin: float) -> np.ndarray:
 def plot_classes(
     fitted: Any, X: ArrayLike, labels: ArrayLike, *, margin: float = 0.3, ax: Axes | None = None
 ) -> Axes:
-    """Data with two inputs, over a classifier's decision regions. They fade where it is unsure.
+    """Plot data with two inputs over a classifier's decision regions, paler where it is unsure.
 
     `fitted` is a model with a sigmoid or softmax output, or its posterior. `margin` is how far to
-    look beyond the data, as a share of its range.
+    look beyond the data, as a fraction of its range.
 
     >>> X, labels = [[0, 0], [0, 1], [1, 0], [1, 1]], ["cat", "cat", "dog", "dog"]
     >>> net = ag.nn.MLP([2, 1], output="sigmoid", seed=0)
@@ -63,8 +63,8 @@ def plot_classes(
 
     palette = COLOURS if len(classes) <= len(COLOURS) else colormaps["tab20"](range(20))
     hues = np.array([colors.to_rgb(palette[k % len(palette)]) for k in range(len(classes))])
-    sureness = (p.max(-1) - 1 / len(classes)) / (1 - 1 / len(classes))
-    image = 1 + 0.55 * sureness[..., None] * (hues[p.argmax(-1)] - 1)
+    confidence = (p.max(-1) - 1 / len(classes)) / (1 - 1 / len(classes))
+    image = 1 + 0.55 * confidence[..., None] * (hues[p.argmax(-1)] - 1)
     extent = across[0], across[-1], up[0], up[-1]
     ax.imshow(image.clip(0, 1), origin="lower", extent=extent, aspect="auto")
     entries = []
@@ -87,7 +87,7 @@ def plot_classes(
 
 
 def plot_density(model: Any, X: ArrayLike, t: ArrayLike, *, ax: Axes | None = None) -> Axes:
-    """Data with one input and one target, over a mixture's conditional density and its mean.
+    """Plot data with one input and one target over a mixture's conditional density and mean.
 
     >>> net = ag.nn.MLP([1, 4, 6], loss=ag.nn.Mixture(2), seed=0)
     >>> ag.viz.plot_density(net, [0.0, 0.5, 1.0], [1.0, -1.0, 1.0]).get_ylabel()
@@ -104,8 +104,8 @@ def plot_density(model: Any, X: ArrayLike, t: ArrayLike, *, ax: Axes | None = No
             f"and t {targets.shape}."
         )
     across, up = _around(x, 0.05), _around(targets, 0.1)
-    belief = model.distribution(across.reshape(-1, *x.shape[1:]))
-    density = np.array([belief.density(np.full(_POINTS, height)) for height in up])
+    mixture = model.distribution(across.reshape(-1, *x.shape[1:]))
+    density = np.array([mixture.density(np.full(_POINTS, height)) for height in up])
 
     ax = axes_or_new(ax)
     from matplotlib import colors
@@ -116,7 +116,7 @@ def plot_density(model: Any, X: ArrayLike, t: ArrayLike, *, ax: Axes | None = No
     scale = colors.PowerNorm(0.5, 0.0, np.quantile(density, 0.995))
     image = ax.imshow(density, shades, scale, origin="lower", extent=extent, aspect="auto")
     ax.figure.colorbar(image, ax=ax, label="p(t | x)", extend="max")
-    (mean,) = ax.plot(across, np.ravel(belief.mean), "--", color=INK, linewidth=1.2)
+    (mean,) = ax.plot(across, np.ravel(mixture.mean), "--", color=INK, linewidth=1.2)
     dots = ax.scatter(x.ravel(), targets, s=9, color=ORANGE, edgecolors="white", linewidths=0.3)
     ax.set(xlabel="x", ylabel="t", xlim=extent[:2], ylim=extent[2:])
     legend(ax, [(mean, "conditional mean"), (dots, "data")])

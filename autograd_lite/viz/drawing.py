@@ -18,7 +18,7 @@ from .picture import Picture
 
 
 def draw(*what: Any, **options: object) -> Picture:
-    """A picture of the computation behind some nodes, or of a network.
+    """Draw the computation graph behind some nodes, or draw a network.
 
     The result is a `graphviz.Digraph`: it displays in a notebook, and has `.source`, `.pipe()` and
     `.render()`. Drawing changes nothing, so call `backward()` first to see gradients.
@@ -27,14 +27,16 @@ def draw(*what: Any, **options: object) -> Picture:
 
     - `partials=True` writes each local derivative on its arrow.
     - `collapse` closes scopes: a name, several names, or a depth (1 is the outermost).
-    - `fold_sums` draws each sum of products as one card. By default, all but small graphs do.
-    - `max_nodes=150` is the most cards drawn. A larger graph is folded, and says what is hidden.
-    - `direction` is "LR" or "TB". By default long graphs run down the page.
+    - `fold_sums` draws each sum of products as one card. The default is to do so above 30 nodes.
+    - `max_nodes=150` is the most cards drawn. In a larger graph similar nodes share a card, and
+      the caption says so. Raise it to see more.
+    - `direction` is "LR" (left to right) or "TB" (top to bottom). By default, long graphs run
+      down the page.
 
     For a network they are:
 
-    - `example=(x, t)` shows each unit's output z and backpropagated error δ for that one example.
-    - `weights` writes each weight on its link. By default, small networks do.
+    - `example=(x, t)` shows each unit's output z and backpropagated error for that one example.
+    - `weights` writes each weight on its link. The default is to do so for small networks.
     - `max_units=8` is the most units drawn in a layer.
 
     >>> a = ag.Value(2.0, label="a")

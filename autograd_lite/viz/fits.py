@@ -30,12 +30,12 @@ def plot_fit(
     output: int = 0,
     ax: Axes | None = None,
 ) -> Axes:
-    """Data with one input, and the curve of a model or a posterior, which also gets bands.
+    """Plot data with one input, and the curve of a fitted model or a posterior.
 
-    The inner band is the uncertainty of the curve itself, and the outer adds the noise; each holds
-    the share `level`. Errors that were given for each target are drawn as bars instead. An axis
-    whose data span several decades is logarithmic. `grid` has the inputs to predict at, and
-    `output` picks one of several.
+    A posterior also gets two bands. The inner one is the uncertainty of the curve itself, and the
+    outer one adds the noise. Each holds the probability `level`. If each target had a known error,
+    those are drawn as error bars in place of the outer band. An axis whose data span several
+    decades is logarithmic. `grid` has the inputs to predict at, and `output` picks one of several.
 
     >>> line = ag.nn.Model(lambda x, w: w[0] + w[1] * x, [0.0, 1.0])
     >>> ax = ag.viz.plot_fit(line, [0, 1, 2], [0.1, 0.9, 2.1], grid=[0, 3])
@@ -112,8 +112,8 @@ def _bands(prediction: Any, column: Callable[[Any], np.ndarray], level: float) -
     mean, (low, high) = column(prediction.mean), map(column, prediction.interval(level))
     if not hasattr(prediction, "std"):  # a class's probability has no noise
         return [("model", low, high, 0.36)]
-    share = column(prediction.model_std) / np.maximum(column(prediction.std), 1e-300)
-    inner = (mean + (edge - mean) * share for edge in (low, high))
+    fraction = column(prediction.model_std) / np.maximum(column(prediction.std), 1e-300)
+    inner = (mean + (edge - mean) * fraction for edge in (low, high))
     return [("model and noise", low, high, 0.16), ("model", *inner, 0.36)]
 
 
@@ -126,14 +126,14 @@ def _spans_decades(x: np.ndarray) -> bool:
 def _grid(x: np.ndarray, predict: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     """Inputs that reach a little beyond the data, and are dense where the data are.
 
-    A solver starts from its first input, and a model may need the very rows that it was fitted
-    with. So a grid serves only if the model gives its fitted values there.
+    Some models depend on the whole set of inputs: an ODE solver starts from the first one. So a
+    grid is used only if the model, evaluated on it, gives the same values at the data's inputs.
     """
     values, first = np.unique(x, return_index=True)
     rows = np.unique(np.linspace(0, len(values) - 1, _POINTS).round().astype(int))
     knots, fitted = values[rows], predict(x)[first[rows]]
     margin = 0.1 * np.ptp(x) or 1.0
-    # Many laws are undefined below zero, so positive data gets a positive grid.
+    # Many parametric models are undefined below zero, so positive data gets a positive grid.
     low = max(x.min() - margin, x.min() / 2) if x.min() >= 0 else x.min() - margin
     wide = np.linspace(low, x.max() + margin, _POINTS)
     if _spans_decades(x):

@@ -1,7 +1,8 @@
-"""Folding a graph of any size into a few blocks, each of which becomes one card of a picture.
+"""Divides a graph of any size into a few blocks, each of which becomes one card of a picture.
 
-Nodes are numbered oldest first. A block is known by its newest node, its *head*, and `owner` gives
-each node's head. Folds are tried from the one that hides least to the one that always fits.
+Nodes are numbered oldest first. A block is identified by its newest node, its *head*, and `owner`
+gives each node's head. The ways of merging nodes are tried in order, from the one that hides least
+to the one that always fits.
 """
 
 from __future__ import annotations
@@ -24,24 +25,25 @@ from .weights import find_weights, weight_groups
 
 MAX_NODES = 150
 MAX_OPERANDS = 6  # more operands than this share arrows, and more constants share a card
-_SMALL = 30  # nodes; up to here every product and sum is worth a card
-_NESTING = 5  # levels of boxes
-_SIBLINGS = 6  # boxes of one family that stay apart in a folded picture
+_SMALL = 30  # in a graph of up to this many nodes, every product and sum gets a card
+_NESTING = 5  # the most levels of boxes
+_SIBLINGS = 6  # the most numbered scopes with one name that keep separate boxes
 
 
 def _family(name: object) -> str:
+    """A name without its digits, so that "step 1" and "step 2" are alike."""
     return re.sub(r"\d+", "", str(name)[:100])
 
 
 class Folding:
-    """The graph behind `roots`, without the engine's aliases, and its division into blocks."""
+    """The graph behind `roots`, without unlabelled identity nodes, and its division into blocks."""
 
     def __init__(self, roots: Sequence[Node], max_nodes: int) -> None:
         if not isinstance(max_nodes, (int, np.integer)) or max_nodes < 5:
             raise ValueError(f"max_nodes must be an integer, 5 or more, but got {max_nodes!r}.")
         self.max_nodes, self.graph = max_nodes, Graph(roots)
         self.nodes: list[Node] = []
-        self.index: dict[Node, int] = {}  # an alias has the number of what it stands for
+        self.index: dict[Node, int] = {}  # an identity node has the number of its operand
         sources, targets, constants = [], [], []
         for node in sorted(self.graph.wanted, key=attrgetter("_serial")):
             operands = node._operands
@@ -66,7 +68,7 @@ class Folding:
         self.nan_note = ""
 
     def _scopes(self) -> list[Scopes]:
-        """Each node's box. A nameless leaf, such as a weight, joins the one scope that uses it."""
+        """Each node's scope. An unlabelled leaf that only one scope uses joins that scope."""
         scopes = [node.scope[:_NESTING] for node in self.nodes]
         if any(scopes):
             homes: dict[int, Scopes] = {}
@@ -79,7 +81,7 @@ class Folding:
         return scopes
 
     def find_nan(self, gradient_of: Callable[[Node], Any]) -> None:
-        """Note the first NaN of the forward pass or, with none there, of the backward pass."""
+        """Record the first NaN of the forward pass or, if there is none, of the backward pass."""
         order = range(len(self.nodes))
         for note, numbers_of, indices in (
             ("first NaN", attrgetter("_numbers"), order),
@@ -91,13 +93,16 @@ class Folding:
                     return
 
     def fold(self, sums: bool | None, collapse: Any, keep_order: bool = False) -> list[Block]:
-        """Blocks within the budget. `keep_order` rules out folds that could close a loop."""
+        """The blocks, few enough for `max_nodes`.
+
+        `keep_order` is for stepping through them. It forbids merges that could create a cycle.
+        """
         if sums is None:
             sums = len(self.nodes) > min(_SMALL, self.max_nodes)
         if sums:
             self._fold_sums()
         self._collapse(self._chosen(collapse))
-        # A network with a card for every weight is too wide to read well before it stops fitting.
+        # A network with a card for every weight becomes too wide to read long before max_nodes.
         wide = self.weights and sums and not keep_order and len(self.nodes) > 0.4 * self.max_nodes
         if wide or not self._fits():
             self._merge_sibling_scopes()
@@ -122,7 +127,7 @@ class Folding:
         self.owner = renamed[self.owner]
 
     def _heads(self) -> list[int]:
-        """Newest first."""
+        """The heads of the blocks, newest first."""
         return np.flatnonzero(self.owner == np.arange(len(self.nodes)))[::-1].tolist()
 
     def _nan_heads(self) -> set[int]:
@@ -135,7 +140,7 @@ class Folding:
         return list(zip((codes // n).tolist(), (codes % n).tolist(), strict=True))
 
     def depths(self) -> dict[int, int]:
-        """For each block, the longest way from it to a result."""
+        """For each block, the length of the longest path from it to a result."""
         depths = dict.fromkeys(self._heads(), 0)
         for source, target in self._links():
             depths[source] = max(depths[source], depths[target] + 1)
@@ -152,7 +157,7 @@ class Folding:
             for head in heads
             if (n := constants[head]) and self.kinds.get(head, "sum") == "sum"
         )
-        # Graphviz's time, and the tangle, grow with the arrows and what they cross.
+        # Many arrows, long arrows and arrows into boxes make a picture slow and hard to read.
         depths, links = self.depths(), self._links()
         length = sum(abs(depths[source] - depths[target]) for source, target in links)
         entering = sum(
@@ -169,14 +174,14 @@ class Folding:
         once = np.bincount(self.sources, minlength=len(nodes))[self.sources] == 1
         inner = once & np.array(adds)[self.targets]
         heads: dict[int, int] = {}
-        weight: Counter[int] = Counter()
+        sizes: Counter[int] = Counter()
         pairs = zip(self.sources[inner].tolist(), self.targets[inner].tolist(), strict=True)
         for i, user in reversed(list(pairs)):
             pinned = nodes[i].label or i in self.roots or i == self.nan or scopes[i] != scopes[user]
             if not pinned and (adds[i] or is_builtin(nodes[i], "multiply")):
                 heads[i] = heads.get(user, user)
-                weight[heads[i]] += 1
-        heads = {i: head for i, head in heads.items() if weight[head] >= 2}
+                sizes[heads[i]] += 1
+        heads = {i: head for i, head in heads.items() if sizes[head] >= 2}
         self.kinds.update(dict.fromkeys(heads.values(), "sum"))
         self.shown[list(heads)] = False
         self._merge(heads)
@@ -211,7 +216,7 @@ class Folding:
         self.kinds.update(dict.fromkeys(newest.values(), "scope"))
 
     def _merge_sibling_scopes(self) -> None:
-        """Make one box of "neuron 1" to "neuron 16", and of any crowd of boxes."""
+        """Merge numbered scopes, such as "neuron 1" to "neuron 16", and long rows of scopes."""
         renamed = {path: path for path in self.scopes}
         for level in range(max(map(len, renamed))):
             children: dict[Scopes, dict[str, None]] = defaultdict(dict)
@@ -233,7 +238,7 @@ class Folding:
         self.scopes = [renamed[path] for path in self.scopes]
 
     def _merge_repeats(self) -> None:
-        """Merge blocks that do the same thing for the same users, as in a loop over examples."""
+        """Merge blocks that play the same role, such as the turns of a loop over examples."""
         users: dict[int, list[int]] = defaultdict(list)
         given: dict[int, list[str | None]] = defaultdict(list)
         for source, target in self._links():
@@ -262,7 +267,7 @@ class Folding:
         self._merge(heads)
 
     def _hide_middle(self) -> None:
-        """Keep both ends of the graph and the first NaN. Each stretch between becomes a block."""
+        """Keep both ends of the graph and the first NaN, and hide the stretches between them."""
         depths = self.depths()
         order = sorted(depths, key=depths.__getitem__)
         deepest, ranks = depths[order[-1]], max(2, self.max_nodes // 30)
@@ -316,5 +321,5 @@ class Folding:
         return self.nan_note if kind in ("node", "sum") else f"{self.nan_note}, at {culprit}"
 
     def block_of(self, node: Node) -> Block:
-        """The block in which a node, or what it is an alias of, ended up."""
+        """The block that holds a node. For an identity node, it is that of its operand."""
         return self._by_head[self.owner[self.index[node]]]

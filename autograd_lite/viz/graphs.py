@@ -28,12 +28,12 @@ _ROLES = {
     "power": ("base", "exponent"),
     "where": ("if", "then", "else"),
 }
-_WIDEST = 8  # cards in a row; a longer graph runs down the page, where it can be scrolled
-_ROOMY = 40  # cards; up to here there is room for heat maps
+_WIDEST = 8  # a graph with a longer path runs down the page, where it can be scrolled
+_ROOMY = 40  # a picture with more cards has no room for heat maps
 
 
 class Arrow(NamedTuple):
-    """`position` is the operand's, or None where one arrow stands for all that join two blocks."""
+    """An arrow between cards. `position` is the operand's, or None if it stands for several."""
 
     source: Block
     target: Block
@@ -46,7 +46,7 @@ class Arrow(NamedTuple):
 
 def arrows_into(block: Block, folding: Folding) -> list[Arrow]:
     """One arrow for each operand of a single operation, or else one for each source."""
-    operands = block.members[0]._operands
+    operands = block.node._operands
     if block.kind != "node" or len(block.members) > 1 or len(operands) > MAX_OPERANDS:
         return [Arrow(source, block, None) for source in block.sources]
     nodes = [(i, x) for i, x in enumerate(operands) if isinstance(x, Node)]
@@ -54,34 +54,33 @@ def arrows_into(block: Block, folding: Folding) -> list[Arrow]:
 
 
 def local_derivative(arrow: Arrow, folding: Folding) -> Any:
-    """The slope of an arrow's target by its source; None where that would be a whole Jacobian."""
+    """The derivative of an arrow's target with respect to its source, or None for a Jacobian."""
     source, target, position = arrow
     if not (source.is_formula and target.is_formula):
         return None
     operand, result = source.outputs[0], target.outputs[0]
-    members = [node for node in target.members if op_of(node)]
-    elementwise = all(primitive_of(node).structure == "elementwise" for node in members)
+    elementwise = all(primitive_of(node).structure == "elementwise" for node in target.members)
     if result.shape and not (elementwise and operand.shape == result.shape):
         return None
     sums = Cotangents({result: np.ones(result.shape) if result.shape else 1.0})
-    slope = Cotangents({})
+    derivative = Cotangents({})
     with np.errstate(all="ignore"):
-        for node in reversed(members):
+        for node in reversed(target.members):
             if (g := sums.take(node)) is None:
                 continue
-            for i, x, share in shares(as_it_ran(node, False, True), g, folding.graph.wanted):
+            for i, x, part in shares(as_it_ran(node, False, True), g, folding.graph.wanted):
                 shown = folding.nodes[folding.index[x]]
                 if shown is not operand:
-                    sums.add(shown, share)
+                    sums.add(shown, part)
                 elif position in (None, i):
-                    slope.add(shown, share)
-        found = slope.take(operand)
+                    derivative.add(shown, part)
+        found = derivative.take(operand)
     return 0.0 if found is None else found
 
 
 def _role(block: Block, position: int | None) -> str:
-    """What tells an operand from the others, where their order matters."""
-    node = block.members[0]
+    """The word that says which operand this is, if their order matters."""
+    node = block.node
     if position is None or block.kind != "node" or len(node._operands) < 2:
         return ""
     if op_of(node) in ("+", "*") or any(is_builtin(node, name) for name in _SYMMETRIC):
@@ -91,10 +90,10 @@ def _role(block: Block, position: int | None) -> str:
     return f"{position + 1}{('st', 'nd', 'rd', 'th')[min(position, 3)]}"
 
 
-def _arrow_label(role: str, slope: Array | float | None = None) -> str | None:
+def _arrow_label(role: str, derivative: Array | float | None = None) -> str | None:
     lines = [markup(f" {role} ", 9, MUTED)] if role else []
-    if slope is not None:
-        lines.append(markup(f" {TIMES} {style.summary(slope)} ", 10.5))
+    if derivative is not None:
+        lines.append(markup(f" {TIMES} {style.summary(derivative)} ", 10.5))
     return f"<{'<BR/>'.join(lines)}>" if lines else None
 
 
@@ -127,7 +126,7 @@ def graph_picture(
     scale = style.largest(gradients.values())
     heat_maps = heat_maps and len(blocks) <= _ROOMY
     boxes: dict[Scopes, list[tuple[str, dict[str, str]]]] = defaultdict(list)
-    inset: dict[Block, int] = {}  # how many ranks of its box come before a block
+    inset: dict[Block, int] = {}  # how many ranks (rows of cards) of its box come before a block
     for block in blocks:
         box = boxes[block.scope[:-1] if block.kind == "scope" else block.scope]
         inside = [source for source in block.sources if source.scope == block.scope]
@@ -138,10 +137,10 @@ def graph_picture(
         )
         computed = [source for source in block.sources if source.sources]
         for arrow in arrows_into(block, folding):
-            slope = local_derivative(arrow, folding) if partials else None
-            label = _arrow_label(_role(block, arrow.position), slope)
+            derivative = local_derivative(arrow, folding) if partials else None
+            label = _arrow_label(_role(block, arrow.position), derivative)
             weight = "4" if computed == [arrow.source] else None  # keeps a chain straight
-            # What feeds a box stands before it, and not beside it, so that layers line up.
+            # A box's inputs are placed before it, and not beside it, so that layers line up.
             enters = arrow.source.scope[: len(block.scope)] != block.scope
             ranks = str(min(inset[block], 3) + 1) if enters else None
             picture.edge(
@@ -166,7 +165,7 @@ def _constants(block: Block) -> list[tuple[int | None, str]]:
         if all(isinstance(x, (int, float)) for x in values):
             text += f"\n{style.summary(values)}"
         return [(None, text)]
-    few = len(block.members[0]._operands) <= MAX_OPERANDS
+    few = len(block.node._operands) <= MAX_OPERANDS
     return [(i if few else None, cards.constant_text(x)) for i, x in constants]
 
 

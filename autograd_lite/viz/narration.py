@@ -1,9 +1,10 @@
-"""The backward pass through a graph, told a step at a time."""
+"""The steps of the backward pass through a graph, with the chain rule written out."""
 
 from __future__ import annotations
 
 import reprlib
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from ..core.nans.masked_backward import Masks, masked_sweep
 from ..core.node import Node
 from ..core.support.reading import data_of, latest
 from . import cards, style
-from .blocks import Block, constants_of, is_builtin
+from .blocks import Block, constants_of
 from .folding import MAX_NODES, Folding
 from .graphs import Arrow, arrows_into, block_gradient, graph_picture, local_derivative
 from .slides import Slide, Steps
@@ -24,8 +25,8 @@ from .style import visible
 from .working import DERIVATIVES, TIMES, derivative, factor, listed, products, short
 
 
-class _Ledger(Cotangents):
-    """Cotangents that remember each total, and what each node sent to each operand."""
+class _RecordingCotangents(Cotangents):
+    """Cotangents that record each node's total, and what it contributed to each operand."""
 
     def __init__(self, seeds: dict[Node, Any]) -> None:
         super().__init__(seeds)
@@ -39,49 +40,35 @@ class _Ledger(Cotangents):
         self.sender = node
         return total
 
-    def add(self, node: Node, share: Any) -> None:
-        self.sent[self.sender].append((node, share))
-        super().add(node, share)
+    def add(self, node: Node, part: Any) -> None:
+        self.sent[self.sender].append((node, part))
+        super().add(node, part)
 
 
-def _backward(folding: Folding, root: Node, seed: Any) -> _Ledger:
-    """The engine's own sweep, with its results kept apart from `.grad`."""
-    graph, ledger = folding.graph, _Ledger({root: seed})
-    with np.errstate(all="ignore"):
-        sweep(graph, ledger, record=False)
-        if not all_finite([ledger.take(leaf) for leaf in graph.boundary]):
-            ledger = _Ledger({root: seed})
-            constants = (
-                Constants(graph, record=False) if all_finite([data_of(root), seed]) else None
-            )
-            masked_sweep(graph, ledger, Masks({root: None}), record=False, constants=constants)
-            for leaf in graph.boundary:
-                ledger.take(leaf)
-    return ledger
+def _backward(folding: Folding, root: Node, seed: Any) -> _RecordingCotangents:
+    """Run the engine's backward pass, and record its results without changing any `.grad`."""
+    graph, recorded = folding.graph, _RecordingCotangents({root: seed})
+    sweep(graph, recorded, record=False)
+    if not all_finite([recorded.take(leaf) for leaf in graph.boundary]):
+        recorded = _RecordingCotangents({root: seed})
+        constants = Constants(graph, record=False) if all_finite([data_of(root), seed]) else None
+        masked_sweep(graph, recorded, Masks({root: None}), record=False, constants=constants)
+        for leaf in graph.boundary:
+            recorded.take(leaf)
+    return recorded
 
 
-def _in_backward_order(blocks: list[Block]) -> list[Block]:
-    """Newest first, as the engine goes, but always after every block that uses it."""
-    users = dict.fromkeys(reversed(blocks), 0)
-    for block in blocks:
-        for source in block.sources:
-            users[source] += 1
-    order = []
-    while users:
-        order.append(next(block for block, count in users.items() if not count))
-        del users[order[-1]]
-        for source in order[-1].sources:
-            users[source] -= 1
-    return order
+def _in_backward_order(blocks: list[Block]) -> Iterator[Block]:
+    """The blocks newest first, as the engine goes, but each after every block that uses it."""
+    left = blocks[::-1]
+    while left:
+        ready = next(block for block in left if not any(block in user.sources for user in left))
+        left.remove(ready)
+        yield ready
 
 
 def _is_transpose(block: Block) -> bool:
-    node = block.members[-1]
-    return (
-        block.is_formula
-        and is_builtin(node, "transpose")
-        and call_of(node).params["axes"] == (1, 0)
-    )
+    return block.applies("transpose") and call_of(block.node).params["axes"] == (1, 0)
 
 
 def _transposed(name: str) -> str:
@@ -93,11 +80,11 @@ class _Narrator:
 
     def __init__(self, root: Node, seed: Any, sums: bool | None, max_nodes: int) -> None:
         self.folding = folding = Folding([root], max_nodes)
-        self.ledger = _backward(folding, root, seed)
-        folding.find_nan(self.ledger.totals.get)
+        self.recorded = _backward(folding, root, seed)
+        folding.find_nan(self.recorded.totals.get)
         self.blocks = folding.fold(sums, (), keep_order=True)
         self.root, self.seed = folding.block_of(root), seed
-        self.gradients = {b: block_gradient(b, self.ledger.totals.get) for b in self.blocks}
+        self.gradients = {b: block_gradient(b, self.recorded.totals.get) for b in self.blocks}
         self.scale = style.largest(self.gradients.values())
         self.names = {block: visible(cards.title(block)) for block in self.blocks}
         for block in self.blocks:
@@ -110,18 +97,18 @@ class _Narrator:
         self.so_far: dict[Block, Any] = {}
 
     def steps(self) -> list[Slide]:
-        opening = f"{self._by(self.top)} = {listed(self.seed)}"
+        opening = f"{self._partial(self.top)} = {listed(self.seed)}"
         if np.any(self.seed != 1) or np.size(self.seed) > 1:
             opening = f"The gradient given for {self.top} is {listed(self.seed)}"
         found = [Slide(f"Start at {self.top}", [opening], [self.root.name])]
         self._show(found[0], self.root, self.seed)
-        leaves = [b for b in self.blocks if b.kind == "node" and not op_of(b.members[0])]
+        leaves = [b for b in self.blocks if b.kind == "node" and not op_of(b.node)]
         found += [self._step(b) for b in _in_backward_order(self.blocks) if b not in leaves]
-        lines = [f"{self._by(self.names[leaf])} = {self._total(leaf)}" for leaf in leaves]
+        lines = [f"{self._partial(self.names[leaf])} = {self._total(leaf)}" for leaf in leaves]
         last = Slide("Done: every leaf has its gradient", lines, [b.name for b in leaves])
         return [*found, last]
 
-    def _by(self, name: str) -> str:
+    def _partial(self, name: str) -> str:
         return f"∂{self.top}/∂{name}"
 
     def _total(self, block: Block) -> str:
@@ -134,9 +121,9 @@ class _Narrator:
 
     def _step(self, block: Block) -> Slide:
         arrows = arrows_into(block, self.folding)
-        step = Slide(self._heading(block), [], [block.name], [arrow.name for arrow in arrows])
+        names = [arrow.name for arrow in arrows]
+        step = Slide(self._heading(block), self._ingredients(block), [block.name], names)
         received = self._received(block)
-        step.lines += self._ingredients(block)
         for arrow in arrows:
             source = arrow.source
             if not source.is_formula:
@@ -149,29 +136,31 @@ class _Narrator:
             amount = self._contribution(arrow, received[source.outputs[0]])
             earlier = self.so_far.get(source)
             self.so_far[source] = total = amount if earlier is None else earlier + amount
-            line = self._chain_rule(arrow, amount)
-            step.lines.append(
-                line if earlier is None else f"{line}, for a total of {listed(total)}"
-            )
-            if self._is_product(block):
+            line = f"{self._partial(self.names[source])} += {self._chain_rule(arrow, amount)}"
+            step.lines.append(line + f", for a total of {listed(total)}" * (earlier is not None))
+            if block.applies("matmul"):
                 step.lines += self._first_entry(arrow, amount)
             self._show(step, source, total)
         return step
 
     def _ingredients(self, block: Block) -> list[str]:
         """Lines that give what a step's chain rule uses: a derivative, or a product's factors."""
-        node, name = block.members[-1], self.names[block]
-        if self._is_product(block):
+        node, name = block.node, self.names[block]
+        if block.applies("matmul"):
             factors = zip(node._operands, call_of(node).inputs, strict=True)
-            lines = [f"{self._factor_name(x)} = {listed(numbers)}" for x, numbers in factors]
-            return [*lines, f"δ = {self._by(name)} = {self._total(block)}"]
-        if block.is_formula and (op := op_of(node)) in DERIVATIVES and is_builtin(node, op):
+            lines = [
+                f"{self._factor_name(x)} = {listed(numbers)}"
+                + ("" if isinstance(x, Node) else f", a constant of shape {np.shape(numbers)}")
+                for x, numbers in factors
+            ]
+            return [*lines, f"δ = {self._partial(name)} = {self._total(block)}"]
+        if (op := op_of(node)) in DERIVATIVES and block.applies(op):
             return [f"The derivative of {op} is {derivative(op, name, node._numbers, 4)}"]
         return []
 
     def _first_entry(self, arrow: Arrow, amount: Any) -> list[str]:
         """The arithmetic behind the first entry of what a matrix product's factor receives."""
-        A, B = call_of(arrow.target.members[0]).inputs
+        A, B = call_of(arrow.target.node).inputs
         delta = self.gradients[arrow.target]
         if delta is None or max(A.ndim, B.ndim) > 2 or not A.size * B.size:
             return []
@@ -185,48 +174,47 @@ class _Narrator:
         )
 
     def _received(self, block: Block) -> dict[Node, list[Any]]:
-        """The shares that a block sent to each node, in the order of its operands."""
+        """What a block contributed to each node's gradient, in the order of its operands."""
         received = defaultdict(list)
         for node in block.members:
-            for operand, share in self.ledger.sent.get(node, ()):
-                received[self.folding.nodes[self.folding.index[operand]]].append(share)
+            for operand, part in self.recorded.sent.get(node, ()):
+                received[self.folding.nodes[self.folding.index[operand]]].append(part)
         return received
 
-    def _contribution(self, arrow: Arrow, shares: list[Any]) -> Any:
-        """Remove from `shares` those that went along an arrow, and add them up."""
+    def _contribution(self, arrow: Arrow, parts: list[Any]) -> Any:
+        """Remove from `parts` those that went along an arrow, and return their sum."""
         node, total = arrow.source.outputs[0], Cotangents({})
-        count = len(shares) if arrow.position is None else 1
-        for share in shares[:count]:
-            total.add(node, share)
-        del shares[:count]
+        count = len(parts) if arrow.position is None else 1
+        for part in parts[:count]:
+            total.add(node, part)
+        del parts[:count]
         found = total.take(node)
         return np.zeros(node.shape)[()] if found is None else found
 
-    def _chain_rule(self, arrow: Arrow, share: Any) -> str:
+    def _chain_rule(self, arrow: Arrow, amount: Any) -> str:
+        """The rule and the arithmetic that give the amount sent along an arrow."""
         source, target = self.names[arrow.source], self.names[arrow.target]
+        result = listed(amount)
         if not arrow.target.is_formula:
-            return f"{self._by(source)} += {listed(share)}, summed over every path through here"
-        if self._is_product(arrow.target):
-            return f"{self._by(source)} += {self._product_rule(arrow)} = {listed(share)}"
-        slope, g = local_derivative(arrow, self.folding), self.gradients[arrow.target]
-        rule = f"{self._by(source)} += {self._by(target)} · ∂{target}/∂{source}"
+            return f"{result}, summed over every path through here"
+        if arrow.target.applies("matmul"):
+            return f"{self._product_rule(arrow)} = {result}"
+        local, g = local_derivative(arrow, self.folding), self.gradients[arrow.target]
+        rule = f"{self._partial(target)} · ∂{target}/∂{source}"
         if arrow.target is self.root:  # with its name, the rule would have ∂L/∂x on both sides
-            rule = f"{self._by(source)} += ∂({self._formula(self.root)})/∂{source}"
-            if slope is not None and np.all(g == 1) and np.ndim(g) == 0:
-                return f"{rule} = {listed(share)}"
-            rule += f" · the gradient of {target}" * bool(np.ndim(g) or g != 1)
-        if slope is None or g is None:
-            return f"{rule} = {listed(share)}"
-        if style.has_nan(g * slope) and not style.has_nan(share):
-            return f"{rule} = {listed(share)}, since an element that was not selected counts as 0"
-        return f"{rule} = {factor(g)} {TIMES} {factor(slope)} = {listed(share)}"
-
-    def _is_product(self, block: Block) -> bool:
-        return block.kind == "node" and block.is_formula and is_builtin(block.members[0], "matmul")
+            rule = f"∂({self._formula(self.root)})/∂{source}"
+            if not np.ndim(g) and g == 1:
+                return f"{rule} = {result}"
+            rule += f" · the gradient of {target}"
+        if local is None or g is None:
+            return f"{rule} = {result}"
+        if style.has_nan(g * local) and not style.has_nan(amount):
+            return f"{rule} = {result}, since an element that was not selected counts as 0"
+        return f"{rule} = {factor(g)} {TIMES} {factor(local)} = {result}"
 
     def _product_rule(self, arrow: Arrow) -> str:
-        """A factor of a matrix product gets δ times the other one, transposed."""
-        call, right = call_of(arrow.target.members[0]), arrow.position == 1
+        """The rule for one factor of a matrix product: δ times the transpose of the other."""
+        call, right = call_of(arrow.target.node), arrow.position == 1
         own, other = (np.ndim(x) for x in call.inputs[:: -1 if right else 1])
         name = self._factor_name(call.operands[not right])
         if own == other == 1:
@@ -247,35 +235,27 @@ class _Narrator:
     def _heading(self, block: Block) -> str:
         if not block.is_formula:
             return f"Back through {self._described(block)}"
-        result = (
-            f"{self.names[block]} = {self._formula(block)} = {listed(block.outputs[0]._numbers)}"
-        )
-        constants = constants_of(block.members) if self._is_product(block) else []
-        return result + "".join(
-            f", where C is a constant {np.shape(x)} array" for _, x in constants
-        )
+        formula = self._formula(block)
+        return f"{self.names[block]} = {formula} = {listed(block.node._numbers)}"
 
     def _formula(self, block: Block) -> str:
-        node, op = block.outputs[0], visible(cards.operation(block)).replace("\n", " ")
-        if self._is_product(block):
+        node, op = block.node, visible(cards.operation(block)).replace("\n", " ")
+        if block.applies("matmul"):
             return " @ ".join(map(self._factor_name, node._operands))
         if block.kind == "sum":
-            formula = f"sum of {cards.contents(block)}"
-        else:
-            constants = dict(constants_of([node]))
-            operands = [
-                cards.constant_text(constants[i]).split("\n")[0].replace("shape", "array")
-                if i in constants
-                else self.names[self.folding.block_of(x)]
-                for i, x in enumerate(node._operands[:5])
-            ] + ["…"] * (len(node._operands) > 5)
-            if cards.symbol(node):
-                formula = f" {op} ".join(operands) if len(operands) == 2 else op + operands[0]
-            elif op_of(node) == "index" and op != op_of(node):
-                formula = operands[0] + op
-            else:
-                formula = f"{visible(op_of(node))}({', '.join(operands)})"
-        return formula
+            return f"sum of {cards.contents(block)}"
+        constants = dict(constants_of([node]))
+        operands = [
+            cards.constant_text(constants[i]).split("\n")[0].replace("shape", "array")
+            if i in constants
+            else self.names[self.folding.block_of(x)]
+            for i, x in enumerate(node._operands[:5])
+        ] + ["…"] * (len(node._operands) > 5)
+        if cards.symbol(node):
+            return f" {op} ".join(operands) if len(operands) == 2 else op + operands[0]
+        if op_of(node) == "index" and op != "index":
+            return operands[0] + op
+        return f"{visible(op_of(node))}({', '.join(operands)})"
 
 
 def steps(
@@ -288,10 +268,11 @@ def steps(
     max_nodes: int = MAX_NODES,
     direction: str | None = None,
 ) -> Steps:
-    """The backward pass from `node`, a step at a time, with the chain rule written out.
+    """Show the backward pass from `node` one step at a time, with the chain rule written out.
 
-    The result displays in a notebook, and `.save(path)` writes it as one HTML file. No `.grad`
-    changes. `gradient` is as for `backward`, and the other options are as for `draw`.
+    The result displays in a notebook, `print` gives it as text, and `.save(path)` writes it as one
+    HTML file. No `.grad` changes. `gradient` is as for `backward`, and the other options are as for
+    `draw`.
 
     Given a network and `example=(x, t)`, it goes through the network's own diagram instead:
     forward, and then backward, a layer at a time.
@@ -324,9 +305,9 @@ def steps(
             f"steps needs one Value or Tensor, or a network, but got {type(node).__name__} "
             f"{reprlib.repr(node)}. Pass the result that you would call backward() on."
         )
-    narrator = _Narrator(latest(node), seed_for(node, gradient), fold_sums, max_nodes)
     with np.errstate(all="ignore"):
-        told = narrator.steps()
+        narrator = _Narrator(latest(node), seed_for(node, gradient), fold_sums, max_nodes)
+        slides = narrator.steps()
     picture = graph_picture(
         narrator.folding,
         narrator.blocks,
@@ -336,4 +317,4 @@ def steps(
         direction=direction,
         heat_maps=False,
     )
-    return Steps(picture, told)
+    return Steps(picture, slides)

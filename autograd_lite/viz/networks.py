@@ -1,4 +1,4 @@
-"""Reading a network, of either kind, into the columns of units that its diagram shows."""
+"""Converts an `nn.Network` or an `nn.scalar` network into the columns of units of its diagram."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from .style import MUTED, counted, markup
 def draw_network(
     net: Any, *, example: Any = None, weights: bool | None = None, max_units: int = 8
 ) -> Picture:
-    """What `draw` does with a network."""
+    """What `draw` returns for a network."""
     columns = columns_of(net, example, max_units)
     if columns is not None:
         return unit_diagram(columns, weights, max_units)
@@ -36,7 +36,7 @@ def draw_network(
 
 
 def columns_of(net: object, example: object, max_units: int) -> list[Column] | None:
-    """A network's units, with one example's signals if it is given. None if it is convolutional."""
+    """A network's columns, with the values for `example` if given. None if it is convolutional."""
     as_count("max_units", max_units, 2)
     if example is not None and not (isinstance(example, (tuple, list)) and len(example) == 2):
         raise TypeError("example must be a pair (x, t): one input, and its target.")
@@ -115,15 +115,14 @@ def _scalar_columns(net: Any, example: Any) -> list[Column]:
 
 
 def _layer_diagram(net: Any) -> Picture:
-    """One card for each layer, where there are too many shared weights to draw."""
+    """A card for each layer. A convolutional network has too many links to draw."""
     picture = style.canvas(rankdir="LR" if len(net.layers) < 8 else "TB", ranksep="0.35")
     picture.node_attr.update(shape="box", style="filled,rounded", margin="0.14,0.1")
 
     def add(number: int, title: str, shape: Any, details: list[str], fill: str) -> None:
         lines = [markup(title, 13, bold=True), markup(_by(shape))]
         lines += [markup(detail, 10, MUTED) for detail in details]
-        label = style.table((f"<TD>{line}</TD>" for line in lines), padding=1)
-        picture.node(f"layer{number}", f"<{label}>", fillcolor=fill)
+        picture.node(f"layer{number}", style.stacked(lines, padding=1), fillcolor=fill)
 
     add(0, "input", net.input_shape, [], style.PAPER)
     for number, layer in enumerate(net.layers, 1):

@@ -22,7 +22,7 @@ _PREVIEW = {"dpi": "96", "size": "18,18"}
 
 
 class NoRenderer(graphviz.ExecutableNotFound):
-    """What graphviz raises without `dot`, with our remedy."""
+    """The error that graphviz raises without `dot`, with a message that says what to install."""
 
     def __str__(self) -> str:
         return f"{NO_RENDERER} The DOT text is in .source."
@@ -85,7 +85,7 @@ class Picture(graphviz.Digraph):
         raise_if_result_exists: bool = False,
         overwrite_source: bool = False,
     ) -> str:
-        """Save the DOT source and the picture, named as graphviz names them; return the latter."""
+        """Save the DOT source and the picture, as graphviz does, and return the picture's path."""
         if outfile is not None:
             outfile = Path(self.directory if directory is None else "", outfile)
             format = format or outfile.suffix[1:].lower()

@@ -38,17 +38,17 @@ def legend(ax: Axes, entries: list[tuple[Any, str]]) -> None:
         guard = "\N{ZERO WIDTH SPACE}" if name.startswith("_") else ""
         artist.set_label(guard + name.replace("$", r"\$"))
     if entries:
-        ax.legend(fontsize="small", framealpha=0.95, edgecolor=LINE)  # a frame sets its dot apart
+        ax.legend(fontsize="small", framealpha=0.95, edgecolor=LINE)  # unframed, it looks like data
 
 
 def by_name(runs: Any) -> dict[str, Any]:
-    """One run or a dict of them, as a dict. A fit's result stands for its history."""
+    """One run or a dict of them, as a dict. The result of a fit is replaced by its history."""
     named = runs if isinstance(runs, Mapping) else {"": runs}
     return {str(name): getattr(run, "history", run) for name, run in named.items()}
 
 
 def plot_learning(result: Any, *, ax: Axes | None = None) -> Axes:
-    """The error at each step of `nn.fit`, with the validation error and where it stopped early.
+    """Plot the error at each step of `nn.fit`, with the validation error and the best step.
 
     `result` may also be a list of errors from a loop of your own, or a dict of named runs.
 
@@ -83,7 +83,7 @@ def plot_learning(result: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_spectrum(hessian: Any, *, ax: Axes | None = None) -> Axes:
-    """The sizes of a Hessian's eigenvalues, greatest first, with the negative ones marked.
+    """Plot the magnitudes of a Hessian's eigenvalues, with the negative ones marked.
 
     `hessian` is a symmetric matrix, its eigenvalues, or the result of `nn.quadratic_model`.
 

@@ -1,4 +1,4 @@
-"""A picture and some steps through it, as a web page, as text, and in a notebook."""
+"""Presents a picture and the steps through it as a web page, as text, or in a notebook."""
 
 from __future__ import annotations
 
@@ -25,9 +25,10 @@ class Slide:
 
     heading: str
     lines: list[str]
-    active: list[str]  # the names of cards
+    active: list[str]  # the ids of the cards to highlight
     arrows: list[str] = field(default_factory=list)
-    gradients: dict[str, tuple[str, str]] = field(default_factory=dict)  # line: text and fill
+    # For each card that changes: the new text of its last line, and its new fill.
+    gradients: dict[str, tuple[str, str]] = field(default_factory=dict)
 
 
 @stored
@@ -72,7 +73,7 @@ class Steps:
         return page.substitute(figure=figure, steps=self._list(), changes=json.dumps(changes))
 
     def _repr_html_(self) -> str:
-        """The page in a frame. Viewers that strip frames show the still version after it."""
+        """The page in a frame. A viewer that removes frames shows the static version after it."""
         still = ""
         if can_render():
             png = base64.b64encode(self._picture._preview()).decode()

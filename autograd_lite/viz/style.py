@@ -12,7 +12,7 @@ import numpy as np
 from .picture import Picture
 
 INK, MUTED, LINE, FAINT, PAPER = "#1c2430", "#566170", "#8a94a3", "#f3f5f8", "#ffffff"
-# Orange against blue survives every common kind of colour blindness.
+# Orange and blue can be told apart with every common kind of colour blindness.
 POSITIVE, NEGATIVE, ALARM = "#f08a1c", "#3585d8", "#b0103c"
 FONT = "Helvetica,Arial,sans-serif"
 
@@ -21,7 +21,7 @@ _PLURALS = {"leaf": "leaves", "bias": "biases"}
 
 
 def canvas(engine: str = "dot", **graph_attr: str) -> Picture:
-    """An empty picture. It brings its own white page, so that it reads on any theme."""
+    """An empty picture. It has a white background, so that it is readable on any theme."""
     font = {"fontname": FONT, "fontcolor": INK}
     page = {"bgcolor": PAPER, "pad": "0.2", "fontsize": "11", "outputorder": "edgesfirst"}
     return Picture(
@@ -63,6 +63,11 @@ def table(rows: Iterable[str], padding: int = 0) -> str:
     return f'<TABLE BORDER="0" CELLSPACING="0" CELLPADDING="{padding}">{body}</TABLE>'
 
 
+def stacked(lines: Iterable[str], padding: int = 0) -> str:
+    """A whole label, with each line centred below the last."""
+    return f"<{table((f'<TD>{line}</TD>' for line in lines), padding)}>"
+
+
 def caption(keys: Sequence[tuple[str, str]], notes: Sequence[str]) -> str:
     """The label under a picture: (colour, meaning) keys in pairs, then lines of notes."""
     entries = [markup("█ ", 10, hue) + markup(f"{text}    ", 11, MUTED) for hue, text in keys]
@@ -73,12 +78,12 @@ def caption(keys: Sequence[tuple[str, str]], notes: Sequence[str]) -> str:
 
 
 def number(x: Any, digits: int = 4) -> str:
-    """One number, short."""
+    """A number with a few significant digits."""
     return "NaN" if x != x else f"{float(x) + 0.0:.{digits}g}"
 
 
 def counted(count: int, noun: str) -> str:
-    """As in "1 leaf" and "1,200 leaves"."""
+    """A count and its noun, such as "1 leaf" or "1,200 leaves"."""
     return f"{count:,} " + (noun if count == 1 else _PLURALS.get(noun, noun + "s"))
 
 
@@ -91,7 +96,7 @@ def pooled(arrays: Sequence[Any]) -> Any:
 
 
 def extremes(numbers: Any) -> tuple[float, float]:
-    """The least and the greatest, passing over NaN."""
+    """The minimum and the maximum, ignoring NaN."""
     if not np.size(numbers):
         return 0.0, 0.0
     return float(np.fmin.reduce(numbers, axis=None)), float(np.fmax.reduce(numbers, axis=None))
@@ -105,7 +110,7 @@ def has_nan(numbers: Any) -> bool:
 
 
 def summary(numbers: Any, most: int = 4) -> str:
-    """A number, a few numbers in full, or the range of many."""
+    """A number, an array of up to `most` numbers in full, or the range of a larger one."""
     array = np.asarray(numbers)
     if array.ndim == 0:
         return number(array)
@@ -124,19 +129,19 @@ def summary(numbers: Any, most: int = 4) -> str:
 
 
 def largest(arrays: Iterable[Any]) -> float:
-    """The greatest finite size among them, which sets the scale of the colours."""
+    """The largest finite magnitude in the arrays, which sets the scale of the colours."""
     sizes = (abs(x) for numbers in arrays if numbers is not None for x in extremes(numbers))
     return max(filter(math.isfinite, sizes), default=0.0) or 1.0
 
 
 def blend(colour: str, strength: float) -> str:
-    """A colour thinned with white: 0 gives white, and 1 the colour."""
+    """A colour mixed with white: 0 gives white, and 1 the colour."""
     channels = (round(255 + (channel - 255) * strength) for channel in bytes.fromhex(colour[1:]))
     return "#" + bytes(channels).hex()
 
 
 def tint(numbers: Any, scale: float) -> str:
-    """A fill, light enough for dark text, whose hue is the sign and whose depth is the size.
+    """A light fill colour, whose hue shows the sign and whose strength shows the magnitude.
 
     Numbers of both signs give two colours, which Graphviz fades into each other.
     """

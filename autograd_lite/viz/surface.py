@@ -30,13 +30,13 @@ def plot_surface(
     quadratic: bool = True,
     ax: Axes | None = None,
 ) -> Axes:
-    """Contours of `error` on a plane through the flat weights `w`.
+    """Plot the contours of `error` on a plane through the flat weights `w`.
 
     `path` is the result of `nn.fit`, an array (steps, W), or a dict of those; it is projected onto
-    the plane. `plane` is two weights' indices or two directions. By default it is the one that best
-    holds the paths or, without any, that of greatest curvature. `span` is how far to look from `w`:
-    one number, or one for each axis. `quadratic` adds the quadratic model within the plane: its
-    contours, and its eigenvectors, which reach the outer contour where there is room.
+    the plane. `plane` is two weights' indices or two directions. By default it is the one closest
+    to the paths or, without any, the one of greatest curvature. `span` is how far to look from `w`:
+    one number, or one for each axis. `quadratic` adds the contours and the eigenvectors of the
+    error's quadratic approximation within the plane.
 
     >>> ax = ag.viz.plot_surface(lambda w: w[0] ** 2 + 4 * w[1] ** 2, [0, 0], path=[[1, 1], [0, 0]])
     >>> ax.get_xlabel()

@@ -1,4 +1,4 @@
-"""Recognising the weights of a scalar network, which are Values with no labels."""
+"""Finds and names the weights of an `nn.scalar` network, which are Values with no labels."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _NARROW = 5  # the most neurons in a layer whose weights get a card for each neu
 
 
 def indexed(letter: str, *indices: int, layer: int | str | None = None) -> str:
-    """A name as PRML writes it: the unit, then its input, and the layer above."""
+    """A name in Bishop's notation: the indices as subscripts, and the layer as a superscript."""
     below = ("," if max(indices, default=0) > 9 else "").join(map(str, indices))
     above = "" if layer is None else f"({layer})"
     return letter + below.translate(_SUBSCRIPTS) + above.translate(_SUPERSCRIPTS)
