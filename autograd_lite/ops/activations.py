@@ -18,10 +18,10 @@ from ..core.value import Value
 from .arithmetic import subtract
 from .declaring import batch_of, elementwise, float_type, from_the_end, movement, ufunc
 from .elementwise import LOG_2, sech_squared
-from .reductions import spread
+from .reductions import spread, whole_slices
 from .shapes import broadcast
 
-# Each of these gives its own kind. What a list gives depends on whether it holds nodes.
+# The result has the type of the argument. For a list, it depends on whether that holds nodes.
 Kind = TypeVar("Kind", Value, Tensor, np.ndarray, float)
 
 _relu = elementwise(
@@ -42,7 +42,7 @@ def _logistic(x: Array) -> Array:
 _sigmoid = elementwise(
     "sigmoid",
     _logistic,
-    # out * (1 - out) would cancel in the right tail, and its own slope near 0.
+    # out * (1 - out) would lose digits for large x, and so would its derivative near 0.
     lambda g, out, x: g * (0.25 * sech_squared(0.5 * x)),
     serves=[Methods.sigmoid, "scipy.special.expit"],
 )
@@ -53,12 +53,12 @@ _softplus = elementwise(
 
 @np.errstate(invalid="ignore")
 def _gap_forward(x: Array, y: Array) -> Array:
-    """x - y, except that equal infinities tie."""
+    """x - y, except that equal infinities give 0 and not NaN."""
     return np.where(x == y, 0.0, x - y)
 
 
 _gap = elementwise("gap", _gap_forward, *subtract.rules, linear=True)
-# The usual exp(x - out) fails for large operands, where rounding takes log(2) out of a tie.
+# The usual rule, exp(x - out), gives 1 and not 1/2 for huge equal operands, since `out` rounds.
 ufunc(
     np.logaddexp,
     lambda g, out, x, y: g * _sigmoid(_gap(x, y)),
@@ -89,7 +89,7 @@ _slice_sum = movement(
 
 
 def _shifted(x: Array, axis: Axes, tie_infinities: bool = False) -> tuple[Array, Array]:
-    """`x` less the peak of each slice, so that no exponential overflows; and the peaks."""
+    """`x` minus the maximum of each slice, so that no exponential overflows; and those maxima."""
     peak = _over_slices(np.maximum, np.asarray(x, float_type(x)), axis, initial=-np.inf)
     if tie_infinities and np.count_nonzero(np.isinf(peak)):
         return _gap_forward(x, peak), peak
@@ -102,14 +102,14 @@ def _softmax_forward(x: Array, axis: Axes, tie_infinities: bool = False) -> Arra
 
 
 def _log_total(shifted: Array, axis: Axes) -> Array:
-    """log(sum(exp(shifted))). The peak's 1 is kept apart where it would swamp the other terms."""
+    """log(sum(exp(shifted))). Where the largest term, 1, swamps the others, it uses log1p."""
     weights = np.exp(shifted)
     sums = _over_slices(np.add, weights, axis)
-    lopsided = sums < 1.001
-    if not (np.count_nonzero(lopsided) and weights.size):
+    swamped = sums < 1.001
+    if not (np.count_nonzero(swamped) and weights.size):
         return np.log(sums)
     others = _over_slices(np.add, weights - np.floor(weights), axis)
-    return np.where(lopsided, np.log1p(others), np.log(sums))
+    return np.where(swamped, np.log1p(others), np.log(sums))
 
 
 def _log_softmax_forward(x: Array, axis: Axes) -> Array:
@@ -142,14 +142,15 @@ def _log_softmax_rule(g: Array, out: Array, x: Array, axis: Axes) -> Array:
 
 
 def _logsumexp_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
-    # A slice that is all -inf has no softmax, but it shares its gradient, as a tie in max does.
+    # A slice that is all -inf has no softmax. It splits the gradient equally, like a tie in max.
     return spread(g, out, x, axis, keepdims) * _softmax(x, axis=axis, tie_infinities=True)
 
 
-_WHOLE_SLICE = (lambda live, out, x, axis, **options: np.any(live, axis=axis, keepdims=True),)
-_softmax = declare("softmax", _softmax_forward, _softmax_rule, reach=_WHOLE_SLICE, acts_on="axis")
+_softmax = declare(
+    "softmax", _softmax_forward, _softmax_rule, reach=(whole_slices,), acts_on="axis"
+)
 _log_softmax = declare(
-    "log_softmax", _log_softmax_forward, _log_softmax_rule, reach=_WHOLE_SLICE, acts_on="axis"
+    "log_softmax", _log_softmax_forward, _log_softmax_rule, reach=(whole_slices,), acts_on="axis"
 )
 _logsumexp = declare(
     "logsumexp", _logsumexp_forward, _logsumexp_rule, reach=(spread,), acts_on="axis"
@@ -161,7 +162,7 @@ def relu(x: Kind) -> Kind: ...
 @overload
 def relu(x: Operand) -> Any: ...
 def relu(x: Operand) -> Operand:
-    """max(x, 0), with slope 0 at 0.
+    """max(x, 0). Its derivative at 0 is taken to be 0.
 
     >>> ag.relu(np.array([-1.0, 2.0]))
     array([0., 2.])

@@ -14,13 +14,13 @@ from .declaring import elementwise, ufunc
 from .shapes import astype
 
 # `ufunc(np.add, *rules)` is `declare("add", np.add, *rules, serves=[np.add])`, marked elementwise.
-# A rule need not undo broadcasting, since the sweep does that. `linear` is only a hint.
+# A rule need not undo broadcasting, since the backward pass does. `linear` is only a hint.
 add = ufunc(np.add, lambda g, out, x, y: g, lambda g, out, x, y: g, linear=True)
 subtract = ufunc(np.subtract, lambda g, out, x, y: g, lambda g, out, x, y: -g, linear=True)
 ufunc(np.negative, lambda g, out, x: -g, linear=True)
 ufunc(np.positive, lambda g, out, x: g, linear=True)
 multiply = ufunc(np.multiply, lambda g, out, x, y: g * y, lambda g, out, x, y: g * x)
-# The slope -x / y**2 is written -(out / y), because y**2 can overflow where the slope does not.
+# The derivative -x / y**2 is written -(out / y), because y**2 could overflow.
 ufunc(np.divide, lambda g, out, x, y: g / y, lambda g, out, x, y: g * -(out / y))
 ufunc(np.square, lambda g, out, x: g * (2.0 * x))
 ufunc(np.reciprocal, lambda g, out, x: g * -(out * out))
@@ -36,7 +36,8 @@ def widened(x: Array, out: Array) -> Array:
 
 def _power_by_base(g: Array, out: Array, x: Array, y: Array) -> Array:
     if not isinstance(y, (int, float)):
-        # x**0 is flat, where y * x**(y - 1) could be 0 * inf. If y varies, its slope needs x**-1.
+        # x**0 is constant, but y * x**(y - 1) would be 0 * inf at x = 0, so the exponent is
+        # raised by 1. If y is a node, do that only at x = 0: the mixed derivative is x**-1.
         flat = np.logical_and(x == 0, y == 0) if isinstance(y, Node) else y == 0
         return g * (y * np.power(x, widened(y, out) - 1.0 + flat))
     if y == 0:

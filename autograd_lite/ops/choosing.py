@@ -1,4 +1,4 @@
-"""More ways to pick and order elements, and to call a function on parts of an array."""
+"""Less common functions that pick or order elements, or call a function on parts of an array."""
 
 from __future__ import annotations
 
@@ -12,14 +12,17 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from ..core.interface.protocols import apply
 from ..core.node import Node
 from ..core.primitive import declare
-from ..core.support.hints import Array, Axis, Integers, Operand, Operation
+from ..core.support.hints import Array, Integers, Operand, Operation
 from ..core.support.messages import refusal
 from ..core.support.operands import as_operand, holds_nodes
 from ..core.support.reading import data_of, shape_of
 from ..core.support.registry import FUNCTIONS, implements
-from .gathering import compress, gather, positions_in, take_along_axis
+from .gathering import by_gathering, compress, gather, positions_in, take_along_axis
 from .indexing import ARRAY, embed
+from .joining import concatenate
 from .shapes import astype, broadcast_arrays, fixed, ravel
+from .sorting import tied
+from .special import bessel  # noqa: F401 (it declares i0)
 
 # Where each element of np.partition's result came from. np.argpartition may order them otherwise.
 _partition_order = declare(
@@ -49,21 +52,11 @@ def choose(a: Operand, choices: Sequence[Operand], *, mode: str = "raise") -> Ar
 
 
 implements(np.extract)(lambda condition, arr: compress(ravel(condition), ravel(arr)))
-
-
-def _shifted(direction: int, x: Array, axes: Axis = None) -> Array:
-    axes = tuple(range(x.ndim)) if axes is None else normalize_axis_tuple(axes, x.ndim)
-    return np.roll(x, [direction * (x.shape[axis] // 2) for axis in axes], axes) if axes else x
-
-
-FUNCTIONS[np.fft.fftshift], FUNCTIONS[np.fft.ifftshift] = (
-    partial(_shifted, 1),
-    partial(_shifted, -1),
-)
-
-
+by_gathering(np.fft.fftshift)
+by_gathering(np.fft.ifftshift)
 implements(np.fft.fftfreq)(lambda n, d=1.0: np.fft.fftfreq(fixed(n)) / d)
 implements(np.fft.rfftfreq)(lambda n, d=1.0: np.fft.rfftfreq(fixed(n)) / d)
+FUNCTIONS[np.i0] = FUNCTIONS["scipy.special.i0"]
 
 
 @implements(np.trim_zeros)
@@ -71,8 +64,8 @@ def trim_zeros(filt: Array, trim: str = "fb") -> Array:
     ends = [filt[i] for i, end in ((0, "f"), (-1, "b")) if end in trim.lower() and filt.size]
     if filt.ndim != 1 or any(x == 0 for x in ends):
         message = (
-            "np.trim_zeros, which np.poly1d calls, would drop an element that is 0 but may vary, "
-            "and lose its gradient. Use a slice, or np.polyval with the coefficients."
+            "np.trim_zeros, which np.poly1d calls, would drop an element that is 0 now, and its "
+            "gradient would be lost. Use a slice, or np.polyval with the coefficients."
         )
         raise refusal(TypeError(message))
     return filt
@@ -82,24 +75,25 @@ def trim_zeros(filt: Array, trim: str = "fb") -> Array:
 def unique(
     ar: Array, return_index: bool = False, return_inverse: bool = False, return_counts: bool = False
 ) -> Array | tuple[Array, ...]:
-    """Equal elements share their value's gradient, as ties do in `max`."""
+    """The gradient of a repeated value is split equally among its copies, as in `max`."""
     flat = ravel(ar)
     if not flat.size or np.any(np.isnan(flat)):
-        raise ValueError("On nodes, np.unique needs some numbers, and no NaN. Select them first.")
+        raise ValueError(
+            "On nodes, np.unique needs at least one element, and no NaN. Drop NaNs "
+            "with x[~np.isnan(x)]."
+        )
     order = np.argsort(flat, kind="stable")
     ordered = flat[order]
-    opens = np.concatenate([[True], ordered[1:] != ordered[:-1]])
-    starts, group = np.flatnonzero(opens), np.cumsum(opens) - 1
-    counts, first = np.diff(starts, append=flat.size), ordered[starts]
-    if flat.dtype.kind == "f":
-        offsets = np.where(np.isinf(ordered), 0.0, ordered - first[group])  # zeros, with slopes
-        first = first + astype(np.bincount(group, offsets) / counts, flat.dtype)
-    inverse = np.reshape(group[np.argsort(order)], ar.shape)
-    extras = zip(
-        (return_index, return_inverse, return_counts), (order[starts], inverse, counts), strict=True
-    )
-    found = (first, *[x for wanted, x in extras if wanted])
-    return found if len(found) > 1 else first
+    is_first = np.concatenate([[True], ordered[1:] != ordered[:-1]])
+    starts = np.flatnonzero(is_first)
+    found = [tied(ordered, ordered)[starts]]
+    if return_index:
+        found.append(order[starts])
+    if return_inverse:
+        found.append(np.reshape((np.cumsum(is_first) - 1)[np.argsort(order)], ar.shape))
+    if return_counts:
+        found.append(np.diff(starts, append=flat.size))
+    return tuple(found) if len(found) > 1 else found[0]
 
 
 def _named_unique(function: Callable[..., object], *wanted: bool) -> None:
@@ -107,11 +101,11 @@ def _named_unique(function: Callable[..., object], *wanted: bool) -> None:
     FUNCTIONS[function] = lambda x: result(*unique(x, *wanted))
 
 
-implements(np.unique_values)(lambda x: unique(x))
+implements(np.unique_values)(unique)
 _named_unique(np.unique_all, True, True, True)
 _named_unique(np.unique_counts, False, False, True)
 _named_unique(np.unique_inverse, False, True)
-implements(np.union1d)(lambda ar1, ar2: unique(np.concatenate([ravel(ar1), ravel(ar2)])))
+implements(np.union1d)(lambda ar1, ar2: unique(concatenate([ar1, ar2], None)))
 
 
 @implements("numpy.add.reduceat")
@@ -128,7 +122,7 @@ def add_reduceat(array: Array, indices: Integers, axis: int = 0) -> Array:
 
 
 def joined(results: Sequence[object], shape: tuple[int, ...], dtype: str | None = None) -> Array:
-    """What the calls of a user's function gave, as one array with `shape` in front."""
+    """The results of a user's function as one array, whose leading axes have this `shape`."""
     whole = apply(np.array, (results,), {}) if holds_nodes(results) else np.array(results)
     first = results[0]
     if dtype or isinstance(first, (int, np.integer)):  # NumPy goes by the first result's dtype
@@ -196,29 +190,22 @@ def geomspace(
 ) -> Array:
     start, stop = broadcast_arrays(start, stop)
     if np.any(np.sign(start) * np.sign(stop) <= 0):
-        raise ValueError("np.geomspace needs ends of one sign, and neither 0.")
+        raise ValueError("np.geomspace needs a start and a stop of the same sign, and neither 0.")
     sizes = np.exp(np.linspace(np.log(abs(start)), np.log(abs(stop)), num, endpoint))
-    return np.moveaxis(np.sign(start) * sizes, 0, axis)
+    # The ends must be exact, or bins from x.min() to x.max() could leave those two out.
+    fraction = np.linspace(0, 1, len(sizes), endpoint).reshape(-1, *[1] * start.ndim)
+    points = np.where(fraction == 0, start, np.where(fraction == 1, stop, np.sign(start) * sizes))
+    return np.moveaxis(points, 0, axis)
 
 
-@implements(np.i0)
-def i0(x: Array) -> Array:
-    from scipy.special import i0 as bessel
-
-    return bessel(x)
-
-
-def _on_numbers(function: Callable[..., object]) -> None:
-    def call(*args: object, **options: object) -> object:
-        return function(
-            *[np.asarray(data_of(x))[()] if isinstance(x, Node) else x for x in args], **options
-        )
-
-    FUNCTIONS[function] = call
+def _on_numbers(function: Callable[..., object], *args: object, **options: object) -> object:
+    """Call a function that only asks about types. It sees a Value as a NumPy scalar."""
+    numbers = [np.asarray(data_of(x))[()] if isinstance(x, Node) else x for x in args]
+    return function(*numbers, **options)
 
 
 for _question in (np.can_cast, np.common_type, np.einsum_path, np.isscalar):
-    _on_numbers(_question)
+    FUNCTIONS[_question] = partial(_on_numbers, _question)
 for _indexer in (np.ix_, np.ravel_multi_index):  # only traced integers bring them here
     FUNCTIONS[_indexer] = partial(lambda f, *args, **how: f(*fixed(args), **how), _indexer)
 implements(np.iterable)(lambda y: isinstance(y, (list, tuple)) or bool(shape_of(y)))

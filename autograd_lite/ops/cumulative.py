@@ -1,6 +1,6 @@
-"""Running sums, products and extremes, and `prod`, whose slope is made of running products.
+"""Running sums, products and extremes, and `prod`, whose derivative is made of running products.
 
-The operations work along the last axis. No rule divides by an element, so zeros are exact.
+The operations work along the last axis. No rule divides by an element, so zeros do no harm.
 """
 
 from __future__ import annotations
@@ -10,17 +10,18 @@ from numpy.typing import DTypeLike
 
 from ..core.primitive import Primitive, declare
 from ..core.support.hints import Array, Axis, Operand, Operation
-from ..core.support.operands import as_operand
 from ..core.support.registry import implements
 from .declaring import from_the_end, movement
-from .reductions import gathered, masked, not_nan, skipping_nans, spread, with_kept_axes
-from .shapes import astype, reshaped
+from .padding import pad
+from .products import column
+from .reductions import gathered, masked, not_nan, skipping_nans, with_kept_axes
+from .shapes import astype, ravel, with_dtype
 
 
 def along_last(operation: Operation, a: Array, axis: int | None) -> Array:
     """Apply a function of the last axis along `axis`, or to the flattened array for None."""
     if axis is None or not np.ndim(a):
-        return operation(reshaped(a, shape=(np.size(a),)))
+        return operation(ravel(a))
     if from_the_end(axis, a) == (-1,):
         return operation(a)
     return np.swapaxes(operation(np.swapaxes(a, axis, -1)), axis, -1)
@@ -55,7 +56,8 @@ def _product_before(x: Array) -> Array:
     return running_product(np.concatenate([np.ones_like(x[..., :1]), x[..., :-1]], -1))
 
 
-# Being linear in each element, it is masked as products are. For that its rule must not read `out`.
+# It is linear in each element, so unused NaNs are masked as in a matrix product. That works only
+# if the rule does not read `out`.
 running_product = declare(
     "cumprod",
     lambda x: np.cumprod(x, -1),
@@ -70,7 +72,7 @@ def _product_of_others(x: Array) -> Array:
 
 
 def _repair(others: Array, x: Array) -> Array:
-    """Redo `others` if a partial product may have left the range of floats."""
+    """Compute `others` again, with scaling, if a partial product may have over- or underflowed."""
     if np.all(np.isfinite(others) & (abs(others) >= np.finfo(others.dtype).tiny)):
         return others
     sizes = np.nan_to_num(np.log2(abs(x), dtype=float), posinf=0.0, neginf=0.0)
@@ -82,15 +84,11 @@ def _repair(others: Array, x: Array) -> Array:
 _repaired = movement("repaired_products", _repair, lambda g, out, others, x: g, None, acts_on=0)
 
 
-def _product_rule(g: Array, out: Array, x: Array) -> Array:
-    return spread(g, out, x, (-1,), False) * _repaired(_product_of_others(x), x)
-
-
 _product = declare(
     "prod",
     lambda x: np.multiply.reduce(x, -1),
-    _product_rule,
-    reach=(lambda live, out, x: spread(live, out, x, (-1,), False),),
+    lambda g, out, x: column(g) * _repaired(_product_of_others(x), x),
+    reach=(lambda live, out, x: column(live),),
     acts_on=1,
 )
 
@@ -105,7 +103,7 @@ def prod(
     initial: float | None = None,
     where: Array | None = None,
 ) -> Array:
-    a = masked(a if dtype is None else astype(a, dtype), where, 1)
+    a = masked(with_dtype(a, dtype), where, 1)
     out = with_kept_axes(_product(gathered(a, axis)), a, axis, keepdims)
     return out if initial is None else out * astype(initial, np.result_type(out))
 
@@ -113,16 +111,16 @@ def prod(
 implements(np.nanprod)(skipping_nans(prod))
 
 
-def _serve(running: Primitive, neutral: int, name: str) -> None:
+def _register(running: Primitive, neutral: int, name: str) -> None:
     """Register `np.cumsum`, `np.nancumsum` and `np.cumulative_sum`, or the same for products."""
 
     @implements(getattr(np, f"cum{name}"))
     def classic(a: Operand, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
-        return along_last(running, as_operand(a) if dtype is None else astype(a, dtype), axis)
+        return along_last(running, with_dtype(a, dtype), axis)
 
     @implements(getattr(np, f"nancum{name}"))
     def without_nans(a: Operand, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
-        return classic(masked(a, not_nan(a, None), neutral), axis, dtype)
+        return classic(masked(a, not_nan(a), neutral), axis, dtype)
 
     def standard(
         x: Array,
@@ -133,31 +131,27 @@ def _serve(running: Primitive, neutral: int, name: str) -> None:
     ) -> Array:
         if axis is None and x.ndim > 1:
             raise ValueError(f"np.cumulative_{name} needs `axis` for the shape {x.shape}.")
-
-        def with_initial(rows: Array) -> Array:
-            return np.concatenate([np.full((*rows.shape[:-1], 1), neutral, rows.dtype), rows], -1)
-
         out = classic(x, axis, dtype)
-        return along_last(with_initial, out, axis) if include_initial else out
+        return pad(out, {axis or 0: (1, 0)}, constant_values=neutral) if include_initial else out
 
     if hasattr(np, f"cumulative_{name}"):  # from NumPy 2.1
         implements(getattr(np, f"cumulative_{name}"))(standard)
 
 
-_serve(running_sum, 0, "sum")
-_serve(running_product, 1, "prod")
+_register(running_sum, 0, "sum")
+_register(running_product, 1, "prod")
 
 
 def _running_extreme_rule(g: Array, out: Array, x: Array) -> Array:
-    """Each result is shared among the elements so far that equal it."""
+    """The gradient of each result is split equally among the elements so far that equal it."""
 
     def carry(same: Array, later: Array) -> Array:
         return np.where(same, later, 0.0)
 
     hits, same = x == out, out[..., 1:] == out[..., :-1]
     counts = _carried_back(1.0 * hits[..., ::-1], same[..., ::-1], carry)[..., ::-1]
-    shares = np.where(hits, _carried_back(g / counts, same, carry), 0.0)
-    return np.where(np.isnan(out), np.nan, shares)
+    gradient = np.where(hits, _carried_back(g / counts, same, carry), 0.0)
+    return np.where(np.isnan(out), np.nan, gradient)
 
 
 def _running_extreme_reach(live: Array, out: Array, x: Array) -> Array:

@@ -27,6 +27,16 @@ def movement(name: str, forward: Rule, *rules: Rule | None, **traits: Any) -> Pr
     return declare(name, forward, *rules, structure="moves", linear=True, **traits)
 
 
+def by_order(name: str, forward: Rule) -> Primitive:
+    """Declare `forward(x, order=n)`, the n-th derivative of some function. Its rule adds 1 to n."""
+
+    def rule(g: Array, out: Array, x: Array, order: int, **params: object) -> Array:
+        return g * primitive(x, order=order + 1, **params)
+
+    primitive = elementwise(name, forward, rule)
+    return primitive
+
+
 def ndim_of(x: Operand) -> int:
     """The number of axes of a node, an array or a number."""
     return getattr(x, "ndim", 0)
@@ -43,7 +53,7 @@ def batch_of(g: Array, out: Array) -> Shape:
 
 
 def from_the_end(axis: Integers | None, x: Operand) -> Axes:
-    """Axes of `x` as a sorted tuple of negative numbers, which leading axes cannot displace."""
+    """Axes of `x` as sorted negative numbers, which stay valid if leading axes are added."""
     ndim = ndim_of(x)
     if axis is None:
         return tuple(range(-ndim, 0))

@@ -69,7 +69,7 @@ def trapezoid(y: Operand, x: Operand | None = None, dx: Operand = 1.0, axis: int
     return np.sum(widths * (right + left) / 2.0, axis)
 
 
-def _slopes(f: Array, spacing: Array, edge_order: int) -> Array:
+def _gradient_along_last(f: Array, spacing: Array, edge_order: int) -> Array:
     """np.gradient along the last axis, from the slopes of the chords between neighbours."""
     count = f.shape[-1]
     if count <= edge_order:
@@ -82,7 +82,7 @@ def _slopes(f: Array, spacing: Array, edge_order: int) -> Array:
     h = broadcast(spacing, shape=(count - 1,)) if even else diff(astype(spacing, float))
     chords, spans = diff(f) / h, h[:-1] + h[1:]
     if even or (not isinstance(h, Node) and np.all(h == h[0])):
-        inner = (f[..., 2:] - f[..., :-2]) / spans  # which does not read the middle point
+        inner = (f[..., 2:] - f[..., :-2]) / spans  # a NaN at the middle point must not enter
     else:
         inner = (chords[..., :-1] * h[1:] + chords[..., 1:] * h[:-1]) / spans
     first, last = chords[..., :1], chords[..., -1:]
@@ -110,7 +110,7 @@ def gradient(
         raise ValueError(f"np.gradient needs an edge_order of 1 or 2, but got {edge_order}.")
     f = astype(f, float_type(f))
     found = [
-        along_last(partial(_slopes, spacing=spacing, edge_order=edge_order), f, i)
+        along_last(partial(_gradient_along_last, spacing=spacing, edge_order=edge_order), f, i)
         for i, spacing in zip(axes, spacings, strict=True)
     ]
     return found[0] if len(found) == 1 else tuple(found)

@@ -13,13 +13,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..core.support.hints import Array
-from ..core.support.operands import as_operand
 from ..core.support.reading import shape_of
 from ..core.support.registry import implements
 from .gathering import gather, positions_in
 from .products import contract, in_order
 from .reductions import sum_
-from .shapes import astype, with_shape
+from .shapes import astype, with_dtype, with_shape
 
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase  # in the order of NumPy's sublists
 
@@ -39,11 +38,11 @@ def einsum(
 ) -> Array:
     # The order of the products changes only rounding, so a good one is always chosen.
     subscripts, *arrays = operands if isinstance(operands[0], str) else _from_sublists(operands)
-    arrays = [as_operand(x) if dtype is None else astype(x, dtype) for x in arrays]
+    arrays = [with_dtype(x, dtype) for x in arrays]
     plan = _plan(subscripts, tuple(map(shape_of, arrays)))
     wide = any(x.dtype == float for x in arrays if shape_of(x))
     if wide and any(getattr(x, "dtype", None) == np.float32 for x in arrays):
-        arrays = [astype(x, float) for x in arrays]  # a sum on the way could give a weak Value
+        arrays = [astype(x, float) for x in arrays]  # a scalar on the way would not widen float32
     factors = list(map(_distinct_axes, arrays, plan.terms))
     for step in plan.path:
         chosen = [factors.pop(i) for i in sorted(step, reverse=True)]

@@ -9,7 +9,7 @@ import numpy as np
 from ..core.primitive import Primitive
 from ..core.support.hints import Array
 from .declaring import elementwise, ufunc
-from .trigonometric import hypot_slope, one_minus_square
+from .trigonometric import hypot_derivative, one_minus_square
 
 LOG_2 = math.log(2.0)
 
@@ -19,7 +19,7 @@ ufunc(np.expm1, lambda g, out, x: g * np.exp(x))  # out + 1 would cancel in the 
 
 
 def _over_positive(x: Array, y: Array) -> Array:
-    """x / y, but NaN for y < 0: where a logarithm has no value, it must have no slope."""
+    """x / y, but NaN for y < 0: where a logarithm is undefined, so is its derivative."""
     quotient, outside = np.divide(x, y), y < 0
     return np.where(outside, np.nan, quotient) if np.count_nonzero(outside) else quotient
 
@@ -39,7 +39,7 @@ ufunc(np.sinh, lambda g, out, x: g * np.cosh(x))
 ufunc(np.cosh, lambda g, out, x: g * np.sinh(x))
 
 
-# 1 - tanh**2 cancels to 0 in the tails, and the slope of a composed 1 / cosh**2 overflows there.
+# 1 - tanh**2 cancels to 0 in the tails, and differentiating 1 / cosh**2 would overflow there.
 sech_squared = elementwise(
     "sech_squared",
     lambda x: np.square(np.reciprocal(np.cosh(x))),
@@ -50,14 +50,15 @@ sech_squared = elementwise(
 def _tanh_rule(g: Array, out: Array, x: Array) -> Array:
     if not (type(out) is np.ndarray and out.size > 1000):
         return g * sech_squared(x)
-    slope = 1.0 - out * out  # several times as quick, and loses under four bits outside the tails
-    (tails,) = (slope < 1 / 16).ravel().nonzero()
-    slope.put(tails, sech_squared(x.take(tails)))
-    return g * slope
+    # This is several times as quick, and loses under four bits outside the tails.
+    derivative = 1.0 - out * out
+    (tails,) = (derivative < 1 / 16).ravel().nonzero()
+    derivative.put(tails, sech_squared(x.take(tails)))
+    return g * derivative
 
 
 ufunc(np.tanh, _tanh_rule)
 
-ufunc(np.arcsinh, lambda g, out, x: g * hypot_slope(1.0, x))
+ufunc(np.arcsinh, lambda g, out, x: g * hypot_derivative(1.0, x))
 ufunc(np.arccosh, lambda g, out, x: g / np.sqrt(x - 1.0) / np.sqrt(x + 1.0))  # x**2 may overflow
 ufunc(np.arctanh, lambda g, out, x: over_positive(g, one_minus_square(x)))

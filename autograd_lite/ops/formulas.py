@@ -1,7 +1,7 @@
-"""For the compiler: the forward functions that branch on their numbers, written with no branch.
+"""Branch-free versions of some forward functions, for the compiler, which cannot follow an `if`.
 
-A formula gives the result, and where that result holds. If it does not hold everywhere, the
-compiled program leaves the call to the forward function.
+A formula returns the result, and a mask of where that result is valid. Unless it is valid
+everywhere, the compiled program calls the ordinary forward function instead.
 """
 
 from __future__ import annotations
@@ -11,12 +11,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..core.support.hints import Array
+from ..core.support.hints import Array, Axes
 from ..core.support.registry import PRIMITIVES
 from . import activations, cumulative, elementwise  # noqa: F401 (with their imports, they declare these)
 from .linalg.determinants import MAX_CANCELLATION
 
-Axes = tuple[int, ...]
 Outcome = tuple[Array, Array | bool]
 Formula = TypeVar("Formula", bound=Callable[..., Outcome])
 _TINY = float(np.finfo(float).tiny / np.finfo(float).eps)  # below it, sums lose digits
@@ -52,7 +51,7 @@ def _softmax(x: Array, axis: Axes, tie_infinities: bool = False) -> Outcome:
 
 
 def _log_total(shifted: Array, axis: Axes) -> Array:
-    """log(sum(exp(shifted))), with the peak's 1 kept apart from the terms that it would swamp."""
+    """log(sum(exp(shifted))), with the largest term, 1, kept apart so as not to swamp the rest."""
     weights = np.exp(shifted)
     peaks = np.floor(weights)
     ties = np.sum(peaks, axis, keepdims=True) - 1
@@ -88,8 +87,8 @@ def _repaired_products(others: Array, x: Array) -> Outcome:
     return others, _in_range(abs(others))
 
 
-@_formula_of("hypot_slope")
-def _hypot_slope(x: Array, y: Array) -> Outcome:
+@_formula_of("hypot_derivative")
+def _hypot_derivative(x: Array, y: Array) -> Outcome:
     squares, origin = x * x + y * y, (x == 0) & (y == 0)
     return x / np.sqrt(np.where(origin, 1.0, squares)), _in_range(squares) | origin
 

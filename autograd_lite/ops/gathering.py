@@ -1,6 +1,6 @@
 """Functions that pick, repeat and rearrange elements.
 
-Most are one gather: NumPy's own function, applied to an array of positions, says which to take.
+Most run NumPy's own function on an array of positions, and then gather the elements found there.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from ..core.support.registry import implements
 from .declaring import ndim_of
 from .indexing import embed, getitem, index
 from .joining import concatenate
-from .shapes import astype, broadcast, fixed, ravel, reshaped, with_shape
+from .shapes import astype, broadcast, fixed, ravel, reshaped
 
 
 def positions_in(x: Operand, start: int = 0) -> np.ndarray:
@@ -33,7 +33,7 @@ def gather(x: Array, positions: Array) -> Array:
     return getitem(x if ndim_of(x) == 1 else ravel(x), positions)
 
 
-def _by_gathering(function: Operation) -> Operation:
+def by_gathering(function: Operation) -> Operation:
     """Register the node version of a function that only picks from its first argument."""
     first = next(iter(inspect.signature(function).parameters))
 
@@ -46,8 +46,9 @@ def _by_gathering(function: Operation) -> Operation:
 
 
 for _function in (np.roll, np.rot90, np.repeat, np.delete, sliding_window_view):
-    _by_gathering(_function)
-diagonal = _by_gathering(np.diagonal)
+    by_gathering(_function)
+by_gathering(np.linalg.diagonal)
+diagonal = by_gathering(np.diagonal)
 
 
 @implements(np.resize)
@@ -58,8 +59,7 @@ def resize(a: Array, new_shape: Integers) -> Array:
 
 @implements(np.insert)
 def insert(arr: Operand, obj: Integers | slice, values: Operand, axis: int | None = None) -> Array:
-    arr = as_operand(arr)
-    values = as_operand(values)
+    arr, values = as_operand(arr), as_operand(values)
     old = positions_in(arr)
     positions = np.insert(old, fixed(obj), positions_in(values, old.size), axis)
     # NumPy would round what it inserts into integers, which would lose the gradient.
@@ -94,7 +94,7 @@ def take(a: Array, indices: Operand, axis: int | None = None, *, mode: str = "ra
         a, axis = ravel(a), 0
     axis = normalize_axis_index(axis, a.ndim)
     indices = as_operand(indices)
-    if np.dtype(getattr(indices, "dtype", type(indices))).kind == "b" or 0 in shape_of(indices):
+    if np.result_type(indices).kind == "b" or 0 in shape_of(indices):
         indices = astype(indices, np.intp)  # positions, never a mask
     if mode == "wrap":
         indices = np.remainder(indices, a.shape[axis])
@@ -142,8 +142,7 @@ def diagflat(v: Array, k: int = 0) -> Array:
     n = v.size + abs(k)
     start = k if k >= 0 else -k * n
     key = (slice(start, start + v.size * (n + 1), n + 1),)
-    flat = embed(with_shape(v, (v.size,)), keys=((key, 0),), shape=(n * n,), dtype=v.dtype)
-    return reshaped(flat, shape=(n, n))
+    return reshaped(embed(ravel(v), keys=((key, 0),), shape=(n * n,), dtype=v.dtype), shape=(n, n))
 
 
 @implements(np.trace)
@@ -153,19 +152,20 @@ def trace(
     return np.sum(diagonal(a, offset, axis1, axis2), -1, dtype)
 
 
-implements(np.linalg.diagonal)(lambda x, *, offset=0: diagonal(x, offset, -2, -1))
 implements(np.linalg.trace)(lambda x, *, offset=0, dtype=None: trace(x, offset, -2, -1, dtype))
 
 
-def _lower_triangle(m: Array, k: int) -> np.ndarray:
-    return np.tri(m.shape[-2:][0], m.shape[-1], fixed(k), bool)
+def lower_triangle(m: Array, k: int = 0) -> np.ndarray:
+    """A mask of the elements on and below diagonal `k`. It is much quicker than a small np.tri."""
+    k = int(fixed(k))
+    return np.arange(k, k + m.shape[-2:][0])[:, None] >= np.arange(m.shape[-1])
 
 
 @implements(np.tril)
 def tril(m: Array, k: int = 0) -> Array:
-    return np.where(_lower_triangle(m, k), m, m.dtype.type(0))
+    return np.where(lower_triangle(m, k), m, m.dtype.type(0))
 
 
 @implements(np.triu)
 def triu(m: Array, k: int = 0) -> Array:
-    return np.where(_lower_triangle(m, k - 1), m.dtype.type(0), m)
+    return np.where(lower_triangle(m, k - 1), m.dtype.type(0), m)

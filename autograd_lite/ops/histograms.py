@@ -1,4 +1,4 @@
-"""Histograms. Counts have no slope, so a gradient passes only through the weights and the edges."""
+"""Histograms. Counts are piecewise constant, so only the weights and the edges get a gradient."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def histogram_bin_edges(
     a = as_operand(a)
     low, high = (np.min(a), np.max(a)) if range is None else range
     if not (low <= high and np.isfinite(high - low) and operator.index(bins) > 0):
-        raise ValueError("A histogram needs one bin or more, and a finite range that ascends.")
+        raise ValueError("A histogram needs at least one bin, and a finite range with low <= high.")
     margin = 0.5 if low == high else 0.0
     return np.linspace(low - margin, high + margin, operator.index(bins) + 1)
 

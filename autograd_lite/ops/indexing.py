@@ -1,7 +1,7 @@
-"""All forms of `x[key]`, and their inverse.
+"""All forms of `x[key]`; and `embed`, its transpose, which adds values into an array of zeros.
 
 A key is a tuple in which each index array is replaced by ARRAY; the arrays themselves are
-operands. `leading` counts the first axes that the key passes over.
+operands. `leading` is the number of axes to skip before the key applies.
 """
 
 from __future__ import annotations
@@ -28,13 +28,14 @@ _ALL = slice(None)
 def with_arrays(key: Key, arrays: Iterator[Array], leading: int) -> Key:
     """The key with its arrays in place, for an array whose leading axes were moved to the end.
 
-    There NumPy cannot displace them, as it would in front when it evaluates `x[:, 0, :, i]`.
+    At the end those axes keep their place. In front they would not: `x[:, 0, :, i]` puts the axes
+    of `i` first.
     """
     return (*[next(arrays) if part is ARRAY else part for part in key], *[_ALL] * leading)
 
 
 def place_of_indices(key: Key, ndim: int) -> int:
-    """NumPy leaves the axes of adjacent index arrays in place, and puts those of others first."""
+    """Where the result has the index arrays' axes: in place if they are adjacent, or else first."""
     at = [i for i, part in enumerate(key) if part is ARRAY or type(part) is int]
     if at[-1] - at[0] >= len(at):
         return 0
@@ -68,7 +69,7 @@ index = movement("index", _index, joint=_index_rule, selects="by index", algebra
 
 
 def _add_at(out: Array, key: Any, values: Array) -> None:
-    """np.add.at, which is ten times quicker on single elements than on rows, as of an embedding."""
+    """np.add.at. Rows, as of an embedding, are added by element, which is ten times as quick."""
     if len(key) == 1 and out.ndim == 2 and type(values) is type(key[0]) is np.ndarray:
         rows, width = key[0], out.shape[1]
         if rows.dtype == np.intp and values.shape == (*rows.shape, width):
@@ -149,7 +150,7 @@ def has_nodes(key: object) -> bool:
 
 
 def parsed(key: object, guard_counts: bool = True) -> tuple[Key, list[Array]]:
-    """What stood between the brackets, as a key and its arrays."""
+    """Split the user's index into a key and its index arrays."""
     parts: list[object] = []
     arrays = []
     for part in key if isinstance(key, tuple) else (key,):

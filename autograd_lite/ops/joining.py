@@ -16,7 +16,17 @@ from ..core.support.reading import shape_of
 from ..core.support.registry import implements
 from .declaring import movement, ndim_of
 from .indexing import index
-from .shapes import astype, atleast_1d, atleast_2d, atleast_3d, fixed, moveaxis, ravel, with_shape
+from .products import column
+from .shapes import (
+    atleast_1d,
+    atleast_2d,
+    atleast_3d,
+    fixed,
+    moveaxis,
+    ravel,
+    with_dtype,
+    with_shape,
+)
 
 
 def _stack(*parts: Array, axis: int) -> np.ndarray:
@@ -47,8 +57,7 @@ concatenated = movement(
 def stack(arrays: Iterable[Operand], axis: int = 0, *, dtype: DTypeLike | None = None) -> Array:
     parts = list(map(as_operand, arrays))
     ndim = ndim_of(parts[0]) + 1
-    out = stacked(*parts, axis=normalize_axis_index(axis, ndim) - ndim)
-    return out if dtype is None else astype(out, dtype)
+    return with_dtype(stacked(*parts, axis=normalize_axis_index(axis, ndim) - ndim), dtype)
 
 
 @implements(np.concatenate)
@@ -61,8 +70,7 @@ def concatenate(
     ndim = ndim_of(parts[0])
     if ndim == 0:
         raise ValueError("np.concatenate needs parts with axes. Join numbers with np.stack.")
-    out = concatenated(*parts, axis=normalize_axis_index(axis, ndim) - ndim)
-    return out if dtype is None else astype(out, dtype)
+    return with_dtype(concatenated(*parts, axis=normalize_axis_index(axis, ndim) - ndim), dtype)
 
 
 @implements(np.hstack)
@@ -84,7 +92,7 @@ def dstack(tup: Iterable[Operand]) -> Array:
 @implements(np.column_stack)
 def column_stack(tup: Iterable[Operand]) -> Array:
     parts = map(atleast_1d, tup)
-    return concatenate([x if x.ndim > 1 else with_shape(x, (x.size, 1)) for x in parts], 1)
+    return concatenate([x if x.ndim > 1 else column(x) for x in parts], 1)
 
 
 @implements(np.append)
@@ -100,7 +108,7 @@ def block(arrays: Operand) -> Array:
         return np.broadcast_to(False, shape_of(as_operand(x)))
 
     def joined(x: Operand) -> tuple[Array, int]:
-        """The block, and how deeply its lists nest."""
+        """The joined block, and how deeply its lists nest."""
         if type(x) is not list:
             x = as_operand(x)
             return with_shape(x, (1,) * (ndim - ndim_of(x)) + shape_of(x)), 0
@@ -137,10 +145,7 @@ def vsplit(ary: Array, indices_or_sections: Integers) -> list[Array]:
     return split(ary, indices_or_sections, 0)
 
 
-@implements(np.dsplit)
-def dsplit(ary: Array, indices_or_sections: Integers) -> list[Array]:
-    return split(ary, indices_or_sections, 2)
-
+implements(np.dsplit)(lambda ary, indices_or_sections: split(ary, indices_or_sections, 2))
 
 if hasattr(np, "unstack"):  # NumPy 2.1
 

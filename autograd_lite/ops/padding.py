@@ -87,7 +87,7 @@ def _margin(x: Array, axis: int, end: int, width: int, mode: str, setting: Any) 
 
 
 def _outermost(x: Array, axis: int, end: int, count: int, skip: int = 0) -> Array:
-    """Up to `count` elements from one end of an axis, less the `skip` at the very end."""
+    """Up to `count` elements from one end of an axis, without the outermost `skip`."""
     n = x.shape[axis]
     span = slice(max(n - count, 0), n - skip) if end else slice(skip, count)
     return index(x, key=(span,), leading=axis)

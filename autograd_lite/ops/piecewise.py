@@ -13,11 +13,11 @@ from ..core.support.operands import as_operand
 from ..core.support.registry import implements
 from .declaring import elementwise, float_type, movement, ufunc
 
-ufunc(np.absolute, lambda g, out, x: g * np.sign(x))
-ufunc(np.fabs, lambda g, out, x: g * np.sign(x))
+absolute = ufunc(np.absolute, lambda g, out, x: g * np.sign(x))
+ufunc(np.fabs, *absolute.rules)
 ufunc(np.copysign, lambda g, out, x, y: g * (np.sign(x) * np.sign(out)), None)
 
-# How much of maximum(x, y) is x's: all, none, half at a tie, and NaN beside a NaN.
+# The derivative of maximum(x, y) by x: 1 or 0, a half at a tie, and NaN if either is NaN.
 tie_share = elementwise(
     "tie_share", lambda x, y: np.where(x == y, 0.5, 0.5 + 0.5 * np.sign(1.0 * x - y)), None, None
 )
@@ -90,7 +90,7 @@ def select(
     precision = np.result_type(*choices, out)
     for condition, choice in zip(conditions[::-1], choices[::-1], strict=True):
         out = choose(condition, choice, out)
-    return out if out.dtype == precision else out.astype(precision)
+    return out.astype(precision, copy=False)
 
 
 def _without_nans(x: Array, y: Array) -> tuple[Array, Array]:
@@ -129,7 +129,7 @@ def clip(
     low, high = as_operand(low), as_operand(high)
     pinned = low == high
     if float_type(a) == np.result_type(a) and (isinstance(pinned, Node) or np.any(pinned)):
-        # Between equal bounds the result ignores `a`, so `a` must not share in the tie.
+        # Between equal bounds the result ignores `a`, so `a` must get no gradient from a tie.
         a = choose(np.logical_and(pinned, a == low), -np.inf, a)
     return np.minimum(np.maximum(a, low), high)
 
@@ -150,4 +150,4 @@ def nan_to_num(
     out = choose(np.isnan(x), nan, x)
     out = choose(x == np.inf, largest if posinf is None else posinf, out)
     out = choose(x == -np.inf, -largest if neginf is None else neginf, out)
-    return out if out.dtype == x.dtype else out.astype(x.dtype)
+    return out.astype(x.dtype, copy=False)

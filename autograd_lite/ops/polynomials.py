@@ -21,7 +21,9 @@ Function = TypeVar("Function", bound=Callable[..., object])
 ALSO_COMPLEX: dict[object, Callable[..., object]] = {}
 
 
-def _serves(key: Callable[..., object]) -> Callable[[Function], Function]:
+def real_or_complex(key: Callable[..., object]) -> Callable[[Function], Function]:
+    """As `implements`, for a function whose code also serves complex numbers."""
+
     def register(function: Function) -> Function:
         ALSO_COMPLEX[key] = function
         return implements(key)(function)
@@ -64,32 +66,32 @@ def _combined(ufunc: np.ufunc, a1: Operand, a2: Operand) -> Array | np.poly1d:
     return _like(ufunc(*[np.pad(x, (length - len(x), 0)) for x in (p, q)]), a1, a2)
 
 
-_serves(np.polyadd)(lambda a1, a2: _combined(np.add, a1, a2))
-_serves(np.polysub)(lambda a1, a2: _combined(np.subtract, a1, a2))
+real_or_complex(np.polyadd)(lambda a1, a2: _combined(np.add, a1, a2))
+real_or_complex(np.polysub)(lambda a1, a2: _combined(np.subtract, a1, a2))
 
 
 def _leading(p: Operand, function: str) -> Array:
-    """The coefficients from the first that is not 0, on which the shape of a result depends."""
+    """The coefficients without leading zeros. Dropping a node would lose its gradient."""
     vector = _coefficients(p)
     if not holds_nodes(vector):
         return np.poly1d(vector).coeffs
     if vector.size and vector[0] == 0:
         message = (
-            f"np.{function} would drop a leading coefficient that is 0 but may vary, and lose its "
-            "gradient. Leave it out with a slice. np.convolve multiplies and drops nothing."
+            f"np.{function} would drop a leading coefficient that is 0 now, and its gradient "
+            "would be lost. Slice it off yourself, or multiply with np.convolve, which keeps it."
         )
         raise refusal(TypeError(message))
     return vector
 
 
-@_serves(np.polymul)
+@real_or_complex(np.polymul)
 def polymul(a1: Operand, a2: Operand) -> Array | np.poly1d:
     return _like(np.convolve(_leading(a1, "polymul"), _leading(a2, "polymul")), a1, a2)
 
 
-@_serves(np.polydiv)
+@real_or_complex(np.polydiv)
 def polydiv(u: Operand, v: Operand) -> tuple[Array, Array]:
-    """Unlike NumPy's, the remainder keeps leading coefficients that are nearly 0: they may vary."""
+    """Unlike NumPy's, the remainder keeps leading coefficients near 0, for their gradients."""
     rest, divisor = 1.0 * _coefficients(u), _coefficients(v)
     quotient = []
     while len(rest) >= len(divisor):
@@ -99,7 +101,7 @@ def polydiv(u: Operand, v: Operand) -> tuple[Array, Array]:
     return np.concatenate(quotient or [zero]), rest if len(rest) else zero
 
 
-@_serves(np.polyder)
+@real_or_complex(np.polyder)
 def polyder(p: Operand, m: int = 1) -> Array | np.poly1d:
     vector = _coefficients(p)
     if m < 0:
@@ -109,7 +111,7 @@ def polyder(p: Operand, m: int = 1) -> Array | np.poly1d:
     return _like(vector, p)
 
 
-@_serves(np.polyint)
+@real_or_complex(np.polyint)
 def polyint(p: Operand, m: int = 1, k: Operand | None = None) -> Array | np.poly1d:
     vector, constants = _coefficients(p), _coefficients(0.0 if k is None else k)
     if m < 0 or (len(constants) < m and len(constants) != 1):
@@ -121,12 +123,12 @@ def polyint(p: Operand, m: int = 1, k: Operand | None = None) -> Array | np.poly
 
 
 def real_if_possible(z: Array, source: Array) -> Array:
-    """Roots or eigenvectors as real numbers, if they are and their `source` is."""
+    """Drop the imaginary parts of roots or eigenvectors, if all are 0 and `source` is real."""
     real = np.iscomplexobj(z) and not np.iscomplexobj(source) and np.all(z.imag == 0)
     return +z.real if real else z
 
 
-@_serves(np.roots)
+@real_or_complex(np.roots)
 def roots(p: Operand) -> Array:
     vector = _leading(p, "roots")
     n = len(vector) - 1
@@ -137,7 +139,7 @@ def roots(p: Operand) -> Array:
     return real_if_possible(np.linalg.eigvals(companion), vector)
 
 
-@_serves(np.poly)
+@real_or_complex(np.poly)
 def poly(seq_of_zeros: Operand) -> Array:
     zeros = np.atleast_1d(as_array(seq_of_zeros))
     if zeros.ndim == 2:
@@ -150,7 +152,7 @@ def poly(seq_of_zeros: Operand) -> Array:
 
 
 def _characteristic(a: Array) -> Array:
-    """By Berkowitz's recurrence, which never divides, and so holds where eigenvalues repeat."""
+    """The characteristic polynomial, by Berkowitz's method, which allows repeated eigenvalues."""
     if a.shape[0] != a.shape[1] or not a.size:
         raise ValueError(f"np.poly needs a vector or a square matrix, but got shape {a.shape}.")
     one = found = np.ones(1, a.real.dtype)
@@ -172,13 +174,13 @@ def least_squares(
         raise TypeError(f"A fit needs a vector x, and one row of y for each, but y has {y.shape}.")
     if w is not None:
         basis, y = (basis.T * as_array(w)).T, (y.T * as_array(w)).T
-    scale = np.linalg.norm(basis, axis=0)  # columns of one length are far better conditioned
+    scale = np.linalg.norm(basis, axis=0)  # columns of unit length are far better conditioned
     found, *diagnostics = np.linalg.lstsq(basis / scale, y, rcond)
     level = len(y) * np.finfo(found.dtype).eps if rcond is None else rcond
     return (found.T / scale).T, [*diagnostics, level], basis
 
 
-@_serves(np.polyfit)
+@real_or_complex(np.polyfit)
 def polyfit(
     x: Operand,
     y: Operand,
@@ -195,6 +197,6 @@ def polyfit(
     if cov != "unscaled" and len(basis) <= order:
         raise ValueError(f"To scale the covariance, np.polyfit needs more than {order} points.")
     scale = np.linalg.norm(basis, axis=0)
-    spread = np.linalg.inv((basis / scale).T @ (basis / scale)) / np.outer(scale, scale)
+    covariance = np.linalg.inv((basis / scale).T @ (basis / scale)) / np.outer(scale, scale)
     variance = 1.0 if cov == "unscaled" else diagnostics[0] / (len(basis) - order)  # type: ignore[operator]
-    return found, (spread if found.ndim == 1 else spread[..., None]) * variance
+    return found, (covariance if found.ndim == 1 else covariance[..., None]) * variance

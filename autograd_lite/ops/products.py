@@ -38,8 +38,8 @@ def _vector_times(g: Array, matrix: Array) -> Array:
 
 
 def _times(a: Array, b: Array) -> Array:
-    """a @ b. `dot` is the quicker call, and for a column times a row only it reaches BLAS."""
-    # `dot` would scale by a lone number, and BLAS skips a zero scale, and the NaNs with it.
+    """a @ b. `dot` has less overhead than `matmul`, and uses BLAS for a column times a row."""
+    # If a factor is a single 0, `dot` gives zeros even where the other factor has NaNs.
     if type(a) is type(b) is np.ndarray and a.size > 1 and b.size > 1:
         if a.ndim == 2 == b.ndim and (a.size < 10_000 or len(b) == 1) and a.shape[1] == len(b):
             return a.dot(b)
@@ -53,7 +53,7 @@ def _matmul_by_left(g: Array, out: Array, a: Array, b: Array) -> Array:
         return column(g) * b
     if a.ndim == 1:
         return _vector_times(g, b.mT)
-    if a.size > 4096 and data_of(a).flags.fnc:  # give the share its operand's layout
+    if a.size > 4096 and data_of(a).flags.fnc:  # give the gradient its operand's layout
         return _times(b, g.mT).mT
     return _times(g, b.mT)
 

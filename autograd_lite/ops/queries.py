@@ -1,4 +1,4 @@
-"""Questions about a node that have no derivative. Outside a trace their answers are plain."""
+"""Functions with no derivative, such as comparisons. Outside a trace they give plain arrays."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ for _function in (
     ufunc(_function, query=True)
 
 
-# In a trace: the same numbers, as uncompiled code would have got them off the graph.
+# A node's numbers as a plain array. Unlike `.data`, this can be traced.
 plain = declare("plain", lambda x: x, query=True, acts_on=0)
 
 
@@ -109,7 +109,7 @@ def searchsorted(a: Array, v: Array, side: str = "left", sorter: Array | None = 
 
 @implements(np.argwhere)
 def argwhere(a: Array) -> Array:
-    operator.index(np.count_nonzero(a))  # in a trace the shape holds only for this count: a guard
+    operator.index(np.count_nonzero(a))  # in a trace this guards the count, which sets the shape
     return _argwhere(a)
 
 
@@ -134,7 +134,7 @@ def unravel_index(indices: Operand, shape: Integers, order: str = "C") -> tuple[
 
 
 def _of_the_layout(function: Callable[..., object]) -> None:
-    """Serve a function that reads only shapes and dtypes, which are fixed even in a trace."""
+    """Register a function that reads only shapes and dtypes, which are fixed even in a trace."""
     FUNCTIONS[function] = lambda *args, **options: function(
         *map(data_of, args), **{name: data_of(x) for name, x in options.items()}
     )

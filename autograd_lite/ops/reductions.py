@@ -1,41 +1,52 @@
-"""Sums, means and extremes over axes, and what all reductions share."""
+"""Sums, means and extremes over axes, and helpers for all reductions."""
 
 from __future__ import annotations
 
 import functools
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ..core.primitive import declare
-from ..core.support.hints import Array, Axes, Axis, Operand, Operation
+from ..core.support.hints import Array, Axes, Axis, Operand, Operation, Shape
 from ..core.support.operands import as_operand
 from ..core.support.reading import shape_of
-from ..core.support.registry import implements
+from ..core.support.registry import FUNCTIONS, implements
 from ..core.support.saved_values import SMALL
 from .declaring import batch_of, float_type, from_the_end, movement, ndim_of
-from .shapes import astype, broadcast, reshaped, transposed
+from .shapes import astype, broadcast, reshaped, transpose, with_dtype
+
+
+def kept_shape(x: Array, axes: Axes) -> Shape:
+    """The shape of `x`, with length 1 along the reduced axes."""
+    shape = list(shape_of(x))
+    for i in axes:
+        shape[i] = 1
+    return tuple(shape)
 
 
 def spread(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
     """A reduction's cotangent with the reduced axes back, as length 1, ready to broadcast."""
     if keepdims or not shape_of(g):
         return g
-    shape = list(shape_of(x))
-    for i in axis:
-        shape[i] = 1
-    return reshaped(g, shape=(*batch_of(g, out), *shape))
+    return reshaped(g, shape=batch_of(g, out) + kept_shape(x, axis))
+
+
+def whole_slices(live: Array, out: Array, *operands: Array, axis: Axes, **params: object) -> Array:
+    """The `reach` of an operation in which each result depends on its whole slice along `axis`."""
+    return np.any(live, axis=axis, keepdims=True)
 
 
 def gathered(a: Array, axis: Axis) -> Array:
     """`a` with the axes to be reduced merged into one, which comes last."""
-    shape, reduced = shape_of(a), from_the_end(axis, a)
-    kept = [i for i in range(-len(shape), 0) if i not in reduced]
+    reduced = from_the_end(axis, a)
     if reduced == (-1,):
         return a
-    moved = transposed(a, axes=tuple(i + len(shape) for i in (*kept, *reduced)))
-    return reshaped(moved, shape=(*(shape[i] for i in kept), count_of(a, axis)))
+    kept = [i for i in range(-ndim_of(a), 0) if i not in reduced]
+    moved = transpose(a, (*kept, *reduced))
+    return reshaped(moved, shape=(*moved.shape[: len(kept)], count_of(a, axis)))
 
 
 def with_kept_axes(out: Array, a: Array, axis: Axis, keepdims: bool) -> Array:
@@ -43,9 +54,8 @@ def with_kept_axes(out: Array, a: Array, axis: Axis, keepdims: bool) -> Array:
     if not keepdims:
         return out
     reduced = from_the_end(axis, a)
-    shape = [1 if i in reduced else shape_of(a)[i] for i in range(-ndim_of(a), 0)]
     leading = shape_of(out)[: ndim_of(out) - ndim_of(a) + len(reduced)]
-    kept = reshaped(out, shape=(*leading, *shape))
+    kept = reshaped(out, shape=leading + kept_shape(a, reduced))
     return kept if shape_of(out) else astype(kept, np.result_type(a, out))  # a Value is float64
 
 
@@ -57,9 +67,9 @@ def masked(a: Operand, where: Array | None, filler: ArrayLike) -> Array:
 
 def _sum_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
     if type(g) is np.float64 and type(x) is np.ndarray and x.size < SMALL:  # quicker than a view
-        share = np.empty_like(x)
-        share.fill(g)
-        return share
+        gradient = np.empty_like(x)
+        gradient.fill(g)
+        return gradient
     return broadcast(spread(g, out, x, axis, keepdims), shape=batch_of(g, out) + shape_of(x))
 
 
@@ -109,14 +119,13 @@ def mean(
     keepdims: bool = False,
     where: Array | None = None,
 ) -> Array:
-    a = as_operand(a) if dtype is None else astype(a, dtype)
+    a = with_dtype(a, dtype)
     return sum_(a, axis, keepdims=keepdims, where=where) / count_of(a, axis, keepdims, where)
 
 
 def _extreme_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
-    hits = (
-        x == spread(out, out, x, axis, keepdims)
-    ) * 1.0  # none beside a NaN, which gives inf * 0
+    # If a slice has a NaN, nothing equals its result, so its whole gradient is inf * 0, or NaN.
+    hits = (x == spread(out, out, x, axis, keepdims)) * 1.0
     return spread(g, out, x, axis, keepdims) / total(hits, axis=axis, keepdims=True) * hits
 
 
@@ -126,7 +135,8 @@ def _extreme_reach(live: Array, out: Array, x: Array, axis: Axes, keepdims: bool
     return np.logical_and(spread(live, out, x, axis, keepdims), hits)
 
 
-def _extreme(name: str, pairwise: np.ufunc, loser: float) -> Operation:
+def _extreme(name: str, pairwise: np.ufunc, loser: float) -> tuple[Operation, Operation]:
+    """`np.max` and `np.nanmax`, or the same for the minimum. Any number beats `loser`."""
     primitive = declare(
         name,
         lambda x, axis, keepdims: pairwise.reduce(x, axis, keepdims=keepdims),
@@ -152,37 +162,28 @@ def _extreme(name: str, pairwise: np.ufunc, loser: float) -> Operation:
         dtype = np.result_type(a)
         rows = gathered(masked(a, where, loser if dtype.kind == "f" else initial), axis)
         first = broadcast(astype(initial, dtype), shape=(*rows.shape[:-1], 1))
-        rows = np.concatenate([first, rows], -1)  # so that `initial` is one more party to a tie
+        rows = np.concatenate([first, rows], -1)  # so that `initial` counts in a tie
         return with_kept_axes(primitive(rows, axis=(-1,), keepdims=False), a, axis, keepdims)
 
-    return reduce
-
-
-def _ignoring_nans(extreme: Operation) -> Operation:
-    def reduce(
-        a: Array,
-        axis: Axis = None,
-        *,
-        keepdims: bool = False,
-        initial: float | None = None,
-        where: Array | None = None,
+    @functools.wraps(reduce)
+    def skip_nans(
+        a: Array, axis: Axis = None, *, where: Array | None = None, **options: Any
     ) -> Array:
-        if initial is not None:
-            return extreme(a, axis, keepdims=keepdims, initial=initial, where=not_nan(a, where))
-        if where is not None or a.dtype.kind != "f":
-            return extreme(a, axis, keepdims=keepdims, where=where)
-        missing = np.isnan(a)
-        ignored = np.logical_and(missing, np.logical_not(np.all(missing, axis, keepdims=True)))
-        loser = -np.inf if extreme is max_ else np.inf
-        return extreme(np.where(ignored, loser, a), axis, keepdims=keepdims)
+        if options.get("initial") is not None:
+            where = not_nan(a, where)
+        elif a.dtype.kind == "f":  # a slice that is all NaN stays so
+            present = not_nan(a)
+            ignored = np.logical_xor(present, np.any(present, axis, keepdims=True))
+            a = np.where(ignored, loser, a)
+        return reduce(a, axis, where=where, **options)
 
-    return reduce
+    return reduce, skip_nans
 
 
-max_ = implements(np.max, np.amax)(_extreme("max", np.maximum, -np.inf))
-min_ = implements(np.min, np.amin)(_extreme("min", np.minimum, np.inf))
-implements(np.nanmax)(_ignoring_nans(max_))
-implements(np.nanmin)(_ignoring_nans(min_))
+max_, nanmax = _extreme("max", np.maximum, -np.inf)
+min_, nanmin = _extreme("min", np.minimum, np.inf)
+FUNCTIONS.update({np.max: max_, np.amax: max_, np.nanmax: nanmax})
+FUNCTIONS.update({np.min: min_, np.amin: min_, np.nanmin: nanmin})
 
 
 @implements(np.ptp)
@@ -190,8 +191,8 @@ def ptp(a: Array, axis: Axis = None, *, keepdims: bool = False) -> Array:
     return max_(a, axis, keepdims=keepdims) - min_(a, axis, keepdims=keepdims)
 
 
-def not_nan(a: Operand, where: Array | None) -> Array:
-    """The mask `where`, less the elements of `a` that are NaN."""
+def not_nan(a: Operand, where: Array | None = None) -> Array:
+    """A mask of the elements of `a` that are not NaN, and that `where` selects."""
     present = np.logical_not(np.isnan(as_operand(a)))
     return present if where is None else np.logical_and(present, where)
 

@@ -1,4 +1,4 @@
-"""Steps, remainders and the parts of a float. A step has slope 0, even at its jump."""
+"""Rounding, remainders and the parts of a float. A step has derivative 0, even at its jump."""
 
 from __future__ import annotations
 

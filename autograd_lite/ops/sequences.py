@@ -20,7 +20,7 @@ from .shapes import astype, atleast_1d, broadcast, moveaxis
 
 
 def _common_dtype(*operands: Array) -> np.dtype:
-    """The float type of a result, when single numbers follow the arrays."""
+    """The float type of a result. The arrays decide it, and scalars do not."""
     return np.result_type(*(x.dtype for x in operands if shape_of(x)), 1.0)
 
 
@@ -156,7 +156,7 @@ def interp(
     right: Array | None = None,
     period: Array | None = None,
 ) -> Array:
-    x, xp, fp = (y if getattr(y, "dtype", "") == "d" else astype(y, float) for y in (x, xp, fp))
+    x, xp, fp = (astype(y, float, copy=False) for y in (x, xp, fp))
     if xp.ndim != 1 or xp.shape != fp.shape or not xp.size:
         raise ValueError(
             f"np.interp needs xp and fp to be vectors of one length, not empty, but got shapes "
@@ -171,7 +171,7 @@ def interp(
         turns = np.repeat([-1.0, 0.0, 1.0], [1, xp.size, 1])
         xp, fp = gather(xp, around) + turns * period, gather(fp, around)
 
-    # A knot takes the slope on its right, and the last knot the slope on its left.
+    # At a knot the derivative is that of the segment to its right; at the last, to its left.
     knot = _knot_before(xp, x)
     low = np.minimum(knot, max(xp.size - 2, 0))
     x0, x1, f0, f1 = (gather(y, i) for y in (xp, fp) for i in (low, low + (xp.size > 1)))

@@ -81,6 +81,16 @@ def with_shape(x: Array, shape: tuple[int, ...]) -> Array:
     return x if shape_of(x) == shape else reshaped(x, shape=shape)
 
 
+def with_dtype(x: object, dtype: DTypeLike | None) -> Array:
+    """`x` as an operand, converted to `dtype` unless that is None."""
+    return as_operand(x) if dtype is None else astype(x, dtype)
+
+
+def outline_of(x: Operand) -> np.ndarray:
+    """An array shaped like `x` that takes no memory, on which NumPy can work out a new shape."""
+    return np.empty(shape_of(x), [])
+
+
 @implements(np.reshape)
 def reshape(
     a: Operand,
@@ -94,7 +104,7 @@ def reshape(
     if order == "F":
         return transpose(reshaped(transpose(a), shape=shape[::-1]))
     if order != "C":
-        raise ValueError(f"A node has no memory layout: order must be 'C' or 'F', not {order!r}.")
+        raise ValueError(f"On nodes, order must be 'C' or 'F', but got {order!r}.")
     return reshaped(a, shape=shape)
 
 
@@ -103,14 +113,9 @@ def _reshape_method(a: Array, *shape: Any, order: str = "C", copy: bool | None =
     return reshape(a, shape[0] if len(shape) == 1 else shape, order)
 
 
-@implements(np.ravel)
+@implements(np.ravel, np.ndarray.flatten)
 def ravel(a: Operand, order: str = "C") -> Array:
     return reshape(a, -1, order)
-
-
-@implements(np.ndarray.flatten)
-def flatten(a: Array, order: str = "C") -> Array:
-    return ravel(a, order)
 
 
 @implements(np.transpose)
@@ -140,7 +145,7 @@ def matrix_transpose(x: Array) -> Array:
 
 @implements(np.moveaxis)
 def moveaxis(a: Array, source: Integers, destination: Integers) -> Array:
-    # NumPy moves the axes of an empty array whose lengths are the axes' own numbers.
+    # NumPy moves the axes of an empty array of shape (0, 1, 2, ...), whose shape is then the order.
     axes = np.moveaxis(np.empty(range(ndim_of(a))), source, destination).shape
     return transposed(a, axes=axes)
 
@@ -152,21 +157,17 @@ def rollaxis(a: Array, axis: int, start: int = 0) -> Array:
 
 @implements(np.expand_dims)
 def expand_dims(a: Array, axis: Integers) -> Array:
-    shape, axis = list(shape_of(a)), _as_ints(axis)
-    for i in sorted(normalize_axis_tuple(axis, len(shape) + len(axis))):
-        shape.insert(i, 1)
-    return reshaped(a, shape=tuple(shape))
+    return reshaped(a, shape=np.expand_dims(outline_of(a), _as_ints(axis)).shape)
 
 
 @implements(np.squeeze)
 def squeeze(a: Array, axis: Axis = None) -> Array:
-    return reshaped(a, shape=np.broadcast_to(0, shape_of(a)).squeeze(axis).shape)
+    return reshaped(a, shape=outline_of(a).squeeze(axis).shape)
 
 
 def _at_least(function: Callable[..., Any]) -> Callable[..., Any]:
     def raised(*arys: Operand) -> Array | tuple[Array, ...]:
-        arrays = map(as_operand, arys)
-        found = [with_shape(x, function(np.broadcast_to(0, shape_of(x))).shape) for x in arrays]
+        found = [with_shape(x, function(outline_of(x)).shape) for x in map(as_operand, arys)]
         return found[0] if len(found) == 1 else tuple(found)
 
     return implements(function)(raised)
@@ -192,11 +193,10 @@ def meshgrid(
     *xi: Operand, copy: bool = True, sparse: bool = False, indexing: Literal["xy", "ij"] = "xy"
 ) -> tuple[Array | Node, ...]:
     lines = list(map(ravel, xi))
-    outlines = np.meshgrid(*(np.empty(x.size) for x in lines), sparse=True, indexing=indexing)
+    outlines = np.meshgrid(*map(outline_of, lines), sparse=True, indexing=indexing)
     grids = [reshaped(x, shape=outline.shape) for x, outline in zip(lines, outlines, strict=True)]
-    if not sparse:
-        grids = list(broadcast_arrays(*grids))
-    return tuple(x if isinstance(x, Node) else x.copy() for x in grids)
+    found = grids if sparse else broadcast_arrays(*grids)
+    return tuple(x if isinstance(x, Node) else x.copy() for x in found)
 
 
 _laid_out = movement(

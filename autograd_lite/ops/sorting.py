@@ -1,7 +1,7 @@
 """Sorting, medians and quantiles.
 
-In a median or a quantile, ties share the gradient equally, as in `max`. A sort is a stable
-permutation, so that a smooth function of its result has the right derivatives at every order.
+In a median or a quantile, the gradient is split equally among ties, as in `max`. A sort is a
+stable permutation, so a smooth function of its result has the right derivatives at every order.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from ..core.support.reading import shape_of
 from ..core.support.registry import implements
 from .cumulative import along_last
 from .declaring import float_type, movement, ndim_of
+from .gathering import take_along_axis
 from .indexing import getitem
 from .reductions import gathered, not_nan, with_kept_axes
 from .shapes import astype, reshaped
@@ -25,11 +26,11 @@ from .shapes import astype, reshaped
 def _tie_mean(values: Array, keys: Array) -> Array:
     """Average `values` over each run of equal `keys` along the last axis."""
     values, keys = np.broadcast_arrays(values, keys)
-    opens_run = np.ones(keys.shape, bool)
-    opens_run[..., 1:] = keys[..., 1:] != keys[..., :-1]
-    if opens_run.all():
+    is_first = np.ones(keys.shape, bool)
+    is_first[..., 1:] = keys[..., 1:] != keys[..., :-1]
+    if is_first.all():
         return values.copy()
-    starts = np.flatnonzero(opens_run)
+    starts = np.flatnonzero(is_first)
     lengths = np.diff(starts, append=keys.size)
     sums = np.add.reduceat(values.reshape(-1, keys.size), starts, -1)
     return np.repeat(sums / lengths.astype(sums.dtype), lengths, -1).reshape(values.shape)
@@ -38,8 +39,8 @@ def _tie_mean(values: Array, keys: Array) -> Array:
 tie_mean: Primitive = movement(
     "tie_mean", _tie_mean, lambda g, out, values, keys: tie_mean(g, keys), None, acts_on=1
 )
-# Values that are their own keys equal their means already, and summing them would only round.
-_tied = movement("tied", lambda values, keys: values.copy(), *tie_mean.rules, acts_on=1)
+# Sorted values as they are, but with the gradient split equally among ties: `tied(x, x)`.
+tied = movement("tied", lambda values, keys: values.copy(), *tie_mean.rules, acts_on=1)
 
 
 def _picked(rows: Array, columns: Array) -> Array:
@@ -48,9 +49,7 @@ def _picked(rows: Array, columns: Array) -> Array:
 
 
 def _sorted_rows(rows: Array) -> Array:
-    grids: tuple[Array, ...] = np.indices(rows.shape[:-1], sparse=True)
-    others = [i[..., None] for i in grids]
-    return rows[(*others, np.argsort(rows, -1, kind="stable"))]
+    return take_along_axis(rows, np.argsort(rows, -1, kind="stable"))
 
 
 @implements(np.sort)
@@ -68,12 +67,12 @@ def _ranked(a: Array, axis: Axis, skip_nans: bool) -> tuple[Array, Array]:
     if not rows.shape[-1]:  # the quantile of nothing is NaN
         rows = np.concatenate([rows, np.full((*rows.shape[:-1], 1), np.nan, rows.dtype)], -1)
     if skip_nans:
-        count = np.maximum(np.sum(not_nan(rows, None), -1), 1)
+        count = np.maximum(np.sum(not_nan(rows), -1), 1)
     else:
-        spoiled = np.any(np.isnan(rows), -1, keepdims=True)  # one NaN: no value, so no slope
-        rows, count = rows * astype(np.where(spoiled, np.nan, 1.0), rows.dtype), rows.shape[-1]
+        has_nan = np.any(np.isnan(rows), -1, keepdims=True)  # one NaN makes the gradient NaN too
+        rows, count = rows * astype(np.where(has_nan, np.nan, 1.0), rows.dtype), rows.shape[-1]
     ordered = _sorted_rows(rows)
-    return _tied(ordered, ordered), count
+    return tied(ordered, ordered), count
 
 
 def _median(skip_nans: bool) -> Operation:
@@ -90,7 +89,7 @@ def _median(skip_nans: bool) -> Operation:
 def _interpolated(rows: Array, position: Array, count: Array, dtype: DTypeLike) -> Array:
     """Sorted rows, read at fractional positions."""
     below, above = np.floor(position), np.ceil(position)
-    if isinstance(position, Node):  # its slope needs two distinct neighbours
+    if isinstance(position, Node):  # the derivative by it needs two distinct neighbours
         above = np.minimum(below + 1, count - 1)
         below = np.maximum(above - 1, 0)
     low, high = _picked(rows, astype(below, int)), _picked(rows, astype(above, int))

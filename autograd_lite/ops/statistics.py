@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
-from ..core.support.hints import Array, Axis, Operand
+from ..core.support.hints import Array, Axis, Operand, Operation
 from ..core.support.operands import as_operand
 from ..core.support.reading import shape_of
 from ..core.support.registry import implements
@@ -16,7 +16,7 @@ from .declaring import elementwise, float_type, from_the_end, ndim_of
 from .indexing import ARRAY, embed
 from .reductions import count_of, masked, skipping_nans, sum_
 from .reductions import mean as mean_of
-from .shapes import astype, broadcast, reshaped
+from .shapes import astype, broadcast, reshaped, with_dtype
 
 
 @implements(np.average)
@@ -56,82 +56,63 @@ def _aligned(weights: Array, a: Array, axis: Axis) -> Array:
     return reshaped(weights, shape=tuple(n if i in axes else 1 for i, n in enumerate(shape)))
 
 
-def _deviations(a: Array, axis: Axis, where: Array | None, mean: Array | None = None) -> Array:
+def _deviations(
+    a: Array, axis: Axis, where: Array | None = None, mean: Array | None = None
+) -> Array:
     centre = mean_of(a, axis, keepdims=True, where=where) if mean is None else as_operand(mean)
     return masked(a - centre, where, 0)
 
 
-def _freedom(
-    a: Array,
-    axis: Axis,
-    keepdims: bool,
-    where: Array | None,
-    ddof: float,
-    correction: float | None,
-) -> Array:
-    if correction is not None and ddof != 0:
-        raise ValueError("Pass ddof or correction, which mean the same, but not both.")
-    left = count_of(a, axis, keepdims, where) - (ddof if correction is None else correction)
-    return astype(np.maximum(left, 0), float_type(a))
+def _dispersion(root: bool, no_freedom: float = 0.0) -> Operation:
+    """`np.var`, or with `root`, `np.std`. It divides by `no_freedom` if `ddof` leaves none."""
+
+    def dispersion(
+        a: Operand,
+        axis: Axis = None,
+        dtype: DTypeLike | None = None,
+        *,
+        ddof: float = 0,
+        keepdims: bool = False,
+        where: Array | None = None,
+        mean: Array | None = None,
+        correction: float | None = None,
+    ) -> Array:
+        if correction is not None and ddof != 0:
+            raise ValueError("Pass ddof or correction, which mean the same, but not both.")
+        a = with_dtype(a, dtype)
+        left = count_of(a, axis, keepdims, where) - (ddof if correction is None else correction)
+        freedom = astype(np.where(left > 0, left, no_freedom), float_type(a))
+        deviations = _deviations(a, axis, where, mean)
+        if not root:
+            return sum_(np.square(deviations), axis, keepdims=keepdims) / freedom
+        if mean is None:  # the mean's rounding error would give constant data a nonzero gradient
+            deviations = _deviations(deviations, axis, where)
+        length = np.linalg.vector_norm(deviations, axis=from_the_end(axis, a), keepdims=keepdims)
+        return length / np.sqrt(freedom)
+
+    return dispersion
 
 
-@implements(np.var)
-def var(
-    a: Operand,
-    axis: Axis = None,
-    dtype: DTypeLike | None = None,
-    *,
-    ddof: float = 0,
-    keepdims: bool = False,
-    where: Array | None = None,
-    mean: Array | None = None,
-    correction: float | None = None,
-) -> Array:
-    a = as_operand(a) if dtype is None else astype(a, dtype)
-    squares = sum_(np.square(_deviations(a, axis, where, mean)), axis, keepdims=keepdims)
-    return squares / _freedom(a, axis, keepdims, where, ddof, correction)
-
-
-@implements(np.std)
-def std(
-    a: Operand,
-    axis: Axis = None,
-    dtype: DTypeLike | None = None,
-    *,
-    ddof: float = 0,
-    keepdims: bool = False,
-    where: Array | None = None,
-    mean: Array | None = None,
-    correction: float | None = None,
-) -> Array:
-    a = as_operand(a) if dtype is None else astype(a, dtype)
-    deviations = _deviations(a, axis, where, mean)
-    if mean is None:  # the mean's rounding error would give constant data a direction
-        deviations = _deviations(deviations, axis, where)
-    length = np.linalg.vector_norm(deviations, axis=from_the_end(axis, a), keepdims=keepdims)
-    return length / np.sqrt(_freedom(a, axis, keepdims, where, ddof, correction))
-
-
-implements(np.nanvar)(skipping_nans(var))
-implements(np.nanstd)(skipping_nans(std))
+implements(np.var)(_dispersion(root=False))
+implements(np.std)(_dispersion(root=True))
+implements(np.nanvar)(skipping_nans(_dispersion(root=False, no_freedom=np.nan)))
+implements(np.nanstd)(skipping_nans(_dispersion(root=True, no_freedom=np.nan)))
 
 
 def _variables(m: Operand, y: Operand | None, rowvar: bool, dtype: DTypeLike | None) -> Array:
     """The data of `cov` or `corrcoef`, with one row for each variable."""
-    blocks = []
+    blocks: list[Array] = []
     for block in (m,) if y is None else (m, y):
         block = astype(block, dtype or float)
         if block.ndim > 2:
             raise ValueError(f"Covariances need at most two axes, but got the shape {block.shape}.")
-        if block.ndim < 2:
-            blocks.append(reshaped(block, shape=(1, block.size)))
-        else:
-            blocks.append(block if rowvar or (blocks and len(block) == 1) else block.T)
-    return np.concatenate(blocks)
+        by_row = rowvar or block.ndim < 2 or (blocks and len(block) == 1)
+        blocks.append(block if by_row else block.T)
+    return np.vstack(blocks)
 
 
-def _observation_weights(weights: Operand, name: str, count: int) -> Array:
-    weights = astype(weights, float)
+def _observation_weights(weights: Operand | None, name: str, count: int) -> Array:
+    weights = np.ones(count) if weights is None else astype(weights, float)
     if weights.shape != (count,) or np.any(weights < 0):
         raise ValueError(
             f"np.cov needs {name} of shape ({count},), none negative. Got shape {weights.shape}."
@@ -156,21 +137,18 @@ def cov(
     rows = _variables(m, y, rowvar, dtype)
     count, ddof = rows.shape[1], int(not bias) if ddof is None else ddof
     if fweights is None and aweights is None:
-        weighted = centred = _deviations(rows, 1, None)
+        weighted = centred = _deviations(rows, 1)
         freedom = count - ddof
     else:
-        frequency, reliability = (
-            np.ones(count) if given is None else _observation_weights(given, name, count)
-            for given, name in ((fweights, "fweights"), (aweights, "aweights"))
-        )
-        weights = frequency * reliability
+        reliability = _observation_weights(aweights, "aweights", count)
+        weights = _observation_weights(fweights, "fweights", count) * reliability
         centred = rows - average(rows, 1, weights, keepdims=True)
         weighted = centred * weights
         freedom = sum_(weights) - ddof * sum_(weights * reliability) / sum_(weights)
     return np.squeeze(astype(centred @ weighted.T / np.maximum(freedom, 0), rows.dtype))
 
 
-# Only rounding takes a correlation past 1, so this is no kink.
+# Only rounding takes a correlation past 1, so this clip leaves the gradient as it is.
 _trimmed = elementwise("trimmed", lambda x: np.clip(x, -1, 1), lambda g, out, x: g, linear=True)
 
 
@@ -178,9 +156,9 @@ _trimmed = elementwise("trimmed", lambda x: np.clip(x, -1, 1), lambda g, out, x:
 def corrcoef(
     x: Operand, y: Operand | None = None, rowvar: bool = True, *, dtype: DTypeLike | None = None
 ) -> Array:
-    centred = _deviations(_deviations(_variables(x, y, rowvar, dtype), 1, None), 1, None)
+    centred = _deviations(_deviations(_variables(x, y, rowvar, dtype), 1), 1)
     unit = centred / np.linalg.vector_norm(centred, axis=1, keepdims=True)
-    return np.squeeze(_trimmed(unit @ unit.T))
+    return np.squeeze(_trimmed(unit @ unit.T) if unit.size else unit @ unit.T * np.nan)
 
 
 @implements(np.bincount)

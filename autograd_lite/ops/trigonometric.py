@@ -1,7 +1,7 @@
 """Trigonometric functions, angles and lengths in the plane.
 
-Some slopes are operations of their own, because the slope of the textbook formula would cancel or
-overflow. Their rules use only each other, so every order is accurate.
+Some derivatives are primitives themselves, because differentiating the textbook formula would
+cancel or overflow. Their rules use only each other, so every order is accurate.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ import numpy as np
 from ..core.primitive import Primitive
 from ..core.support.hints import Array
 from ..core.support.registry import implements
-from .declaring import elementwise, float_type, ufunc
+from .declaring import by_order, elementwise, float_type, ufunc
 
 ufunc(np.sin, lambda g, out, x: g * np.cos(x))
 ufunc(np.cos, lambda g, out, x: g * -np.sin(x))
@@ -46,11 +46,11 @@ ufunc(
 )
 
 
-def _hypot_slope(x: Array, y: Array) -> Array:
-    """x / hypot(x, y) at any scale. At the origin it is 0, and its own slope is NaN."""
+def _hypot_derivative(x: Array, y: Array) -> Array:
+    """x / hypot(x, y) at any scale. At the origin it is 0, and its own derivative is NaN."""
     if type(x) is type(y) is np.ndarray and x.size and x.dtype == y.dtype == float:
         squares = x * x + y * y
-        if squares.min() > 1e-290 and squares.max() < 1e290:  # so nothing was lost in them
+        if squares.min() > 1e-290 and squares.max() < 1e290:  # no overflow or underflow
             return x / np.sqrt(squares)
     scale = np.maximum(abs(x), abs(y))
     dtype = float_type(scale)
@@ -58,21 +58,20 @@ def _hypot_slope(x: Array, y: Array) -> Array:
     return x / np.sqrt(np.maximum(x * x + y * y, 1.0))
 
 
-hypot_slope: Primitive = elementwise(
-    "hypot_slope",
-    _hypot_slope,
-    lambda g, out, x, y: g * (hypot_slope(y, x) * inversion(y, x)),
+hypot_derivative: Primitive = elementwise(
+    "hypot_derivative",
+    _hypot_derivative,
+    lambda g, out, x, y: g * (hypot_derivative(y, x) * inversion(y, x)),
     lambda g, out, x, y: g * -(out * inversion(y, x)),
 )
 ufunc(
     np.hypot,
-    lambda g, out, x, y: g * hypot_slope(x, y),
-    lambda g, out, x, y: g * hypot_slope(y, x),
+    lambda g, out, x, y: g * hypot_derivative(x, y),
+    lambda g, out, x, y: g * hypot_derivative(y, x),
 )
 
 elementwise("degrees", np.degrees, lambda g, out, x: np.degrees(g), serves=[np.degrees, np.rad2deg])
 elementwise("radians", np.radians, lambda g, out, x: np.radians(g), serves=[np.radians, np.deg2rad])
-
 
 _angle = elementwise("angle", np.angle, None)
 
@@ -82,7 +81,7 @@ def angle(z: Array, deg: bool = False) -> Array:
     return _angle(z, deg=deg)
 
 
-# It adds whole periods, which are constant between the jumps.
+# It adds whole periods, which are piecewise constant, so its derivative is 1.
 _unwrap = elementwise(
     "unwrap", np.unwrap, lambda g, out, p, **options: g, linear=True, acts_on="axis"
 )
@@ -114,11 +113,5 @@ def _sinc(x: Array, order: int) -> Array:
     return (np.pi**order * np.where(abs(t) < order, near, far)).astype(float_type(x))
 
 
-_sinc_derivative: Primitive = elementwise(
-    "sinc", _sinc, lambda g, out, x, order: g * _sinc_derivative(x, order=order + 1)
-)
-
-
-@implements(np.sinc)
-def sinc(x: Array) -> Array:
-    return _sinc_derivative(x, order=0)
+_sinc_derivative = by_order("sinc", _sinc)
+implements(np.sinc)(lambda x: _sinc_derivative(x, order=0))

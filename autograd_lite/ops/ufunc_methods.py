@@ -12,12 +12,14 @@ from ..core.support.hints import Array, Axis, Operation
 from ..core.support.operands import as_operand
 from ..core.support.reading import shape_of
 from ..core.support.registry import FUNCTIONS
-from . import arithmetic, piecewise, queries, rounding  # noqa: F401 (their ufuncs get an `outer`)
+from . import arithmetic, piecewise, rounding  # noqa: F401 (their ufuncs get an `outer`)
 from .activations import logsumexp
-from .cumulative import along_last, running_max, running_min, running_product, running_sum
+from .cumulative import along_last, prod, running_max, running_min, running_product, running_sum
 from .declaring import ndim_of
 from .elementwise import LOG_2
-from .shapes import astype, reshaped
+from .queries import all_, any_
+from .reductions import max_, min_, nanmax, nanmin, sum_
+from .shapes import reshaped, with_dtype
 
 
 def _outer(pairwise: Operation, a: Array, b: Array) -> Array:
@@ -30,9 +32,14 @@ for _key, _function in list(FUNCTIONS.items()):
         FUNCTIONS[f"numpy.{_key.__name__}.outer"] = partial(_outer, _function)
 
 
-def _reduce(reduction: Operation, array: Array, axis: Axis = 0, **options: Any) -> Array:
-    dtype = options.pop("dtype", None)
-    return reduction(as_operand(array) if dtype is None else astype(array, dtype), axis, **options)
+def _reduce(
+    reduction: Operation,
+    array: Array,
+    axis: Axis = 0,
+    dtype: DTypeLike | None = None,
+    **options: Any,
+) -> Array:
+    return reduction(with_dtype(array, dtype), axis, **options)
 
 
 def _logsumexp2(a: Array, axis: Axis, *, keepdims: bool = False) -> Array:
@@ -40,14 +47,14 @@ def _logsumexp2(a: Array, axis: Axis, *, keepdims: bool = False) -> Array:
 
 
 _REDUCTIONS: dict[str, Operation] = {
-    "add": FUNCTIONS[np.sum],
-    "multiply": FUNCTIONS[np.prod],
-    "maximum": FUNCTIONS[np.max],
-    "minimum": FUNCTIONS[np.min],
-    "fmax": FUNCTIONS[np.nanmax],
-    "fmin": FUNCTIONS[np.nanmin],
-    "logical_and": FUNCTIONS[np.all],
-    "logical_or": FUNCTIONS[np.any],
+    "add": sum_,
+    "multiply": prod,
+    "maximum": max_,
+    "minimum": min_,
+    "fmax": nanmax,
+    "fmin": nanmin,
+    "logical_and": all_,
+    "logical_or": any_,
     "logaddexp": logsumexp,
     "logaddexp2": _logsumexp2,
 }
@@ -67,7 +74,7 @@ def accumulated(pairwise: np.ufunc, x: Array) -> Array:
 def _accumulate(
     running: Operation, array: Array, axis: int = 0, dtype: DTypeLike | None = None
 ) -> Array:
-    return along_last(running, as_operand(array) if dtype is None else astype(array, dtype), axis)
+    return along_last(running, with_dtype(array, dtype), axis)
 
 
 _RUNNING: dict[str, Operation] = {

@@ -29,6 +29,29 @@ def test_methods_take_numpys_arguments(name):
     assert_allclose(getattr(ag.Value(1.5), name)().data, getattr(np.float64(1.5), name)())
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: np.var(x[:2], ddof=2),
+        lambda x: np.nanvar(x, ddof=2),
+        lambda x: np.nanstd(x, ddof=2),
+        lambda x: np.corrcoef(x[:0], x[:0]),
+    ],
+)
+def test_statistics_of_too_few_numbers(f):
+    x = np.array([1.0, 2.0, np.nan])
+    np.testing.assert_array_equal(f(ag.Tensor(x)).data, f(x))
+
+
+def test_logarithmic_bins_include_their_ends():
+    data = np.array([5.0, 20.0, 300.0, 1000.0])
+    x = ag.Tensor(data)
+    edges = np.geomspace(x.min(), x.max(), 4)
+    assert edges.data[[0, -1]].tolist() == [5, 1000]
+    assert np.histogram(x, edges)[0].tolist() == [2, 0, 2]
+
+
 def test_softmax_over_many_short_rows():
     x, weights = np.random.default_rng(0).normal(size=(2, 400, 3))
     s = special.softmax(x, -1)

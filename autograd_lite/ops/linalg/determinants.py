@@ -30,10 +30,10 @@ def _cofactors(a: np.ndarray, *directions: np.ndarray) -> np.ndarray:
         else:
             loss = abs(a * inv.mT).sum(_MATRIX) / shape[-1]
         in_range = (abs(det) >= np.finfo(float).tiny) & np.isfinite(out).all(_MATRIX)
-        hard = ~(in_range & (loss < MAX_CANCELLATION))
-        if hard.any():
-            chosen = [np.broadcast_to(x, shape)[hard] for x in (a, *directions)]
-            out[hard] = _by_rows(*chosen) if directions else _by_svd(*chosen)
+        inaccurate = ~(in_range & (loss < MAX_CANCELLATION))
+        if inaccurate.any():
+            chosen = [np.broadcast_to(x, shape)[inaccurate] for x in (a, *directions)]
+            out[inaccurate] = _by_rows(*chosen) if directions else _by_svd(*chosen)
         return out.astype(dtype, copy=False)
 
 
@@ -49,7 +49,7 @@ def _adjugate_over_det(inv: np.ndarray, directions: tuple[np.ndarray, ...]) -> n
 
 
 def _by_rows(a: np.ndarray, *directions: np.ndarray) -> np.ndarray:
-    """With no division: det is linear in each row, so a direction replaces one row at a time."""
+    """`_cofactors` without division. det is linear in each row, so replace one row at a time."""
     out = np.zeros(a.shape)
     for row in range(a.shape[-1]):
         moves = directions[0][:, row].any(-1)
@@ -65,7 +65,7 @@ def _by_rows(a: np.ndarray, *directions: np.ndarray) -> np.ndarray:
 
 
 def _by_svd(a: np.ndarray) -> np.ndarray:
-    """With no division: each singular value gives way to the product of the others."""
+    """Cofactors without division: replace each singular value by the product of the others."""
     finite = np.isfinite(a).all(_MATRIX, keepdims=True)
     a = np.where(finite, a, 0.0)
     exponent = 0  # of the powers of 2 that balance rows and columns, as they scale each cofactor

@@ -1,7 +1,7 @@
 """Derivatives of eigenvalues and eigenvectors, to any order.
 
-The rules for one pair (w, x) mention no other pair, only the inverse of `B - w` away from x. So a
-simple eigenvalue and its vector keep every derivative while others repeat.
+The rules for one pair (w, x) use no other pair, only the inverse of `B - w` on the space orthogonal
+to x. So a simple eigenvalue and its vector have every derivative, even if other eigenvalues repeat.
 
 They serve the SVD too: (s, [u; v]) is an eigenpair of B = [[0, a], [a.T, 0]], which we never form.
 There `rows` is the length of u. For a symmetric matrix, B is `a` itself and `rows` is None.
@@ -46,7 +46,7 @@ vectors = per_matrix("eigenvectors", lambda a, pairs, rows: pairs[..., :-1, :], 
 
 
 def _resolve(g: Array, a: Array, w: np.ndarray, x: np.ndarray, rows: int | None) -> np.ndarray:
-    """Solve (B - w) y = g for each column, away from that column's own vector."""
+    """Solve (B - w) y = g for each column, in the space orthogonal to that column's vector."""
     noise = np.finfo(w.dtype).eps * abs(w).max(-1, keepdims=True, initial=0)
     others = ~np.eye(w.shape[-1], dtype=bool)
 

@@ -7,7 +7,8 @@ import numpy as np
 from ...core.primitive import declare
 from ...core.support.hints import Array, Operand
 from ...core.support.registry import implements
-from .matrices import as_1x1, as_matrices, lower_triangle, mirrored, per_matrix
+from ..gathering import lower_triangle
+from .matrices import as_1x1, as_matrices, mirrored, per_matrix
 from .smoothness import smooth_to, stand_in, trusted_orders
 from .solving import inverse, solved
 
@@ -15,7 +16,7 @@ QRResult = type(np.linalg.qr(np.eye(0)))
 
 
 def _cholesky_rule(g: Array, out: Array, a: Array) -> Array:
-    lower = lower_triangle(a.shape[-1])
+    lower = lower_triangle(a)
     half_on_diagonal = 1 - np.eye(a.shape[-1], dtype=a.dtype) / 2
     back = inverse(out.mT, strict=False)
     inner = np.where(lower, out.mT @ np.where(lower, g, 0.0), 0.0)
@@ -31,7 +32,7 @@ def cholesky(a: Operand, *, upper: bool = False) -> Array:
     return lower.mT if upper else lower
 
 
-# Q above the transpose of R.
+# NumPy's two factors in one array: Q, and below it the transpose of R.
 _q_and_r = declare(
     "q_and_r",
     lambda a, mode: np.concatenate([(f := np.linalg.qr(a, mode)).Q, f.R.mT], -2),
@@ -41,7 +42,7 @@ _q_and_r = declare(
 
 
 def _column_orders(r: np.ndarray, rows: int) -> np.ndarray:
-    """A column of Q is as smooth as the columns of `a` up to there are independent."""
+    """How many derivatives of each column of Q are reliable. Dependent columns of `a` lose them."""
     lengths = np.hypot.reduce(r, -2, initial=0)
     orders = trusted_orders(abs(np.linalg.diagonal(r)), lengths)
     orders[..., rows - 1 :] = np.inf  # the last column of a square Q follows from the others
@@ -56,8 +57,8 @@ def _q_rule(g: Array, out: Array, a: Array, q: Array, orders: Array) -> Array:
     pivots = np.logical_and(orders >= 1, np.arange(columns) < rows - 1)
     r = np.where(pivots, np.triu(out.mT @ a), np.eye(columns, dtype=a.dtype))
     inside = out.mT @ g
-    turn = g - out @ (np.triu(inside) + np.tril(inside.mT, -1))
-    return np.where(pivots, turn, 0.0) @ inverse(r, strict=False).mT
+    rotation = g - out @ (np.triu(inside) + np.tril(inside.mT, -1))
+    return np.where(pivots, rotation, 0.0) @ inverse(r, strict=False).mT
 
 
 _q = per_matrix("qr", lambda a, q, orders: q, _q_rule, None, None)  # for no more columns than rows
@@ -89,6 +90,6 @@ def _completion(q: Array, numbers: Array) -> Array:
     eye = np.eye(m, dtype=q.dtype)
     moved = eye[:, :n] - q
     formula = eye[:, n:] - moved @ solved(moved[..., :n, :].mT, moved[..., n:, :].mT, strict=False)
-    # This is at least 1, unless LAPACK skipped a reflection. Any perturbation would bring it back.
+    # The determinant is at least 1, unless LAPACK skipped a reflection. Then the columns jump.
     reflected = np.linalg.det(eye[:n, :n] - numbers[..., :n, :n]) > 0.5
     return smooth_to(stand_in(formula, numbers[..., n:]), np.where(as_1x1(reflected), np.inf, 0))

@@ -1,4 +1,4 @@
-"""Norms of vectors and matrices. At 0 their slope is 0, and higher derivatives are NaN."""
+"""Norms of vectors and matrices. At 0 their gradient is 0, and higher derivatives are NaN."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from ...core.primitive import declare
 from ...core.support.hints import Array, Axes, Axis, Operand
 from ...core.support.registry import implements
 from ..declaring import from_the_end
-from ..reductions import spread, total
-from ..shapes import astype, moveaxis, with_shape
+from ..reductions import kept_shape, spread, total, whole_slices
+from ..shapes import astype, moveaxis, squeeze, with_shape
 from .matrices import as_floating
 from .smoothness import smooth_to, stand_in
 from .spectra import svdvals
@@ -61,23 +61,15 @@ def _length_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> 
     return spread(g, out, x, axis, keepdims) * unit
 
 
-def _live_vectors(live: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
-    return spread(live, out, x, axis, keepdims)
-
-
-length = declare("norm", _length, _length_rule, reach=(_live_vectors,), acts_on="axis")
+length = declare("norm", _length, _length_rule, reach=(spread,), acts_on="axis")
 direction = declare(
     "direction",
     _direction,
     _direction_rule,
     None,
-    reach=(lambda live, out, x, length, axis: np.any(live, axis=axis, keepdims=True),),
+    reach=(whole_slices,),
     acts_on="axis",
 )
-
-
-def _kink_at_zero(norm: Array) -> Array:
-    return smooth_to(norm, np.where(norm == 0, 1, np.inf))
 
 
 def _extreme(sizes: Array, axis: Axis, largest: bool) -> Array:
@@ -87,7 +79,7 @@ def _extreme(sizes: Array, axis: Axis, largest: bool) -> Array:
 
 
 def _p_norm(x: Array, p: float, axis: Axes) -> Array:
-    """With the reduced axes kept."""
+    """The p-norm over `axis`, with the reduced axes kept."""
     sizes = abs(x)
     if p == 1 or (not x.size and p > 0):
         return np.sum(sizes, axis, keepdims=True)
@@ -102,7 +94,7 @@ def _p_norm(x: Array, p: float, axis: Axes) -> Array:
 
 
 def _spectral_norm(x: Array, order: float | str) -> Array:
-    """From the singular values of each matrix. Ties share equally, and zeros have no slope."""
+    """A norm from the singular values. Ties split the gradient equally, and zeros get none."""
     s = svdvals(x)
     numbers = stop_gradient(s)
     rounding = numbers[..., :1] * (8 * math.sqrt(max(x.shape[-2:])) * np.finfo(x.dtype).eps)
@@ -115,10 +107,9 @@ def _spectral_norm(x: Array, order: float | str) -> Array:
 
 
 def _reduced(norm: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
-    lengths = [
-        1 if i in axis else x.shape[i] for i in range(-x.ndim, 0) if keepdims or i not in axis
-    ]
-    return with_shape(_kink_at_zero(norm), tuple(lengths))
+    """A norm in its final shape, with NaN as its higher derivatives at 0."""
+    norm = with_shape(smooth_to(norm, np.where(norm == 0, 1, np.inf)), kept_shape(x, axis))
+    return norm if keepdims else squeeze(norm, axis)
 
 
 @implements(np.linalg.vector_norm)
@@ -133,16 +124,12 @@ def vector_norm(
         return length(x, axis=axis, keepdims=bool(keepdims))
     if ord == 0:
         return total(astype(x != 0, x.dtype), axis=axis, keepdims=bool(keepdims))
-    return _reduced(_p_norm(x, _constant(ord), axis), x, axis, keepdims)
-
-
-def _constant(order: object) -> float:
-    if not isinstance(order, (int, float, np.number)):
+    if not isinstance(ord, (int, float, np.number)):
         raise TypeError(
-            f"A norm's ord must be a plain number, but got {type(order).__name__}. To vary it, "
+            f"A norm's ord must be a plain number, but got {type(ord).__name__}. To vary it, "
             "write np.sum(abs(x) ** p) ** (1 / p)."
         )
-    return float(order)
+    return _reduced(_p_norm(x, float(ord), axis), x, axis, keepdims)
 
 
 @implements(np.linalg.norm)
@@ -151,7 +138,7 @@ def norm(
 ) -> Array:
     x = as_floating(x)
     if axis is None and ord is None:
-        return length(x, axis=from_the_end(None, x), keepdims=bool(keepdims))
+        return vector_norm(x, keepdims=keepdims)
     axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim)
     if len(axes) == 1:
         return vector_norm(x, axis=axes[0], keepdims=keepdims, ord=ord)
@@ -161,7 +148,7 @@ def norm(
             "np.linalg.vector_norm for more."
         )
     if ord in (None, "fro", "f"):
-        return length(x, axis=from_the_end(axes, x), keepdims=bool(keepdims))
+        return vector_norm(x, axis=axis, keepdims=keepdims)
     if ord in ("nuc", 2, -2):
         found = _spectral_norm(moveaxis(x, axes, (-2, -1)), ord)
     elif ord in (1, -1, np.inf, -np.inf):

@@ -1,8 +1,8 @@
 """Marking derivatives that do not exist, or that rounding would turn into garbage.
 
-Where eigenvalues repeat or a rank drops, the rules stay finite and make no claim. The results that
-the user sees pass through `smooth_to`, which gives NaN past the orders that can be trusted. So
-the NaN arises only if one of those elements is really used.
+Where eigenvalues repeat or a rank drops, the rules give finite numbers that mean nothing. So the
+results that the user sees pass through `smooth_to`, whose derivatives are NaN past the order that
+is reliable. The NaN then appears only if one of those elements is really used.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ def tolerance(dtype: DTypeLike) -> float:
 
 
 def trusted_orders(gap: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    """How many times a rounding error in numbers of size `scale` may be divided by `gap`."""
+    """How many derivatives are reliable, if each divides a rounding error of `scale` by `gap`."""
     room = np.log(np.finfo(gap.dtype).eps / tolerance(gap.dtype))
     with np.errstate(all="ignore"):
         closeness = gap / scale
@@ -31,9 +31,9 @@ def trusted_orders(gap: np.ndarray, scale: np.ndarray) -> np.ndarray:
 def _identity_derivative(x: Array, orders: Array, order: int) -> Array:
     if order == 0:
         return x
-    slope = np.full_like(x, order == 1)
-    np.copyto(slope, np.nan, where=orders < order)
-    return slope
+    derivative = np.full_like(x, order == 1)
+    np.copyto(derivative, np.nan, where=orders < order)
+    return derivative
 
 
 _derivative: Primitive = elementwise(
@@ -41,7 +41,7 @@ _derivative: Primitive = elementwise(
     _identity_derivative,
     lambda g, out, x, orders, order: g * _derivative(x, orders, order=order + 1),
     None,
-    selects="by index",  # so that a gradient that is differentiated again knows its live elements
+    selects="by index",  # so that higher derivatives know which elements are used
 )
 
 
@@ -50,5 +50,5 @@ def smooth_to(x: Array, orders: Array | int) -> Array:
     return _derivative(x, orders, order=0)
 
 
-# `numbers`, with the derivatives of `x`, a formula that gives them up to rounding.
+# The value of `numbers` with the derivatives of `x`. The two must be equal up to rounding.
 stand_in = elementwise("stand_in", lambda x, numbers: numbers, lambda g, out, x, numbers: g, None)

@@ -16,7 +16,7 @@ from .matrices import as_floating, as_matrices, per_matrix
 
 
 def _solve(a: np.ndarray, b: np.ndarray, strict: bool) -> np.ndarray:
-    """Unless `strict`, a singular matrix gives NaN: a rule must not raise for an unused one."""
+    """Unless `strict`, a singular matrix gives NaN. A rule must not raise: it may be unused."""
     if a.ndim == 2 < b.ndim and b.size:  # one factorisation serves every right-hand side
         sides = np.moveaxis(b, -2, 0)
         return np.moveaxis(_solve(a, sides.reshape(len(a), -1), strict).reshape(sides.shape), 0, -2)
@@ -45,7 +45,7 @@ inverse = per_matrix(
 
 def _pinv_rule(g: Array, out: Array, a: Array, cutoff: float) -> Array:
     """Golub and Pereyra's derivative, which holds while the rank stays the same."""
-    if a.shape[-2] < a.shape[-1]:  # so that no product is as long as the longer side both ways
+    if a.shape[-2] < a.shape[-1]:  # transpose, so that no product is a large square matrix
         return _pinv_rule(g.mT, out.mT, a.mT, cutoff).mT
     left, right = g.mT @ (out @ out.mT), out.mT @ (out @ g.mT)
     return left - a @ (out @ left) + right - right @ (out @ a) - out.mT @ (g @ out.mT)

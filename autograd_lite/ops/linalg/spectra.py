@@ -1,4 +1,4 @@
-"""`eigh` and `svd`: NumPy's numbers, the rules of eigenpairs.py, and NaN where those end."""
+"""`eigh` and `svd`. Their rules are in eigenpairs.py; here, unreliable derivatives become NaN."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def _eigh_pairs(a: np.ndarray, triangle: Literal["L", "U"]) -> np.ndarray:
 
 
 def _svd_pairs(a: np.ndarray, full: bool, hermitian: bool) -> np.ndarray:
-    """Under `full`, the further vectors of the longer side follow, with zeros for the rest."""
+    """U, V and the singular values in one array. With `full`, missing columns are zeros."""
     u, s, vh = np.linalg.svd(a, full, hermitian=hermitian)
     m, n = a.shape[-2:]
     pairs = np.zeros((*a.shape[:-2], m + n + 1, max(m, n) if full else min(m, n)), a.dtype)
@@ -42,7 +42,7 @@ def _scale(w: np.ndarray) -> np.ndarray:
 
 
 def _separation(w: np.ndarray, from_zero: bool) -> np.ndarray:
-    """The trusted orders of each vector, from the gaps between sorted values."""
+    """How many derivatives of each vector are reliable, given the gaps between sorted values."""
     gaps = np.full((*w.shape[:-1], w.shape[-1] + 1), np.inf, w.dtype)
     gaps[..., 1:-1] = abs(np.diff(w))
     nearest = np.minimum(gaps[..., :-1], gaps[..., 1:])
@@ -62,8 +62,8 @@ def _agreement(g: np.ndarray, w: np.ndarray, singular: bool) -> np.ndarray:
         gap = abs(w[..., :, None] - w[..., None, :])
         mixing = np.minimum(1, noise[..., None] / gap)  # how far rounding can turn two vectors
         error = mixing * abs(g[..., :, None] - g[..., None, :])
-        # Rounding splits equal values, and then a smooth function's slopes differ a little too:
-        # in proportion to their size, or from 0 at the function's minimum.
+        # Rounding splits equal values, so even a smooth function's cotangents differ a little.
+        # Allow a relative difference, and an absolute one for a minimum, where they are near 0.
         split = mixing * gap
         relative = allowed + np.fmin(100 * split / abs(w[..., None]), 0.01) * (split > 0)
         largest = np.fmax.reduce(abs(g), -1)[..., None, None]
@@ -83,7 +83,7 @@ unless_kinked = elementwise(
 
 
 def _spectrum(a: Array, pairs: Array, rows: int | None) -> tuple[Array, Array]:
-    """The values for the user, and the trusted orders of their vectors."""
+    """The eigenvalues or singular values, and how many derivatives of each vector are reliable."""
     w = values(a, pairs, rows=rows)
     w = reshaped(w, shape=(*w.shape[:-2], w.shape[-1]))
     orders = separation(w, from_zero=rows is not None)
@@ -151,7 +151,7 @@ def svd(
 
 
 def _completed(basis: Array, tall: Array, rest: Array, pairs: Array) -> Array:
-    """`basis` with NumPy's further columns. Several of those can turn freely among themselves."""
+    """`basis` with NumPy's extra columns. Two or more are not unique, and have no derivative."""
     orders = _rank_orders(pairs[..., -1:, :]) if rest.shape[-1] == 1 else 0
     return np.concatenate([basis, smooth_to(_normal(tall, rest), orders)], -1)
 

@@ -9,11 +9,10 @@ from typing import Literal
 import numpy as np
 
 from ...core.support.hints import Array, Operand
-from ...core.support.registry import FUNCTIONS, implements
-from ..polynomials import ALSO_COMPLEX, as_array
+from ..polynomials import as_array, real_or_complex
 
 
-@implements(np.linalg.tensorsolve)
+@real_or_complex(np.linalg.tensorsolve)
 def tensorsolve(a: Operand, b: Operand, axes: Sequence[int] | None = None) -> Array:
     a, b = as_array(a), as_array(b)
     a = a if axes is None else np.moveaxis(a, axes, range(-len(axes), 0))
@@ -25,7 +24,7 @@ def tensorsolve(a: Operand, b: Operand, axes: Sequence[int] | None = None) -> Ar
     return np.linalg.solve(a.reshape(b.size, b.size), b.ravel()).reshape(a.shape[b.ndim :])
 
 
-@implements(np.linalg.tensorinv)
+@real_or_complex(np.linalg.tensorinv)
 def tensorinv(a: Array, ind: int = 2) -> Array:
     if ind <= 0:
         raise ValueError(f"np.linalg.tensorinv needs an `ind` of 1 or more, but got {ind}.")
@@ -33,13 +32,9 @@ def tensorinv(a: Array, ind: int = 2) -> Array:
     return inverse.reshape(a.shape[ind:] + a.shape[:ind])
 
 
-@implements(np.linalg.cond)
+@real_or_complex(np.linalg.cond)
 def cond(x: Array, p: float | Literal["fro", "nuc"] | None = None) -> Array:
     if p in (None, 2, -2):
         s = np.linalg.svdvals(x)
         return s[..., -1] / s[..., 0] if p == -2 else s[..., 0] / s[..., -1]
     return np.linalg.norm(x, p, (-2, -1)) * np.linalg.norm(np.linalg.inv(x), p, (-2, -1))
-
-
-for _key in (np.linalg.tensorsolve, np.linalg.tensorinv, np.linalg.cond):
-    ALSO_COMPLEX[_key] = FUNCTIONS[_key]

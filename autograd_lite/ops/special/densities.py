@@ -15,10 +15,11 @@ from .regimes import either, swapped
 
 
 class Powers(NamedTuple):
-    """The density exp(rest) x**p (1 - x)**q. Kept apart, its factors have slopes at x = 0 and 1.
+    """The density exp(rest) x**p (1 - x)**q.
 
-    If it is a multiple of a gamma density (no q) or a beta one, `multiple` gives that factor's
-    logarithm. It then keeps its digits at huge powers, where the three terms cancel.
+    The factors are kept apart so that the derivatives are right at x = 0 and x = 1. If the density
+    is a multiple of a gamma density (no q) or a beta one, `multiple` gives that factor's logarithm.
+    The result is then accurate even at huge powers, where the three terms would cancel.
     """
 
     rest: Array
@@ -41,11 +42,11 @@ class Powers(NamedTuple):
         return np.where(central, _saddle_point(x, *shapes) + multiple(), out)
 
     def exp(self) -> Array:
-        """The density. Beside an edge its logarithm's derivatives are huge, and would cancel."""
+        """The density. Near x = 0 or 1 it avoids exp(log), whose derivatives would cancel."""
         rest, x, p, q, _ = self
-        edge = _beside_edge(x, p)
+        edge = _near_edge(x, p)
         if q is not None:
-            edge = np.logical_or(edge, _beside_edge(1.0 - x, q))
+            edge = np.logical_or(edge, _near_edge(1.0 - x, q))
         if not np.any(edge):
             return np.exp(self.log())
         base = np.where(edge, x, 0.5)
@@ -57,17 +58,17 @@ class Powers(NamedTuple):
         return np.where(edge, np.power(base, p) * np.exp(np.minimum(rest, 700.0)), inside)
 
 
-def _beside_edge(x: Array, power: Array | float) -> Array:
+def _near_edge(x: Array, power: Array | float) -> Array:
     return np.logical_or(x == 0, np.logical_and(x < 1e-4, power < 5))
 
 
 def gamma_density(a: Array, x: Array) -> Powers:
-    """Of shape a, at a finite x."""
+    """The gamma density with shape a, at a finite x."""
     return Powers(-x - gammaln(a), x, a - 1.0, multiple=lambda: 0.0)
 
 
 def beta_density(a: Array, b: Array, x: Array) -> Powers:
-    """Of shapes a and b."""
+    """The beta density with shapes a and b."""
     return Powers(-log_beta(a, b), x, a - 1.0, b - 1.0, multiple=lambda: 0.0)
 
 
@@ -77,7 +78,7 @@ def _shortfall(x: Array, a: Array, b: Array | None = None) -> Array:
 
 
 def _is_central(x: Array, *shapes: Array) -> Array:
-    """Whether the shapes are huge, and x is not so far out that one term rules."""
+    """Whether the shapes are huge, and x is not so far out that one term dominates."""
     least = np.minimum(shapes[0], shapes[-1])
     return np.logical_and(least > HUGE, abs(_shortfall(x, *shapes)) < 0.5 * least)
 
@@ -100,7 +101,7 @@ def _log_less_psi(a: Array) -> Array:
 
 
 def gamma_score(a: Array, x: Array) -> Array:
-    """The slope of the log density by the shape."""
+    """The derivative of the log density by the shape."""
     return either(
         _is_central(x, a),
         lambda a, x: np.log1p((x - a) / a) + _log_less_psi(a),
@@ -111,7 +112,7 @@ def gamma_score(a: Array, x: Array) -> Array:
 
 
 def beta_score(j: int, a: Array, b: Array, x: Array) -> Array:
-    """The slope of the log density by shape j."""
+    """The derivative of the log density by shape j."""
 
     def central(a: Array, b: Array, x: Array) -> Array:
         own, surplus = (b, _shortfall(x, a, b)) if j else (a, -_shortfall(x, a, b))

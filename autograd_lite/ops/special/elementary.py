@@ -11,9 +11,9 @@ from ...core.support.hints import Array
 from ...core.support.registry import FUNCTIONS
 from ..activations import sigmoid
 from ..arithmetic import power_log, widened
-from ..declaring import elementwise
+from ..declaring import by_order, elementwise
 from ..elementwise import over_positive
-from ..trigonometric import hypot_slope
+from ..trigonometric import hypot_derivative
 from .naming import in_float64, scipy_special, special
 from .regimes import either, swapped
 
@@ -23,7 +23,7 @@ special("exp10", lambda g, out, x: g * (math.log(10.0) * out))
 special("logit", lambda g, out, p: over_positive(g, p * (1.0 - p)))
 log_expit = special("log_expit", lambda g, out, x: g * sigmoid(-x))
 
-# The slope of x log(y) by y. With x = 0 that function is 0 for every y, even for y = 0.
+# The derivative of x log(y) by y. With x = 0 that function is 0 for every y, even for y = 0.
 xlogy_slope: Primitive = elementwise(
     "xlogy_slope",
     lambda x, y: np.where(x == 0, 0.0, over_positive(x, y)),
@@ -53,9 +53,9 @@ special(
 )
 
 
-def _exprel_derivative(x: Array, order: int) -> Array:
-    """Of (exp(x) - 1) / x. It is the integral of t**order * exp(t x) over [0, 1]."""
-    far = abs(x) > 2 * order  # by parts there, since SciPy's function may take for ever
+def _exprel(x: Array, order: int) -> Array:
+    """A derivative of (exp(x) - 1) / x. It is the integral of t**order * exp(t x) over [0, 1]."""
+    far = abs(x) > 2 * order  # integrate by parts there, since SciPy's hyp1f1 can be very slow
     by_parts = np.expm1(x) / x
     for k in range(1, order + 1):
         by_parts = (np.exp(x) - k * by_parts) / x
@@ -63,12 +63,8 @@ def _exprel_derivative(x: Array, order: int) -> Array:
     return np.where(far, np.where(np.exp(x) == np.inf, np.inf, by_parts), near)
 
 
-_exprel_slope: Primitive = elementwise(
-    "exprel_slope",
-    in_float64(_exprel_derivative),
-    lambda g, out, x, order: g * _exprel_slope(x, order=order + 1),
-)
-special("exprel", lambda g, out, x: g * _exprel_slope(x, order=1))
+_exprel_derivative = by_order("exprel_derivative", in_float64(_exprel))
+special("exprel", lambda g, out, x: g * _exprel_derivative(x, order=1))
 
 
 @np.errstate(all="ignore")
@@ -78,12 +74,12 @@ def _log1p_over(z: Array, c: Array, order: int) -> Array:
     log, flat = np.log1p(product), abs(product) < 1e-20
     if not order:
         return np.where(flat, z, log / c)
-    # It is what the series of that logarithm in `share` lacks after `order` terms.
+    # This is the remainder, after `order` terms, of the logarithm's power series in u.
     ratio = z / (1.0 + product)
-    share, series = c * ratio, 0.0
-    small = abs(share) < 0.01 ** (1 / order)
+    u, series = c * ratio, 0.0
+    small = abs(u) < 0.01 ** (1 / order)
     for k in range(8 * order, 0, -1):
-        series = series * share + 1 / (order + k)
+        series = series * u + 1 / (order + k)
     power, whole = ratio, log / c
     for k in range(1, order + 1):
         whole, power = (whole - power / k) / c, power * ratio
@@ -107,7 +103,7 @@ def _boxcox_by_power(x: Array, log: Array, power: Array) -> Array:
     return either(
         x == 0,
         lambda x, log, power: (power_log(x, power, 1) - (x**power - 1.0) / power) / power,
-        lambda x, log, power: np.square(log) * _exprel_slope(power * log, order=1),
+        lambda x, log, power: np.square(log) * _exprel_derivative(power * log, order=1),
         x,
         log,
         power,
@@ -140,8 +136,8 @@ def _pseudo_huber_by_width(g: Array, out: Array, width: Array, r: Array) -> Arra
 
 
 def _pseudo_huber_by_residual(g: Array, out: Array, width: Array, r: Array) -> Array:
-    small, large = swapped(width > abs(r), width, r)  # in this order its own slopes do not cancel
-    return g * (small * hypot_slope(large, small))
+    small, large = swapped(width > abs(r), width, r)  # so second derivatives do not cancel
+    return g * (small * hypot_derivative(large, small))
 
 
 special(
@@ -160,20 +156,16 @@ def _elliptic(m: Array, a: float, order: int) -> Array:
     functions = scipy_special()
     factor = math.prod((a + k) * (0.5 + k) / (1 + k) for k in range(order))
     near = math.pi / 2 * factor * functions.hyp2f1(a + order, 0.5 + order, 1 + order, m)
-    # SciPy's F overflows beside 1 and far out. Its differential equation cancels only beside 0.
+    # SciPy's F overflows near m = 1 and for large |m|. There, use its differential equation.
     first, second = functions.ellipk(m), functions.ellipe(m)
     before = first if a > 0 else second
     far = (second / (1 - m) ** (a + 0.5) - first) / (2 * m)
     for k in range(order - 1):
-        bend = (a + k) * (0.5 + k) * before - (1 + k - (a + 2 * k + 1.5) * m) * far
-        before, far = far, bend / m / (1 - m)
+        numerator = (a + k) * (0.5 + k) * before - (1 + k - (a + 2 * k + 1.5) * m) * far
+        before, far = far, numerator / m / (1 - m)
     return np.where((abs(m) > 0.9) & (m < 1), far, near)
 
 
-_elliptic_slope: Primitive = elementwise(
-    "elliptic_slope",
-    in_float64(_elliptic),
-    lambda g, out, m, a, order: g * _elliptic_slope(m, a=a, order=order + 1),
-)
-special("ellipk", lambda g, out, m: g * _elliptic_slope(m, a=0.5, order=1))
-special("ellipe", lambda g, out, m: g * _elliptic_slope(m, a=-0.5, order=1))
+_elliptic_derivative = by_order("elliptic_derivative", in_float64(_elliptic))
+special("ellipk", lambda g, out, m: g * _elliptic_derivative(m, a=0.5, order=1))
+special("ellipe", lambda g, out, m: g * _elliptic_derivative(m, a=-0.5, order=1))

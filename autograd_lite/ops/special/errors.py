@@ -1,4 +1,4 @@
-"""The error function and its kin: the normal distribution's, Dawson's, Faddeeva's and Voigt's."""
+"""The error function, the normal distribution, Dawson's integral and the Voigt profile."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ import numpy as np
 
 from ...core.primitive import Primitive
 from ...core.support.hints import Array
-from ..declaring import elementwise, float_type
+from ..declaring import by_order, elementwise, float_type
 from ..trigonometric import inversion
 from .naming import in_float64, scipy_special, special
 from .regimes import either
 
 _ROOT_2 = math.sqrt(2.0)
 _ROOT_2_PI = math.sqrt(math.tau)
-_ERF_SLOPE = 2.0 / math.sqrt(math.pi)
+_TWO_OVER_ROOT_PI = 2.0 / math.sqrt(math.pi)
 _GAUSS = ((0.5 - 0.15**0.5, 5 / 18), (0.5, 8 / 18), (0.5 + 0.15**0.5, 5 / 18))  # on [0, 1]
 
 
@@ -28,12 +28,12 @@ def _bell(x: Array, order: int) -> Array:
     return out
 
 
-bell: Primitive = elementwise("bell", _bell, lambda g, out, x, order: g * bell(x, order=order + 1))
-erf = special("erf", lambda g, out, x: g * (_ERF_SLOPE * bell(x, order=0)))
-special("erfc", lambda g, out, x: g * (-_ERF_SLOPE * bell(x, order=0)))
+bell = by_order("bell", _bell)
+erf = special("erf", lambda g, out, x: g * (_TWO_OVER_ROOT_PI * bell(x, order=0)))
+special("erfc", lambda g, out, x: g * (-_TWO_OVER_ROOT_PI * bell(x, order=0)))
 ndtr = special("ndtr", lambda g, out, x: g * (bell(x / _ROOT_2, order=0) / _ROOT_2_PI))
-special("erfinv", lambda g, out, y: g * (np.exp(np.square(out)) / _ERF_SLOPE))
-special("erfcinv", lambda g, out, y: g * (np.exp(np.square(out)) / -_ERF_SLOPE))
+special("erfinv", lambda g, out, y: g * (np.exp(np.square(out)) / _TWO_OVER_ROOT_PI))
+special("erfcinv", lambda g, out, y: g * (np.exp(np.square(out)) / -_TWO_OVER_ROOT_PI))
 special("ndtri", lambda g, out, p: g * (np.exp(0.5 * np.square(out)) * _ROOT_2_PI))
 
 
@@ -44,7 +44,7 @@ def _tail_ratio(x: Array, order: int) -> Array:
     They obey r[k + 1] = x + k / r[k], which cancels in the left tail; there it runs downwards.
     """
     z = np.asarray(x, float)
-    upwards = _ROOT_2 * _ERF_SLOPE / 2.0 / scipy_special().erfcx(-z / _ROOT_2)
+    upwards = _ROOT_2 * _TWO_OVER_ROOT_PI / 2.0 / scipy_special().erfcx(-z / _ROOT_2)
     if order == 0:
         return upwards.astype(float_type(x))
     upwards = z + upwards
@@ -67,7 +67,7 @@ def _tail_ratio_rule(g: Array, out: Array, x: Array, order: int) -> Array:
 tail_ratio = elementwise("tail_ratio", _tail_ratio, _tail_ratio_rule)
 log_ndtr = special("log_ndtr", lambda g, out, x: g * tail_ratio(x, order=0))
 special("erfcx", lambda g, out, x: g * (-_ROOT_2 * out * tail_ratio(-_ROOT_2 * x, order=1)))
-special("erfi", lambda g, out, x: g * (_ERF_SLOPE * np.exp(np.square(x))))
+special("erfi", lambda g, out, x: g * (_TWO_OVER_ROOT_PI * np.exp(np.square(x))))
 
 
 def _log_mills(x: Array) -> Array:
@@ -75,7 +75,7 @@ def _log_mills(x: Array) -> Array:
     return np.where(x < 0, left, scipy_special().log_ndtr(x) + 0.5 * x * x) + math.log(_ROOT_2_PI)
 
 
-# The logarithm of the normal integral up to x, over the density there.
+# The logarithm of Mills' ratio: the normal distribution function divided by the density.
 log_mills = elementwise("log_mills", _log_mills, lambda g, out, x: g * tail_ratio(x, order=1))
 
 
@@ -83,8 +83,8 @@ def normal_rise(high: Array, width: Array, order: int) -> Array:
     """How much `log_ndtr` (order 0) or `log_mills` (order 1) rises over an interval."""
 
     def by_gauss(high: Array, width: Array) -> Array:
-        slopes = (w * tail_ratio(high - x * width, order=order) for x, w in _GAUSS)
-        return width * sum(slopes)
+        terms = (w * tail_ratio(high - x * width, order=order) for x, w in _GAUSS)
+        return width * sum(terms)
 
     def by_ends(high: Array, width: Array) -> Array:
         function = log_mills if order else log_ndtr
@@ -99,7 +99,7 @@ def normal_rise(high: Array, width: Array, order: int) -> Array:
     return either(np.logical_and(order, high > width), on_the_right, usual, high, width)
 
 
-def _owens_t_by_slope(g: Array, out: Array, h: Array, a: Array) -> Array:
+def _owens_t_by_a(g: Array, out: Array, h: Array, a: Array) -> Array:
     bells = bell(h / _ROOT_2, order=0) * bell(a * h / _ROOT_2, order=0)
     return g * (bells * inversion(1.0, a) / math.tau)
 
@@ -107,15 +107,15 @@ def _owens_t_by_slope(g: Array, out: Array, h: Array, a: Array) -> Array:
 special(
     "owens_t",
     lambda g, out, h, a: g * (bell(h / _ROOT_2, order=0) * erf(a * h / _ROOT_2) / -_ROOT_2_PI / 2),
-    _owens_t_by_slope,
+    _owens_t_by_a,
 )
 
 
 def _line_shape(x: Array, sigma: Array, gamma: Array, order: int, imaginary: bool) -> Array:
-    """A part of a derivative of F(z) = w(z / (sigma sqrt 2)) / (sigma sqrt(2 pi)), at x + i gamma.
+    """The real or imaginary part of a derivative of F at z = x + i gamma.
 
-    The real part of F is Voigt's profile. Far from the centre the recurrence cancels, and an
-    asymptotic series takes over.
+    F(z) = w(z / (sigma sqrt 2)) / (sigma sqrt(2 pi)), where w is Faddeeva's function. Its real part
+    is the Voigt profile. Far from the centre the recurrence cancels, and a series is used.
     """
     z, variance = x + 1j * gamma, np.square(sigma)
     before = np.full_like(z, -1j / math.pi)
@@ -140,7 +140,9 @@ def _by_x(g: Array, out: Array, *point: Array, order: int = 0, imaginary: bool =
 def _by_sigma(
     g: Array, out: Array, *point: Array, order: int = 0, imaginary: bool = False
 ) -> Array:
-    return g * (point[1] * line_shape(*point, order=order + 2, imaginary=imaginary))  # it diffuses
+    return g * (
+        point[1] * line_shape(*point, order=order + 2, imaginary=imaginary)
+    )  # heat equation
 
 
 def _by_gamma(

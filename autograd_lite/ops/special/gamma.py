@@ -1,4 +1,4 @@
-"""The gamma function, and what is made of it."""
+"""The gamma function, and the functions built from it."""
 
 from __future__ import annotations
 
@@ -6,18 +6,16 @@ import math
 
 import numpy as np
 
-from ...core.primitive import Primitive
 from ...core.support.hints import Array
-from ..declaring import elementwise, float_type
+from ..declaring import by_order, float_type
 from .naming import scipy_special, special
 from .regimes import either, swapped
 
 HUGE = 1e5  # differences of gammaln lose six digits here, and Stirling's series takes over
 
-polygamma: Primitive = elementwise(
+polygamma = by_order(
     "polygamma",
     lambda x, order: scipy_special().polygamma(order, np.asarray(x, float)).astype(float_type(x)),
-    lambda g, out, x, order: g * polygamma(x, order=order + 1),
 )
 psi = special("psi", lambda g, out, x: g * polygamma(x, order=1))  # also called digamma
 gammaln = special("gammaln", lambda g, out, x: g * psi(x))
@@ -27,7 +25,7 @@ gammasgn = special("gammasgn", None)
 
 
 def _sin_cos(x: Array) -> tuple[Array, Array]:
-    """sin(pi x) / pi and its slope, exact at whole numbers."""
+    """sin(pi x) / pi and its derivative, exact at whole numbers."""
     whole = np.round(x)
     sign, angle = 1.0 - 2.0 * (whole % 2), math.pi * (x - whole)
     return sign * np.sin(angle) / math.pi, sign * np.cos(angle)
@@ -39,7 +37,7 @@ def _from_pole(x: Array | float) -> Array:
 
 
 def psi_gap(x: Array, step: Array) -> Array:
-    """psi(x + step) - psi(x), however small the step, and between poles a whole step apart."""
+    """psi(x + step) - psi(x), accurate for a tiny step, and for an integer step between poles."""
 
     def about_the_middle(x: Array, step: Array) -> Array:
         middle = x + 0.5 * step
@@ -58,12 +56,12 @@ def psi_gap(x: Array, step: Array) -> Array:
 
 
 def stirling_error(x: Array) -> Array:
-    """What Stirling's formula lacks of gammaln(x), for a huge x."""
+    """gammaln(x) minus Stirling's approximation to it, for a huge x."""
     return (1 / 12 - 1 / 360 / x / x) / x
 
 
 def log_beta(a: Array, b: Array) -> Array:
-    """`betaln` of positive shapes. SciPy's own loses digits beside a huge one."""
+    """`betaln` of positive shapes. SciPy's own loses digits if one is huge."""
 
     def by_stirling(a: Array, b: Array) -> Array:
         small, large = swapped(a > b, a, b)
@@ -73,21 +71,21 @@ def log_beta(a: Array, b: Array) -> Array:
     return either(np.maximum(a, b) > HUGE, by_stirling, betaln, a, b)
 
 
-# A quotient by gamma(x) passes through 0 at each pole, where its value times the slope of its
+# A quotient by gamma(x) passes through 0 at each pole, where its value times the derivative of its
 # logarithm is 0 * inf. There 1 / gamma(x) is written as gamma(1 - x) sin(pi x) / pi.
-def _through_zero(x: Array, factor: Array, log_slope: Array) -> Array:
-    """The slope by x of factor * sin(pi x) / pi, given that of the factor's logarithm."""
+def _through_zero(x: Array, factor: Array, log_derivative: Array) -> Array:
+    """The derivative by x of factor * sin(pi x) / pi, given that of the factor's logarithm."""
     sine, cosine = _sin_cos(x)
-    return factor * (cosine + sine * log_slope)
+    return factor * (cosine + sine * log_derivative)
 
 
 def _vanishes(below: Array, above: Array | float = 1.0) -> Array:
-    """Whether gamma(above) / gamma(below) is at or beside a zero."""
+    """Whether gamma(above) / gamma(below) is at or near a zero."""
     return _from_pole(below) < 1e-3 * np.minimum(_from_pole(above), 1.0)
 
 
 def _gammas(*factors: Array) -> Array:
-    """The product of the gammas of these numbers, none of which need be in range alone."""
+    """The product of the gamma functions of these numbers, even if one alone would overflow."""
     return math.prod(map(gammasgn, factors)) * np.exp(sum(map(gammaln, factors)))
 
 
@@ -117,7 +115,7 @@ def _poch_by_start(g: Array, out: Array, z: Array, m: Array) -> Array:
 
 
 def _binom_by_part(out: Array, part: Array, rest: Array) -> Array:
-    """The slope of (part + rest)! / (part! rest!) by `part`."""
+    """The derivative of (part + rest)! / (part! rest!) by `part`."""
 
     def at_zero(out: Array, part: Array, rest: Array) -> Array:
         top = part + rest + 1.0

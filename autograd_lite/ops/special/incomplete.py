@@ -22,7 +22,7 @@ from .naming import in_float64, special
 from .regimes import Formula, either, swapped
 
 _BLOCK = 500  # elements whose quadrature points are held at once
-_ENDLESS = 2.0**100  # a gamma variable is a beta one whose other shape is endless
+_INFINITE = 2.0**100  # a gamma variable is the limit of a beta one as its other shape grows
 
 # A double-exponential rule for an integrand on (0, inf) that falls on a scale of 1.
 _STEPS = np.arange(-3.5, 4.25, 1 / 8)
@@ -33,7 +33,7 @@ _WEIGHTS = _POINTS * (1 + np.exp(-_STEPS)) / 8
 def _integral(*operands: Array) -> Array:
     """The integral over s > 0 of exp(-rate s + power L) s**i L**j V**k.
 
-    L is log(1 + odds (1 - exp(-s))), and V is its slope by the odds.
+    L is log(1 + odds (1 - exp(-s))), and V is its derivative by the odds.
     """
     columns = np.reshape(operands, (len(operands), -1, 1))
     out = np.empty(columns.shape[1])
@@ -42,10 +42,10 @@ def _integral(*operands: Array) -> Array:
         rise = np.maximum(power, 0.0) * odds
         scale = 1 / (abs(rate - rise) + np.sqrt(rise) * np.sqrt(1 + odds))
         s = scale * _POINTS
-        share = -np.expm1(-s)
-        log = np.log1p(odds * share)
+        fraction = -np.expm1(-s)
+        log = np.log1p(odds * fraction)
         terms = np.exp(power * log - rate * s)
-        for factor, order in zip((s, log, share / (1 + odds * share)), orders, strict=True):
+        for factor, order in zip((s, log, fraction / (1 + odds * fraction)), orders, strict=True):
             for count in range(int(order.max())):
                 terms *= np.where(order > count, factor, 1.0)
         out[first : first + _BLOCK] = terms @ _WEIGHTS * scale[:, 0]
@@ -81,7 +81,7 @@ class _Outer(NamedTuple):
         return self.first + self.factor * tail_integral(*self.point, 0, 0, 0)
 
     def by_shape(self, is_rate: Array) -> Array:
-        """The slope of the ratio's second term, by a shape that is the rate or else the power."""
+        """The derivative of the ratio's second term by the rate, or else by the power."""
         i, j = swapped(is_rate, 0.0, 1.0)
         return (j - i) * self.factor * tail_integral(*self.point, i, j, 0)
 
@@ -97,13 +97,13 @@ def _gamma_outer(a: Array, x: Array) -> _Outer:
     a, x = astype(a, float), astype(x, float)  # for the range that the limit needs
     upper = _is_upper(a, x)
     first = np.where(upper, 0.0, 1.0)
-    rate, power = np.where(upper, _ENDLESS, a + 1.0), np.where(upper, a - 1.0, x * _ENDLESS)
-    odds = _ENDLESS / np.where(upper, x, _ENDLESS**2)
+    rate, power = np.where(upper, _INFINITE, a + 1.0), np.where(upper, a - 1.0, x * _INFINITE)
+    odds = _INFINITE / np.where(upper, x, _INFINITE**2)
     return _Outer(
         gamma_density(a + first, x),
         lambda j: gamma_score(a + first, x),
         first,
-        np.where(upper, _ENDLESS, x),
+        np.where(upper, _INFINITE, x),
         (rate, power, odds),
     )
 
@@ -124,8 +124,8 @@ def _beta_outer(a: Array, b: Array, x: Array) -> _Outer:
 def _gamma_by_shape(a: Array, x: Array) -> Array:
     def inside(a: Array, x: Array) -> Array:
         lower, tail = np.logical_not(_is_upper(a, x)), _gamma_outer(a, x)
-        slope = tail.score(0) * tail.ratio() + tail.by_shape(lower)
-        return tail.density.exp() * np.where(lower, slope, -slope)
+        derivative = tail.score(0) * tail.ratio() + tail.by_shape(lower)
+        return tail.density.exp() * np.where(lower, derivative, -derivative)
 
     # At an edge, all that counts in any derivative is whether it is 0 or infinite.
     def at_edge(a: Array, x: Array) -> Array:
@@ -135,13 +135,13 @@ def _gamma_by_shape(a: Array, x: Array) -> Array:
 
 
 def beta_by_shape(j: int, a: Array, b: Array, x: Array) -> Array:
-    """The slope of `betainc` by shape j."""
+    """The derivative of `betainc` by shape j."""
 
     def inside(a: Array, b: Array, x: Array) -> Array:
         upper, tail = _is_upper(a, b, x), _beta_outer(a, b, x)
-        slope = tail.score(j) * tail.ratio() - tail.first / (a + b)
-        slope = slope + tail.by_shape(upper if j else np.logical_not(upper))
-        return tail.density.exp() * np.where(upper, -slope, slope)
+        derivative = tail.score(j) * tail.ratio() - tail.first / (a + b)
+        derivative = derivative + tail.by_shape(upper if j else np.logical_not(upper))
+        return tail.density.exp() * np.where(upper, -derivative, derivative)
 
     def at_edge(a: Array, b: Array, x: Array) -> Array:
         return -power_log(1.0 - x, b, 1) if j else power_log(x, a, 1)
@@ -153,23 +153,23 @@ def _gamma_by_point(a: Array, x: Array) -> Array:
     return either(x == np.inf, lambda a, x: 0.0 * a, lambda *x: gamma_density(*x).exp(), a, x)
 
 
-def _three_forms(name: str, *slopes: Formula) -> tuple[Primitive, Primitive]:
+def _three_forms(name: str, *derivatives: Formula) -> tuple[Primitive, Primitive]:
     """Declare a distribution function of (*shapes, x), its complement and its inverse."""
 
-    def rule(sign: float, slope: Formula, g: Array, out: Array, *operands: Array) -> Array:
-        return g * (np.where(np.isnan(out), np.nan, sign) * slope(*operands))
+    def rule(sign: float, derivative: Formula, g: Array, out: Array, *operands: Array) -> Array:
+        return g * (np.where(np.isnan(out), np.nan, sign) * derivative(*operands))
 
-    def inverse_by_shape(slope: Formula, g: Array, x: Array, *operands: Array) -> Array:
-        return g * -(slope(*operands[:-1], x) / slopes[-1](*operands[:-1], x))
+    def inverse_by_shape(derivative: Formula, g: Array, x: Array, *operands: Array) -> Array:
+        return g * -(derivative(*operands[:-1], x) / derivatives[-1](*operands[:-1], x))
 
     special(
         f"{name}inv",
-        *(partial(inverse_by_shape, slope) for slope in slopes[:-1]),
-        lambda g, x, *operands: g / slopes[-1](*operands[:-1], x),
+        *(partial(inverse_by_shape, derivative) for derivative in derivatives[:-1]),
+        lambda g, x, *operands: g / derivatives[-1](*operands[:-1], x),
     )
     return (
-        special(name, *(partial(rule, 1.0, slope) for slope in slopes)),
-        special(f"{name}c", *(partial(rule, -1.0, slope) for slope in slopes)),
+        special(name, *(partial(rule, 1.0, derivative) for derivative in derivatives)),
+        special(f"{name}c", *(partial(rule, -1.0, derivative) for derivative in derivatives)),
     )
 
 
@@ -189,13 +189,13 @@ def incomplete(side: int, *operands: Array) -> Array:
 
 
 def log_incomplete(side: int, *operands: Array) -> Array:
-    """Its logarithm. Far out, the derivatives of log(tail) would cancel, and then underflow."""
+    """log(incomplete(...)), accurate far out, where the tail's own derivatives underflow."""
 
     def far_out(tail: Array, *operands: Array) -> Array:
         outer = _gamma_outer(*operands) if len(operands) == 2 else _beta_outer(*operands)
         return outer.density.log() + np.log(outer.ratio())
 
     tail = incomplete(side, *operands)
-    far = tail < np.where(operands[0] > HUGE, 1e-4, 1e-50)  # SciPy's series stops short there
+    far = tail < np.where(operands[0] > HUGE, 1e-4, 1e-50)  # SciPy is inaccurate beyond
     far = np.logical_and(far, _is_upper(*operands) == (side > 0))
     return either(far, far_out, lambda tail, *_: np.log(tail), tail, *operands)

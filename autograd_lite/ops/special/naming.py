@@ -29,7 +29,7 @@ def special(name: str, *rules: Rule | None) -> Primitive:
 
 
 def in_float64(function: Rule) -> Callable[..., Array]:
-    """A forward function that gets float64 arrays of one shape, and may overflow in silence."""
+    """Wrap a forward function to run on float64 arrays of one shape, with no NumPy warnings."""
 
     def forward(*operands: Array, **params: object) -> Array:
         arrays = np.broadcast_arrays(*(np.asarray(x, float) for x in operands))

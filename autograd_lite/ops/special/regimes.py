@@ -1,4 +1,4 @@
-"""Giving the awkward part of a function's range a formula of its own."""
+"""Using different formulas in different parts of a function's domain."""
 
 from __future__ import annotations
 

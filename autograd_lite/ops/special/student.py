@@ -15,12 +15,12 @@ from .incomplete import beta_by_shape
 from .naming import scipy_special, special
 from .regimes import either
 
-_NORMAL = 1e100  # more degrees of freedom than this count as endless
+_NORMAL = 1e100  # more degrees of freedom than this count as infinite
 _MANY = 1e3  # from here on, series in 1 / df take over from differences that cancel
 
-# The slope of a quantile by 1 / df is t times a polynomial: a row for each power of 1 / df, and
-# a column for each power of t**2.
-_QUANTILE_SLOPE = (
+# The derivative of a quantile by 1 / df is t times a polynomial: a row for each power of 1 / df,
+# and a column for each power of t**2.
+_QUANTILE_SERIES = (
     (1 / 4, 1 / 4),
     (0.0, 1 / 12, -1 / 12),
     (-1 / 8, -1 / 24, -1 / 24, 1 / 24),
@@ -42,10 +42,10 @@ def _log_density(df: Array, t: Array) -> Array:
 
 
 def _score(df: Array, t: Array) -> Array:
-    """The slope of the log density by df. For a large df it is of the size of 1 / df**2."""
+    """The derivative of the log density by df. For a large df it is of the size of 1 / df**2."""
     ratio = t / np.sqrt(df)
-    square = np.square(np.minimum(np.maximum(ratio, -1e50), 1e50))
-    share = square / (1.0 + square)
+    square = np.square(np.clip(ratio, -1e50, 1e50))
+    fraction = square / (1.0 + square)
     peak = either(
         df > _MANY,
         lambda df: (0.25 - 0.125 / df / df) / df / df,
@@ -54,12 +54,12 @@ def _score(df: Array, t: Array) -> Array:
     )
     spread = either(
         df > _MANY * (1.0 + square),
-        lambda share, ratio: log1p_over(ratio * ratio, 1.0, order=1),
-        lambda share, ratio: share - _log1p_square(ratio),
-        share,
+        lambda fraction, ratio: log1p_over(ratio * ratio, 1.0, order=1),
+        lambda fraction, ratio: fraction - _log1p_square(ratio),
+        fraction,
         ratio,
     )
-    return peak + 0.5 * (spread + share / df)
+    return peak + 0.5 * (spread + fraction / df)
 
 
 def _by_point(g: Array, out: Array, df: Array, t: Array) -> Array:
@@ -75,19 +75,19 @@ _finite_log_density: Primitive = elementwise(
 
 
 def t_log_density(df: Array, t: Array) -> Array:
-    """Of Student's t."""
+    """The log density of Student's t distribution."""
     return _finite_log_density(np.minimum(df, _NORMAL), t)
 
 
 def _by_df(g: Array, out: Array, df: Array, t: Array) -> Array:
     def near_normal(df: Array, t: Array) -> Array:
-        t = np.minimum(np.maximum(t, -40.0), 40.0)  # further out the density is 0
+        t = np.clip(t, -40.0, 40.0)  # further out the density is 0
         square, total = t * t, 0.0 * t
-        for row in reversed(_QUANTILE_SLOPE):
+        for row in reversed(_QUANTILE_SERIES):
             total = total / df + sum(factor * square**k for k, factor in enumerate(row))
         return np.exp(t_log_density(df, t)) * t * total / df / df
 
-    def central(df: Array, t: Array) -> Array:  # the slope is odd in t
+    def central(df: Array, t: Array) -> Array:  # the derivative is odd in t
         return t * np.exp(t_log_density(df, 0.0 * t)) * _score(df, 0.0 * t)
 
     def as_beta(df: Array, t: Array) -> Array:
@@ -113,7 +113,7 @@ stdtr = special("stdtr", _by_df, lambda g, out, df, t: g * np.exp(t_log_density(
 
 
 def t_log_cdf(df: Array, t: Array) -> Array:
-    """Far out, the tail is the density times a series in 1 / t**2 that holds for every df."""
+    """The log of the distribution function. Far left, it uses a series in 1 / t**2."""
 
     def far_out(df: Array, t: Array) -> Array:
         inverse, series = np.square(1.0 / t), 0.0 * t
