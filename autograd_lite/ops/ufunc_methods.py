@@ -21,10 +21,15 @@ from .queries import all_, any_
 from .reductions import max_, min_, nanmax, nanmin, sum_
 from .shapes import reshaped, with_dtype
 
+# In older versions of NumPy, `outer` turns a Python number into an array, which widens float32.
+_KEEPS_SCALARS = np.add.outer(1.0, np.ones(1, np.float32)).dtype == np.float32
+
 
 def _outer(pairwise: Operation, a: Array, b: Array) -> Array:
     a, b = as_operand(a), as_operand(b)
-    return pairwise(reshaped(a, shape=shape_of(a) + (1,) * ndim_of(b)), b)
+    if ndim_of(a) or not _KEEPS_SCALARS:
+        a = reshaped(a, shape=shape_of(a) + (1,) * ndim_of(b))
+    return pairwise(a, b)
 
 
 for _key, _function in list(FUNCTIONS.items()):
