@@ -224,13 +224,18 @@ def mirror(name: str) -> None:
     _MIRRORS.add(name)
 
 
+def mirror_of(original: ModuleType) -> ModuleType:
+    """The drop-in module for a module of NumPy or SciPy, or for `math`."""
+    return importlib.import_module(_PREFIX + original.__name__)
+
+
 def _counterpart(original: ModuleType, attribute: str) -> object:
     found = getattr(original, attribute)
     package = original.__name__.partition(".")[0]
     if id(found) in _REPLACEMENTS:
         return _REPLACEMENTS[id(found)]
     if isinstance(found, ModuleType) and found.__name__.startswith(f"{package}."):
-        return importlib.import_module(_PREFIX + found.__name__)
+        return mirror_of(found)
     if package in ADAPTERS and not attribute.startswith("_"):
         return ADAPTERS[package](f"{original.__name__}.{attribute}", found)
     # Ufuncs and NumPy's dispatching functions bring a node to us themselves. Classes stay as they

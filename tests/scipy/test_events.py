@@ -172,7 +172,8 @@ def test_a_tank_that_runs_dry(outflow):
 WINDOWS = {
     "comparisons": lambda t: (t > 60) & (t < 70),
     "if": lambda t: 1.0 if 60 < t < 70 else 0.0,
-    "plain time": lambda t: float(math.fabs(t - 65) < 5),
+    "plain math": lambda t: float(math.fabs(t - 65) < 5),
+    "plain time": lambda t: float(abs(complex(t) - 65) < 5),
     "pulse": lambda t: np.exp(-((t - 65) ** 2) / 2) * 10 / (2 * np.pi) ** 0.5,
     "table": lambda t: np.interp(t, [0, 64, 65, 66, 200], [0, 0, 10, 0, 0]),
 }

@@ -1,5 +1,6 @@
 """The solvers against closed forms: captures, branches, jumps, failures and options."""
 
+import cmath
 import math
 import warnings
 
@@ -106,7 +107,9 @@ def test_time_as_a_plain_number_runs_uncompiled_and_says_so():
         compiled = ag.compile(ag.grad(f))
         assert [compiled(0.5), compiled(2.0)] == pytest.approx([2.0, 8.0])
     area = ag.grad(lambda b: quad(math.sin, 0, b)[0])
-    assert area(1.0) == pytest.approx(math.sin(1.0))
+    assert [area(1.0), ag.grad(area)(1.0)] == pytest.approx([math.sin(1.0), math.cos(1.0)])
+    area = ag.grad(lambda b: quad(forcing, 0, b)[0])
+    assert area(1.0) == pytest.approx(1.0)
     with pytest.raises(TypeError, match="slope by its time or point"):
         ag.grad(area)(1.0)
 
@@ -138,7 +141,8 @@ JUMPS = {
     "state": lambda k: at_two(lambda y, t: k if y[0] < 0.5 else 2 * k),
     "heaviside": lambda on: at_two(lambda y, t: np.heaviside(t - on, 0.5)),
     "period": lambda period: at_two(lambda y, t: t % period),
-    "plain time": lambda on: at_two(lambda y, t: math.cos(t) * (t > on)),
+    "plain math": lambda on: at_two(lambda y, t: math.cos(t) * (t > on)),
+    "plain time": lambda on: at_two(lambda y, t: cmath.cos(t).real * (t > on)),
     "quad": lambda on: quad(lambda x: x * (x > on), 0, 2)[0],
     "floor": lambda k: quad(lambda x: np.floor(k * x), 0, 2)[0],
 }
@@ -170,7 +174,7 @@ def test_a_jump_at_a_time_that_is_only_data_is_harmless():
 def test_a_kink_has_a_slope_and_refuses_a_second(ramp):
     for f in (lambda c: at_two(lambda y, t: ramp(t, c)), lambda c: quad(ramp, 0, 2, (c,))[0]):
         assert ag.grad(f)(0.75) == pytest.approx(0.75)
-        with pytest.raises(ValueError, match="at a higher order its slope"):
+        with pytest.raises(ValueError, match="at a higher order its derivative"):
             ag.grad(ag.grad(f))(0.75)
 
 

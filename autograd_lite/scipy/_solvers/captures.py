@@ -7,14 +7,20 @@ only if its calls can all be repeated afterwards, and what it stored has none.
 
 from __future__ import annotations
 
+import contextlib
 import copy
+import dis
 import functools
+import itertools
+import math
 from collections.abc import Sequence
+from types import BuiltinFunctionType, CodeType
 from typing import Any
 
 import numpy as np
 
 from ...arrays.writes import WRITING_OUTSIDE
+from ...core.graph import Graph
 from ...core.node import Call, Node, tick
 from ...core.primitive import Primitive
 from ...core.support.hints import Array
@@ -22,10 +28,12 @@ from ...core.support.messages import swallowed
 from ...core.support.modes import changed, current
 from ...core.support.reading import data_of
 from ...core.support.saved_values import held
+from ...mirroring import mirror_of, replacement_for
 from ...tracing.agreement import agree
 from ...tracing.context import transforming
 from ...tracing.freezing import frozen
 from ...tracing.observer import Observer, Route
+from ...tracing.proxies import as_type
 from ...tracing.tape import Stale
 from ...tracing.tracer import Tracer
 from .branches import Numbers
@@ -122,6 +130,9 @@ class UsersCallback(Callback):
         self.changes: str | None = None  # what it did that a tape would not do
         self.unfit = _NEEDS_PLAIN  # why it is `fleeting`, if it is
         self._plain_time = self._wrote = self._confirmed = False
+        self._copy: Function | None = None  # traced in its place, if it uses `math` or `float`
+        self._began = tick()
+        self._executed: dict[CodeType, set[int]] = {}  # the offsets of the instructions that ran
         self._observer: Observer | None = None
         self._calls: list[tuple[Numbers, Array]] = []  # the variables and results of its traces
         self._given: list[Node] = []  # the variables that it may have stored
@@ -151,6 +162,36 @@ class UsersCallback(Callback):
             )
         self.changes = None
 
+    def has_untaken_branch(self) -> bool:
+        """Whether the user's code has a condition that always came out the same way."""
+        return any(
+            "_IF_" in jump.opname and (jump.argval in executed) != (following.offset in executed)
+            for code, executed in self._executed.items()
+            for jump, following in itertools.pairwise(dis.get_instructions(code))
+        )
+
+    def reachable_nodes(self) -> list[Node]:
+        """The nodes that its code could read, except those that a callback stored."""
+        seen: Any = Observer([self.function], cautious=True).snapshot.seen.values()
+        nodes = [x for x in seen if isinstance(x, Node) and x._serial < self._began and not x._link]
+        graph = Graph(nodes)
+        graph.restrict([x for x in graph.wanted if x._call and x._call.primitive is _stored])
+        return [x for x in nodes if x not in graph.wanted]
+
+    @np.errstate(all="ignore")
+    def may_hide_use(self, captured: Numbers) -> bool:
+        """Whether a plain time could hide a window in which the NaNs among `captured` matter.
+
+        They would be used in a branch that was not taken, or multiplied by a 0 that depends on
+        the time. In the second case they make the result NaN.
+        """
+        results = (
+            path.tape.evaluate([*variables, *captured], [path.result], guarded=False)
+            for variables, _ in self._calls
+            if (path := self.by_time.get(variables[0]))
+        )
+        return self.has_untaken_branch() or any(np.isnan(x).any() for x in results)
+
     def _find(self, inputs: Numbers) -> Array:
         path = self.by_time.get(inputs[0]) if self.by_time else None
         if path and (found := path.values(inputs, [path.result])):
@@ -169,8 +210,7 @@ class UsersCallback(Callback):
         except NEEDS_PLAIN_NUMBERS:
             if self._plain_time or not self.timed:
                 raise
-            self._plain_time = True  # as `math.sin(t)` or a plain interp1d needs it
-            run = self._checked_run(variables)
+            run = self._run_needing_plain_time(variables)
         if run.tracer.unfit:
             self.unfit = f"cannot be traced: {run.tracer.unfit}"
         since = captures.since or run.start
@@ -184,6 +224,22 @@ class UsersCallback(Callback):
             self._calls.append((variables, np.array(run.numbers)))
             self._path = self._path if run.lasts else None  # so that the next call runs too
         return run.numbers
+
+    def _run_needing_plain_time(self, variables: Numbers) -> Run:
+        """A trace of a function that failed on a traced time, as `math.sin(t)` does.
+
+        A plain time hides from `Switches` what depends on it. So a copy of the function is tried
+        in which `math` and `float` take nodes. It is checked against the original on plain numbers.
+        """
+        is_untried, self._copy, self._plain_time = self._copy is None, None, True
+        run = self._checked_run(variables)
+        if is_untried and run.lasts:
+            self._copy, self._plain_time = frozen(self.function, _taking_nodes), False
+            self._observer, self._plain_routes = None, []
+            with contextlib.suppress(*NEEDS_PLAIN_NUMBERS):
+                return self._checked_run(variables)
+            self._copy, self._plain_time = None, True
+        return run
 
     def _check_unchanged(self, numbers: Numbers) -> None:
         """A path that the first solve missed can be traced only while all is as it was then."""
@@ -203,8 +259,12 @@ class UsersCallback(Callback):
         observer, route = self._observing(), Route()
         watched = observer.catches, observer.sets_errors
         run = self._run(variables, route)
+        for key, offsets in route.items():
+            self._executed.setdefault(observer.codes[key], set()).update(offsets)
         if changes := observer.impurity() or (observer.reports and "it prints or logs"):
             self._observer = None
+            if self._copy:
+                raise TypeError("The copy has its own variables, so it may not change them.")
             if self.captures.open:  # the paths so far may be for a state that is gone
                 self.changes, run.lasts = changes.partition(". ")[0], False
                 self.paths, self.by_time = [], {}
@@ -216,15 +276,18 @@ class UsersCallback(Callback):
             run = self._run(variables, route)  # with guards for its handlers, and the last to write
             self._given += run.inputs
         run.lasts &= same_way
+        if self._copy and not run.lasts:
+            raise TypeError("The copy does not behave as the original does.")
         return run
 
     def _observing(self) -> Observer:
-        self._observer = self._observer or Observer([self.function])
+        self._observer = self._observer or Observer([self.function, self._copy])
         return self._observer
 
     def _run(self, variables: Numbers, route: Route | None) -> Run:
         """A trace, which is observed if it has a `route` to fill."""
-        function, observer, tracer = self.function, self._observing(), _Tracer(self._observing())
+        function, observer = self._copy or self.function, self._observing()
+        tracer = _Tracer(observer)
 
         def observed(*given: Array) -> Array:
             passed = [variables[0], *given[1:]] if self._plain_time else given
@@ -259,6 +322,20 @@ class UsersCallback(Callback):
             )
         self._plain_routes += [route] * (line is None and self._plain_time)
         return line is None
+
+
+def _taking_nodes(x: object) -> object:
+    """The replacement for `float`, `math` or one of its functions. Anything else is unchanged."""
+    drop_in = mirror_of(math)
+    if x is float:
+        return _float
+    if x is math:
+        return drop_in
+    return replacement_for(x) if type(x) is BuiltinFunctionType and x.__self__ is math else x
+
+
+def _float(x: Any) -> object:
+    return as_type(x.reshape(()) * 1.0 if isinstance(x, Node) else x, float)
 
 
 def equal(x: Array, y: Array) -> bool:

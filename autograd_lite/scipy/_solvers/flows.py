@@ -20,8 +20,17 @@ from .branches import Numbers
 from .callbacks import Callback, Derived
 from .captures import UsersCallback
 from .integrators import Field, Problem, integrate
-from .operation import Outcome, Solve, Wanted, by_operand, failure, magnitudes, shifted
-from .switches import Flip, Switches, jump_moves, largest, moving_jump
+from .operation import (
+    Outcome,
+    Solve,
+    Wanted,
+    by_operand,
+    failure,
+    magnitudes,
+    refuse_hidden_window,
+    shifted,
+)
+from .switches import Flip, Switches, largest, moving_jump
 
 MAX_ELEMENTS = 50_000_000  # of the sensitivity equations' banded Jacobian, or of their solution
 DEFAULT_TOLERANCE = 1.49012e-8  # odeint's
@@ -86,6 +95,7 @@ class Flow(Solve):
 class System(Flow):
     """The user's ODE, solved as they asked. An outcome's `details` are the times of its calls."""
 
+    rates: UsersCallback
     leeway = 300  # how many times rtol its solution may lie from an accurate one
 
     def __init__(self, name: str, rates: UsersCallback, settings: Settings) -> None:
@@ -182,6 +192,11 @@ class Sensitivities(Flow):
         stops = [*critical[::_CALLS_PER_STOP], *_within_windows(switching, t0)]
         found = self._across_switches(problem, wider, stops, captured)
         self._check_agreement(found[:, : y0.size], outcome.solution, times, switching, critical)
+        if self.parent is self.system and problem.max_step == np.inf and np.any(times != t0):
+            is_zero = ~found.reshape(len(found), -1, y0.size).any((0, 2))
+            of_captured = is_zero[1 + self.wanted[0] * y0.size + self.wanted[1] :]
+            wanted = self.wanted[_OWN:]
+            refuse_hidden_window(self.name, self.system.rates, captured, wanted, of_captured)
         return Outcome(found[: len(times)])
 
     def _problem(self, own: Numbers, captured: Numbers, solution: np.ndarray) -> Problem:
@@ -244,7 +259,9 @@ class Sensitivities(Flow):
             # A nudge must cross the flip, and any layer that is too thin for the solver.
             sizes = {1: np.max([10 * abs(y), 1e13 * abs(beside - y), 2e9 * unresolved], 0)}
             least = np.maximum(1e-9 * abs(y), unresolved) / span
-            if jump_moves(self.parent.rates, flip, captured, sizes | parameters, least):
+            if self._switches.jump_moves(
+                self.parent.rates, flip, captured, sizes | parameters, least
+            ):
                 raise moving_jump("t", t, _SPLIT)
 
     def _check_agreement(

@@ -27,8 +27,8 @@ from ...mirroring import (
 )
 from ...tracing.trees import flatten, unflatten
 from .branches import Numbers
-from .captures import NEEDS_PLAIN_NUMBERS, Captures, equal
-from .switches import Switches
+from .captures import NEEDS_PLAIN_NUMBERS, Captures, UsersCallback, equal
+from .switches import LIMIT_THE_STEP, Switches
 
 Wanted = tuple[bool, ...]
 
@@ -124,9 +124,11 @@ class Solve(ABC):
         """Solve for the user, finding out on the way what the callbacks capture."""
         numbers, captures = list(map(held, own)), self.captures
         outcome = self.run(numbers, captures.numbers)
-        if captures.callbacks[0].has_branches():
-            points = self.probes(numbers, outcome)
-            Switches(captures.callbacks[0], [0, 1]).explore(points, captures.numbers)
+        main = captures.callbacks[0]
+        if main.has_branches():
+            Switches(main, [0, 1]).explore(self.probes(numbers, outcome), captures.numbers)
+        elif main.timed and main.fleeting and main.has_untaken_branch():
+            captures.add(main.reachable_nodes())  # that branch cannot be explored, and may use any
         self.operands, trace = (*own, *captures.nodes), current().trace
         captures.close(self.operands)
         self._latest = numbers + captures.numbers, outcome
@@ -185,6 +187,23 @@ def failure(name: str, reason: object) -> RuntimeError:
     """The error for a solve that did not succeed."""
     reason = " ".join(str(reason).split()).rstrip(".")
     return NoSolution(f"{name} failed, so its result has no derivative. The reason: {reason}.")
+
+
+def refuse_hidden_window(
+    name: str, callback: UsersCallback, captured: Numbers, wanted: Wanted, is_zero: np.ndarray
+) -> None:
+    """Raise if a derivative may be 0 only because every step missed a window.
+
+    `is_zero` tells, for each wanted element of `captured`, whether it had no effect at any step.
+    """
+    marked = shifted(captured, wanted, np.where(is_zero, np.nan, 0.0))
+    if callback.by_time and is_zero.any() and callback.may_hide_use(marked):
+        raise NoSolution(
+            f"The derivative of {name} by a parameter is 0 at every point that was evaluated, but "
+            "a narrow window between those points cannot be ruled out, because the callback needs "
+            "its time or point as a plain number. Import math and SciPy from autograd_lite, and "
+            f"leave out float(t). Or else tell the solver where to look. {LIMIT_THE_STEP}"
+        )
 
 
 def as_arguments(args: object) -> tuple[object, ...]:

@@ -24,8 +24,17 @@ from ...transforms.jacobians import jacobian
 from .branches import Numbers
 from .callbacks import Callback, Derived
 from .captures import UsersCallback
-from .operation import Outcome, Solve, Wanted, by_operand, failure, magnitudes, shifted
-from .switches import Flip, Switches, jump_moves, largest, moving_jump, nudged
+from .operation import (
+    Outcome,
+    Solve,
+    Wanted,
+    by_operand,
+    failure,
+    magnitudes,
+    refuse_hidden_window,
+    shifted,
+)
+from .switches import Flip, Switches, largest, moving_jump, nudged
 
 _TOLERANCE = 1.49e-8  # SciPy's default
 _SPLIT = (
@@ -156,6 +165,10 @@ class _Slopes(Integral):
         finally:  # a jump is the better explanation of a failure
             if suspects:
                 self._refuse_jumps(suspects, outcome, slopes, captured, sizes)
+        users = self.parent.integrand
+        if isinstance(users, UsersCallback) and users.by_time and edges and not own[2].size:
+            is_zero = ~np.any(list(map(integrand, seen)), 0)[1:]
+            refuse_hidden_window("quad", users, captured, self.wanted, is_zero)
         found = np.concatenate([value, np.multiply(slopes, 1 if own[0] < own[1] else -1)])
         return Outcome(found, None, Mesh(edges, seen))
 
@@ -183,7 +196,8 @@ class _Slopes(Integral):
         limits = [(x, x + step) for x, step in ((low, gap), (high, -gap)) if np.isfinite(x)]
         ends: list[Numbers] = [[x] for _, x in limits]
         integrand(inside[0])  # so that it has been traced
-        flips = self._switches.flips(sorted([*ends, *([x] for x in inside)]), captured)
+        points = sorted([*ends, *([x] for x in inside)])
+        flips = self._switches.flips(points, captured, every=len(limits) == 2)  # a tail has no end
         moving = [Flip(x, x) for x in ends if self._switches.move([*x, *captured], sizes)]
         features = [*own[2], *(float(flip.after[0]) for flip in flips), *(x for x, _ in limits)]
         edges = _distinct([*features, *mesh.edges], low, high)
@@ -212,7 +226,7 @@ class _Slopes(Integral):
         negligible = np.maximum(1e-6 * effects, 1e-14 * area)
         for flip in suspects:
             reach = max(abs(flip.before[0]), min(points[-1] - points[0], max(1.0, *units)))
-            if jump_moves(parent, flip, captured, sizes, negligible / reach):
+            if self._switches.jump_moves(parent, flip, captured, sizes, negligible / reach):
                 raise moving_jump("x", flip.before[0], _SPLIT)
 
     def _total(self, f: Callable[[float], float], edges: list[float], tolerance: float) -> float:

@@ -1,7 +1,7 @@
-"""Where a callback has a jump, a kink or a narrow feature, which a solver could step over.
+"""Finding a callback's jumps, kinks and narrow features, which a solver could step over.
 
-However it is spelt, such a feature lies where a *switch* flips: a comparison or a rounding, or the
-sign of something that goes into a nonlinear step. Bisection finds the place between two points.
+Such a feature lies where a *switch* flips. A switch is a comparison, a rounding, or the sign of a
+number that goes into a nonlinear step. Bisection finds where one flips between two points.
 """
 
 from __future__ import annotations
@@ -16,16 +16,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.support.hints import Array, Operation
+from ...core.support.messages import NoSolution
 from ...tracing.tape import Stale, Step, Tape
 from .branches import Branch, Numbers
 from .callbacks import Callback, Derived
 
-# Steps with float results that are level in places.
+# Steps whose float results are piecewise constant.
 _LEVELS = {
     *("floor", "ceil", "rint", "trunc", "round", "python_round", "floor_divide"),
     *("sign", "heaviside", "tie_share"),
 }
-# Steps that are made of pieces, and how to tell those apart.
+# Piecewise smooth steps, each with a function that tells which piece applies.
 _PIECES: dict[str, Operation] = {
     "remainder": np.floor_divide,
     "fmod": lambda x, y: np.trunc(x / y),
@@ -34,123 +35,243 @@ _PIECES: dict[str, Operation] = {
     "minimum": np.greater,
     "isclose": lambda x, y, rtol, atol: np.sign(x - y) * (2 - np.isclose(x, y, rtol, atol)),
 }
-# A wave that is compared can cross its level twice between two points, but not in one quarter.
+# A sine can cross a threshold twice between two points, but not within a quarter of its period.
 _WAVES = dict.fromkeys(["sin", "cos"], lambda x: np.floor(x / (np.pi / 2)))
 _WITHOUT_FEATURES = {
     *("add", "subtract", "multiply", "negative", "positive", "square", "sin", "cos"),
     *("astype", "where", "stop_gradient", "plain_time"),
 }
 _TESTS_FOR_NAN = {"isfinite", "isnan", "isinf"}
-_MOST_FLIPS = 1000  # between two points
-_NUDGE = 1e-8
-_WIDTHS = np.geomspace(64, 1.5, 20)  # as multiples of that
+_LINEAR = {"add", "subtract", "negative", "positive", "astype", "index", "sum"}
+# Steps that flip where their two operands are equal, and those that flip where the first is 0.
+_COMPARISONS = {"less", "less_equal", "greater", "greater_equal", "maximum", "minimum", "isclose"}
+_AT_ZERO = {"absolute", "fabs", "relu", "sign", "signbit", "heaviside"}
+_MOST_FLIPS, _MOST_SUBDIVISIONS = 1000, 200  # between two points
+LIMIT_THE_STEP = (
+    "Pass a max_step (odeint's hmax) that is shorter than any window, give quad `points` inside "
+    "the windows, or split the solve there."
+)
+_NUDGE = 1e-8  # relative
+_WIDTHS = np.geomspace(64, 1.5, 20)  # as multiples of the nudge
+_DEGREES = np.arange(9)
+_CHEBYSHEV_POINTS = np.polynomial.chebyshev.chebpts2(len(_DEGREES))
+_TO_COEFFICIENTS = np.linalg.inv(np.polynomial.chebyshev.chebvander(_CHEBYSHEV_POINTS, 8))
 
 
 class Flip(NamedTuple):
-    """Neighbouring points, between which a switch flips."""
+    """Two neighbouring points, between which a switch flips."""
 
     before: Numbers
     after: Numbers
 
 
 class Switches:
-    """Those of a callback that depend on its inputs at the positions `varying`."""
+    """The switches of a callback that depend on its inputs at the positions `varying`."""
 
     def __init__(self, callback: Callback, varying: Collection[int]) -> None:
         self.callback, self.varying = callback, varying
-        self._states = Derived(self._on_nodes, callback, tuple(varying))
-        self._slots: dict[Branch, tuple[list[int], list[int]]] = {}
+        self._states = Derived(self._traced_state, callback, tuple(varying))
+        self._margins = Derived(self._traced_margins, callback, tuple(varying))
+        self._slots: dict[Branch, _Slots] = {}
 
     def exist(self) -> bool:
-        """Whether any could flip."""
+        """Whether any switch could flip."""
         callback, timed = self.callback, self.callback.by_time.values()
         if callback.fleeting and not timed:
             return True
-        # Behind a guard there may be others. That on a plain time is no branch.
+        # A branch may hide other switches. The first guard of a plain time is not a branch.
         guarded = [*(x.tape.guards for x in callback.paths), *(x.tape.guards[1:] for x in timed)]
         return any(guarded) or any(map(self._read, [*callback.paths, *timed]))
 
     def state(self, inputs: Numbers) -> bytes:
-        """How they stand."""
+        """The positions of all the switches at these inputs."""
         return self._states.at(inputs).tobytes()
 
     @np.errstate(all="ignore")
-    def flips(self, points: Iterable[Numbers], captured: Numbers) -> list[Flip]:
-        """Those between each of these points and the next."""
+    def flips(self, points: Iterable[Numbers], captured: Numbers, every: bool = True) -> list[Flip]:
+        """The flips between each point and the next. With `every`, too many are an error."""
         if not self.exist():
             return []
         seen = ((point, self.state([*point, *captured])) for point in points)
         found = []
         for (a, state), (b, last) in itertools.pairwise(seen):
             for _ in range(_MOST_FLIPS):
-                if state == last:
+                flip = None if state == last else self._bisect(a, b, state, captured)
+                while inside := self._inside_window(a, flip.before if flip else b, state, captured):
+                    flip = self._bisect(a, inside, state, captured)
+                if flip is None:
                     break
-                found.append(self._first_flip(a, b, state, captured))
-                a = found[-1].after
-                state = self.state([*a, *captured])
+                found.append(flip)
+                a, state = flip.after, self.state([*flip.after, *captured])
+            else:
+                if every:
+                    raise NoSolution(
+                        f"A solver's callback switches over {_MOST_FLIPS} times within one step, "
+                        f"near {a[0]:.6g}, so its derivative cannot be trusted. {LIMIT_THE_STEP}"
+                    )
         return found
 
     def explore(self, points: list[Numbers], captured: Numbers) -> None:
-        """Take the branches between these points, so that `captured` gains the nodes they use."""
+        """Take every branch between these points, so that `captured` gains the nodes they use."""
         count = None
         while count != len(captured):
             count = len(captured)
             with contextlib.suppress(Stale):
-                self.flips(points, captured)
+                self.flips(points, captured, every=False)
 
-    def _first_flip(self, a: Numbers, b: Numbers, state: bytes, captured: Numbers) -> Flip:
+    def _bisect(self, a: Numbers, b: Numbers, state: bytes, captured: Numbers) -> Flip:
         for _ in range(52):
-            middle = [x + (y - x) / 2 for x, y in zip(a, b, strict=True)]
+            middle = _between(a, b, 0.5)
             a, b = (middle, b) if self.state([*middle, *captured]) == state else (a, middle)
         return Flip(a, b)
 
+    def _inside_window(
+        self, a: Numbers, b: Numbers, state: bytes, captured: Numbers
+    ) -> Numbers | None:
+        """A point between `a` and `b` whose state differs from the one that they share.
+
+        `t * t - 60 * t + 899 < 0` flips twice while none of its terms changes sign. So the margin
+        of a comparison is interpolated by a Chebyshev series, and the interval is subdivided until
+        that series shows the margin to keep its sign or to be monotonic.
+        """
+        has_margins = any(self._of(path).curved for path in self.callback.paths)
+        pending = [(a, b)] if has_margins and not self.callback.fleeting else []
+        for ends in itertools.islice(pending, _MOST_SUBDIVISIONS):
+            points = [_between(*ends, (1 + x) / 2) for x in _CHEBYSHEV_POINTS[1:-1]]
+            points = [ends[0], *points, ends[1]]
+            rows = [self._margins.at([*point, *captured]) for point in points]
+            if len(set(map(len, rows))) > 1 or _may_cross_twice(np.array(rows)):
+                for point in points:
+                    if self.state([*point, *captured]) != state:
+                        return point
+                pending += itertools.pairwise(points)
+        return None
+
     @np.errstate(all="ignore")
     def move(self, inputs: Numbers, sizes: dict[int, Array]) -> bool:
-        """Whether one flips here if some inputs are nudged. `sizes` has theirs, by position."""
+        """Whether a switch flips here when the inputs that have `sizes` are nudged."""
         try:
             return self.exist() and len({*map(self.state, nudged(inputs, sizes))}) > 1
-        except Stale:  # it took a branch that is not known
+        except Stale:  # the nudge led into a branch that was never traced
             return True
 
-    def _of(self, path: Branch) -> tuple[list[int], list[int]]:
-        """The steps that are switches by their values or pieces, and those whose signs are."""
+    @np.errstate(all="ignore")
+    def jump_moves(
+        self,
+        callback: Callback,
+        flip: Flip,
+        captured: Numbers,
+        sizes: dict[int, Array],
+        least: Array,
+    ) -> bool:
+        """Whether `callback` jumps here, at a place that depends on the inputs that have `sizes`.
+
+        `least` is the smallest jump that matters, for each element of the result.
+        """
+        before, after = ([*side, *captured] for side in flip)
+        # Beside a large time, the nudge of a small delay is lost in rounding. So it is widened,
+        # but only if that moves this flip: a wide nudge could saturate any small parameter.
+        wider = {i: np.maximum(abs(x), 1e-5 * abs(before[0])) for i, x in sizes.items()}
+        try:
+            pairs = [
+                (before, after),
+                *zip(nudged(before, wider), nudged(after, wider), strict=True),
+            ]
+            is_moved = len({self._differences(*pair) for pair in pairs}) > 1
+            tried = [sizes, wider] if is_moved else [sizes]
+            return any(_is_jump(callback, x, y, least) for y in tried for x in (before, after))
+        except Stale:
+            return True
+
+    def _differences(self, a: Numbers, b: Numbers) -> int:
+        """How many switches differ between these inputs."""
+        return sum(x != y for x, y in itertools.zip_longest(*map(self._states.at, (a, b))))
+
+    def _of(self, path: Branch) -> _Slots:
         if path not in self._slots:
             inputs = range(path.tape.input_count)  # where the time is plain, any step may vary
             varying = {i for i in inputs if i in self.varying or self.callback.fleeting}
-            levels = []
-            for slot, step in path.steps:
-                if not varying.isdisjoint(step.operands) and _name(step) != "guard":
-                    is_level = step.dtype.kind != "f" or _name(step) in _LEVELS
-                    levels += [slot] * (is_level or _name(step) in _PIECES)
-                    varying.update([] if is_level else [slot])
-            # `(t - 30)**2 < 1` can flip twice between two points, but then `t - 30` flips once.
-            compared = {i for i in levels if _name(path.tape.steps[i]) not in _TESTS_FOR_NAN}
-            for slot, step in reversed(path.steps):
-                if slot in compared:
-                    compared.update(step.operands if _name(step) != "index" else ())
-                    levels += [slot] * (slot in varying and _name(step) in _WAVES)
-            signs = compared - set(levels)
-            for slot, step in reversed(path.steps):
-                if slot in signs and _name(step) != "index":
-                    signs.update(step.operands)
-                elif slot in varying:
-                    signs.update(_nonlinear_operands(step, path.tape))
-            self._slots[path] = levels, sorted(signs & varying)
+            self._slots[path] = _find_switches(path, varying)
         return self._slots[path]
 
     def _read(self, path: Branch) -> list[int]:
-        levels, signs = self._of(path)
-        return [*levels, *signs, *(i for x in levels for i in path.tape.steps[x].operands)]
+        levels, signs, curved = self._of(path)
+        operands = (i for x in levels + curved for i in path.tape.steps[x].operands)
+        return [*levels, *signs, *operands]
 
-    def _on_nodes(self, *inputs: Array) -> Array:
+    def _values(self, inputs: Sequence[Array]) -> tuple[list[Step], _Slots, dict[int, Array]]:
         path, found = self.callback.steps_at(inputs, self._read)
-        values, (levels, signs) = dict(zip(self._read(path), found, strict=True)), self._of(path)
-        states = [np.less(values[slot], 0.0) for slot in signs]
-        for slot in levels:
-            step = path.tape.steps[slot]
-            piece = _PIECES.get(_name(step)) or _WAVES.get(_name(step))
-            states.append(piece(*(values[i] for i in step.operands)) if piece else values[slot])
-        return np.concatenate([np.ravel(x + 0.0) for x in states or [0.0]])
+        return path.tape.steps, self._of(path), dict(zip(self._read(path), found, strict=True))
+
+    def _traced_state(self, *inputs: Array) -> Array:
+        steps, slots, values = self._values(inputs)
+        states = [np.less(values[slot], 0.0) for slot in slots.signs]
+        for slot in slots.levels:
+            piece = (_PIECES | _WAVES).get(_name(steps[slot]))
+            states.append(piece(*map(values.get, steps[slot].operands)) if piece else values[slot])
+        return _flattened(states)
+
+    def _traced_margins(self, *inputs: Array) -> Array:
+        """The size of the largest term, and then each curved switch's distance from flipping."""
+        steps, slots, values = self._values(inputs)
+        margins = [np.max(abs(_flattened([values[slot] for slot in slots.signs])))]
+        for slot in slots.curved:
+            x, *others = (values[i] + 0.0 for i in steps[slot].operands)
+            margins.append(x - others[0] if _name(steps[slot]) in _COMPARISONS else x)
+        return _flattened(margins)
+
+
+class _Slots(NamedTuple):
+    """The positions of the switches on a tape."""
+
+    levels: list[int]  # steps that are piecewise constant, or that are made of pieces
+    signs: list[int]  # steps whose signs are switches
+    curved: list[int]  # comparisons and kinks whose operands are nonlinear
+
+
+def _find_switches(path: Branch, varying: set[int]) -> _Slots:
+    levels, curved, nonlinear = [], [], set[int]()
+    for slot, step in path.steps:
+        name, count = _name(step), sum(i in varying for i in step.operands)
+        is_curved = not nonlinear.isdisjoint(step.operands)
+        if count and name != "guard":
+            is_level = step.dtype.kind != "f" or name in _LEVELS
+            levels += [slot] * (is_level or name in _PIECES)
+            curved += [slot] * (is_curved and name in _COMPARISONS | _AT_ZERO)
+            if not is_level:
+                varying.add(slot)
+                if is_curved or not (name in _LINEAR or (name == "multiply" and count == 1)):
+                    nonlinear.add(slot)
+    # `(t - 30)**2 < 1` can flip twice between two points, but then `t - 30` flips once.
+    compared = {i for i in levels if _name(path.tape.steps[i]) not in _TESTS_FOR_NAN}
+    for slot, step in reversed(path.steps):
+        if slot in compared:
+            compared.update(step.operands if _name(step) != "index" else ())
+            levels += [slot] * (slot in varying and _name(step) in _WAVES)
+    signs = compared - set(levels)
+    for slot, step in reversed(path.steps):
+        if slot in signs and _name(step) != "index":
+            signs.update(step.operands)
+        elif slot in varying:
+            signs.update(_nonlinear_operands(step, path.tape))
+    return _Slots(levels, sorted(signs & varying), curved)
+
+
+def _between(a: Numbers, b: Numbers, fraction: float) -> Numbers:
+    return [x + (y - x) * fraction for x, y in zip(a, b, strict=True)]
+
+
+def _flattened(arrays: list[Array]) -> Array:
+    return np.concatenate([np.ravel(x + 0.0) for x in arrays or [0.0]])
+
+
+def _may_cross_twice(rows: np.ndarray) -> bool:
+    """Whether a margin that has these values at the Chebyshev points could have two zeros."""
+    series = abs(_TO_COEFFICIENTS @ rows[:, 1:])
+    rounding = 1e-14 * np.max(rows[:, 0])
+    may_vanish = 2 * np.sum(series[1:], 0) > series[0]
+    may_turn = 2 * _DEGREES[2:] ** 2 @ np.maximum(series[2:] - rounding, 0) > series[1]
+    return bool(np.any(may_vanish & may_turn))
 
 
 def _name(step: Step) -> str:
@@ -167,7 +288,7 @@ def _nonlinear_operands(step: Step, tape: Tape) -> Sequence[int]:
 
 
 def nudged(inputs: Numbers, sizes: dict[int, Array], by: float = _NUDGE) -> Iterator[Numbers]:
-    """The inputs a little to one side and to the other, with no two elements moved alike."""
+    """The inputs moved slightly up, and then down. Each element moves by a different fraction."""
     steps = {
         i: by * _weights(i, np.shape(x)) * (abs(x) + 1e-4 * (x == 0)) for i, x in sizes.items()
     }
@@ -180,24 +301,8 @@ def _weights(position: int, shape: tuple[int, ...]) -> Array:
     return 2 + np.sin(7.0 * position + np.arange(math.prod(shape))).reshape(shape)
 
 
-@np.errstate(all="ignore")
-def jump_moves(
-    callback: Callback, flip: Flip, captured: Numbers, sizes: dict[int, Array], least: Array
-) -> bool:
-    """Whether the result jumps here, at a place that depends on the inputs that have `sizes`.
-
-    `least` is the smallest jump that matters, for each element of the result.
-    """
-    before, after = ([*side, *captured] for side in flip)
-    try:
-        is_sudden = any(_is_sudden(callback, x, sizes, least) for x in (before, after))
-        return is_sudden or _goes_away(callback, before, after, sizes, least)
-    except Stale:  # it took a branch that is not known
-        return True
-
-
-def _is_sudden(callback: Callback, inputs: Numbers, sizes: dict[int, Array], least: Array) -> bool:
-    """Whether nudges of many widths share one change, as neither a slope nor rounding gives."""
+def _is_jump(callback: Callback, inputs: Numbers, sizes: dict[int, Array], least: Array) -> bool:
+    """Whether nudges of many widths all change the result by the same amount, as a jump does."""
 
     def change(width: float) -> Array:
         return np.subtract(*map(callback.at, nudged(inputs, sizes, width * _NUDGE)))
@@ -216,31 +321,15 @@ def _is_sudden(callback: Callback, inputs: Numbers, sizes: dict[int, Array], lea
     return True
 
 
-def _goes_away(
-    callback: Callback, before: Numbers, after: Numbers, sizes: dict[int, Array], least: Array
-) -> bool:
-    """A small delay is lost beside a large time. Nudged further, it takes the jump along."""
-    smallest = 1e-5 * abs(before[0])
-    if not any(np.any(abs(x) < smallest) for x in sizes.values()):
-        return False
-    value = callback.at(before)
-    gap = abs(callback.at(after) - value)
-    is_real = gap > least + 1e-13 * np.max(abs(value))
-    wider = {i: np.maximum(abs(x), smallest) for i, x in sizes.items()}
-    for a, b in zip(nudged(before, wider), nudged(after, wider), strict=True):
-        if np.any(is_real):
-            is_real &= abs(callback.at(b) - callback.at(a)) < 1e-4 * gap
-    return bool(np.any(is_real))
-
-
 def largest(rows: Sequence[Array] | Array) -> Array:
-    """The greatest finite size of each element."""
+    """The largest finite absolute value in each column."""
     return np.max(np.abs(rows), axis=0, where=np.isfinite(rows), initial=0.0)
 
 
 def moving_jump(variable: str, place: float, remedy: str) -> ValueError:
-    """The refusal of a jump whose place varies, which the callback's slope cannot see."""
+    """The error for a jump whose place varies, since the callback's derivative cannot show that."""
     return ValueError(
-        f"The callback, or at a higher order its slope, jumps at {variable} = {place:.6g}, which "
-        f"moves with the state or a parameter. A derivative across that would be wrong. {remedy}"
+        f"The callback, or at a higher order its derivative, jumps at {variable} = {place:.6g}. "
+        "That place moves with the state or a parameter, so a derivative across it would be "
+        f"wrong. {remedy}"
     )
