@@ -28,22 +28,20 @@ def floats(x: object, check_finite: bool = False) -> Array:
 
 
 def numbers(x: Any, check_finite: bool = False) -> Array:
-    """The same, for the functions that also take complex numbers."""
-    return (
-        paired(*(floats(part, check_finite) for part in full_parts(x)))
-        if is_complex(x)
-        else floats(x, check_finite)
-    )
+    """Like `floats`, for the functions that also take complex numbers."""
+    if is_complex(x):
+        return paired(*(floats(part, check_finite) for part in full_parts(x)))
+    return floats(x, check_finite)
 
 
 def doubles(x: object, check_finite: bool = False) -> Array:
-    """A float64 node or array, for the functions that SciPy always computes so."""
+    """A float64 node or array, for the functions that SciPy always computes in float64."""
     array = floats(x, check_finite)
     return array if array.dtype == float else array.astype(float)
 
 
 def single_number(x: object, what: str) -> Array:
-    """A float64 node or number, from that or from an array of one."""
+    """A float64 scalar, from a scalar or from an array with one element."""
     array = doubles(x)
     if array.size != 1:
         raise ValueError(f"{what} must be a single number, but its shape is {array.shape}.")
@@ -72,14 +70,14 @@ def rearranged(function: Callable[..., np.ndarray], *arrays: object) -> Array:
 
 
 def settings_of(name: str, options: dict[str, Any]) -> dict[str, Any]:
-    """A solver's tolerances and the like, as plain numbers. A solution has no slope by them."""
+    """A solver's options, such as tolerances, as plain numbers. They get no gradient."""
     if (trace := current().trace) is not None and holds_nodes(list(options.values())):
         trace.give_up(f"an option of {name} varies. Pass a constant")
     return {key: numbers_in(x) for key, x in options.items()}
 
 
 def in_linalg(version: Function) -> Function:
-    """Replace SciPy's function of this name. Leave to overwrite an argument need not be taken."""
+    """Replace SciPy's function of this name. Options that allow overwriting are ignored."""
     permissions = ("overwrite_a", "overwrite_b", "overwrite_ab", "lwork")
     return replaces(f"scipy.linalg.{version.__name__}", unneeded=permissions)(version)
 

@@ -27,7 +27,7 @@ _eigenvectors = declare("scipy_eigenvectors", _vector_parts, query=True)
 
 
 def _signs(vectors: Array, theirs: Array) -> Array:
-    """What turns NumPy's vectors into SciPy's: each driver and build of LAPACK chooses its own."""
+    """The signs that turn NumPy's eigenvectors into SciPy's. They depend on the LAPACK driver."""
     real, imag = full_parts(vectors)
     overlaps = np.sum(real * theirs[0] + imag * theirs[1], -2, keepdims=True)
     return np.where(overlaps < 0, -1, 1).astype(real.dtype)
@@ -67,7 +67,7 @@ def eigh(
     elif subset_by_value is not None:
         if w.ndim > 1:
             raise unsupported("scipy.linalg.eigh of a stack of matrices with subset_by_value")
-        chosen = np.logical_and(w > subset_by_value[0], w <= subset_by_value[1])
+        chosen = (w > subset_by_value[0]) & (w <= subset_by_value[1])
     if eigvals_only:
         return w[..., chosen]
     v = v[..., chosen] if b is None else (factor if type == 3 else back) @ v[..., chosen]

@@ -137,7 +137,7 @@ _if_stable = declare("stability", _stability, query=True, acts_on=2)
 def _riccati_rule(
     g: Array, x: Array, a: Array, b: Array, r: Array, e: Array, s: Array, q: Array, balanced: bool
 ) -> list[Array]:
-    """The solution moves by a Lyapunov equation in the closed loop, if that is stable."""
+    """The derivative solves a Lyapunov equation in the closed loop, if that is stable."""
     gain = np.linalg.solve(symmetric_part(r), b.mT @ x @ e + s.mT)
     closed, back = a - b @ gain, np.linalg.inv(e)
     loop = back @ closed
@@ -158,10 +158,10 @@ def _polar_rule(g: Array, u: Array, a: Array) -> Array:
         return _polar_rule(g.mT, u.mT, a.mT).mT
     stretch, inside = u.mT @ a, u.mT @ g
     turn = sylvester_solution(stretch, stretch, inside - inside.mT)
-    share = u @ (turn - turn.mT) / 2
+    rotation = u @ (turn - turn.mT) / 2
     if a.shape[-2] == a.shape[-1]:
-        return share
-    return share + (g - u @ inside) @ inverse(stretch, strict=False)
+        return rotation
+    return rotation + (g - u @ inside) @ inverse(stretch, strict=False)
 
 
 orthogonal_factor = per_matrix(
@@ -170,7 +170,7 @@ orthogonal_factor = per_matrix(
 
 
 def _frechet(a: Array, *directions: Array, name: str) -> Array:
-    """f([[A, E], [0, A]]) holds the derivative of f at A along E in its corner; and so on again."""
+    """The corner of f([[A, E], [0, A]]) is the derivative of f along E. Nesting repeats that."""
     if not directions:
         out = getattr(scipy.linalg, name)(a)
         if np.iscomplexobj(out) and abs(out.imag).max() > 1e-12 * abs(out.real).max():
@@ -182,7 +182,7 @@ def _frechet(a: Array, *directions: Array, name: str) -> Array:
     size, block, scale = len(a), a.astype(float), 1.0
     typical = max(abs(a).max(), name == "expm")
     if name == "sqrtm" and not abs(np.linalg.eigvals(block)).min() > 1e-15 * typical:
-        return np.full_like(a, np.nan)  # at a singular matrix there is no slope
+        return np.full_like(a, np.nan)  # a singular matrix has no derivative
     for direction in directions:
         # In proportion to A, so that it changes none of SciPy's choices.
         factor = 2.0 ** (np.frexp(typical)[1] - np.frexp(abs(direction).max())[1] - 2)

@@ -1,4 +1,4 @@
-"""An object that passes for one of SciPy's: a ufunc, a distribution."""
+"""A proxy for one of SciPy's objects, such as a ufunc or a distribution."""
 
 from __future__ import annotations
 

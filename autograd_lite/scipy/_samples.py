@@ -31,10 +31,13 @@ def _along_last_axis(y: Array, x: Array | None, dx: Any, axis: int) -> tuple[Arr
     return y, np.diff(x if x.ndim == 1 else np.moveaxis(x, axis, -1))
 
 
+def _trapezoids(y: Array, widths: Array) -> Array:
+    return widths * (y[..., 1:] + y[..., :-1]) / 2.0
+
+
 @replaces("scipy.integrate.trapezoid")
 def trapezoid(y: Array, x: Array | None = None, dx: float = 1.0, axis: int = -1) -> Array:
-    y, widths = _along_last_axis(y, x, dx, axis)
-    return np.sum(widths * (y[..., 1:] + y[..., :-1]) / 2.0, -1)
+    return np.sum(_trapezoids(*_along_last_axis(y, x, dx, axis)), -1)
 
 
 @replaces("scipy.integrate.cumulative_trapezoid")
@@ -43,8 +46,7 @@ def cumulative_trapezoid(
 ) -> Array:
     if initial is not None and initial != 0:
         raise ValueError("`initial` must be None or 0. Add any other value to the result.")
-    y, widths = _along_last_axis(y, x, dx, axis)
-    out = np.cumsum(widths * (y[..., 1:] + y[..., :-1]) / 2.0, -1)
+    out = np.cumsum(_trapezoids(*_along_last_axis(y, x, dx, axis)), -1)
     if initial is not None:
         out = np.concatenate([np.zeros((*out.shape[:-1], 1), out.dtype), out], -1)
     return np.moveaxis(out, -1, axis)
@@ -63,7 +65,7 @@ def simpson(y: Array, x: Array | None = None, dx: float = 1.0, axis: int = -1) -
 def _under_parabolas(y: Array, h: Array) -> Array:
     count = y.shape[-1]
     if count < 3:
-        return np.sum(h * (y[..., 1:] + y[..., :-1]) / 2.0, -1)
+        return np.sum(_trapezoids(y, h), -1)
     paired = (count - 1) // 2 * 2  # a parabola spans two intervals
     a, b = h[..., 0:paired:2], h[..., 1:paired:2]
     left, middle, right = (y[..., i : paired + i : 2] for i in range(3))
@@ -78,7 +80,7 @@ def _under_parabolas(y: Array, h: Array) -> Array:
 
 
 def _ratio(top: Array, bottom: Array) -> Array:
-    """SciPy takes a quotient by the width between repeated points to be 0."""
+    """A quotient that is 0 where `bottom` is 0, as SciPy has it for repeated points."""
     repeated = bottom == 0
     if not np.any(repeated):
         return top / bottom

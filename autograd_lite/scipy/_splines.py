@@ -24,7 +24,7 @@ def per_row(x: Array, like: Array, axes: int = 1) -> Array:
 
 
 def placed(values: Array, point_axes: int, axis: int) -> Array:
-    """`values`, whose first axes are the points', with those at `axis` instead."""
+    """`values`, with its leading axes, which are those of the points, moved to `axis`."""
     if not axis:
         return values
     return np.moveaxis(values, range(point_axes), range(axis, axis + point_axes))
@@ -53,7 +53,7 @@ class Piecewise:
         if not rest:  # a constant piece would not pass a NaN on
             out = np.where(per_row(np.isnan(x), c, 2), np.nan, out)
         if not extrapolate:
-            out = np.where(per_row(np.logical_or(x < first, x > last), c, 2), np.nan, out)
+            out = np.where(per_row((x < first) | (x > last), c, 2), np.nan, out)
         return placed(out, x.ndim, self.axis)
 
     def derivative(self, nu: int = 1) -> Piecewise:
@@ -91,12 +91,12 @@ class Piecewise:
 
 
 def linear_spline(x: Array, y: Array) -> Piecewise:
-    """Through the values `y`, which run along the first axis."""
+    """The linear spline through the values `y`, which run along the first axis."""
     return Piecewise(np.stack([np.diff(y, axis=0) / per_row(np.diff(x), y), y[:-1]]), x)
 
 
 def spline_of_degree(x: np.ndarray, y: Array, degree: int) -> Piecewise:
-    """The same for any degree, on plain knots: SciPy's spline of each unit vector, summed."""
+    """A spline of any degree on plain knots, as a sum of SciPy's splines of unit vectors."""
     basis = scipy.interpolate.make_interp_spline(x, np.eye(len(x)), degree)
     knots = np.unique(basis.t)
     c = np.stack([basis(knots[:-1], k) / math.factorial(k) for k in range(degree, -1, -1)])
@@ -104,7 +104,7 @@ def spline_of_degree(x: np.ndarray, y: Array, degree: int) -> Piecewise:
 
 
 def cubic_spline(x: Array, y: Array, ends: str | Sequence[End]) -> Piecewise:
-    """The same with a continuous second derivative, and SciPy's `bc_type` at the ends."""
+    """A spline with a continuous second derivative, and SciPy's `bc_type` at the ends."""
     widths = np.diff(x)
     h = per_row(widths, y)
     chords = np.diff(y, axis=0) / h
@@ -118,7 +118,7 @@ def cubic_spline(x: Array, y: Array, ends: str | Sequence[End]) -> Piecewise:
 
 
 def _slopes(h: Array, chords: Array, ends: Sequence[End]) -> Array:
-    """At the knots: a tridiagonal system, with a row for each end and each join."""
+    """The slopes at the knots, from a tridiagonal system with a row for each knot."""
     parabola = len(h) == 2 and all(isinstance(end, str) and end == "not-a-knot" for end in ends)
     first = _end_row(ends[0], h, chords, -1, parabola)
     last = _end_row(ends[1], h[::-1], chords[::-1], 1, parabola)

@@ -108,7 +108,7 @@ class _Interpolant:
     def __call__(self, x: Array) -> Array:
         x = doubles(x)
         below, above = x < self.x[0], x > self.x[-1]
-        if self.bounds_error and np.any(np.logical_or(below, above)):
+        if self.bounds_error and np.any(below | above):
             raise ValueError("A value in x_new is outside the interpolation range.")
         out = self.pieces(x) if hasattr(self, "pieces") else np.take(self.rows, self._step(x), 0)
         fills: Any = self.fill_value

@@ -23,7 +23,7 @@ from ..core.support.registry import unsupported
 from ..mirroring import Function, mirror
 from ..ops.linalg.matrices import as_1x1, mirrored
 from ..ops.linalg.smoothness import smooth_to
-from . import _eigenproblems  # noqa: F401 (the first replaces some of SciPy's functions)
+from . import _eigenproblems  # noqa: F401 (it replaces some of SciPy's functions)
 from . import _linalg_operations as _solves
 from ._arguments import doubles, floats, in_linalg, numbers, rearranged, square
 
@@ -37,7 +37,7 @@ def _by_columns(solve: Function, size: int, b: Array, check_finite: bool) -> Arr
 
 
 def _example(a: Array) -> np.ndarray:
-    """Small matrices, stacked as `a` is, with which to ask SciPy what depends on its version."""
+    """Small matrices stacked like `a`, for probing behaviour that depends on SciPy's version."""
     return np.tile([[2.0, 1.0], [1.0, 2.0]], (*a.shape[:-2], 1, 1))
 
 
@@ -153,7 +153,7 @@ def solve_banded(l_and_u: Sequence[int], ab: Array, b: Array, check_finite: bool
 
 
 def _row_order(pivots: np.ndarray) -> np.ndarray:
-    """Where LAPACK's exchanges take each row from."""
+    """The order of the rows after LAPACK's row exchanges."""
     order = np.arange(len(pivots))
     for i, j in enumerate(pivots):
         order[[i, j]] = order[[j, i]]
@@ -234,7 +234,7 @@ def lstsq(
     x, residues, rank, s = np.linalg.lstsq(a, b, -1 if cond is None else cond)
     if residues.size:
         return x, residues[0] if b.ndim == 1 else residues, rank, s
-    rows = 2 if len(a) > len(x) else 1  # of a small problem that has no residues either
+    rows = 2 if len(a) > len(x) else 1  # ask SciPy what it gives when there are no residues
     return x, scipy.linalg.lstsq(np.zeros((rows, 1)), np.zeros((rows, *b.shape[1:])))[1], rank, s
 
 

@@ -98,11 +98,9 @@ def newton(
     outcome = _find("newton", search, starts, tuple(args), functions, options)
     if not full_output:
         return outcome.solution
-    return (
-        kinds[0](outcome.solution, *outcome.report)
-        if kinds
-        else (outcome.solution, _root_results(outcome))
-    )
+    if kinds:  # SciPy's named tuple, for an array of roots
+        return kinds[0](outcome.solution, *outcome.report)
+    return outcome.solution, _root_results(outcome)
 
 
 @solver("scipy.optimize.root_scalar")

@@ -159,9 +159,9 @@ def lfilter(
     delays = _padded(np.moveaxis(zi, axis, -1), size + order)
     y = y + _filtered(a[:1], a, delays[..., :size])
     final = y[..., :0]
-    if order:  # what the two sides of the difference equation have not yet paid out
-        owed = (_window(x, b, size, order) - _window(y, a, size, order)) / a[0]
-        final = owed + delays[..., size:]
+    if order:  # the final delays are the terms of the difference equation past the end
+        remaining = (_window(x, b, size, order) - _window(y, a, size, order)) / a[0]
+        final = remaining + delays[..., size:]
     return np.moveaxis(y, -1, axis), np.moveaxis(final, -1, axis)
 
 

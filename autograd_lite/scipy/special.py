@@ -51,10 +51,10 @@ def logsumexp(
         out = activations.logsumexp(a, axis, keepdims=keepdims)
         return (out, np.where(out == -np.inf, 0.0, 1.0)) if return_sign else out
     a, b = np.broadcast_arrays(a, as_operand(b))
-    # A term of weight 0 counts for nothing, even if infinite; but its weight has a slope.
+    # A term of weight 0 is left out, even if it is infinite. Its weight still has a gradient.
     peak = stop_gradient(np.max(np.where(b == 0, -np.inf, a), axis, keepdims=True, initial=-np.inf))
     peak = np.where(np.isfinite(peak), peak, 0.0)
-    absent = np.logical_and(b == 0, np.logical_not(a - peak < math.log(np.finfo(peak.dtype).max)))
+    absent = (b == 0) & np.logical_not(a - peak < math.log(np.finfo(peak.dtype).max))
     total = np.sum(b * np.exp(np.where(absent, -np.inf, a - peak)), axis, keepdims=True)
     out = peak + np.log(abs(total) if return_sign else total)
     if not keepdims:
@@ -97,7 +97,7 @@ def factorial(n: Array) -> Array:
 @replaces("scipy.special.comb")
 def comb(N: Array, k: Array) -> Array:
     N, k = as_operand(N), as_operand(k)
-    return np.where(np.logical_and(k >= 0, k <= N), scipy.special.binom(N, k), 0.0)
+    return np.where((k >= 0) & (k <= N), scipy.special.binom(N, k), 0.0)
 
 
 mirror(__name__)

@@ -73,7 +73,7 @@ def test_black_body_radiation_overflows_to_nothing():
 
 
 def test_a_slope_that_is_unknown_where_the_integrand_is_0_is_no_0():
-    with pytest.raises(RuntimeError, match="slope is not finite"):
+    with pytest.raises(RuntimeError, match="derivative is not finite"):
         ag.grad(lambda a: quad(lambda x: x * np.cbrt(a) ** 3, 0, 1)[0])(0.0)
 
 

@@ -110,7 +110,7 @@ def test_time_as_a_plain_number_runs_uncompiled_and_says_so():
     assert [area(1.0), ag.grad(area)(1.0)] == pytest.approx([math.sin(1.0), math.cos(1.0)])
     area = ag.grad(lambda b: quad(forcing, 0, b)[0])
     assert area(1.0) == pytest.approx(1.0)
-    with pytest.raises(TypeError, match="slope by its time or point"):
+    with pytest.raises(TypeError, match="derivative by its time or point"):
         ag.grad(area)(1.0)
 
 

@@ -1,4 +1,4 @@
-"""One run of a solver's callback as a tape, which holds wherever its branches go the same way."""
+"""One run of a solver's callback as a tape, valid wherever the same branches are taken."""
 
 from __future__ import annotations
 
@@ -17,18 +17,18 @@ from ...tracing.simplify import key_of, record
 from ...tracing.tape import Stale, Tape
 
 Numbers = list[Any]  # arrays and floats, or nodes for them
-_RUNS_BEFORE_COMPILING = 6  # a callback that is called less would not repay it
+_RUNS_BEFORE_COMPILING = 6  # compiling does not pay for a callback that is called less often
 _ARITHMETIC = ("add", "subtract", "multiply", "divide")
 
 
 @functools.lru_cache(256)
-def shelf(key: Hashable) -> list[Any]:
-    """A list to keep things in. A callback is a new closure each time, but has the same tape."""
+def cache_for(key: Hashable) -> list[Any]:
+    """A list shared by equal keys. Each solve has a new closure, but often the same tape."""
     return []
 
 
 class Branch:
-    """`run(inputs)` gives a list of the one result, or None where the callback goes another way."""
+    """`run(inputs)` returns the result in a list, or None if these inputs take another branch."""
 
     run: Callable[[Numbers], Numbers | None]
 
@@ -38,20 +38,20 @@ class Branch:
         self.steps = [(i, x) for i, x in enumerate(self.tape.steps) if uses[i] and x.primitive]
         self.run, self._runs = self._interpret, 0
 
-    def afresh(self) -> Branch:
-        """A copy for another solve. Native code rounds otherwise, so it must start as late."""
+    def fresh_copy(self) -> Branch:
+        """A copy that starts uncompiled, so that rounding does not depend on earlier solves."""
         twin = copy.copy(self)
         twin.run, twin._runs = twin._interpret, 0
         return twin
 
     @functools.cached_property
     def key(self) -> Hashable:
-        """What is equal only for branches that compute the same."""
+        """A value that is equal only for branches that compute the same function."""
         return self.result, key_of(self.tape)
 
     @np.errstate(all="ignore")
     def values(self, inputs: Sequence[Array], slots: Sequence[int]) -> list[Array] | None:
-        """The results of these steps, for numbers or nodes; or None if they go another way."""
+        """The results of these steps, for numbers or nodes; or None if they take another branch."""
         try:
             return self.tape.evaluate(inputs, slots)
         except Stale:
@@ -59,12 +59,12 @@ class Branch:
 
     @functools.cached_property
     def general(self) -> tuple[Tape, int, Numbers, list[Executable]]:
-        """A tape with plain factors and terms as inputs; its result; those numbers; its program.
+        """The tape with its constant factors and terms as inputs, so that data share one program.
 
-        So the integrals of a loop over data share one program.
+        Also gives the position of its result, those constants, and a cache for its program.
         """
         tape, result, numbers = _with_constants_as_inputs(self.tape, self.result)
-        return tape, result, numbers, shelf((result, key_of(tape)))
+        return tape, result, numbers, cache_for((result, key_of(tape)))
 
     def _interpret(self, inputs: Numbers) -> Numbers | None:
         (tape, result, numbers, programs), count = self.general, self.tape.input_count
@@ -90,12 +90,10 @@ def _with_constants_as_inputs(tape: Tape, result: int) -> tuple[Tape, int, Numbe
     }
     lifted = [i for i, x in tape.constants.items() if type(x) is float and i not in needed]
     order = list(dict.fromkeys([*range(tape.input_count), *lifted, *range(len(tape.steps))]))
-    place, general = (
-        {old: new for new, old in enumerate(order)},
-        Tape(tape.input_count + len(lifted)),
-    )
+    place = {old: new for new, old in enumerate(order)}
+    general = Tape(tape.input_count + len(lifted))
     general.steps = [
-        step._replace(operands=tuple([place[i] for i in step.operands]))
+        step._replace(operands=tuple(place[i] for i in step.operands))
         for step in map(tape.steps.__getitem__, order)
     ]
     general.constants = {

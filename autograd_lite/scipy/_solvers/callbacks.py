@@ -24,10 +24,10 @@ from ...tracing.observer import unobserved
 from ...tracing.tape import Stale
 from ...tracing.trace import input_node
 from ...tracing.tracer import Tracer
-from .branches import Branch, Numbers, shelf
+from .branches import Branch, Numbers, cache_for
 
 Function = Callable[..., object]
-_MOST_KEPT = 16  # paths of a derived function, for one of its origin's
+_MOST_KEPT = 16  # cached paths of a derived function, for each path of the user's callback
 
 
 class Run:
@@ -46,20 +46,20 @@ class Run:
             if tracer.watches_errors:
                 tracer.finish(self._graph(self.start).wanted)
         self.numbers = np.array(data_of(self.result))[()]
-        self.plain_inputs = 0  # how many of the first the function got as plain numbers
-        self.lasts = not (tracer.unfit or tracer.failed_at)
+        self.plain_inputs = 0  # how many leading inputs the function got as plain numbers
+        self.reusable = not (tracer.unfit or tracer.failed_at)
 
     def _graph(self, since: int) -> Graph:
         return Graph([x for x in (self.result, *self.tracer.guards) if isinstance(x, Node)], since)
 
     def captured(self, since: int) -> list[Node]:
-        """The nodes from outside that it used. Those made after the tick `since` are opened up."""
+        """The outside nodes that it used. For those made after the tick `since`, their operands."""
         return [x for x in self._graph(since).boundary if x._serial < self.start]
 
     def branch(self, captured: Sequence[Node], since: int) -> Branch:
-        """Its tape. If the run may not be repeated, that holds for these numbers alone."""
+        """Its tape. If the run is not reusable, the tape is valid only for these numbers."""
         inputs = [*self.inputs, *captured]
-        for node in self.inputs[: self.plain_inputs] if self.lasts else inputs:
+        for node in self.inputs[: self.plain_inputs] if self.reusable else inputs:
             self.tracer.guard(node, held(node))
         return Branch(self._graph(since), inputs, self.result)
 
@@ -70,8 +70,8 @@ class Callback(ABC):
     def __init__(self, function: Function) -> None:
         self.function = function
         self.paths: list[Branch] = []
-        self.fleeting = False  # whether some path held at one point only, and so was not kept
-        self.by_time: dict[float, Branch] = {}  # the latest of those, if it needs a plain time
+        self.retraces = False  # whether some path was valid at one point only, and was not kept
+        self.by_time: dict[float, Branch] = {}  # the latest such paths, if it needs a plain time
         self._path: Branch | None = None
         self._position = 0
 
@@ -87,30 +87,30 @@ class Callback(ABC):
         return found[0] if found else self._search(inputs)
 
     def on_nodes(self, *inputs: Array) -> Array:
-        """The same, recorded."""
+        """The result for inputs that may be nodes, with its steps recorded in the graph."""
         return self.steps_at(inputs, lambda path: [path.result])[1][0]
 
     def steps_at(
         self, inputs: Sequence[Array], chosen: Callable[[Branch], list[int]]
     ) -> tuple[Branch, list[Array]]:
         """The path that these numbers or nodes take, and the results of its `chosen` steps."""
-        for find in (None, self.at, self._trace):  # beside a branch, a program may round otherwise
+        for find in (None, self.at, self._trace):  # near a branch, programs may round differently
             if find:
                 find(list(map(data_of, inputs)))
             if self._path and self._path.tape.input_count > len(inputs):  # it has captured more
                 break
             if (path := self._path) and (found := path.values(inputs, chosen(path))) is not None:
                 return path, found
-        raise Stale("A solver's callback does not go the same way twice.")
+        raise Stale("A solver's callback takes different branches for the same numbers.")
 
     def has_branches(self) -> bool:
-        """Whether its tapes stand for it, but may not cover every way through it."""
-        return not self.fleeting and any(path.tape.guards for path in self.paths)
+        """Whether it runs as tapes, which may not yet cover every branch."""
+        return not self.retraces and any(path.tape.guards for path in self.paths)
 
     def depends_on(self, position: int) -> bool:
         """Whether it could read this input."""
         read = (step.operands for path in self.paths for _, step in path.steps)
-        return self.fleeting or any(position in operands for operands in read)
+        return self.retraces or any(position in operands for operands in read)
 
     def _search(self, inputs: Numbers) -> Array:
         for i in _outwards(self._position, len(self.paths)):
@@ -121,27 +121,27 @@ class Callback(ABC):
         return self._find(inputs)
 
     def _find(self, inputs: Numbers) -> Array:
-        """The result where no known path holds."""
+        """The result at inputs for which no known path is valid."""
         return self._trace(inputs)
 
     @abstractmethod
     def _trace(self, inputs: Numbers) -> Array:
-        """Run the function, take its path, and give its result."""
+        """Trace the function, make that the current path, and return the result."""
 
-    def _take(self, path: Branch, lasts: bool) -> None:
+    def _take(self, path: Branch, reusable: bool) -> None:
         self._path = path
-        if lasts:
+        if reusable:
             self._position = len(self.paths)
             self.paths.append(path)
         else:
-            self.fleeting = True
+            self.retraces = True
 
 
 class Derived(Callback):
-    """A function of ours that calls `source` at one point, and captures nothing.
+    """An internal function, such as a Jacobian, that calls `source` once and captures nothing.
 
-    Its code, its `settings` and the path of the user's callback decide its tape. So a later solve
-    need not trace it again.
+    Its tape depends only on its code, its `settings` and the path through the user's callback. So
+    the tape is cached, and a later solve need not trace it again.
     """
 
     def __init__(self, function: Function, source: Callback, settings: Hashable = None) -> None:
@@ -149,33 +149,34 @@ class Derived(Callback):
         self.source = source
         self.recipe: Hashable = function.__qualname__, settings, getattr(source, "recipe", None)
         self.origin: Callback = getattr(source, "origin", source)
-        self._recalled = 0  # of the origin's paths
+        self._recalled = 0  # how many of the origin's paths were looked up in the cache
 
     def _find(self, inputs: Numbers) -> Array:
-        if self.source.fleeting:  # so a tape would serve only once
-            self.fleeting = True
+        if self.source.retraces:  # so a tape would serve only once
+            self.retraces = True
             return as_result(self.function(*inputs))
         if new := self.origin.paths[self._recalled :]:
             self._recalled += len(new)
-            self.paths += [x.afresh() for path in new for x, _ in self._shelf(path, inputs)]
+            self.paths += [x.fresh_copy() for path in new for x, _ in self._cache_for(path, inputs)]
             return self._search(inputs)
         return self._trace(inputs)
 
-    def _shelf(self, path: Branch, inputs: Numbers) -> list[tuple[Branch, Branch]]:
-        return shelf((self.recipe, path.key, *map(np.shape, inputs)))
+    def _cache_for(self, path: Branch, inputs: Numbers) -> list[tuple[Branch, Branch]]:
+        return cache_for((self.recipe, path.key, *map(np.shape, inputs)))
 
     def _trace(self, inputs: Numbers) -> Array:
         run = unobserved(Run, self.function, [np.asarray(x)[()] for x in inputs], Tracer())
-        run.lasts &= not self.source.fleeting
-        self._take(path := run.branch([], run.start), run.lasts)
-        if run.lasts and (origin := self.origin._path):  # a key has the ids of its large constants
-            kept = self._shelf(origin, inputs)
+        run.reusable &= not self.source.retraces
+        self._take(path := run.branch([], run.start), run.reusable)
+        # The origin is kept alive too, since its key has the ids of its large constants.
+        if run.reusable and (origin := self.origin._path):
+            kept = self._cache_for(origin, inputs)
             kept[:] = [*kept[-_MOST_KEPT:], (path, origin)]
-        return found[0] if run.lasts and (found := path.run(inputs)) else run.numbers
+        return found[0] if run.reusable and (found := path.run(inputs)) else run.numbers
 
 
 def _outwards(middle: int, count: int) -> Iterator[int]:
-    """Positions by their distance from `middle`: pieces in time are met in order."""
+    """Positions in order of their distance from `middle`, since the next path is usually near."""
     for distance in range(count):
         yield from (i for i in {middle + distance, middle - distance} if 0 <= i < count)
 

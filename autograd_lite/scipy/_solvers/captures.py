@@ -1,8 +1,8 @@
-"""The user's own callback: the nodes that it captures, and whether a tape can stand for it.
+"""The user's own callback: the nodes that it captures, and whether a tape can replace it.
 
-Each trace is observed. If it changed nothing, it is compared with a plain run, and kept. If it
-changed something, the function runs at every call, as it would for SciPy. It then has a derivative
-only if its calls can all be repeated afterwards, and what it stored has none.
+Each trace is observed. A trace with no side effect is compared with a plain run, and kept. A
+callback with side effects runs at every call, as it would for SciPy. It then has a derivative only
+if all its calls give the same results again, and the numbers that it stored have none.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ import functools
 import itertools
 import math
 from collections.abc import Sequence
-from types import BuiltinFunctionType, CodeType
+from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -39,14 +39,15 @@ from ...tracing.tracer import Tracer
 from .branches import Numbers
 from .callbacks import Callback, Function, Run, as_result
 
-NEEDS_PLAIN_NUMBERS = (TypeError, ValueError, AttributeError, LookupError)  # or may, if it raises
-_MOST_TIMES = 10_000  # whose tapes are kept
+# What code may raise when it is given a node in place of a plain number.
+NEEDS_PLAIN_NUMBERS = (TypeError, ValueError, AttributeError, LookupError)
+_MOST_TIMES = 10_000  # how many plain times have their tapes kept
 _NEEDS_PLAIN = (
     "needs plain numbers. Import math and SciPy from autograd_lite, and leave out float(t)"
 )
 
 
-def without_slope(name: str, forward: Function, advice: str) -> Primitive:
+def without_derivative(name: str, forward: Function, advice: str) -> Primitive:
     """An operation that refuses to be differentiated."""
 
     def refuse(*args: object, **options: object) -> None:
@@ -55,17 +56,17 @@ def without_slope(name: str, forward: Function, advice: str) -> Primitive:
     return Primitive(name, forward, joint=refuse)
 
 
-_plain_time = without_slope(
+_plain_time = without_derivative(
     "plain_time",
     lambda t: 0.0,
-    "This derivative needs the callback's slope by its time or point, which it turns into a "
+    "This needs the callback's derivative by its time or point, which the callback turns into a "
     "plain number. Import math and SciPy from autograd_lite, and leave out float(t).",
 )
-_stored = without_slope(
+_stored = without_derivative(
     "stored_by_callback",
     lambda *operands: np.nan,
-    "The result uses a number that a solver's callback stored. That belongs to one of the "
-    "solver's trials, and has no derivative. Compute it from the solution, after the solve.",
+    "The result uses a number that a solver's callback stored. That number comes from one of "
+    "the solver's trial points, and has no derivative. Compute it from the solution instead.",
 )
 
 
@@ -97,7 +98,7 @@ class Captures:
         self.open, self.since = True, since
 
     def add(self, used: Sequence[Node]) -> None:
-        """Take note of the nodes that a call used."""
+        """Record the nodes that a call used."""
         known = set(self.nodes)
         new = sorted((x for x in used if x not in known), key=lambda x: x._serial)
         if new and not self.open:
@@ -112,23 +113,24 @@ class Captures:
             callback.close(operands)
 
     def repeat_calls(self) -> None:
-        """Raise unless the callbacks that changed something give their results again."""
+        """Raise unless each callback with side effects gives the same results again."""
         for callback in self.callbacks:
             if callback.changes:
                 callback.repeat_calls()
 
 
 class UsersCallback(Callback):
-    """Takes the variables of `function`, then the numbers of `captures`.
+    """Its inputs are the variables of `function`, and then the numbers of `captures`.
 
-    With `timed`, it may need its first variable as a plain number: a time, or an integral's point.
+    With `timed`, its first variable is a time or an integration point, which it may need as a
+    plain number.
     """
 
     def __init__(self, function: Function, captures: Captures, timed: bool = False) -> None:
         super().__init__(function)
         self.captures, self.timed = captures, timed
-        self.changes: str | None = None  # what it did that a tape would not do
-        self.unfit = _NEEDS_PLAIN  # why it is `fleeting`, if it is
+        self.changes: str | None = None  # its side effect, if it has one
+        self.unfit = _NEEDS_PLAIN  # why it must be traced at every call, if it must
         self._plain_time = self._wrote = self._confirmed = False
         self._copy: Function | None = None  # traced in its place, if it uses `math` or `float`
         self._began = tick()
@@ -141,9 +143,9 @@ class UsersCallback(Callback):
         captures.callbacks.append(self)
 
     def close(self, operands: Sequence[Array]) -> None:
-        """The user's code now moves on. It may rebind its variables, or use what was stored."""
+        """End the first solve. Later code may rebind its variables, or use what it stored."""
         self.function, self._observer = frozen(self.function), None
-        if self._wrote and not self.changes:  # no snapshot sees a write of nodes
+        if self._wrote and not self.changes:  # a snapshot cannot see a write into a node
             self.repeat_calls()
         for node in self._given:
             older = tuple(x for x in operands if isinstance(x, Node) and x._serial < node._serial)
@@ -152,7 +154,7 @@ class UsersCallback(Callback):
     def repeat_calls(self) -> None:
         """Trace it afresh, as a pure function, and raise unless each call gives what it gave."""
         calls, self.paths, self.by_time, self._path = self._calls, [], {}, None
-        self._confirmed, self.fleeting = True, False
+        self._confirmed, self.retraces = True, False
         if not all(_is_close(self.at([*x, *self.captures.numbers]), y) for x, y in calls):
             self.paths, self.by_time, self._path = [], {}, None
             raise TypeError(
@@ -215,14 +217,14 @@ class UsersCallback(Callback):
             self.unfit = f"cannot be traced: {run.tracer.unfit}"
         since = captures.since or run.start
         captures.add(run.captured(since))
-        self._take(run.branch(captures.nodes, since), run.lasts and not self._plain_time)
-        if self._plain_time and run.lasts:
+        self._take(run.branch(captures.nodes, since), run.reusable and not self._plain_time)
+        if self._plain_time and run.reusable:
             self.by_time[inputs[0]] = self._path  # type: ignore[assignment]
             if len(self.by_time) > _MOST_TIMES:
                 del self.by_time[next(iter(self.by_time))]
         if captures.open:
             self._calls.append((variables, np.array(run.numbers)))
-            self._path = self._path if run.lasts else None  # so that the next call runs too
+            self._path = self._path if run.reusable else None  # so that the next call runs too
         return run.numbers
 
     def _run_needing_plain_time(self, variables: Numbers) -> Run:
@@ -233,8 +235,8 @@ class UsersCallback(Callback):
         """
         is_untried, self._copy, self._plain_time = self._copy is None, None, True
         run = self._checked_run(variables)
-        if is_untried and run.lasts:
-            self._copy, self._plain_time = frozen(self.function, _taking_nodes), False
+        if is_untried and run.reusable:
+            self._copy, self._plain_time = _taking_nodes(self.function), False
             self._observer, self._plain_routes = None, []
             with contextlib.suppress(*NEEDS_PLAIN_NUMBERS):
                 return self._checked_run(variables)
@@ -242,7 +244,7 @@ class UsersCallback(Callback):
         return run
 
     def _check_unchanged(self, numbers: Numbers) -> None:
-        """A path that the first solve missed can be traced only while all is as it was then."""
+        """A path that the first solve missed can be traced only if nothing has changed since."""
         if not all(map(equal, numbers, map(data_of, self.captures.nodes))):
             raise _stale()
         if self._calls and not self._confirmed:
@@ -253,8 +255,8 @@ class UsersCallback(Callback):
 
     @np.errstate(all="ignore")  # as in a program
     def _checked_run(self, variables: Numbers) -> Run:
-        """A trace, which does what a plain run does."""
-        if self._plain_time and not self.captures.open:  # the first solve has shown how it behaves
+        """A trace that has been checked against a plain run."""
+        if self._plain_time and not self.captures.open:  # the first solve has checked it
             return self._run(variables, None)
         observer, route = self._observing(), Route()
         watched = observer.catches, observer.sets_errors
@@ -265,18 +267,19 @@ class UsersCallback(Callback):
             self._observer = None
             if self._copy:
                 raise TypeError("The copy has its own variables, so it may not change them.")
-            if self.captures.open:  # the paths so far may be for a state that is gone
-                self.changes, run.lasts = changes.partition(". ")[0], False
+            if self.captures.open:  # the paths so far may belong to an earlier state
+                self.changes, run.reusable = changes.partition(". ")[0], False
                 self.paths, self.by_time = [], {}
                 self._given += run.inputs
             return run
         same_way = route in self._plain_routes or self._goes_as_plain(variables, run, route)
         if self._wrote or watched != (observer.catches, observer.sets_errors):
             self._given += run.inputs
-            run = self._run(variables, route)  # with guards for its handlers, and the last to write
+            # Trace again, to guard its error handlers, and so that a trace makes the last write.
+            run = self._run(variables, route)
             self._given += run.inputs
-        run.lasts &= same_way
-        if self._copy and not run.lasts:
+        run.reusable &= same_way
+        if self._copy and not run.reusable:
             raise TypeError("The copy does not behave as the original does.")
         return run
 
@@ -309,7 +312,7 @@ class UsersCallback(Callback):
         with changed(trace=None, checking=False), transforming() as transform:
             try:
                 result = as_result(observer.run(lambda: self.function(*given), plain_route))
-            except (*NEEDS_PLAIN_NUMBERS, ArithmeticError):  # it takes only nodes, or only here
+            except (*NEEDS_PLAIN_NUMBERS, ArithmeticError):  # it fails on these plain numbers
                 return True
             finally:
                 transform.refusals.clear()
@@ -324,18 +327,22 @@ class UsersCallback(Callback):
         return line is None
 
 
-def _taking_nodes(x: object) -> object:
-    """The replacement for `float`, `math` or one of its functions. Anything else is unchanged."""
-    drop_in = mirror_of(math)
-    if x is float:
-        return _float
-    if x is math:
-        return drop_in
-    return replacement_for(x) if type(x) is BuiltinFunctionType and x.__self__ is math else x
+def _taking_nodes(function: Function) -> Function:
+    """A copy of a function, and of those that it names, in which `math` and `float` take nodes."""
+    replacements: dict[int, object] = {id(float): _float, id(math): mirror_of(math)}
+    replacements |= {id(x): replacement_for(x) for x in vars(math).values()}
+    copies: dict[int, Any] = {}
+
+    def replace(x: object) -> object:
+        if type(x) is FunctionType:
+            return frozen(x, replace, copies)
+        return replacements.get(id(x), x)
+
+    return frozen(function, replace, copies)
 
 
-def _float(x: Any) -> object:
-    return as_type(x.reshape(()) * 1.0 if isinstance(x, Node) else x, float)
+def _float(x: Array | float) -> object:
+    return as_type(np.reshape(x, ()) * 1.0 if isinstance(x, Node) else x, float)
 
 
 def equal(x: Array, y: Array) -> bool:
@@ -353,7 +360,8 @@ def _kind_of(x: Array) -> Function:
 
 def _stale() -> Stale:
     return Stale(
-        "A solver needs its callback again for a derivative, but that has kept a result of an "
-        "earlier call, or what it reads has changed since the solve. Keep no state in it, and "
-        "differentiate before changing what it reads, or pass that in `args`."
+        "A solver must call its callback again for a derivative, but the callback has kept a "
+        "result of an earlier call, or a variable that it reads has changed since the solve. Keep "
+        "no state in the callback. Differentiate before changing the variable, or pass it in "
+        "`args`."
     )

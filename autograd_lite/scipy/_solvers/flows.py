@@ -1,8 +1,8 @@
 """The solution of an ODE as an operation. Its derivatives solve the forward sensitivity equations.
 
-Those are an ODE too, which is how every order is reached. They are stable where the system is,
-stiff or not, which integrating backward in time is not. They keep to the steps that the solution
-took and to its switching times, and must arrive at that same solution.
+Those are an ODE too, which gives every higher order. Unlike an integration backward in time, they
+are stable wherever the system is. They stop at the solution's steps and switching times, and they
+must reproduce that solution.
 """
 
 from __future__ import annotations
@@ -25,6 +25,8 @@ from .operation import (
     Solve,
     Wanted,
     by_operand,
+    derivatives,
+    elements,
     failure,
     magnitudes,
     refuse_hidden_window,
@@ -35,8 +37,8 @@ from .switches import Flip, Switches, largest, moving_jump
 MAX_ELEMENTS = 50_000_000  # of the sensitivity equations' banded Jacobian, or of their solution
 DEFAULT_TOLERANCE = 1.49012e-8  # odeint's
 _TIGHTEST = 1e-13  # relative tolerance that LSODA can meet
-_CALLS_PER_STOP = 3  # of the value's solve. They crowd wherever it felt anything.
-_OWN = 4  # operands of a flow
+_CALLS_PER_STOP = 3  # of the right side by SciPy's solve, whose calls crowd near any feature
+_OWN = 4  # the number of a flow's own operands
 _SPLIT = (
     "Split the solve there, with a right side for each part. For a time, let it end the first part "
     "and start the second. For a level, write `hit = lambda t, y: y[0] - level` and `hit.terminal "
@@ -45,7 +47,7 @@ _SPLIT = (
 
 
 class Settings(NamedTuple):
-    """What the user asked of the solver, as far as it bears on the sensitivities."""
+    """The user's solver options that also apply to the sensitivities."""
 
     rtol: Array | float
     atol: Array | float
@@ -56,7 +58,7 @@ class Settings(NamedTuple):
 class Flow(Solve):
     """The states at some times. `rates(t, y, *captured)` is the right side.
 
-    Its own operands are y0, t0, the times, and whatever else steers the solver but has no slope.
+    Its own operands are y0, t0, the times, and other solver inputs, which have no derivative.
     """
 
     system: System
@@ -70,10 +72,10 @@ class Flow(Solve):
         return y0
 
     def scales(self, operands: Numbers) -> np.ndarray:
-        """For each copy of the system's state, by how much smaller it is expected to be."""
+        """For each copy of the system's state, the factor that divides its tolerance."""
         return np.ones(1)
 
-    def shares(
+    def gradients(
         self, g: Array, out: Array, own: Numbers, captured: Numbers, wanted: Wanted
     ) -> list[Array | None]:
         operands, times = [*own, *captured], own[2]
@@ -81,7 +83,7 @@ class Flow(Solve):
         found: list[Array | None] = [None] * len(operands)
         if not out.size:
             return found
-        if any(np.size(x) for x, chosen in zip(operands, inner, strict=True) if chosen):
+        if elements(operands, inner):
             count, size = out.shape
             slopes = self.derived(inner, Sensitivities)(*operands)[:, size:]
             slopes = slopes.reshape(count, -1, size).mT.reshape(count * size, -1)
@@ -96,13 +98,13 @@ class System(Flow):
     """The user's ODE, solved as they asked. An outcome's `details` are the times of its calls."""
 
     rates: UsersCallback
-    leeway = 300  # how many times rtol its solution may lie from an accurate one
+    allowance = 300  # its solution may differ from an accurate one by this many times rtol
 
     def __init__(self, name: str, rates: UsersCallback, settings: Settings) -> None:
         super().__init__(name, rates)
         self.system, self.settings, self.captures = self, settings, rates.captures
         self.slopes = Derived(self._jacobian, rates)
-        self.timetable = Switches(rates, [0])
+        self.time_switches = Switches(rates, [0])
 
     def probes(self, own: Numbers, outcome: Outcome) -> list[Numbers]:
         y0, t0, times, _ = own
@@ -136,14 +138,14 @@ def noting_times(rates: Callback, captured: Numbers) -> tuple[Field, list[float]
 
 
 class Sensitivities(Flow):
-    """Its state is that of `parent`, then that state's slope by each element that is `wanted`."""
+    """Its state is that of `parent`, then its derivative by each `wanted` element."""
 
     def __init__(self, parent: Flow, wanted: Wanted) -> None:
         super().__init__(parent.name, Derived(self._rates, parent.rates, wanted))
         self.parent, self.wanted, self.system = parent, wanted, parent.system
         self._start = Derived(self._initial_state, parent.rates, wanted)
-        self._parameters = [i for i, chosen in enumerate(wanted[_OWN:]) if chosen]
-        self._switches = Switches(parent.rates, [1, *(i + 2 for i in self._parameters)])
+        self._parameters = [i for i, chosen in enumerate(wanted[_OWN:], 2) if chosen]
+        self._switches = Switches(parent.rates, [1, *self._parameters])
         self._columns = 0
 
     def start(self, y0: Array, t0: Array, *captured: Array) -> Array:
@@ -154,14 +156,10 @@ class Sensitivities(Flow):
         return np.outer(own, self.parent.scales(operands)).ravel()
 
     def _initial_state(self, *operands: Array) -> Array:
-        wanted = (*self.wanted[:2], *self.wanted[_OWN:])
-
-        def moved(steps: Array) -> Array:
-            return self.parent.start(*shifted(operands, wanted, steps))
-
+        wanted = self.wanted[:2] + self.wanted[_OWN:]
         state = self.parent.start(*operands)
-        slopes = jacobian(moved, check=False)(np.zeros(self._columns)).T
-        if wanted[1]:  # to start later is to be behind by the speed
+        slopes = derivatives(self.parent.start, operands, wanted).T
+        if wanted[1]:  # a later start delays the solution
             column = np.arange(self._columns) == wanted[0] * operands[0].size
             speed = self.parent.rates.on_nodes(operands[1], state, *operands[2:])
             slopes = slopes - np.outer(column, speed)
@@ -169,7 +167,7 @@ class Sensitivities(Flow):
 
     def _rates(self, t: Array, state: Array, *captured: Array) -> Array:
         rows, wanted = state.reshape(1 + self._columns, -1), self.wanted[_OWN:]
-        own = self._columns - sum(np.size(captured[i]) for i in self._parameters)
+        own = self._columns - elements(captured, wanted)
 
         def moved(steps: Array) -> Array:
             y = rows[0] + steps @ rows[1:]
@@ -180,20 +178,22 @@ class Sensitivities(Flow):
 
     def run(self, own: Numbers, captured: Numbers) -> Outcome:
         (y0, t0, times, _), outcome = own, self.system.outcome(own + captured)
-        self._columns = len(magnitudes(own + captured, self.wanted))
+        self._columns = elements(own + captured, self.wanted)
         problem = self._problem(own, captured, outcome.solution)
         critical, switching = [], []
         if self.system.rates.depends_on(0):
             critical = _accepted(outcome.details)
             points = _timeline(y0, [t0, *times, *critical])
-            switching = [flip.after[0] for flip in self.system.timetable.flips(points, captured)]
+            switching = [
+                flip.after[0] for flip in self.system.time_switches.flips(points, captured)
+            ]
         # More times than were asked for, to learn how large the states become.
         wider = np.concatenate([times, np.linspace(t0, times[np.argmax(abs(times - t0))], 17)])
         stops = [*critical[::_CALLS_PER_STOP], *_within_windows(switching, t0)]
         found = self._across_switches(problem, wider, stops, captured)
         self._check_agreement(found[:, : y0.size], outcome.solution, times, switching, critical)
         if self.parent is self.system and problem.max_step == np.inf and np.any(times != t0):
-            is_zero = ~found.reshape(len(found), -1, y0.size).any((0, 2))
+            is_zero: Any = ~np.any(found.reshape(len(found), -1, y0.size), axis=(0, 2))
             of_captured = is_zero[1 + self.wanted[0] * y0.size + self.wanted[1] :]
             wanted = self.wanted[_OWN:]
             refuse_hidden_window(self.name, self.system.rates, captured, wanted, of_captured)
@@ -208,14 +208,14 @@ class Sensitivities(Flow):
         asked = max(float(np.min(settings.rtol)), _TIGHTEST)
         rtol = min(asked, DEFAULT_TOLERANCE)
         atol = np.broadcast_to(settings.atol, y0.shape) * (rtol / asked)
-        # A slope may be 0 through cancellation, and then its rounding errors must not count.
+        # A derivative may be 0 through cancellation, and then its rounding must not count.
         floor = np.maximum(atol, 1e-3 * rtol * np.max(abs(solution), 0, initial=1e-100))
         rates = self.rates.at
         return Problem(
             f"The derivative of {self.name}",
             lambda t, state: rates([t, state, *captured]),
             lambda t, state: self.system.slopes(t, state[: y0.size], *captured),
-            (band[0], band[1]),
+            band,
             self._start(y0, t0, *captured),
             float(t0),
             settings.max_step,
@@ -237,7 +237,7 @@ class Sensitivities(Flow):
 
         try:
             found = integrate(problem._replace(rates=noted), times, critical)
-        finally:  # a jump is the better explanation of a failure
+        finally:  # if the solve failed, a jump is the more useful error
             points.sort(key=lambda point: point[0])
             flips = self._switches.flips(points, captured)
             self._refuse_jumps(flips, points, problem.atol[:size], captured)
@@ -253,7 +253,7 @@ class Sensitivities(Flow):
             return
         span = points[-1][0] - points[0][0] or 1.0
         unresolved = np.minimum(atol, 1e-9 * largest([y for _, y in points]))
-        parameters = {i + 2: captured[i] for i in self._parameters}
+        parameters = {i: captured[i - 2] for i in self._parameters}
         for flip in flips:
             (t, y), (_, beside) = flip
             # A nudge must cross the flip, and any layer that is too thin for the solver.
@@ -267,10 +267,10 @@ class Sensitivities(Flow):
     def _check_agreement(
         self, found: Array, solution: Array, times: Array, switching: list[float], steps: Numbers
     ) -> None:
-        """Raise if SciPy's solution is too far from this one for the slopes to be its own."""
+        """Raise if SciPy's solution is so inaccurate that these are not its derivatives."""
         rtol, atol = np.max(self.system.settings.rtol), np.asarray(self.system.settings.atol)
         skipped = _skipped(switching, steps)
-        relative = max(1e-5, 10 * rtol) if skipped else max(1e-3, self.system.leeway * rtol)
+        relative = max(1e-5, 10 * rtol) if skipped else max(1e-3, self.system.allowance * rtol)
         wrong = abs(found[: len(times)] - solution) > relative * largest(found) + 1000 * atol
         if not wrong.any():
             return
@@ -290,25 +290,23 @@ class Sensitivities(Flow):
 
 
 def _accepted(times: Sequence[float]) -> list[float]:
-    """Those of a solver's calls from which it never went back."""
+    """The times of a solver's calls, without those of the steps that it rejected."""
     sign = 1.0 if len(times) == 0 or times[-1] >= times[0] else -1.0
     onward = sign * np.array(times)
     return list(sign * np.unique(np.minimum.accumulate(onward[::-1])))
 
 
 def _within_windows(switching: Sequence[float], t0: float) -> list[float]:
-    """Times inside each window, since a step that should end at its edge ends a rounding short."""
+    """Times inside each window. A step that should end at an edge may fall short by rounding."""
     past = [t + np.copysign(1e-11 * max(abs(t), abs(t0)), t - t0) for t in switching]
     return past + [(a + b) / 2 for a, b in itertools.pairwise(switching)]  # a bump is 0 at its ends
 
 
 def _skipped(switching: Sequence[float], steps: Sequence[float]) -> list[tuple[float, float]]:
     """The windows between switching times in which there is no step."""
-    if len(switching) < 2:
-        return []
     before = np.searchsorted(np.sort(steps), switching)
     is_empty = (np.diff(before) == 0) & (np.diff(switching) > 1e-12 * np.abs(switching[1:]))
-    return [(switching[i], switching[i + 1]) for i, x in enumerate(is_empty) if x]
+    return list(itertools.compress(itertools.pairwise(switching), is_empty))
 
 
 def _check_size(name: str, states: int, copies: int, width: int) -> None:

@@ -19,7 +19,7 @@ from ...core.support.registry import unsupported
 from ...mirroring import Function
 from .._arguments import doubles, settings_of, single_number
 from .captures import Captures, UsersCallback
-from .operation import as_arguments, solver, with_slope_of
+from .operation import as_arguments, solver, with_derivative_of
 from .quadrature import Integral
 from .switches import Switches
 
@@ -42,18 +42,16 @@ def quad(
         return single_number(func(x, *as_arguments(args)), "The value of quad's integrand")
 
     a, b = (single_number(x, "A limit of quad") for x in (a, b))
-    places, options = (
-        np.ravel(doubles(() if points is None else points)),
-        settings_of("quad", options),
-    )
+    places = np.ravel(doubles(() if points is None else points))
+    options = settings_of("quad", options)
     integrand = UsersCallback(f, Captures(), timed=True)
     value, report, _ = Integral(integrand, options, margin=1e-11).first(a, b, places)
     if len(report) > 2 and not full_output:
         warnings.warn(report[2], scipy.integrate.IntegrationWarning, stacklevel=5)
-    can_move = not (integrand.fleeting or options.get("weight") or data_of(a) == data_of(b))
+    can_move = not (integrand.retraces or options.get("weight") or data_of(a) == data_of(b))
     if can_move and (isinstance(places, Node) or _follows_a_limit(integrand, a, b)):
         operands = [a, b, places, *integrand.captures.nodes]
-        value = with_slope_of(value, _by_moving_pieces(f, operands, options))
+        value = with_derivative_of(value, _by_moving_pieces(f, operands, options))
     return value, *(report if full_output else report[:1])
 
 
@@ -66,10 +64,10 @@ def _follows_a_limit(integrand: UsersCallback, a: Array, b: Array) -> bool:
 
 
 def _by_moving_pieces(f: Function, operands: Sequence[Array], options: dict[str, Any]) -> Array:
-    """The same integral, with each piece mapped onto an interval that stands still.
+    """The same integral, with each piece mapped onto a fixed interval.
 
-    Its slope by a limit alone may be infinite. So the steps that computed the limits and what `f`
-    captures join the integrand, which then moves them together.
+    The derivative by a limit alone may be infinite. So the steps that computed the limits and the
+    captured nodes become part of the integrand, where they vary together.
     """
     (a, b, places, *_), transform = operands, current().transform
     oldest = min(x._serial for x in operands if isinstance(x, Node))

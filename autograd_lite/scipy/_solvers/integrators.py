@@ -20,7 +20,7 @@ _IN_LSODA = ContextVar("autograd_lite_in_lsoda", default=False)
 
 
 class Problem(NamedTuple):
-    """Several copies of a system. `block` is the Jacobian of one, which is enough to step by."""
+    """Several copies of a system. `block` is the Jacobian of one, which is enough for Newton."""
 
     name: str
     rates: Field
@@ -33,7 +33,7 @@ class Problem(NamedTuple):
     atol: np.ndarray
 
     def reversed(self) -> Problem:
-        """The same with time running the other way, since odeint stops only going forward."""
+        """The same with time running the other way, since odeint's `tcrit` works only forward."""
         return self._replace(
             rates=lambda s, y: -self.rates(-s, y),
             block=lambda s, y: -self.block(-s, y),
@@ -46,7 +46,7 @@ class _Nested(BaseException):
 
 
 def leave_lsoda() -> None:
-    """Call before any solve. LSODA cannot run inside itself, so ours gives way to Radau."""
+    """Call before any solve. LSODA cannot run inside itself, so an outer one switches to Radau."""
     if _IN_LSODA.get():
         raise _Nested
 
@@ -59,14 +59,14 @@ def integrate(problem: Problem, times: np.ndarray, critical: Sequence[float]) ->
         if (ahead := sign * times > onward.t0).any():
             found[ahead] = _forward(onward, sign * times[ahead], sign * stops)
     if not np.isfinite(found).all():
-        raise failure(problem.name, "the right side's slope is not finite")
+        raise failure(problem.name, "the right side's derivative is not finite")
     return found
 
 
 def _forward(problem: Problem, times: np.ndarray, critical: np.ndarray) -> np.ndarray:
     stops = np.append(critical[(critical > problem.t0) & (critical < times.max())], times.max())
     grid = np.unique(np.concatenate([[problem.t0], times, stops]))
-    # LSODA cannot step as little as a rounding, so the last of such times stands for them all.
+    # LSODA cannot step between times that differ only by rounding, so the last of them is kept.
     grid = grid[np.diff(grid, append=np.inf) > 1e-14 * abs(grid)]
     stops = np.unique(grid[np.searchsorted(grid, stops)])
     if len(grid) == 1:
@@ -82,7 +82,7 @@ def _forward(problem: Problem, times: np.ndarray, critical: np.ndarray) -> np.nd
 
 
 def _by_lsoda(problem: Problem, grid: np.ndarray, stops: np.ndarray) -> np.ndarray:
-    """At a jump LSODA may give up, and past one it may never lengthen its steps. So it restarts."""
+    """Solve, and restart when LSODA gives up at a jump or keeps tiny steps after one."""
     rows, t, state, failures = [problem.start], grid[0], problem.start, 0
     while True:
         ahead = np.append(t, grid[len(rows) :])
@@ -157,5 +157,5 @@ def _banded(matrix: np.ndarray, band: tuple[int, int]) -> np.ndarray:
 
 
 def succeeded(report: dict[str, object]) -> bool:
-    """From odeint's `full_output`, which says so only in words."""
+    """Whether odeint succeeded, which its `full_output` says only in words."""
     return str(report["message"]).startswith(("Integration successful", "Nothing was done"))

@@ -44,7 +44,7 @@ class _Solve(Implicit):
     are_independent = True
 
     def __init__(
-        self, fun: Function, jac: Any, events: list[Function] | None, options: dict[str, Any]
+        self, fun: Function, jac: Any, events: list[Function], options: dict[str, Any]
     ) -> None:
         super().__init__("solve_ivp", 3, Captures())
         self.rates, self.options = right_side(fun, self.captures), options
@@ -53,16 +53,16 @@ class _Solve(Implicit):
             self.jac = UsersCallback(
                 jac if callable(jac) else lambda t, y: jac, self.captures, timed=True
             )
-        self.events = [UsersCallback(x, self.captures, timed=True) for x in events or ()]
-        self.has_events = events is not None
-        self.flags = [vars(x) for x in events or ()]
+        self.events = [UsersCallback(x, self.captures, timed=True) for x in events]
+        self.flags = [vars(x) for x in events]
         self.states = _States(self)
         self.counts: list[int] = []  # of each event, in the first solve
         self._form: object = None
 
     def run(self, own: Numbers, captured: Numbers) -> Outcome:
         leave_lsoda()
-        (y0, t0, (end, *t_eval)), options = own, dict(self.options)
+        y0, t0, (end, *t_eval) = own
+        options = dict(self.options)
         field, visited = noting_times(self.rates, captured)
 
         def bound(callback: UsersCallback, flags: dict[str, object]) -> Function:
@@ -72,7 +72,7 @@ class _Solve(Implicit):
 
         if self.jac is not None:
             options["jac"] = bound(self.jac, {}) if callable(self.jac) else self.jac
-        if self.has_events:
+        if self.events:
             options["events"] = list(map(bound, self.events, self.flags))
         options["t_eval"] = t_eval if options["t_eval"] else None
         found = scipy.integrate.solve_ivp(field, (t0, end), y0, **options)
@@ -88,11 +88,12 @@ class _Solve(Implicit):
         return Outcome(np.concatenate([[], *(found.t_events or ())]), report, (found, visited))
 
     def probes(self, own: Numbers, outcome: Outcome) -> list[Numbers]:
-        (y0, t0, _), (found, visited) = own, outcome.details
+        y0, t0, _ = own
+        found, visited = outcome.details
         return probes_of(y0, t0, found.t, np.transpose(found.y), visited)
 
     def _functions(self) -> list[UsersCallback]:
-        """That of each event that occurred."""
+        """The event function of each event that occurred."""
         pairs = zip(self.events, self.counts, strict=True)
         return [event for event, count in pairs for _ in range(count)]
 
@@ -105,7 +106,8 @@ class _Solve(Implicit):
         y0, t0, plan, *captured = operands
         states = self.states.outcome([y0, t0, root, plan, *captured]).solution
         for event, t, y in zip(self._functions(), root, states, strict=True):
-            elapsed = abs(t - t0) or 1.0  # the least reach is well past the error of SciPy's root
+            # The smallest reach is well beyond the error of SciPy's root.
+            elapsed = abs(t - t0) or 1.0
             reach = min(max(1e-7 * elapsed, 1e-13 * max(abs(t), 1.0)), 1e-2 * elapsed)
             speed = self.rates(t, y, *captured)
             before, at, after = (event(t + h, y + h * speed, *captured) for h in (-reach, 0, reach))
@@ -126,8 +128,8 @@ class _States(System):
         settings = Settings(get("rtol", 1e-3), get("atol", 1e-6), get("max_step", np.inf), band)
         super().__init__(solve.name, solve.rates, settings)
         self.solve = solve
-        if solve.events:  # their slopes are taken at the times that SciPy found
-            self.leeway = 30
+        if solve.events:  # their derivatives are taken at the times that SciPy found
+            self.allowance = 30
 
     def run(self, own: Numbers, captured: Numbers) -> Outcome:
         y0, t0, times, plan = own
@@ -184,7 +186,7 @@ def solve_ivp(
     solve = _Solve(
         rates,
         (lambda t, y: jac(t, y, *extra)) if callable(jac) else jac,
-        None if events is None else [*map(of_event, [events] if callable(events) else events)],
+        [] if events is None else [*map(of_event, [events] if callable(events) else events)],
         settings_of("solve_ivp", options) | asked,
     )
     y0, times = vector(parted(y0), "y0"), None if t_eval is None else vector(t_eval, "t_eval")
@@ -219,7 +221,7 @@ def solve_ivp(
 
 
 def _add_events(result: Any, times: Array, states: Function, counts: list[int]) -> None:
-    bool(result.status >= 0)  # in a trace, a guard: so a program solves, and counts its events
+    bool(result.status >= 0)  # in a trace this guard makes the program check the events
     ends, rows = np.cumsum(counts), states(times).T
     spans = list(map(slice, ends - counts, ends))
     result.t_events = [times[span] for span in spans]
@@ -247,7 +249,7 @@ class _DenseOutput:
 class _SolverPoints(NDArrayOperatorsMixin):
     """`t` or `y` in a trace, with no t_eval. A program knows the last point, but not how many."""
 
-    __wrapped__ = None  # to a Snapshot, which must not ask for the whole
+    __wrapped__ = None  # keeps a Snapshot from reading the whole array
 
     def __init__(
         self, whole: Callable[[], Array], last: Array, rows: int | EllipsisType = ...

@@ -1,4 +1,4 @@
-"""The minimisers. A minimum is a root of the gradient, or lies on a bound that holds it back."""
+"""The minimisers. A minimum is a root of the gradient, or lies on an active bound."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from ...transforms.derivatives import grad
 from ...transforms.jacobians import jacobian
 from .._arguments import doubles, single_number
 from .branches import Numbers
-from .operation import Outcome, solver, with_slope_of
+from .operation import Outcome, solver, with_derivative_of
 from .roots import Attempt, Root
 from .searches import find
 
@@ -34,15 +34,15 @@ _LOSSES: dict[str, Function] = {
 
 
 class _Minimum(Root):
-    """Of `cost(function(x))`. Its own operands are the two bounds, and where the search starts."""
+    """The minimum of `cost(function(x))`. Its own operands are the two bounds and the start."""
 
-    trouble = (
+    failure_reason = (
         "where it stopped there is no smooth and isolated minimum. If the function has a kink "
         "there, smooth it or make it a bound. If the Hessian is singular, remove the unknown that "
         "has no effect. Otherwise tighten the tolerance, or start elsewhere"
     )
 
-    def __init__(self, *args: Any, cost: Function = np.sum) -> None:
+    def __init__(self, *args: Any, cost: Function) -> None:
         self.cost: Function = cost
         super().__init__(*args)
 
@@ -56,7 +56,7 @@ class _Minimum(Root):
         return np.ravel(np.where((root <= low) & (slope >= 0), root - low, above))
 
     def allowed(self, x: Array, operands: Numbers) -> Array:
-        """An unknown goes onto a bound if the function falls all the way there."""
+        """An unknown moves onto a bound if the function decreases all the way to it."""
         low, high, *_ = operands
         if np.isinf([low, high]).all():
             return x
@@ -69,7 +69,7 @@ class _Minimum(Root):
 
     def starts(self, operands: Numbers) -> Numbers:
         low, high, start, *_ = operands
-        bounds = np.append(low, high)  # wide ones say nothing
+        bounds = np.append(low, high)  # wide bounds say nothing about the scale
         return [np.clip(bounds[np.isfinite(bounds)], -100, 100), start]
 
     def is_regular(self, slopes: np.ndarray) -> bool:
@@ -80,7 +80,7 @@ class _Minimum(Root):
         return bool(np.linalg.eigvals(scaled).real.min() > 1e-13)
 
 
-class _Found:
+class _Solution:
     """A minimum, and what can be computed there."""
 
     def __init__(self, outcome: Outcome, solve: Any) -> None:
@@ -93,8 +93,14 @@ class _Found:
     def objective(self, x: Array) -> Array:
         return self._solve.objective(x, *self._solve.captures.nodes)
 
+    def gradient(self) -> Array:
+        return grad(self.objective, check=False)(self.x)
+
+    def jacobian(self) -> Array:
+        return np.atleast_2d(jacobian(self.function, check=False)(self.x))
+
     def value(self) -> Array:
-        """The least value."""
+        """The objective at the minimum."""
         return self.objective(self.x)
 
     def result(self, **fields: Callable[[], Array]) -> scipy.optimize.OptimizeResult:
@@ -113,8 +119,8 @@ class _Result(scipy.optimize.OptimizeResult):
         compute = vars(self).get("_fields", {})[key]
         if compute is None:
             raise TypeError(
-                f"On nodes, a minimiser's result has no `{key}`, since that belongs to its search "
-                "and has no derivative. Compute it from `x`, for example with ag.hessian."
+                f"On nodes, a minimiser's result has no `{key}`, since that depends on the path of "
+                "the search and has no derivative. Compute it from `x`, such as with ag.hessian."
             )
         return self.setdefault(key, compute())
 
@@ -128,16 +134,16 @@ def _minimum(
     functions: dict[str, Any],
     options: dict[str, Any],
     shape: tuple[int, ...] | None = None,
-    cost: Function = np.sum,
-) -> _Found:
+) -> _Solution:
     """`search(f, low, high, start, **options)` runs SciPy."""
     for option in ("callback", "constraints", "workers"):
         if options.get(option):
             raise unsupported(f"scipy.optimize.{name} with `{option}`")
     shape = start.shape if shape is None else shape
     own = [*(np.broadcast_to(doubles(x), shape)[()] for x in bounds), start]
+    cost = _cost(name, options) if name in ("least_squares", "curve_fit") else np.sum
     kind = functools.partial(_Minimum, cost=cost)
-    return _Found(*find(kind, name, search, own, shape, args, functions, options))
+    return _Solution(*find(kind, name, search, own, shape, args, functions, options))
 
 
 def _attempt(found: scipy.optimize.OptimizeResult) -> Attempt:
@@ -171,18 +177,15 @@ def minimize(
         ends = [doubles(x).ravel() for x in zip(*pairs, strict=True)]
     functions = {"f": fun, "jac": jac, "hess": hess, "hessp": hessp}
     found = _minimum("minimize", search, np.atleast_1d(doubles(x0)), ends, args, functions, options)
-    return found.result(fun=found.value, jac=lambda: grad(found.objective, check=False)(found.x))
+    return found.result(fun=found.value, jac=found.gradient)
 
 
 def _scalar_minimum(
     name: str, f: Function, bracket: Any, bounds: Any, args: object, options: dict[str, Any]
-) -> _Found:
+) -> _Solution:
     def search(f: Function, low: Array, high: Array, start: Array, **options: object) -> Attempt:
-        given = {
-            "bracket": None if bracket is None else tuple(start),
-            "bounds": None if bounds is None else (low, high),
-        }
-        return _attempt(scipy.optimize.minimize_scalar(f, **given, **options))
+        box = None if bounds is None else (low, high)
+        return _attempt(scipy.optimize.minimize_scalar(f, tuple(start) or None, box, **options))
 
     ends = [single_number(x, "A bound") for x in ((-np.inf, np.inf) if bounds is None else bounds)]
     start = doubles(() if bracket is None else bracket)
@@ -267,16 +270,14 @@ def least_squares(
         return functools.partial(f, **kwargs) if kwargs and callable(f) else f
 
     functions, x0 = {"f": named(fun), "jac": named(jac)}, np.atleast_1d(doubles(x0))
-    name, ends = "least_squares", _ends(bounds)
-    cost = _cost(name, options)
-    found = _minimum(name, search, x0, ends, tuple(args), functions, options, cost=cost)
+    found = _minimum("least_squares", search, x0, _ends(bounds), tuple(args), functions, options)
     fields = {
         "cost": found.value,
         "fun": lambda: np.atleast_1d(found.function(found.x)),
-        "grad": lambda: grad(found.objective, check=False)(found.x),
+        "grad": found.gradient,
     }
     if options.get("loss", "linear") == "linear":  # or else SciPy's is a weighted one
-        fields["jac"] = lambda: np.atleast_2d(jacobian(found.function, check=False)(found.x))
+        fields["jac"] = found.jacobian
     return found.result(**fields)
 
 
@@ -321,15 +322,14 @@ def curve_fit(
 
     start = _feasible(f, *ends) if p0 is None else np.atleast_1d(doubles(p0))
     functions = {"f": residuals, "jac": slopes if callable(jac) else jac}
-    cost = _cost("curve_fit", options)
-    found = _minimum("curve_fit", search, start, ends, (), functions, options, cost=cost)
+    found = _minimum("curve_fit", search, start, ends, (), functions, options)
     if not holds_nodes(found.x):
         return found.x, found.report
-    return found.x, with_slope_of(found.report, _covariance(found, absolute_sigma, options))
+    return found.x, with_derivative_of(found.report, _covariance(found, absolute_sigma, options))
 
 
 def _whitening(sigma: Array | None) -> Function:
-    """What makes rows with this standard deviation, or this covariance, independent and alike."""
+    """The function that whitens rows with this standard deviation or covariance."""
     if sigma is None:
         return lambda rows: rows
     sigma = doubles(sigma)
@@ -351,9 +351,9 @@ def _feasible(f: Function, low: object, high: object) -> Array:
         return np.where(has_low & has_high, (low + high) / 2, one_sided)
 
 
-def _covariance(found: _Found, absolute_sigma: bool, options: dict[str, Any]) -> Array:
-    """The formula that SciPy evaluates with differences. With a robust loss, its slope is NaN."""
-    slopes = jacobian(found.function, check=False)(found.x)
+def _covariance(found: _Solution, absolute_sigma: bool, options: dict[str, Any]) -> Array:
+    """SciPy's formula, with an exact Jacobian. With a robust loss, its derivative is NaN."""
+    slopes = found.jacobian()
     count, unknowns = slopes.shape
     variance = 1.0 if absolute_sigma else 2 * found.value() / (count - unknowns or np.nan)
     is_robust = options.get("loss", "linear") != "linear"

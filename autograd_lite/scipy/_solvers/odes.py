@@ -77,7 +77,7 @@ class _Odeint(System):
             )
         if not succeeded(report):
             raise failure("odeint", report["message"])
-        if not visited:  # a span of no length would never show what it captures
+        if not visited:  # over an empty span SciPy never calls it, so nothing was captured
             field(t0, y0)
         return Outcome(finite("odeint", found), self.options["full_output"] and report, visited)
 

@@ -6,6 +6,7 @@ import contextlib
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ from ...mirroring import (
     watching,
 )
 from ...tracing.trees import flatten, unflatten
+from ...transforms.jacobians import jacobian
 from .branches import Numbers
 from .captures import NEEDS_PLAIN_NUMBERS, Captures, UsersCallback, equal
 from .switches import LIMIT_THE_STEP, Switches
@@ -33,8 +35,8 @@ from .switches import LIMIT_THE_STEP, Switches
 Wanted = tuple[bool, ...]
 
 
-# The first operand's numbers, with the second's derivative.
-with_slope_of = Primitive("with_slope_of", lambda x, y: x, (None, lambda g, out, x, y: g))
+# Has the value of its first operand, and the derivative of its second.
+with_derivative_of = Primitive("with_derivative_of", lambda x, y: x, (None, lambda g, out, x, y: g))
 
 
 def solver(name: str) -> Callable[[Function], Function]:
@@ -46,7 +48,7 @@ def solver(name: str) -> Callable[[Function], Function]:
         plain = watching(original)
 
         def call(*args: object, **options: object) -> object:
-            excuse()  # ours is the derivative of the exact solution
+            excuse()  # the first call's check would differentiate the solver's own error
             if sees_node(args, options):
                 return on_nodes(*args, **options)
             if current().transform is None and not _reaches_node([args, options]):
@@ -55,7 +57,7 @@ def solver(name: str) -> Callable[[Function], Function]:
                 return on_nodes(*args, **options)
             try:
                 return on_nodes(*args, **options)
-            except NEEDS_PLAIN_NUMBERS:  # a callback or option that takes no node may meet none
+            except NEEDS_PLAIN_NUMBERS:  # the callback may work on plain numbers, and use no node
                 refusals = getattr(current().transform, "refusals", [])
                 earlier = len(refusals)
                 with contextlib.suppress(NodeReturned):
@@ -70,7 +72,7 @@ def solver(name: str) -> Callable[[Function], Function]:
 
 
 def _reaches_node(x: Any, depth: int = 5) -> bool:
-    """Whether a node is near a callback. One that is only compared leaves no trace in a result."""
+    """Whether a callback can reach a node. One that it only compares does not show in a result."""
     if isinstance(x, (float, int, str, type)) or not depth:
         return False
     if isinstance(x, dict):
@@ -87,7 +89,7 @@ def _reaches_node(x: Any, depth: int = 5) -> bool:
 
 
 class Outcome(NamedTuple):
-    """A solution; what SciPy said about it, for the user; and what its derivative needs to know."""
+    """A solution, SciPy's report for the user, and the details that its derivative needs."""
 
     solution: Array
     report: Any = None
@@ -97,8 +99,8 @@ class Outcome(NamedTuple):
 class Solve(ABC):
     """A solve as an operation. Its operands are its `own`, then those that callbacks capture."""
 
-    __wrapped__ = None  # to a Snapshot: all that it holds is our own bookkeeping
-    captures = Captures()  # one that was derived from another has none of its own
+    __wrapped__ = None  # tells a Snapshot that this holds nothing of the user's
+    captures = Captures()  # a solve for derivatives captures nothing of its own
 
     def __init__(self, name: str, own: int) -> None:
         self.name, self.own = name, own
@@ -111,23 +113,23 @@ class Solve(ABC):
         """Solve, or raise. In the first solve, `captured` grows as the callbacks are traced."""
 
     @abstractmethod
-    def shares(
+    def gradients(
         self, g: Array, out: Array, own: Numbers, captured: Numbers, wanted: Wanted
     ) -> list[Array | None]:
-        """The rule, for the operands that are `wanted`."""
+        """The gradient for each operand that is `wanted`, given the cotangent `g`."""
 
     def probes(self, own: Numbers, outcome: Outcome) -> list[Numbers]:
-        """The first callback's variables in order, if the solver could step over a branch."""
+        """Points between which to look for branches that the solver stepped over."""
         return []
 
     def first(self, *own: Any) -> Outcome:
-        """Solve for the user, finding out on the way what the callbacks capture."""
+        """Solve for the first time, and find out which nodes the callbacks capture."""
         numbers, captures = list(map(held, own)), self.captures
         outcome = self.run(numbers, captures.numbers)
         main = captures.callbacks[0]
         if main.has_branches():
             Switches(main, [0, 1]).explore(self.probes(numbers, outcome), captures.numbers)
-        elif main.timed and main.fleeting and main.has_untaken_branch():
+        elif main.timed and main.retraces and main.has_untaken_branch():
             captures.add(main.reachable_nodes())  # that branch cannot be explored, and may use any
         self.operands, trace = (*own, *captures.nodes), current().trace
         captures.close(self.operands)
@@ -137,7 +139,7 @@ class Solve(ABC):
         for callback in captures.callbacks:
             if callback.changes:
                 trace.give_up(f"a callback of {self.name} is not pure: {callback.changes}")
-            elif callback.fleeting:
+            elif callback.retraces:
                 trace.give_up(f"a callback of {self.name} {callback.unfit}")
         return Outcome(self(*self.operands), self._traced_report(outcome.report), outcome.details)
 
@@ -166,7 +168,7 @@ class Solve(ABC):
     ) -> list[Array | None]:
         self.captures.repeat_calls()
         own, captured = list(operands[: self.own]), list(operands[self.own :])
-        return self.shares(g, out, own, captured, tuple(wanted))
+        return self.gradients(g, out, own, captured, tuple(wanted))
 
     def _traced_report(self, report: object) -> object:
         """Counts and error estimates differ from run to run, so in a program each is a step."""
@@ -207,7 +209,7 @@ def refuse_hidden_window(
 
 
 def as_arguments(args: object) -> tuple[object, ...]:
-    """SciPy's `args`, where a lone one needs no tuple."""
+    """SciPy's `args` as a tuple. A single argument may be given without one."""
     return args if isinstance(args, tuple) else (args,)
 
 
@@ -230,7 +232,20 @@ def shifted(operands: Sequence[Array], wanted: Wanted, steps: Array) -> Numbers:
     return [x if step is None else x + step for x, step in pairs]
 
 
+def elements(operands: Sequence[Array], wanted: Wanted) -> int:
+    """The number of elements in the `wanted` operands."""
+    return sum(map(np.size, compress(operands, wanted)))
+
+
 def magnitudes(operands: Sequence[Array], wanted: Wanted) -> np.ndarray:
-    """For each wanted element, its size or 1: a derivative by it is smaller by that factor."""
-    chosen = [np.ravel(x) for x, is_wanted in zip(operands, wanted, strict=True) if is_wanted]
-    return np.maximum(abs(np.concatenate(chosen)), 1.0)
+    """The size of each wanted element, but at least 1. It scales the tolerance of a derivative."""
+    return np.maximum(abs(np.concatenate(list(compress(operands, wanted)), None)), 1.0)
+
+
+def derivatives(function: Function, operands: Sequence[Array], wanted: Wanted) -> Array:
+    """The Jacobian of `function`, whose last axis runs over the elements that are `wanted`."""
+
+    def moved(steps: Array) -> Array:
+        return function(*shifted(operands, wanted, steps))
+
+    return jacobian(moved, check=False)(np.zeros(elements(operands, wanted)))

@@ -1,8 +1,7 @@
-"""An integral as an operation. Its derivative is the integral of a derivative, and terms for its
-limits.
+"""An integral as an operation. Its derivative follows Leibniz's rule.
 
-That integral starts from the subdivision that the value needed, and is split again wherever the
-integrand has a kink or a narrow feature.
+The integral of the derivative starts from the subdivision that the value needed, and is split again
+wherever the integrand has a kink or a narrow feature.
 """
 
 from __future__ import annotations
@@ -20,7 +19,6 @@ from ...core.support.hints import Array
 from ...core.support.registry import unsupported
 from ...ops.declaring import batch_of
 from ...tracing.tape import Stale
-from ...transforms.jacobians import jacobian
 from .branches import Numbers
 from .callbacks import Callback, Derived
 from .captures import UsersCallback
@@ -29,10 +27,11 @@ from .operation import (
     Solve,
     Wanted,
     by_operand,
+    derivatives,
+    elements,
     failure,
     magnitudes,
     refuse_hidden_window,
-    shifted,
 )
 from .switches import Flip, Switches, largest, moving_jump, nudged
 
@@ -53,7 +52,7 @@ class Mesh(NamedTuple):
 class Integral(Solve):
     """Its own operands are the two limits, and the points at which to split the interval.
 
-    Within `margin` of a limit, as a share of the interval, the integrand may be all rounding.
+    Within the fraction `margin` of the interval from a limit, rounding may dominate the integrand.
     """
 
     def __init__(self, integrand: Callback, options: dict[str, Any], margin: float) -> None:
@@ -70,7 +69,7 @@ class Integral(Solve):
             points.append(x)
             return self.integrand.at([x, *captured])
 
-        if a == b and np.isfinite(a):  # SciPy would never show what it captures
+        if a == b and np.isfinite(a):  # SciPy would never call it, so nothing would be captured
             with np.errstate(all="ignore"):
                 integrand(float(a))
         options = self.options | ({"points": given} if given.size else {})
@@ -90,13 +89,13 @@ class Integral(Solve):
         points = {low + gap, *outcome.details.points, high - gap}
         return [[x] for x in sorted(points) if low < x < high]
 
-    def shares(
+    def gradients(
         self, g: Array, out: Array, own: Numbers, captured: Numbers, wanted: Wanted
     ) -> list[Array | None]:
         flat, inner, size = np.reshape(g, (*batch_of(g, out), -1)), wanted[3:], np.size(out)
         found: list[Array | None] = [None] * len(wanted)
-        if any(np.size(x) for x, chosen in zip(captured, inner, strict=True) if chosen):
-            slopes = self.derived(inner, _Slopes)(*own, *captured)[size:]
+        if elements(captured, inner):
+            slopes = self.derived(inner, _Derivatives)(*own, *captured)[size:]
             found[3:] = by_operand(flat @ slopes.reshape(size, -1), captured, inner)
         for i, sign in enumerate((-1.0, 1.0)):
             if wanted[i] and self.options.get("weight"):
@@ -117,8 +116,8 @@ def _subdivision(report: dict[str, Any], low: float, high: float) -> list[float]
     return list(low + distances if np.isfinite(low) else high - distances)
 
 
-class _Slopes(Integral):
-    """A vector: `parent`, then its elements' slopes by each captured element that is `wanted`."""
+class _Derivatives(Integral):
+    """A vector of the integral `parent`, and then its derivatives by each `wanted` element."""
 
     def __init__(self, parent: Integral, wanted: Wanted) -> None:
         super().__init__(
@@ -128,12 +127,9 @@ class _Slopes(Integral):
         self._switches = Switches(self.integrand, [0])
 
     def _slopes(self, x: Array, *captured: Array) -> Array:
-        def moved(steps: Array) -> Array:
-            return self.parent.integrand.on_nodes(x, *shifted(captured, self.wanted, steps))
-
-        count = sum(np.size(y) for y, chosen in zip(captured, self.wanted, strict=True) if chosen)
-        slopes = jacobian(moved, check=False)(np.zeros(count))
-        return np.hstack([np.ravel(self.parent.integrand.on_nodes(x, *captured)), slopes.ravel()])
+        integrand = functools.partial(self.parent.integrand.on_nodes, x)
+        slopes = derivatives(integrand, captured, self.wanted)
+        return np.hstack([np.ravel(integrand(*captured)), slopes.ravel()])
 
     @np.errstate(all="ignore")
     def run(self, own: Numbers, captured: Numbers) -> Outcome:
@@ -152,7 +148,7 @@ class _Slopes(Integral):
         edges, suspects = list[float](), list[Flip]()
         if low < high:
             edges, suspects = self._edges(integrand, outcome.details, own, captured, sizes)
-        # A slope may be 0 through cancellation, so its tolerance comes from the integral itself.
+        # A derivative may be 0 through cancellation, so its tolerance comes from the integral.
         epsabs, epsrel = (self.options.get(x, _TOLERANCE) for x in ("epsabs", "epsrel"))
         size = abs(value)
         allowed = np.maximum(np.minimum(epsabs, _TOLERANCE * size), max(epsrel, 1e-12) * size)
@@ -161,8 +157,8 @@ class _Slopes(Integral):
         slopes = np.zeros(len(tolerances))
         try:
             for i, tolerance in enumerate(tolerances):
-                slopes[i] = self._total(_element(integrand, value.size + i), edges, tolerance)
-        finally:  # a jump is the better explanation of a failure
+                slopes[i] = self._total(integrand, value.size + i, edges, tolerance)
+        finally:  # if the integration failed, a jump is the more useful error
             if suspects:
                 self._refuse_jumps(suspects, outcome, slopes, captured, sizes)
         users = self.parent.integrand
@@ -173,7 +169,7 @@ class _Slopes(Integral):
         return Outcome(found, None, Mesh(edges, seen))
 
     def _has_vanished(self, inputs: Numbers, sizes: dict[int, Array]) -> bool:
-        """Whether the user's integrand is nothing here, as where a part of it overflows."""
+        """Whether the user's integrand is negligible here, as where a denominator overflows."""
         try:
             points = inputs, *nudged(inputs, sizes)
             return all(abs(self.original.integrand.at(x)) < 1e-60 for x in points)
@@ -188,7 +184,7 @@ class _Slopes(Integral):
         captured: Numbers,
         sizes: dict[int, Array],
     ) -> tuple[list[float], list[Flip]]:
-        """Those of pieces on which the integrand is smooth, and the places where it may jump."""
+        """The edges of pieces on which the integrand is smooth, and where it may jump."""
         low, high = sorted(map(float, own[:2]))
         inside = sorted({x for x in mesh.points if low < x < high})
         width = inside[-1] - inside[0]
@@ -205,7 +201,7 @@ class _Slopes(Integral):
             for place, other in ((a, b), (b, a)):
                 if any(math.isclose(place, x, rel_tol=1e-12) for x in features):
                     reach = other - place if np.isfinite(other) else np.copysign(width, other)
-                    edges += _rungs(integrand, place, reach, gap * (place in (low, high)))
+                    edges += _refined_edges(integrand, place, reach, gap * (place in (low, high)))
         return _distinct(edges, low, high), moving + flips
 
     def _refuse_jumps(
@@ -216,7 +212,7 @@ class _Slopes(Integral):
         captured: Numbers,
         sizes: dict[int, Array],
     ) -> None:
-        """Those that move, unless they would change no slope's first six digits, as a cutoff."""
+        """Raise for a jump that moves, unless it changes no derivative's first six digits."""
         parent, points = self.parent.integrand, sorted(set(outcome.details.points))
         samples = points[:: len(points) // 20 + 1]
         heights = np.nan_to_num([abs(parent(x, *captured)) for x in samples], posinf=0.0)
@@ -229,36 +225,31 @@ class _Slopes(Integral):
             if self._switches.jump_moves(parent, flip, captured, sizes, negligible / reach):
                 raise moving_jump("x", flip.before[0], _SPLIT)
 
-    def _total(self, f: Callable[[float], float], edges: list[float], tolerance: float) -> float:
-        """The integral over all the pieces. Rounding may make it less accurate than was asked."""
+    def _total(
+        self, f: Callable[[float], list[float]], index: int, edges: list[float], tolerance: float
+    ) -> float:
+        """The integral of one element of `f`. Rounding may make it less accurate than was asked."""
         options = self.options | {"epsabs": tolerance / (len(edges) or 1), "full_output": 1}
         options["limit"] = max(options.get("limit", 0), 200)
-        if str(options.get("weight")).startswith("alg") and edges:
-            edges = self._whole(f, edges)
+        # An algebraic weight is defined on the whole interval, which therefore cannot be split.
+        if str(options.get("weight")).startswith("alg") and len(edges) > 2:
+            raise unsupported("scipy.integrate.quad with an algebraic `weight` and a kink or edge")
         total = 0.0
         for a, b in itertools.pairwise(edges):
-            value, error, _, *said = _piece(f, a, b, options)
+            value, error, _, *messages = _piece(lambda x: f(x)[index], a, b, options)
             is_small = abs(value) + error < tolerance
             is_close = error < 100 * max(tolerance, _TOLERANCE * abs(value))
-            said = said if np.isfinite(value) else ["The integrand's slope is not finite."]
-            if said and not (is_small or (is_close and "divergent" not in said[0])):
+            messages = (
+                messages if np.isfinite(value) else ["The integrand's derivative is not finite."]
+            )
+            if messages and not (is_small or (is_close and "divergent" not in messages[0])):
                 raise failure(
                     "The derivative of quad",
-                    f"{said[0]} If the integrand is infinite somewhere between {a:.6g} and "
+                    f"{messages[0]} If the integrand is infinite somewhere between {a:.6g} and "
                     f"{b:.6g}, give that place in `points`, as a node if it moves",
                 )
             total += value
         return total
-
-    def _whole(self, f: Callable[[float], float], edges: list[float]) -> list[float]:
-        """An algebraic weight belongs to the whole interval, so that cannot be split."""
-        if len(edges) > 2:
-            raise unsupported("scipy.integrate.quad with an algebraic `weight` and a kink or edge")
-        return edges
-
-
-def _element(f: Callable[[float], list[float]], index: int) -> Callable[[float], float]:
-    return lambda x: f(x)[index]
 
 
 def _piece(f: Callable[[float], float], a: float, b: float, options: dict[str, Any]) -> Any:
@@ -270,7 +261,7 @@ def _piece(f: Callable[[float], float], a: float, b: float, options: dict[str, A
 
 
 def _distinct(places: list[float], low: float, high: float) -> list[float]:
-    """The limits and the places between, in order. Of two that nearly meet, the first stays."""
+    """The limits and the places between, in order. Of two that coincide, keep the first."""
     kept = np.array([low, high])
     for x in places:
         if low < x < high and np.min(abs(kept - x)) > 1e-12 * abs(x):
@@ -278,13 +269,13 @@ def _distinct(places: list[float], low: float, high: float) -> list[float]:
     return sorted(kept.tolist())
 
 
-def _rungs(
+def _refined_edges(
     f: Callable[[float], list[float]], place: float, reach: float, nearest: float
 ) -> Iterator[float]:
-    """Edges that close in on a place, for as long as `f` has a feature that is narrower still.
+    """Edges that approach `place` geometrically, for as long as `f` has a still narrower feature.
 
-    A smooth function changes 16 times less at each, and a square root 4 times. One that never
-    settles is singular, and is left to QUADPACK's extrapolation.
+    From one edge to the next, a smooth function changes 16 times less, and a square root 4 times
+    less. A function that never settles is singular, and is left to QUADPACK's extrapolation.
     """
     distances = reach * 16.0 ** -np.arange(1, 12)
     distances = distances[abs(distances) > max(nearest, 1e-13 * abs(place))]

@@ -1,7 +1,7 @@
-"""Solutions that an equation defines. The implicit function theorem is their rule, at every order.
+"""Solutions of equations, which are differentiated by the implicit function theorem.
 
-It is applied at the exact solution, which Newton's method finds from the solver's. So a derivative
-is as good at any tolerance, and a solution that is not isolated shows itself.
+It is applied at the exact solution, which Newton's method finds from SciPy's. So the derivative
+does not depend on the tolerance, and a solution that is not isolated is detected.
 """
 
 from __future__ import annotations
@@ -24,13 +24,13 @@ from .callbacks import Derived
 from .captures import Captures, UsersCallback
 from .operation import Outcome, Solve, Wanted, failure
 
-_ALWAYS_DENSE = 100  # unknowns; more are first tested for being independent of each other
+_ALWAYS_DENSE = 100  # with more unknowns, the Jacobian is first tested for being diagonal
 _MOST_STEPS = 8  # of Newton's method
 _WORST_CONDITION = 1e13
 
 
 class Implicit(Solve):
-    """Where `residual` is 0."""
+    """The point at which `residual` is 0."""
 
     are_independent = False  # whether each equation is known to have one unknown
 
@@ -44,10 +44,10 @@ class Implicit(Solve):
 
     @abstractmethod
     def refined(self, root: Array, operands: Numbers) -> Array:
-        """The exact solution beside the solver's. Raises if that has no derivative."""
+        """The exact solution near SciPy's. Raises if it has no derivative."""
 
     def slopes(self, root: Array, *operands: Array) -> Array:
-        """The residual's Jacobian; or its diagonal, if that is all."""
+        """The residual's Jacobian, or only its diagonal if the rest is 0."""
         size = np.size(root)
 
         def residual(x: Array) -> Array:
@@ -63,7 +63,7 @@ class Implicit(Solve):
                 return diagonal
         return np.reshape(jacobian(residual, check=False)(root), (size, size))
 
-    def shares(
+    def gradients(
         self, g: Array, out: Array, own: Numbers, captured: Numbers, wanted: Wanted
     ) -> list[Array | None]:
         if not np.size(out):
@@ -85,23 +85,23 @@ class _Exact(Solve):
         operands = own + captured
         return Outcome(self.parent.refined(self.parent.outcome(operands).solution, operands))
 
-    def shares(
+    def gradients(
         self, g: Array, out: Array, own: Numbers, captured: Numbers, wanted: Wanted
     ) -> list[Array | None]:
-        return self.parent.shares(g, out, own, captured, wanted)
+        return self.parent.gradients(g, out, own, captured, wanted)
 
 
 def _divided(v: Array, slopes: Array) -> Array:
-    """`v`, along its last axis, through the inverse of a matrix or of a diagonal."""
+    """Solve `slopes @ x = v` along the last axis of `v`. A vector is a diagonal matrix."""
     return v / slopes if slopes.ndim == 1 else solved(slopes, v[..., None], strict=False)[..., 0]
 
 
 class Attempt(NamedTuple):
-    """What one of SciPy's searches came to."""
+    """The result of one of SciPy's searches."""
 
     root: Array
     report: Any
-    complaint: object = None  # its reason, if it did not converge
+    message: object = None  # SciPy's message, if it did not converge
     details: Any = None
 
 
@@ -109,17 +109,17 @@ Search = Callable[[Numbers, Numbers], Attempt]  # from the own and captured numb
 
 
 class Root(Implicit):
-    """Where `function` is 0. Its own operands start the search, and the root has no slope by them.
+    """A root of `function`. Its own operands only start the search, so their gradient is 0.
 
     `tolerance` is the loosest that the user gave, whether relative or absolute.
     """
 
-    trouble = (
+    failure_reason = (
         "where it stopped there is no root, or no isolated one. The function has a pole, a jump or "
-        "a minimum there, or its slope is 0 or its Jacobian singular"
+        "a minimum there, or its derivative is 0, or its Jacobian is singular"
     )
 
-    cost: Hashable = None  # for a minimum, what makes one number of the function's result
+    cost: Hashable = None  # for a minimum, what reduces the function's result to one number
 
     def __init__(
         self, name: str, own: int, function: UsersCallback, search: Search, tolerance: float
@@ -138,25 +138,25 @@ class Root(Implicit):
         return found
 
     def run(self, own: Numbers, captured: Numbers) -> Outcome:
-        root, report, complaint, details = self.search(own, captured)
-        outcome = Outcome(np.asarray(root, float)[()], report, (complaint, details))
+        root, report, message, details = self.search(own, captured)
+        outcome = Outcome(np.asarray(root, float)[()], report, (message, details))
         if not self.captures.open:
             self.check(outcome, own + captured)
         return outcome
 
     def check(self, outcome: Outcome, operands: Numbers) -> None:
-        """Raise if the search gave up, unless it had arrived."""
-        if (complaint := outcome.details[0]) is None:
+        """Raise if the search reported a failure, unless it stopped at a root anyway."""
+        if (message := outcome.details[0]) is None:
             return
         try:
             distance = np.max(abs(self.refined(outcome.solution, operands) - outcome.solution))
         except NoSolution:
             distance = np.inf
         if not distance <= 1e-5 * np.max(abs(outcome.solution), initial=1e-2):
-            raise failure(self.name, complaint)
+            raise failure(self.name, message)
 
     def allowed(self, x: Array, operands: Numbers) -> Array:
-        """The point from which Newton's method goes on, if it has come to `x`."""
+        """The feasible point from which Newton's method continues after reaching `x`."""
         return x
 
     def starts(self, operands: Numbers) -> Numbers:
@@ -164,7 +164,7 @@ class Root(Implicit):
         return operands[: self.own]
 
     def _sizes(self, root: Array, operands: Numbers) -> Array:
-        """A scale for each unknown. One that is near 0 borrows the others', but not a huge one."""
+        """A scale for each unknown. One that is near 0 takes a moderate scale from the others."""
         starts = np.hstack([np.ravel(x) for x in self.starts(operands)])
         shared = np.max(abs(np.append(root, starts[np.isfinite(starts)] / 100))) or 1.0
         return np.maximum(abs(root), max(min(shared, 1.0), 1e-4 * shared))
@@ -181,28 +181,28 @@ class Root(Implicit):
     def refined(self, root: Array, operands: Numbers) -> Array:
         size = self._sizes(root, operands)
         reach = (1e-2 + 10 * self.tolerance) * size + 10 * self.tolerance
-        x, last_step, last_volume = self.allowed(root, operands), 0.0, np.nan
+        x, last_step, last_log_det = self.allowed(root, operands), 0.0, np.nan
         for turn in range(_MOST_STEPS):
             left, slopes = self._at(x, operands)
             if not (np.isfinite(slopes).all() and self.is_regular(slopes)):
                 break
             step = np.reshape(_divided(left, slopes), np.shape(x))
-            volume = np.log(abs(slopes)) if slopes.ndim == 1 else np.linalg.slogdet(slopes)[1]
+            log_det = np.log(abs(slopes)) if slopes.ndim == 1 else np.linalg.slogdet(slopes)[1]
             is_closing_in = np.max(abs(step) / size) <= max(last_step / 4, 1e-7)
             x = self.allowed(x - step, operands)
             if not np.all(abs(x - root) <= reach):
                 break
-            if is_closing_in and np.all(abs(volume - last_volume) < 1e-3):
+            if is_closing_in and np.all(abs(log_det - last_log_det) < 1e-3):
                 return x
-            last_step, last_volume = np.max(abs(step) / size), volume
+            last_step, last_log_det = np.max(abs(step) / size), log_det
             if not left.any():
                 x = self._beside(x, operands, (-1) ** (turn // 2) * size)
-        raise failure(self.name, self.trouble)
+        raise failure(self.name, self.failure_reason)
 
     def _beside(self, x: Array, operands: Numbers, size: Array) -> Array:
         """The nearest point at which rounding no longer makes the residual 0."""
-        for share in np.geomspace(1e-15, 1e-7, 5):
-            point = self.allowed(x + share * size, operands)
+        for step in np.geomspace(1e-15, 1e-7, 5):
+            point = self.allowed(x + step * size, operands)
             if self._at(point, operands)[0].any():
                 break
         return point

@@ -69,7 +69,7 @@ def find(
 
 
 def _loosest(options: dict[str, Any]) -> float:
-    """Of the tolerances among these options."""
+    """The loosest tolerance among these options."""
     inner = options.get("options") or {}
     given = (x for key, x in (options | inner).items() if "tol" in key and x is not None)
     return max([1e-8, *map(np.max, given)])

@@ -77,7 +77,7 @@ class Switches:
     def exist(self) -> bool:
         """Whether any switch could flip."""
         callback, timed = self.callback, self.callback.by_time.values()
-        if callback.fleeting and not timed:
+        if callback.retraces and not timed:
             return True
         # A branch may hide other switches. The first guard of a plain time is not a branch.
         guarded = [*(x.tape.guards for x in callback.paths), *(x.tape.guards[1:] for x in timed)]
@@ -92,7 +92,10 @@ class Switches:
         """The flips between each point and the next. With `every`, too many are an error."""
         if not self.exist():
             return []
-        seen = ((point, self.state([*point, *captured])) for point in points)
+        seen = [(point, self.state([*point, *captured])) for point in points]
+        if self.varying == [0]:  # the points lie on a line, so one search can cover several
+            runs = (list(run) for _, run in itertools.groupby(seen, lambda x: x[1]))
+            seen = [x for run in runs for x in (*run[:-1:8], run[-1])]
         found = []
         for (a, state), (b, last) in itertools.pairwise(seen):
             for _ in range(_MOST_FLIPS):
@@ -134,8 +137,8 @@ class Switches:
         of a comparison is interpolated by a Chebyshev series, and the interval is subdivided until
         that series shows the margin to keep its sign or to be monotonic.
         """
-        has_margins = any(self._of(path).curved for path in self.callback.paths)
-        pending = [(a, b)] if has_margins and not self.callback.fleeting else []
+        paths = () if self.callback.retraces or a[0] == b[0] else self.callback.paths
+        pending = [(a, b)] if any(self._of(path).curved for path in paths) else []
         for ends in itertools.islice(pending, _MOST_SUBDIVISIONS):
             points = [_between(*ends, (1 + x) / 2) for x in _CHEBYSHEV_POINTS[1:-1]]
             points = [ends[0], *points, ends[1]]
@@ -190,7 +193,7 @@ class Switches:
     def _of(self, path: Branch) -> _Slots:
         if path not in self._slots:
             inputs = range(path.tape.input_count)  # where the time is plain, any step may vary
-            varying = {i for i in inputs if i in self.varying or self.callback.fleeting}
+            varying = {i for i in inputs if i in self.varying or self.callback.retraces}
             self._slots[path] = _find_switches(path, varying)
         return self._slots[path]
 
@@ -262,7 +265,7 @@ def _between(a: Numbers, b: Numbers, fraction: float) -> Numbers:
 
 
 def _flattened(arrays: list[Array]) -> Array:
-    return np.concatenate([np.ravel(x + 0.0) for x in arrays or [0.0]])
+    return np.concatenate([np.ravel(x + 0.0) for x in arrays or [np.zeros(1)]])
 
 
 def _may_cross_twice(rows: np.ndarray) -> bool:

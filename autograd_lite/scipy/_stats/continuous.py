@@ -1,4 +1,4 @@
-"""The continuous distributions of one variable, a row each."""
+"""The continuous distributions of one variable, as a table."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from .family import (
     unit,
     with_log,
 )
-from .normal_kin import NORMAL_KIN
+from .normal_based import NORMAL_BASED
 
 _LOG_2, _LOG_PI = math.log(2.0), math.log(math.pi)
 
@@ -101,11 +101,11 @@ def _extreme(z: Array, c: Array) -> Powers:
 
 def _extreme_support(c: Array) -> tuple[Array, Array]:
     # As in SciPy, the end itself is left out unless the density is a finite power there.
-    end = np.where(np.logical_and(c > 0, c <= 1), 1.0, 1 - 4e-16) / c
+    end = np.where((c > 0) & (c <= 1), 1.0, 1 - 4e-16) / c
     return np.where(c < 0, end, -np.inf), np.where(c > 0, end, np.inf)
 
 
-CONTINUOUS = NORMAL_KIN | {
+CONTINUOUS = NORMAL_BASED | {
     "t": Family(
         lambda z, df: t_log_density(df, z),
         *symmetric(lambda z, df: stdtr(df, z), lambda z, df: t_log_cdf(df, z)),

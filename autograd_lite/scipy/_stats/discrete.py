@@ -1,4 +1,4 @@
-"""The distributions of a count, a row each."""
+"""The discrete distributions, as a table."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from ...ops.special.gamma import log_beta
 from .family import Family, of_incomplete, of_survival, positive, unit, with_log
 
 
-def _is_chance(p: Array) -> Array:
-    return np.logical_and(p >= 0, p <= 1)
+def _is_probability(p: Array) -> Array:
+    return (p >= 0) & (p <= 1)
 
 
 def _is_count(n: Array) -> Array:
-    return np.logical_and(n >= 0, n == np.floor(n))
+    return (n >= 0) & (n == np.floor(n))
 
 
 def log_multisets(n: Array, k: Array) -> Array:
@@ -43,18 +43,18 @@ DISCRETE = {
         lambda k, p: Powers(0.0 * k, p, k, 1.0 - k),
         *with_log(lambda side, k, p: (p if side > 0 else 1.0 - p) + 0.0 * k),
         support=unit,
-        valid=_is_chance,
+        valid=_is_probability,
     ),
     "binom": Family(
         _binomial,
         *of_incomplete(lambda k, n, p: (k + 1.0, np.floor(n) - k, p), -1),
         support=lambda n, p: (0.0, n),
-        valid=lambda n, p: np.logical_and(_is_count(n), _is_chance(p)),
+        valid=lambda n, p: _is_count(n) & _is_probability(p),
     ),
     "betabinom": Family(
         _beta_binomial,
         support=lambda n, a, b: (0.0, n),
-        valid=lambda n, a, b: np.logical_and(_is_count(n), np.minimum(a, b) > 0),
+        valid=lambda n, a, b: _is_count(n) & (np.minimum(a, b) > 0),
     ),
     "poisson": Family(
         lambda k, mu: gamma_density(k + 1.0, mu),
@@ -67,12 +67,12 @@ DISCRETE = {
         _negative_binomial,
         *of_incomplete(lambda k, n, p: (n, k + 1.0, p)),
         support=positive,
-        valid=lambda n, p: np.logical_and(np.minimum(n, p) > 0, p <= 1),
+        valid=lambda n, p: (np.minimum(n, p) > 0) & (p <= 1),
     ),
     "geom": Family(
         lambda k, p: Powers(0.0 * k, p, 1.0, k - 1.0),
         *of_survival(lambda k, p: Powers(0.0 * k, p, 0.0, k)),
         support=lambda p: (1.0, np.inf),
-        valid=lambda p: np.logical_and(p > 0, p <= 1),
+        valid=lambda p: (p > 0) & (p <= 1),
     ),
 }

@@ -52,7 +52,7 @@ def with_log(tail: Formula) -> Tails:
 
 
 def from_log(log_tail: Formula) -> Tails:
-    """The larger tail is what the smaller leaves, or its derivatives would lose their digits."""
+    """The larger tail is 1 minus the smaller, which keeps its derivatives accurate."""
 
     def tail(side: int, *point: Array) -> Array:
         own = np.exp(log_tail(side, *point))
@@ -81,7 +81,7 @@ def exponential(hazard: Formula, log_hazard: Formula | None = None, rising: int 
 
 
 def of_survival(survival: Callable[..., Powers]) -> Tails:
-    """The tails when the upper one is a power, which has slopes where it reaches 0."""
+    """The tails when the upper one is a power, so that it has derivatives where it is 0."""
 
     def tail(side: int, *point: Array) -> Array:
         form = survival(*point)

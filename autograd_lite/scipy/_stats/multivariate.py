@@ -83,7 +83,7 @@ def _normal_entropy(
 
 
 def _product_of_powers(x: Array, powers: Array, rest: Array, axis: int, log: bool) -> Array:
-    """exp(rest) times the product of x**powers. Those of 0 stay powers, for their slopes."""
+    """exp(rest) times the product of x**powers. Powers of 0 avoid the log, for derivatives."""
     zero = x == 0
     if log or not np.any(zero):
         out = rest + np.sum(xlogy(powers, x), axis)
@@ -114,8 +114,8 @@ def _dirichlet(x: Array, alpha: Array, log: bool) -> Array:
 
 
 @functools.cache
-def _adjusts_last_chance() -> bool:
-    """Whether this SciPy mends chances that do not sum to 1. Later ones give NaN."""
+def _adjusts_last_probability() -> bool:
+    """Whether this SciPy adjusts probabilities that do not sum to 1. Later versions give NaN."""
     with warnings.catch_warnings(action="ignore"):
         return not np.isnan(scipy.stats.multinomial.pmf([1, 1], 2, [0.5, 0.25]))
 
@@ -126,24 +126,24 @@ def _multinomial(x: Array, n: Array, p: Array, log: bool) -> Array:
     x, n, p = doubles(x), np.floor(doubles(n)), doubles(p)
     if not x.ndim or x.shape[-1:] != p.shape[-1:]:
         raise ValueError(
-            f"multinomial needs a count for each chance, but got {x.shape} and {p.shape}."
+            f"multinomial needs a count for each probability, but got {x.shape} and {p.shape}."
         )
-    # The last chance is whatever the others leave, so it has no slope of its own.
+    # The last probability is 1 minus the others, so it has no gradient of its own.
     left, last = 1.0 - np.sum(p[..., :-1], -1, keepdims=True), stop_gradient(p[..., -1:])
     agrees = abs(left - last) <= tolerance
-    if _adjusts_last_chance() and not np.all(agrees):
+    if _adjusts_last_probability() and not np.all(agrees):
         warnings.warn("p does not sum to 1, so its last entry is adjusted.", FutureWarning, 2)
     p = np.concatenate(
         [p[..., :-1], stand_in(left, stop_gradient(np.where(agrees, last, left)))], -1
     )
     counts = np.floor(np.maximum(x, 0.0))
-    possible = np.logical_and(np.all(counts == x, -1), np.sum(counts, -1) == n)
+    possible = np.all(counts == x, -1) & (np.sum(counts, -1) == n)
     ways = np.sum(log_multisets(np.cumsum(counts, -1)[..., :-1] + 1.0, counts[..., 1:]), -1)
     out = _product_of_powers(p, counts, ways + np.zeros(n.shape), -1, log)
     out = out if np.all(possible) else np.where(possible, out, -np.inf if log else 0.0)
-    valid = np.logical_and(n >= 0, np.all(p >= 0, -1))
-    if not _adjusts_last_chance():
-        valid = np.logical_and(valid, agrees[..., 0])
+    valid = (n >= 0) & np.all(p >= 0, -1)
+    if not _adjusts_last_probability():
+        valid = valid & agrees[..., 0]
     return out if np.all(valid) else out * np.where(valid, 1.0, np.nan)
 
 

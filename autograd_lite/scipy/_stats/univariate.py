@@ -57,11 +57,9 @@ def _method(formula: Formula, family: Family, required: list[str]) -> Formula:
         given = signature.bind(*args, **options).arguments
         x, *shapes = (doubles(given[name]) for name in required)
         loc, scale = doubles(given.get("loc", 0.0)), doubles(given.get("scale", 1.0))
-        out, valid = (
-            formula(x, shapes, loc, scale),
-            np.logical_and(family.valid(*shapes), scale > 0),
-        )
-        return out if np.all(valid) else out * np.where(valid, 1.0, np.nan)  # its slopes too
+        out = formula(x, shapes, loc, scale)
+        valid = family.valid(*shapes) & (scale > 0)
+        return out if np.all(valid) else out * np.where(valid, 1.0, np.nan)  # derivatives too
 
     return method
 
@@ -80,39 +78,35 @@ def _located(
     """`level` names the sides, -1 for the left, on which the result levels off far out."""
     low, high = family.support(*shapes)
     z = offset / scale
-    inside = np.logical_and(z > low, z < high)
-    fallen = False
-    if family.steep and level:  # where nothing is left of the density, its support has ended
-        fallen = np.logical_and(inside, _logarithm(family.log_density(z, *shapes)) < -1e6)
-        inside = np.logical_xor(inside, fallen)
+    inside = (z > low) & (z < high)
+    underflows = False
+    if family.steep and level:  # a point where the density underflows counts as outside
+        underflows = inside & (_logarithm(family.log_density(z, *shapes)) < -1e6)
+        inside = np.logical_xor(inside, underflows)
     if np.all(inside):
         return _Points(z)
     start = np.clip(0.0, low, np.maximum(high - 1.0, low))
     spare = stop_gradient(start + 0.5 * np.minimum(high - start, 1.0))
-    below = np.logical_or(z < low if family.closed else z <= low, z == -np.inf)
-    above = np.logical_or(z > high if family.closed else z >= high, z == np.inf)
-    if np.any(fallen):
+    below = (z < low if family.closed else z <= low) | (z == -np.inf)
+    above = (z > high if family.closed else z >= high) | (z == np.inf)
+    if np.any(underflows):
         assert family.tail
         left = family.tail(-1, z, *shapes) < 0.5
-        below = np.logical_or(below, np.logical_and(fallen, left)) if -1 in level else below
-        above = (
-            np.logical_or(above, np.logical_and(fallen, np.logical_not(left)))
-            if 1 in level
-            else above
-        )
-    fixed = outside = np.logical_or(below, above)
+        if -1 in level:
+            below = below | (underflows & left)
+        if 1 in level:
+            above = above | (underflows & np.logical_not(left))
+    fixed = outside = below | above
     if not holds_nodes(offset):  # a point at the location then stays there, whatever the scale
-        fixed, spare = np.logical_or(outside, offset == 0), np.where(outside, spare, 0.0)
+        fixed, spare = outside | (offset == 0), np.where(outside, spare, 0.0)
     return _Points(np.where(fixed, spare, np.where(fixed, 0.0, offset) / scale), outside, below)
 
 
 def _counted(family: Family, offset: Array, shapes: list[Array], of_tail: bool) -> _Points:
     low, high = family.support(*shapes)
     k = np.floor(offset)
-    beyond = (
-        k >= high if of_tail else np.logical_or(np.logical_or(k > high, k < offset), np.isinf(k))
-    )
-    outside = np.logical_or(k < low, beyond)
+    beyond = k >= high if of_tail else (k > high) | (k < offset) | np.isinf(k)
+    outside = (k < low) | beyond
     return _Points(np.where(outside, low, k), outside, k < low) if np.any(outside) else _Points(k)
 
 
@@ -185,7 +179,7 @@ def _quantile(q: Array, *shapes: Array, name: str, side: int) -> Array:
 def _quantile_rule(
     i: int, g: Array, z: Array, q: Array, *shapes: Array, name: str, side: int
 ) -> Array:
-    """The tail beyond the quantile stays equal to q."""
+    """Implicit differentiation: the tail beyond the quantile stays equal to q."""
     family = CONTINUOUS[name]
     by_q = g * (-side / _exponential(family.log_density(z, *shapes)))
     if i == 0:

@@ -114,7 +114,7 @@ def _recast(kind: Any, matrix: object) -> object:
 
 
 def _meeting(key: Any, args: Any, options: Any, infix: bool) -> object:
-    """Wherever a node is asked about a matrix of SciPy's own, treat that as one of ours."""
+    """Apply a function to a node and one of SciPy's own matrices, which is converted first."""
     args = tuple(map(adopted, args))
     return _INFIX[key](*args) if infix and key in _INFIX else apply(key, args, options)
 
@@ -176,7 +176,7 @@ def kron(A: object, B: object, format: str | None = None) -> object:
 
 
 def _testing_kind(name: str) -> None:
-    """Let `issparse`, or one of its kin, answer for a matrix of nodes."""
+    """Let `issparse`, or a similar test, answer for a matrix of nodes."""
     path, original = f"scipy.sparse.{name}", getattr(scipy.sparse, name)
     stand_in_for(path, dressed(lambda x: original(_plain_kind(x)), path, original))
 

@@ -51,10 +51,10 @@ def varies(x: object) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Entries:
-    """It answers as SciPy's matrix of the same numbers does.
+    """A sparse matrix of nodes, which behaves as SciPy's matrix of the same numbers does.
 
-    SciPy drops some zeros, but an entry that may vary must be kept for its slope. Once that has
-    happened the storage is no longer `as_in_scipy`, and it is not shown.
+    SciPy drops some zeros, but an entry that may vary must be kept for its gradient. Once that has
+    happened, the storage is no longer `as_in_scipy`, and reading it is refused.
     """
 
     values: Array  # those that `layout` stores, as a vector
@@ -174,7 +174,7 @@ def operand(x: object) -> Any:
 
 
 def _taken_apart(matrix: Any) -> Entries:
-    """One of SciPy's matrices. The order of a dok is that of its writes, which is not kept."""
+    """The entries of one of SciPy's matrices. The order of a dok's entries is not kept."""
     layout = copy.deepcopy(matrix)  # SciPy notes flags on the matrix that it converts
     layout = layout.tocoo() if matrix.format in ("lil", "dok") else layout
     stored, layout.data = layout.data.ravel(), layout.data != 0
@@ -204,7 +204,7 @@ def _asked(function: Function, *stand_ins: object) -> Any:
 
 
 def _checked(result: Entries, operands: list[Any], on_zeros: Callable[[], Any]) -> Entries:
-    """`result`, knowing whether SciPy would store the same entries."""
+    """`result`, with a note of whether SciPy would store the same entries."""
     conditions: list[Any] = [x.as_in_scipy for x in operands if isinstance(x, Entries)]
     nonzero = np.all(np.logical_or(result.values != 0, ~result.layout.data.ravel()))
     if nonzero is not np.True_ and on_zeros().nnz < result.layout.nnz:
@@ -359,7 +359,7 @@ def _indicator(places: np.ndarray, count: int) -> Any:
 
 
 def _on_numbers(function: Function, *operands: object) -> Any:
-    """A question to SciPy about the present numbers. Its answer has no slope."""
+    """SciPy's result for the current numbers, for a comparison, which has no gradient."""
     if (trace := current().trace) is not None:
         trace.give_up("it compares a sparse matrix of nodes. Compare its .toarray()")
 

@@ -23,17 +23,21 @@ from .._arguments import doubles, rearranged
 Metric = Callable[..., Array]
 
 # A point's distance from itself is 0 whatever the parameters, so it must have every derivative.
-# Two points that only pass through each other have a slope of 0, and NaN from second order on.
-# They are told apart by whether the offset moves, which needs the slope as one operation.
+# Two points that only pass through each other have a gradient of 0, and NaN from second order on.
+# The cases differ in whether the offset varies, so the gradient must be a single operation.
+
+
+def _norm(d: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.sum(d * d, -1, keepdims=True))
 
 
 def _unit(d: np.ndarray) -> np.ndarray:
-    length = np.sqrt(np.sum(d * d, -1, keepdims=True))
+    length = _norm(d)
     return d / np.where(length == 0, 1.0, length)
 
 
 def _turning(motion: Array, weight: Array, d: Array) -> Array:
-    """The slope by `d` of weight * (motion . unit(d))."""
+    """The gradient by `d` of weight * (motion . unit(d))."""
     length = _length(d)
     across = motion - _along(_towards(motion, d), d)
     return _unless_still(across, weight / np.where(length == 0, np.nan, length))
@@ -51,7 +55,7 @@ _unless_still: Primitive = elementwise(
 )
 _length: Primitive = declare(
     "distance",
-    lambda d: np.sqrt(np.sum(d * d, -1, keepdims=True)),
+    _norm,
     lambda g, out, d: _along(g, d),
     reach=(_live_offsets,),
     acts_on=1,
@@ -79,7 +83,7 @@ def _sum(terms: Array, w: Array | None) -> Array:
 
 
 def minkowski_distances(u: Array, v: Array, p: float = 2.0, w: Array | None = None) -> Array:
-    """Between points whose coordinates lie along the last axis."""
+    """The distances between points whose coordinates lie along the last axis."""
     if not p > 0:
         raise ValueError(f"p must be greater than 0, but got {p}.")
     d = u - v if w is None else (u - v) * (w > 0 if p == np.inf else w ** (1 / p))
@@ -124,23 +128,23 @@ def _distances(
     points: list[Array],
     options: dict[str, Array],
 ) -> Array:
-    """Between the points `u` and `v`, which broadcast. Some metrics are scaled by all `points`."""
+    """The distances between `u` and `v`, which broadcast. Some metrics use all the `points`."""
     if options.pop("out", None) is not None:
         raise unsupported(f"scipy.spatial.distance.{name} with `out`")
     if callable(metric):
         u, v = np.broadcast_arrays(u, v)
         found = [metric(u[i], v[i], **options) for i in np.ndindex(u.shape[:-1])]
         return np.reshape(as_operand(found), u.shape[:-1])
-    if metric.lower() not in _METRICS:
+    if (metric := metric.lower()) not in _METRICS:
         raise unsupported(f"scipy.spatial.distance.{name} with the metric {metric!r}")
     options = {key: x if key == "p" else doubles(x) for key, x in options.items() if x is not None}
     if "w" in options and (options["w"].shape != u.shape[-1:] or np.any(options["w"] < 0)):
         raise ValueError(f"w must hold {u.shape[-1]} weights, none of them negative.")
-    if metric.lower() == "seuclidean" and "V" not in options:
+    if metric == "seuclidean" and "V" not in options:
         options["V"] = np.var(np.concatenate(points), 0, ddof=1)
-    if metric.lower() == "mahalanobis" and "VI" not in options:
+    if metric == "mahalanobis" and "VI" not in options:
         options["VI"] = np.linalg.inv(np.atleast_2d(np.cov(np.concatenate(points).T)))
-    return _METRICS[metric.lower()](u, v, **options)
+    return _METRICS[metric](u, v, **options)
 
 
 def _points(name: str, *given: Array) -> list[Array]:

@@ -31,7 +31,7 @@ def _half_normal_tail(side: int, z: Array) -> Array:
 
 
 def _mass(low: Array, high: Array) -> tuple[Array, Array]:
-    """The normal integral over an interval: the logarithm of a tail, and the share of that tail."""
+    """The normal integral over an interval, as the logarithm of a tail and a fraction of it."""
     flip = low > -high  # the left tail is the accurate one
     low, high = np.where(flip, -high, low), np.where(flip, -low, high)
     high = np.minimum(high, 40.0)
@@ -40,14 +40,14 @@ def _mass(low: Array, high: Array) -> tuple[Array, Array]:
 
 
 def _log_mass(low: Array, high: Array) -> Array:
-    log_tail, share = _mass(low, high)
-    return log_tail + np.log(share)
+    log_tail, fraction = _mass(low, high)
+    return log_tail + np.log(fraction)
 
 
 def _truncated_tail(side: int, z: Array, a: Array, b: Array) -> Array:
     def between(side: int) -> Array:
-        log_tail, share = _mass(z, b) if side > 0 else _mass(a, z)
-        return np.exp(log_tail - total) * share
+        log_tail, fraction = _mass(z, b) if side > 0 else _mass(a, z)
+        return np.exp(log_tail - total) * fraction
 
     total = _log_mass(a, b)
     own = between(side)
@@ -69,12 +69,12 @@ def _skewed_log_cdf(z: Array, a: Array) -> Array:
     def by_owen(z: Array, a: Array) -> Array:
         return np.log(ndtr(z) - 2.0 * owens_t(z, a))
 
-    far = np.logical_and(z < 0, z * np.hypot(1.0, np.maximum(a, 0.0)) < -4)
+    far = (z < 0) & (z * np.hypot(1.0, np.maximum(a, 0.0)) < -4)
     return either(far, far_out, by_owen, z, a, spare=(-4.0, 0.0))
 
 
-def _modified(z: Array, K: Array) -> Array:
-    """A normal variable plus an exponential one of mean K."""
+def _exponnorm(z: Array, K: Array) -> Array:
+    """The log density of a normal variable plus an exponential one of mean K."""
 
     def nearly_normal(z: Array, K: Array) -> Array:
         return _normal(z) - np.log1p(K * (tail_ratio(z - 1.0 / K, order=1) - z))
@@ -85,13 +85,13 @@ def _modified(z: Array, K: Array) -> Array:
     return either(np.maximum(z, 0.0) - 1.0 / K < -10, nearly_normal, usual, z, K)
 
 
-def _modified_log_tail(side: int, z: Array, K: Array) -> Array:
+def _exponnorm_log_tail(side: int, z: Array, K: Array) -> Array:
     if side < 0:
         return _log_part(z, 1.0 / K, 1)
-    return np.logaddexp(log_ndtr(-z), np.log(K) + _modified(z, K))
+    return np.logaddexp(log_ndtr(-z), np.log(K) + _exponnorm(z, K))
 
 
-def _inverse_log_tail(side: int, z: Array, mu: Array) -> Array:
+def _invgauss_log_tail(side: int, z: Array, mu: Array) -> Array:
     root = np.sqrt(z)
     u = (z / mu - 1.0) / root
     if side > 0:
@@ -99,7 +99,7 @@ def _inverse_log_tail(side: int, z: Array, mu: Array) -> Array:
     return log_ndtr(u) + np.log1p(np.exp(-normal_rise(u, 2.0 * root / mu, 1)))
 
 
-NORMAL_KIN = {
+NORMAL_BASED = {
     "norm": Family(_normal, *symmetric(ndtr, log_ndtr)),
     "halfnorm": Family(
         lambda z: _LOG_2 + _normal(z),
@@ -126,10 +126,10 @@ NORMAL_KIN = {
         *from_log(lambda side, z, a: _skewed_log_cdf(-side * z, -side * a)),
         valid=np.isfinite,
     ),
-    "exponnorm": Family(_modified, *from_log(_modified_log_tail), steep=True),
+    "exponnorm": Family(_exponnorm, *from_log(_exponnorm_log_tail), steep=True),
     "invgauss": Family(
         lambda z, mu: _normal((z / mu - 1.0) / np.sqrt(z)) - 1.5 * np.log(z),
-        *from_log(_inverse_log_tail),
+        *from_log(_invgauss_log_tail),
         support=positive,
         closed=False,
         steep=True,
