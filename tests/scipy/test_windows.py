@@ -1,5 +1,6 @@
 """A narrow window that SciPy's steps skip has the right derivative, or is refused."""
 
+import cmath
 import math
 from math import exp
 
@@ -19,7 +20,7 @@ SOLVERS = {
     "solve_ivp": lambda f, step=np.inf: solve_ivp(
         lambda t, y: [f(t)], (0, 100), [0.0], max_step=step
     ).y[0, -1],
-    "quad": lambda f, step=None: quad(f, 0, 100, points=step and [30, 30.25, 30.5])[0],
+    "quad": lambda f, step=None: quad(f, 0, 100, points=step and [29.5, 30, 30.25, 30.5, 31])[0],
 }
 every_solver = pytest.mark.parametrize("solver", SOLVERS)
 
@@ -120,6 +121,10 @@ def test_plain_math_keeps_a_counter_and_a_type_test():
 TABLE = scipy.interpolate.interp1d([0, 30, 30.25, 30.5, 1e4], [0, 0, 1, 0, 0])
 HIDDEN = {
     "factor": (lambda t, effect: effect * TABLE(t), 0.25),
+    "pulse": (
+        lambda t, effect: effect * cmath.exp(-((t - 30.25) ** 2) * 100).real,
+        np.pi**0.5 / 10,
+    ),
     "branch": (lambda t, effect: effect if TABLE(t) > 0 else 0.0, 0.5),
 }
 
@@ -130,7 +135,7 @@ def test_a_window_that_plain_scipy_hides_is_refused_until_the_step_is_limited(na
     dose, area = HIDDEN[name]
     with pytest.raises(RuntimeError, match=r"narrow window.*max_step"):
         ag.grad(total(solver, dose))(0.0)
-    assert ag.grad(total(solver, dose, 0.4))(0.0) == pytest.approx(area, rel=1e-3)
+    assert ag.grad(total(solver, dose, 0.3))(0.0) == pytest.approx(area, rel=1e-3)
 
 
 @every_solver

@@ -233,15 +233,20 @@ class UsersCallback(Callback):
         A plain time hides from `Switches` what depends on it. So a copy of the function is tried
         in which `math` and `float` take nodes. It is checked against the original on plain numbers.
         """
-        is_untried, self._copy, self._plain_time = self._copy is None, None, True
+        is_untried = self._copy is None
+        self._trace_with(None)
         run = self._checked_run(variables)
         if is_untried and run.reusable:
-            self._copy, self._plain_time = _taking_nodes(self.function), False
-            self._observer, self._plain_routes = None, []
+            self._trace_with(_taking_nodes(self.function))
             with contextlib.suppress(*NEEDS_PLAIN_NUMBERS):
                 return self._checked_run(variables)
-            self._copy, self._plain_time = None, True
+            self._trace_with(None)
         return run
+
+    def _trace_with(self, copy: Function | None) -> None:
+        """Use this copy, or else a plain time. What a failed run showed the observer is dropped."""
+        self._copy, self._plain_time = copy, copy is None
+        self._observer, self._plain_routes = None, []
 
     def _check_unchanged(self, numbers: Numbers) -> None:
         """A path that the first solve missed can be traced only if nothing has changed since."""

@@ -192,11 +192,12 @@ class Sensitivities(Flow):
         stops = [*critical[::_CALLS_PER_STOP], *_within_windows(switching, t0)]
         found = self._across_switches(problem, wider, stops, captured)
         self._check_agreement(found[:, : y0.size], outcome.solution, times, switching, critical)
-        if self.parent is self.system and problem.max_step == np.inf and np.any(times != t0):
-            is_zero: Any = ~np.any(found.reshape(len(found), -1, y0.size), axis=(0, 2))
-            of_captured = is_zero[1 + self.wanted[0] * y0.size + self.wanted[1] :]
-            wanted = self.wanted[_OWN:]
-            refuse_hidden_window(self.name, self.system.rates, captured, wanted, of_captured)
+        users, is_first_order = self.system.rates, self.parent is self.system
+        is_unchecked = users.by_time and problem.max_step == np.inf and np.any(times != t0)
+        if is_unchecked and is_first_order and (count := elements(captured, self.wanted[_OWN:])):
+            sizes = np.max(largest(found).reshape(-1, y0.size), 1)
+            sizes = np.append(sizes[0], sizes[-count:])
+            refuse_hidden_window(self.name, users, captured, self.wanted[_OWN:], sizes)
         return Outcome(found[: len(times)])
 
     def _problem(self, own: Numbers, captured: Numbers, solution: np.ndarray) -> Problem:

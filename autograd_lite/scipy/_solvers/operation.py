@@ -192,14 +192,16 @@ def failure(name: str, reason: object) -> RuntimeError:
 
 
 def refuse_hidden_window(
-    name: str, callback: UsersCallback, captured: Numbers, wanted: Wanted, is_zero: np.ndarray
+    name: str, callback: UsersCallback, captured: Numbers, wanted: Wanted, sizes: np.ndarray
 ) -> None:
     """Raise if a derivative may be 0 only because every step missed a window.
 
-    `is_zero` tells, for each wanted element of `captured`, whether it had no effect at any step.
+    `sizes` has the largest value that was met, and then the largest derivative by each wanted
+    element of `captured`. The far tail of a pulse counts as 0.
     """
+    is_zero = sizes[1:] * magnitudes(captured, wanted) <= 1e-20 * sizes[0]
     marked = shifted(captured, wanted, np.where(is_zero, np.nan, 0.0))
-    if callback.by_time and is_zero.any() and callback.may_hide_use(marked):
+    if is_zero.any() and callback.may_hide_use(marked):
         raise NoSolution(
             f"The derivative of {name} by a parameter is 0 at every point that was evaluated, but "
             "a narrow window between those points cannot be ruled out, because the callback needs "

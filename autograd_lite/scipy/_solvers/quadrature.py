@@ -163,8 +163,8 @@ class _Derivatives(Integral):
                 self._refuse_jumps(suspects, outcome, slopes, captured, sizes)
         users = self.parent.integrand
         if isinstance(users, UsersCallback) and users.by_time and edges and not own[2].size:
-            is_zero = ~np.any(list(map(integrand, seen)), 0)[1:]
-            refuse_hidden_window("quad", users, captured, self.wanted, is_zero)
+            heights = largest(np.array(list(map(integrand, seen))))
+            refuse_hidden_window("quad", users, captured, self.wanted, heights)
         found = np.concatenate([value, np.multiply(slopes, 1 if own[0] < own[1] else -1)])
         return Outcome(found, None, Mesh(edges, seen))
 
