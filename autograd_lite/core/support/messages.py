@@ -63,7 +63,7 @@ def _advice_inside_a_package(frame: FrameType) -> str:
             f"This is in the adopted package {package}, at {line}. If that calls compiled code, "
             "wrap the call as ag.primitive(function, derivative), or wrap the package's function."
         )
-    if {"site-packages", "dist-packages"}.isdisjoint(Path(frame.f_code.co_filename).parts):
+    if {"site-packages", "dist-packages"}.isdisjoint(frame.f_code.co_filename.split(os.sep)):
         return ""
     return (
         f"This is inside the package {package}, at {line}. Call ag.adopt({package!r}) before it is "
