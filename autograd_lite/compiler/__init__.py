@@ -1,7 +1,8 @@
-"""Compiling is replaying the graph.
+"""`compile` and `scan`: running a traced function as a program.
 
-cache (when to trace) -> attempt -> program -> executable, which runs NumPy source around kernels
-and the machine. docs/architecture.md lists the files in order.
+cache.py decides when to trace, attempt.py traces and checks, program.py connects the result to the
+user's graph, and executable.py chooses between NumPy source, kernels and the machine.
+docs/architecture.md describes each file.
 """
 
 from .cache import CompiledIfRepeated, compile, identity_of

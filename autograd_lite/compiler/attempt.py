@@ -1,4 +1,4 @@
-"""One try at compiling a call: run `f` plainly, trace it, and compare the two."""
+"""One attempt to compile a call: run `f` on plain numbers, trace it, and compare the two."""
 
 from __future__ import annotations
 
@@ -25,8 +25,8 @@ from .entry import Entry, entry_for
 from .program import CompiledTrace
 
 
-class Kept(NamedTuple):
-    """A program, with the way into it and the guards that it relies on."""
+class CachedProgram(NamedTuple):
+    """A compiled program, with its entry function and the guards that it relies on."""
 
     entry: Entry
     program: CompiledTrace
@@ -36,7 +36,7 @@ class Kept(NamedTuple):
 def run_uncompiled(
     f: Callable[..., object], args: tuple[object, ...], options: dict[str, object], on_nodes: bool
 ) -> object:
-    """`f`'s result. The arrays that it makes can take nodes, as they can in a trace."""
+    """Call `f` itself. The arrays that it creates accept nodes, as they do in a trace."""
     with transforming():
         result = on_proxies(f, args, options) if on_nodes else f(*args, **options)
         leaves, structure = flatten(result)
@@ -45,9 +45,11 @@ def run_uncompiled(
 
 
 class Attempt:
-    """`result` is the call's. `kept` is its program, unless there is an `impurity` or a `failure`.
+    """Runs one call and tries to compile it.
 
-    `compile` makes the compiled pullback of a program. With `forgiven`, the last run was not pure.
+    `result` is the call's result. `cached` is the program, or is None if there is an `impurity` or
+    a `failure`. `compile` is used to compile the program's pullback. `was_impure` says that the
+    previous run with this signature had a side effect.
     """
 
     def __init__(
@@ -56,23 +58,23 @@ class Attempt:
         arguments: Arguments,
         compile: Callable[..., Callable[..., object]],
         needs_nodes: bool,
-        forgiven: bool,
+        was_impure: bool,
     ) -> None:
         self.f, self.arguments, self.needs_nodes = f, arguments, needs_nodes
-        self.kept: Kept | None = None
+        self.cached: CachedProgram | None = None
         self.failure: Untraceable | None = None
         self.observer = Observer([f, *arguments.settings])
         given = Snapshot([arguments.args, arguments.options], MAX_BYTES)
         self.result = self._run_plainly()
         self.impurity = self.observer.impurity()
         if not self.impurity and given.changed():
-            self.impurity = "it changes one of its arguments. Return a new one"
+            self.impurity = "it changes one of its arguments. Return a changed copy instead"
         if not self.impurity:
             try:
-                self._compile(self._trace(), compile, forgiven)
+                self._compile(self._trace(), compile, was_impure)
             except Untraceable as failure:
                 self.failure = failure
-                if self.observer.snapshot.changed():  # the trace stored a node, which this replaces
+                if self.observer.snapshot.changed():  # the trace left a node behind; overwrite it
                     self._call()
 
     def _call(self) -> object:
@@ -88,54 +90,56 @@ class Attempt:
         try:
             return self._call()
         except (AttributeError, LookupError, TypeError, ValueError) as error:
-            lacking = hasattr(Value, getattr(error, "name", None) or "?")
+            is_node_method = hasattr(Value, getattr(error, "name", None) or "?")
             if self.needs_nodes or not self.arguments.inputs:
                 raise
-            if not lacking and (self.observer.reports or self.observer.impurity()):
+            if not is_node_method and (self.observer.reports or self.observer.impurity()):
                 raise
             self.needs_nodes = True
             try:
                 return self._call()
             except Exception as on_nodes:
-                raise (on_nodes if lacking else error) from None
+                raise (on_nodes if is_node_method else error) from None
 
     def _trace(self) -> Trace:
-        if self.observer.snapshot.filled_a_property():  # the trace will not run its code
+        # The trace will find it cached and skip its code.
+        if self.observer.snapshot.filled_a_property():
             self._call()
         gives_nodes = any(map(holds_nodes, flatten(self.result)[0]))
         trace = trace_again(self.f, self.arguments, self.observer, self.route, gives_nodes)
         trace = with_fewer_guards(self.f, self.arguments, trace, self.route, self.observer)
         if not trace.matches(self.result):
             raise Differs(
-                "it gives other results on plain numbers than when it is traced. Look for a test "
-                "of an argument's type, or for something that differs between calls"
+                "it gives different results on plain numbers and when it is traced. Look for a "
+                "test of an argument's type, or for something that differs between calls"
             )
         return trace
 
-    def _compile(self, trace: Trace, compile: Callable[..., Any], forgiven: bool) -> None:
+    def _compile(self, trace: Trace, compile: Callable[..., Any], was_impure: bool) -> None:
         arguments, snapshot = self.arguments, self.observer.snapshot
         program = CompiledTrace(trace, arguments, self.observer, compile)
-        if cause := self.observer.impurity() or trace.tracer.unfit:  # from a rule of the user's
+        # Caused by a user's derivative rule.
+        if cause := self.observer.impurity() or trace.tracer.unfit:
             raise Untraceable(cause)
         numbers = program.numbers(arguments.inputs)
         if (results := program.code.run(numbers)) is None:
-            raise Failed("its program keeps rounding to the other side of a branch")
+            raise Failed("rounding errors keep sending its program down a different branch")
         if not trace.explains(results):
             raise Untraceable(
-                "its program gave other numbers than its trace did. Unless a primitive of yours "
-                "differs between calls, that is a fault of autograd_lite's: please report it"
+                "its program gave different numbers from its trace. Unless one of your primitives "
+                "differs between calls, this is a bug in autograd_lite. Please report it"
             )
         # After `np.random.seed(0)`, a second run leaves the generator as it found it.
-        reseeds = snapshot.generators if forgiven and "seed" in snapshot.users_words else []
+        reseeds = snapshot.generators if was_impure and "seed" in snapshot.users_words else []
         guards = [*snapshot.lasting_guards(), *reseeds, _errors_guard(trace.tracer.watches_errors)]
         uncompiled = functools.partial(isolated, run_uncompiled, self.f, on_nodes=self.needs_nodes)
         entry = entry_for(program, arguments, guards, snapshot.seen, uncompiled)
-        self.kept = Kept(entry, program, guards)
+        self.cached = CachedProgram(entry, program, guards)
         self.result = program.deliver(results, arguments.inputs, numbers)
 
 
 def _errors_guard(by_warnings: bool) -> Guard:
-    """That floating-point errors around the call have the same effect."""
+    """A guard that floating-point errors are still handled as they were during the trace."""
 
     def noticed() -> set[str]:
         return noticed_errors(by_warnings and warning_action() == "error")

@@ -13,9 +13,9 @@ import numpy as np
 
 from ..core.support.float_errors import ignoring_errors
 from ..tracing.tape import GUARD, Tape
-from .expressions import owns_its_result, spell
+from .expressions import expression_for, owns_its_result
 from .kernels import jit
-from .phases import Phase, grouped
+from .phases import Phase, group_key, grouped
 from .symbolic import FLOAT, GUARD_FAILED
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ Run = Callable[[Numbers], Numbers | None]  # from inputs to results, or to None 
 
 
 class Source(NamedTuple):
-    """A generated function, and a way to its text."""
+    """A generated function, and a function that returns its text."""
 
     run: Run
     explain: Callable[[], str]
@@ -37,11 +37,11 @@ def source_of(
     phases: Sequence[Phase],
     results: Sequence[int],
     machine: Machine | None,
-    unsure: Run,
+    fall_back: Run,
 ) -> Source:
-    """The program for these phases. It passes a call on to `unsure` where a stage is."""
+    """Write the program for these phases. It calls `fall_back` if native code cannot go on."""
     writer: Any = _Writer(tape) if machine is None else _MachineWriter(tape, machine)
-    writer.namespace["unsure"] = unsure
+    writer.namespace["fall_back"] = fall_back
     for phase in phases:
         if phase.kernel:
             writer.write_kernel(phase)
@@ -57,17 +57,17 @@ class _Writer:
     def __init__(self, tape: Tape) -> None:
         self.tape, self.steps = tape, tape.steps
         self.namespace: dict[str, object] = {}
-        self.notes: dict[str, Callable[[], str]] = {}  # on some of the names
+        self.notes: dict[str, Callable[[], str]] = {}  # what `explain` says about some of the names
         self.names: dict[int, str] = {}  # of the objects in the namespace, by id
         self.lines: list[str] = []
-        self.last_line: dict[int, int] = {}  # at which each array is used
+        self.last_line: dict[int, int] = {}  # the last line that uses each array
         self.new_arrays: set[int] = set()
         self.calls_numpy = False
 
     def write_step(self, slot: int) -> None:
         step = self.steps[slot]
         operands = [self.text(i, weak=not step.shape) for i in step.operands]
-        expression = spell(step, operands, [self.steps[i] for i in step.operands], self)
+        expression = expression_for(step, operands, [self.steps[i] for i in step.operands], self)
         guards = step.primitive is GUARD
         self.lines.append(
             f"if not {expression}: return None" if guards else f"v{slot} = {expression}"
@@ -96,7 +96,7 @@ class _Writer:
                 self.lines.append(f"{self._listed(group)} = v{group[0]}.tolist()")
 
     def _as_argument(self, slot: int) -> str:
-        """Native code trusts the type and size of an array, and only the inputs' are guarded."""
+        """A kernel's argument. Native code does not check types or sizes, so this enforces them."""
         step = self.steps[slot]
         if not step.shape and step.dtype == FLOAT:
             return f"float(v{slot})"
@@ -105,7 +105,7 @@ class _Writer:
         return f"dense({self.text(slot)}{'.T' * step.lies_by_columns}, {dtype}){sized}"
 
     def _call(self, stage: str) -> None:
-        ending = f"return None if end == {GUARD_FAILED} else unsure(inputs)"
+        ending = f"return None if end == {GUARD_FAILED} else fall_back(inputs)"
         self.lines.append(f"if end := {stage}: {ending}")
 
     def _listed(self, slots: Sequence[int]) -> str:
@@ -114,7 +114,7 @@ class _Writer:
     def finish(self, results: Sequence[int]) -> Source:
         count, notes = self.tape.input_count, self.notes
         self.lines.append(f"return [{', '.join(map(self._result_text, results))}]")
-        freed = defaultdict(list)  # so that NumPy can reuse warm memory
+        freed = defaultdict(list)  # arrays are deleted early, so NumPy reuses cached memory
         for slot, line in self.last_line.items():
             if line < len(self.lines) - 1 and slot >= count:
                 freed[line].append(f"v{slot}")
@@ -126,7 +126,7 @@ class _Writer:
         exec(compile(text, "<autograd_lite.compile>", "exec"), self.namespace)
         run = cast(Run, self.namespace.pop("program"))
         return Source(
-            # As in a backward pass, a branch that is not selected may do anything.
+            # As in a backward pass, errors in a branch that is not selected must not warn.
             ignoring_errors(run) if self.calls_numpy else run,
             lambda: text + "".join(f"\n# {name}: {note()}" for name, note in notes.items()),
         )
@@ -135,13 +135,13 @@ class _Writer:
         return self.lines
 
     def _result_text(self, slot: int) -> str:
-        """A result, copied unless it is a new array that nothing else returned shares."""
+        """The expression for a result. It makes a copy unless the array is new and unshared."""
         shared = self.steps[slot].shape and slot not in self.new_arrays
         self.new_arrays.discard(slot)
         return self.text(slot) + (".copy()" if shared else "")
 
     def text(self, slot: int, weak: bool = False) -> str:
-        """How the next line refers to a step. `weak` makes a NumPy scalar a Python one."""
+        """The expression for a step's value. With `weak`, a NumPy scalar becomes a Python one."""
         if slot in self.tape.constants:
             data = self.tape.constants[slot]
             return self.literal(data.item() if weak and isinstance(data, np.generic) else data)
@@ -150,7 +150,7 @@ class _Writer:
         return f"v{slot}"
 
     def literal(self, x: object) -> str:
-        """Source for an object. Only numbers are written out: text never enters the source."""
+        """The expression for an object. Only numbers are written out, never a user's text."""
         if x is None or type(x) in (int, bool) or (type(x) is float and math.isfinite(x)):
             return f"({x!r})" if repr(x).startswith("-") else repr(x)
         if type(x) is tuple and len(x) < 33 and all(type(item) is int for item in x):
@@ -158,12 +158,12 @@ class _Writer:
         name = self.bind(x, "constant")
         if isinstance(x, np.ndarray):
             self.notes[name] = lambda: f"{x.dtype} array of shape {x.shape}"
-        elif isinstance(x, np.generic):
+        elif isinstance(x, (np.generic, tuple)):
             self.notes[name] = x.__repr__
         return name
 
     def bind(self, x: object, hint: str) -> str:
-        """The name under which the program finds an object."""
+        """Put an object into the program's namespace, and return its name there."""
         if id(x) not in self.names:
             name = re.sub(r"[^a-zA-Z0-9]+|^(?=[0-9])", "_", hint)
             self.names[id(x)] = name = f"{name}_{len(self.namespace)}"
@@ -172,7 +172,11 @@ class _Writer:
 
 
 class _MachineWriter(_Writer):
-    """A call borrows a *frame*: registers, and a view of them for each array that crosses."""
+    """Also writes the machine's stages.
+
+    Each call borrows a *frame* from a pool. A frame holds the registers, and a view of them for
+    each value that Python copies in or out.
+    """
 
     def __init__(self, tape: Tape, machine: Machine) -> None:
         super().__init__(tape)
@@ -189,40 +193,29 @@ class _MachineWriter(_Writer):
 
     def write_stage(self, phase: Phase) -> None:
         stage = next(self.stages)
-        for slots, span in self._spans(phase.imports, stage.entry):
-            if self.steps[slots[0]].shape:
-                self.lines.append(f"{self._view(slots[0], span)}[...] = {self.text(slots[0])}")
-            elif len(slots) == 1:
-                self.lines.append(f"r[{span.start}] = v{slots[0]}")
-            else:
-                self.lines.append(f"r[{span.start}:{span.stop}] = {self._listed(slots)}")
+        for slots, view in self._views(phase.imports, stage.entry):
+            source = self.text(slots[0]) if self.steps[slots[0]].shape else self._listed(slots)
+            self.lines.append(f"{view}[...] = {source}")
         name, machine = self.bind(stage.stream, "stage"), self.machine
         self.notes[name] = lambda: machine.describe(stage)
         self._call(f"run(r, {name}, calls)")
-        for slots, span in self._spans(phase.exports, stage.exit):
+        for slots, view in self._views(phase.exports, stage.exit):
             step = self.steps[slots[0]]
+            view += ".astype(bool)" * (step.dtype == bool)
             if step.shape:
-                copy = "copy()" if step.dtype == float else "astype(bool)"
-                self.lines.append(f"v{slots[0]} = {self._view(slots[0], span)}.{copy}")
-                self.new_arrays.add(slots[0])
-                continue
-            if len(slots) == 1:
-                self.lines.append(f"v{slots[0]} = r.item({span.start})")
+                self.lines.append(f"v{slots[0]} = {view}.copy()")
+                self.new_arrays.update(slots)
             else:
-                self.lines.append(f"{self._listed(slots)} = r[{span.start}:{span.stop}].tolist()")
-            self.lines += [f"v{i} = bool(v{i})" for i in slots if self.steps[i].dtype == bool]
+                self.lines.append(f"{self._listed(slots)} = {view}.tolist()")
 
-    def _spans(self, slots: Sequence[int], first: int) -> Iterator[tuple[list[int], slice]]:
-        """Each array, or stretch of scalars, with its registers."""
-        for _, group in groupby(slots, lambda slot: slot if self.steps[slot].shape else -1):
+    def _views(self, slots: Sequence[int], first: int) -> Iterator[tuple[list[int], str]]:
+        """Each array, or run of scalars of one type, with the name of a view of its registers."""
+        for _, group in groupby(slots, lambda slot: group_key(self.tape, slot)):
             members = list(group)
-            size = len(members) * math.prod(self.steps[members[0]].shape)
-            yield members, slice(first, first + size)
-            first += size
-
-    def _view(self, slot: int, span: slice) -> str:
-        self.views[f"r{slot}"] = span, self.steps[slot].shape
-        return f"r{slot}"
+            shape = self.steps[members[0]].shape or (len(members),)
+            name, stop = f"r{members[0]}", first + math.prod(shape)
+            self.views[name], first = (slice(first, stop), shape), stop
+            yield members, name
 
     def body(self) -> list[str]:
         return [

@@ -1,6 +1,6 @@
-"""The way into a program: one straight-line function that checks a call, and then runs it.
+"""A program's entry function: generated code that checks a call and then runs the program.
 
-Only names that we make up enter its source.
+The generated source contains only names that we choose, and never a user's text.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.support.float_errors import quietly
 from ..core.support.modes import Mode
 from ..tracing.arguments import SETTING, Arguments, Unsupported, classify, has_identity
 from ..tracing.guards import Guard
@@ -22,11 +23,11 @@ from .program import CompiledTrace
 
 MISS = object()  # the arguments are of another kind, or a guard failed
 Entry = Callable[[tuple[object, ...], dict[str, object], Mode], object]
-_LONG = 16  # floats in a list, from which on they are checked together
+_LONG = 16  # a list with this many floats is checked in one go
 
 
 def no_entry(args: tuple[object, ...], options: dict[str, object], mode: Mode) -> object:
-    """Takes no call."""
+    """The entry function that accepts no call."""
     return MISS
 
 
@@ -37,9 +38,12 @@ def entry_for(
     reached: Mapping[int, object],
     uncompiled: Callable[..., object],
 ) -> Entry:
-    """`entry(args, options, mode)` gives the result, or MISS. `reached` is what `f` captures."""
+    """Generate `entry(args, options, mode)`, which returns the call's result or MISS.
+
+    `reached` holds the objects that `f` captures, by id. `uncompiled` runs `f` itself.
+    """
     writer = _Writer()
-    writer.miss_if(f"{writer.name(observers)}()")  # which must see `f` itself run
+    writer.miss_if(f"{writer.name(observers)}()")  # an observer must see `f` itself run
     if arguments.recording:
         writer.miss_if("not mode.eager")
     else:
@@ -58,13 +62,14 @@ def entry_for(
     inputs, name = f"[{', '.join(writer.inputs)}]", writer.name(program)
     if program.varying:
         writer.lines.append(f"numbers = {name}.numbers(inputs := {inputs})")
-    # If a step raises, `f` does so too, or handles it.
+    # If a step raises, `f` must run instead, since it may handle the exception.
     writer.attempt(f"results = {name}.code.run({'numbers' if program.varying else inputs})")
     writer.miss_if("results is None")
-    # A program gives no warnings, so none would be raised as an error.
+    # A program never warns. If warnings are errors, `f` must run to raise them.
     writer.lines.append(
         f"if (filters := {writer.name(warnings)}.filters) and filters[0][0] == 'error' and "
-        f"not {writer.name(_are_finite)}(results): return {writer.name(uncompiled)}(args, options)"
+        f"not {writer.name(quietly)}({writer.name(_are_finite)}, results): "
+        f"return {writer.name(uncompiled)}(args, options)"
     )
     if program.on_graph:
         writer.lines.append(f"{name}.attach(results, inputs, numbers)")
@@ -76,7 +81,7 @@ def entry_for(
 
 
 def _converted(x: object, kind: object) -> object:
-    """The input for a leaf that is not exactly like the traced one, or MISS."""
+    """Convert an argument whose type differs from the traced one, or return MISS."""
     if isinstance(x, (tuple, list, dict)) or is_complex(x):
         return MISS
     try:
@@ -87,7 +92,7 @@ def _converted(x: object, kind: object) -> object:
 
 
 def _are_finite(results: list[Any]) -> bool:
-    """It is quick, and may also say no for huge numbers."""
+    """A quick test that all results are finite. It also fails for numbers above about 1e154."""
     total = 0.0
     for x in results:
         total += (flat := x.ravel()).dot(flat) if type(x) is np.ndarray else x
@@ -95,7 +100,7 @@ def _are_finite(results: list[Any]) -> bool:
 
 
 def _is_only_items(x: tuple[object, ...]) -> bool:
-    """Whether a tuple can have no attributes, and gives its items as they are stored."""
+    """Whether a tuple has no instance attributes, and iterates as a plain tuple does."""
     return not hasattr(x, "__dict__") and type(x).__iter__ is tuple.__iter__
 
 
@@ -104,7 +109,7 @@ class _Writer:
         self.namespace: dict[str, Any] = {"MISS": MISS, "converted": _converted}
         self.lines: list[str] = []
         self.inputs: list[str] = []
-        self.originals: list[str] = []  # of the inputs that are arrays or nodes, as they were given
+        self.originals: list[str] = []  # names of the array and node arguments, unconverted
         self.variables = 0
 
     def name(self, x: object) -> str:
@@ -151,7 +156,7 @@ class _Writer:
             self.argument(name, item)
 
     def argument(self, a: str, x: Any) -> None:
-        """Check that the variable `a` is of the kind that `x` is, and collect its inputs."""
+        """Check that the variable `a` has the same structure as `x`, and collect its inputs."""
         other_type = f"type({a}) is not {self.name(type(x))}"
         if type(x) is dict:
             self.items(f"{a}.values()", x.values(), [other_type, f"[*{a}] != {self.name([*x])}"])
@@ -166,24 +171,24 @@ class _Writer:
 
     def leaf(self, a: str, x: Any, other_type: str) -> None:
         kind, data = classify(x)
-        misfit = f"({a} := converted({a}, {self.name(kind)})) is MISS"
+        cannot_convert = f"({a} := converted({a}, {self.name(kind)})) is MISS"
         if data is SETTING:
-            return self.miss_if(f"{a} is not {self.name(x)} and {misfit}")
+            return self.miss_if(f"{a} is not {self.name(x)} and {cannot_convert}")
         self.inputs.append(a)
         if has_identity(x):
             self.originals.append(f"given_{a}")
             self.lines.append(f"given_{a} = {a}")
         if data is x and type(x) is np.ndarray:
-            unlike = f"{a}.shape != {x.shape} or {a}.dtype is not {self.name(x.dtype)}"
-            unlike += f" or {a}.strides != {x.strides}"
-            self.miss_if(f"({other_type} or {unlike}) and {misfit}")
+            differs = f"{a}.shape != {x.shape} or {a}.dtype is not {self.name(x.dtype)}"
+            differs += f" or {a}.strides != {x.strides}"
+            self.miss_if(f"({other_type} or {differs}) and {cannot_convert}")
         elif type(x) is float:
-            self.miss_if(f"{other_type} and {misfit}")
+            self.miss_if(f"{other_type} and {cannot_convert}")
         elif isinstance(x, np.generic):
             self.lines.append(f"if not {other_type}: {a} = {self.name(type(data))}({a})")
-            self.lines.append(f"elif {misfit}: return MISS")
+            self.lines.append(f"elif {cannot_convert}: return MISS")
         else:
-            self.miss_if(misfit)
+            self.miss_if(cannot_convert)
 
     def result(self, x: Any, positions: Iterator[int]) -> str:
         """The expression for a part of `f`'s result."""

@@ -1,13 +1,12 @@
-"""A tape that can be run, in the quickest form that it allows.
+"""Choosing the fastest form in which a tape can run.
 
-| Steps | Run by |
-|---|---|
-| Those of a short program, and those on large arrays | Kernels |
-| Those of a long program on scalars and small arrays | The machine, which needs no time in LLVM |
-| Any other; and all of them without the `fast` extra | NumPy source |
+Kernels run short programs, and steps on large arrays. The machine runs long programs on scalars and
+small arrays, which would take LLVM too long. NumPy source runs all other steps, and every step if
+the `fast` extra is not installed.
 
-The choice follows from the tape alone. Once the machine has run a program often, it rolls the
-program's loops, which takes up to a second and changes no digit.
+The choice depends only on the tape. Once the machine has run a program often, it compiles the
+program's repeating stretches into native loops. This "rolling" takes up to a second, and does not
+change any result.
 """
 
 from __future__ import annotations
@@ -30,25 +29,28 @@ from .phases import Phase, on_the_machine, with_kernels
 if TYPE_CHECKING:
     from .machine.passes import Machine
 
-HOT = 20_000_000  # words of its streams that a program runs before its loops are rolled
+HOT = 20_000_000  # loops are rolled once a program has run this many words of instructions
 LONG = 5000  # words; a shorter stream has no loop that is worth rolling
 _WORTH_A_WARNING = 200  # steps
 
 
 class Executable:
-    """`run` takes the inputs and gives the results, or None if a guard fails. It may be rebound."""
+    """A runnable tape. `run(inputs)` returns the results, or None if a guard fails.
+
+    `run` is replaced when the loops are rolled, so look it up at each call.
+    """
 
     run: Run
 
     def __init__(self, tape: Tape, results: Sequence[int]) -> None:
         self._tape, self._results = tape, results
         uses = tape.use_counts([*results, *tape.guards])
-        self._whole = [Phase([i for i, n in enumerate(uses) if n and tape.steps[i].primitive])]
-        count, machine = len(self._whole[0].slots), None
+        live = [i for i, n in enumerate(uses) if n and tape.steps[i].primitive]
+        self._whole, count, machine = [Phase(live)], len(live), None
         phases = with_kernels(tape, self._whole, results) if can_compile(count) else self._whole
         if phases is None:
             lowering = Lowering(tape)
-            phases = on_the_machine(lowering, uses, results)
+            phases = on_the_machine(lowering, live, uses, results)
             if any(phase.templates for phase in phases) and _loads(_load_machine, count):
                 from .machine.passes import Machine
 
@@ -71,10 +73,10 @@ class Executable:
         return self._write(self._whole, None)
 
     def _write(self, phases: list[Phase], machine: Machine | None) -> Source:
-        def unsure(inputs: Numbers) -> Numbers | None:
+        def fall_back(inputs: Numbers) -> Numbers | None:
             return self.in_numpy.run(inputs)
 
-        return source_of(self._tape, phases, self._results, machine, unsure)
+        return source_of(self._tape, phases, self._results, machine, fall_back)
 
     def _roll_when_hot(self, phases: list[Phase], machine: Machine) -> None:
         source, calls = self._source, 0
@@ -99,7 +101,7 @@ def _identical(found: Numbers | None, expected: Numbers) -> bool:
 
 
 def can_compile(steps: float) -> bool:
-    """Whether native code can be made. If not, and so many steps would gain, it warns once."""
+    """Whether llvmlite works. If not, warn once, unless it is absent and `steps` is small."""
     return _loads(jit.entrance, steps)
 
 
@@ -126,7 +128,7 @@ def _failure_of(load: Callable[[], object]) -> Exception | None:
     return None
 
 
-@functools.cache  # so that it is said once
+@functools.cache  # so that each warning is given once
 def _warn(advice: str) -> None:
     message = f"This code would run many times faster with the `fast` extra. {advice}"
     warnings.warn(message, stacklevel=2)

@@ -1,4 +1,4 @@
-"""The Python expression for one step. Any primitive can be a call; common ones have quicker forms.
+"""The Python expression for one step. Most steps are calls; common ones have faster forms.
 
 In a program every scalar is a Python number, as it is inside a Value, so float32 stays float32.
 """
@@ -14,6 +14,7 @@ import numpy as np
 from ..core.detours.replay import is_built_in
 from ..core.support.registry import PRIMITIVES
 from ..tracing.tape import GUARD, Step
+from .symbolic import is_library_step
 
 
 class Namer(Protocol):
@@ -42,12 +43,12 @@ def _built_in_name(step: Step) -> str:
 
 
 def owns_its_result(step: Step) -> bool:
-    """Whether a step surely gives a new array, and no view of an input or a constant."""
+    """Whether a step always returns a new array, and never a view of an input or a constant."""
     name = _built_in_name(step)
     return name in _ALLOCATING or bool(name and isinstance(PRIMITIVES[name].forward, np.ufunc))
 
 
-def spell(step: Step, operands: list[str], sources: list[Step], writer: Namer) -> str:
+def expression_for(step: Step, operands: list[str], sources: list[Step], writer: Namer) -> str:
     """The expression for `step`, given its operands' texts and steps."""
     name, primitive = _built_in_name(step), step.primitive
     assert primitive is not None
@@ -57,7 +58,7 @@ def spell(step: Step, operands: list[str], sources: list[Step], writer: Namer) -
     if scalars and (name in _COMPARISONS or primitive is GUARD):
         return f"({operands[0]} {_COMPARISONS.get(name, '==')} {operands[1]})"
 
-    forward = primitive.forward if name or primitive is GUARD else _checked(step)
+    forward = primitive.forward if is_library_step(step) else _checked(step)
     expression = _array_method(name, step, operands, sources, writer) if not scalars else None
     if expression is None:
         options = [f"{key}={writer.literal(value)}" for key, value in step.params.items()]
@@ -79,8 +80,10 @@ def _array_method(
     if name == "transpose":
         return f"{x}.T" if params["axes"] == (1, 0) else f"{x}.transpose({params['axes']})"
     if name == "index" and len(operands) == 1:
-        return f"{x}[{_subscript(params['key'], params['leading'])}]"
-    # `dot` is the quicker call, but it scales by a lone number, and BLAS skips a zero scale.
+        key = (slice(None),) * params["leading"] + params["key"]
+        return f"{x}[{writer.literal(key)}]"
+    # `dot` is faster, but it treats a single element as a scale factor. BLAS skips a factor of
+    # zero, which would hide a NaN.
     if name == "matmul" and all(
         len(s.shape) <= 2 and math.prod(s.shape) > 1 and s.dtype == step.dtype for s in sources
     ):
@@ -96,18 +99,8 @@ def _array_method(
 _SUM = np.add.reduce
 
 
-def _subscript(key: tuple[object, ...], leading: int) -> str:
-    def text(part: object) -> str:
-        if type(part) is not slice:
-            return "..." if part is Ellipsis else repr(part)
-        bounds = [part.start, part.stop, *([] if part.step is None else [part.step])]
-        return ":".join("" if bound is None else str(bound) for bound in bounds)
-
-    return ", ".join([":"] * leading + [text(part) for part in key]) or "()"
-
-
 def _checked(step: Step) -> Callable[..., object]:
-    """A user's function, held to the shape that the rest of the program was traced for."""
+    """A user's function, with a check that its result has the shape that was traced."""
     primitive = step.primitive
     assert primitive is not None
 

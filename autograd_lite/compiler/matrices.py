@@ -1,7 +1,7 @@
-"""`np.linalg` on symbolic arrays: written out for tiny matrices, and by LAPACK for the others.
+"""`np.linalg` on symbolic arrays: unrolled for tiny matrices, and by LAPACK for the others.
 
-No instruction raises. Where a matrix is singular, or so nearly that rounding decides, native code
-is unsure and NumPy takes the call, with the result or the error that eager code gets.
+Native code cannot raise. If a matrix is singular or nearly so, the call falls back to NumPy, which
+gives the same result or error as eager code.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from numpy.linalg import _umath_linalg as lapack
 from ..core.support.hints import Shape
 from .symbolic import FLOAT, FUNCTIONS, Unsupported, alike, per_matrix, where
 
-_CANCELLED = 1e-11  # a pivot this small beside its column may be a rounding error
+_CANCELLED = 1e-11  # a pivot this small, relative to its column, may be only rounding error
 
 
 def _matrices(*operands: Any) -> list[Any]:
@@ -30,7 +30,10 @@ def _by_lapack(ufunc: np.ufunc, operands: list[Any], *shapes: Shape) -> list[Any
 
 
 def _eliminate(a: Any, *beside: Any) -> tuple[list[Any], Any]:
-    """Gaussian elimination with row pivoting. Gives each row from its pivot on, and the parity."""
+    """Gaussian elimination with row pivoting.
+
+    Returns each row from its pivot on, and the sign of the permutation.
+    """
     scales, both = _CANCELLED * np.max(abs(a), -2), np.concatenate([a, *beside], -1)
     rest, rows, parity = [both[..., i, :] for i in range(a.shape[-1])], [], 1.0
     for column in range(a.shape[-1]):
@@ -47,7 +50,7 @@ def _eliminate(a: Any, *beside: Any) -> tuple[list[Any], Any]:
 
 def _solve(left: Any, right: Any) -> Any:
     a, b = _matrices(left, right)
-    if a.shape[-1] > a.written_out:
+    if a.shape[-1] > a.max_unrolled_rows:
         return _by_lapack(lapack.solve, [a, b], b.shape[-2:])[0]
     outer = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     rows, _ = _eliminate(*[np.broadcast_to(x, outer + x.shape[-2:]) for x in (a, b)])
@@ -62,7 +65,7 @@ def _solve(left: Any, right: Any) -> Any:
 
 def _slogdet(matrix: Any) -> list[Any]:
     (a,) = _matrices(matrix)
-    if a.shape[-1] > a.written_out:
+    if a.shape[-1] > a.max_unrolled_rows:
         return _by_lapack(lapack.slogdet, [a], (), ())
     rows, parity = _eliminate(a)
     pivots = np.stack([row[..., 0] for row in rows])
@@ -76,7 +79,7 @@ def _det(a: Any) -> Any:
 
 def _cholesky(matrix: Any) -> Any:
     (a,) = _matrices(matrix)
-    if a.shape[-1] > 2 * a.written_out:  # it needs no pivoting, and half the arithmetic
+    if a.shape[-1] > 2 * a.max_unrolled_rows:  # it needs no pivoting, and half the arithmetic
         return _by_lapack(lapack.cholesky_lo, [a], a.shape[-2:])[0]
     columns: list[Any] = []
     for j in range(a.shape[-1]):

@@ -1,7 +1,7 @@
-"""Sharing a tape's steps between native code and NumPy.
+"""Dividing a tape's steps between native code and NumPy.
 
-Steps run in phases, which alternate: NumPy's are even, and the native ones, called stages, are odd.
-A stage is a kernel, or the machine's. A program that needs no NumPy is one stage, and one call.
+Steps run in alternating phases. Even phases run in NumPy. Odd phases, called stages, run as a
+kernel or on the machine. A program that needs no NumPy is a single stage, and one native call.
 """
 
 from __future__ import annotations
@@ -17,13 +17,13 @@ from .kernels.kernel import Kernel, compile_kernels
 from .machine.lowering import Lowering
 from .symbolic import FLOAT, stack
 
-# What LLVM is given: steps, and lines in their loops. Large arrays repay more, one for so many of
-# their elements.
+# Limits on what LLVM compiles: the steps, and the lines in their loops. Large arrays gain more from
+# a kernel, so every _ELEMENTS_PER_STEP elements allow one more step.
 SHORT, _MOST_LINES, _ELEMENTS_PER_STEP = 1000, 8000, 20_000
 SMALL = 30_000  # elements; past this, a NumPy call's overhead no longer matters
-# Symbols in a program's array steps, which take some 50 bytes each while it compiles. Past this,
-# further steps stay NumPy's; but the tiniest, which gain most, have three times the room.
-ROOM, _TINY = 8_000_000, 2000
+# The limit on symbols in a program's array steps, each of which takes about 50 bytes to compile.
+# Further steps run in NumPy. Tiny steps gain the most, so their limit is three times as high.
+MAX_SYMBOLS, _TINY = 8_000_000, 2000
 # Rough costs, in NumPy calls.
 STAGE_COST, _SCALAR_COST, _ELEMENT_COST = 2.0, 0.15, 0.0004
 _JOINS = ("stack", "concatenate")
@@ -31,7 +31,7 @@ _IN_PYTHON = ("add", "subtract", "multiply", "divide", "negative", "guard")
 
 
 class Phase(NamedTuple):
-    """Steps in order. A stage also has what crosses to and from Python, and its code."""
+    """Steps that run together. A stage also lists what it takes from Python and gives back."""
 
     slots: list[int]
     templates: list[int] | None = None  # for the machine
@@ -41,19 +41,18 @@ class Phase(NamedTuple):
 
 
 def with_kernels(tape: Tape, phases: list[Phase], results: Sequence[int]) -> list[Phase] | None:
-    """The same, with kernels for what was left to NumPy; or None if that is too much for LLVM."""
+    """Turn NumPy's phases into kernels where possible. Returns None if LLVM would take too long."""
     left = [slot for phase in phases if phase.templates is None for slot in phase.slots]
-    scale = 1 + sum(math.prod(tape.steps[slot].shape) for slot in left) / (
-        SHORT * _ELEMENTS_PER_STEP
-    )
-    if len(left) > SHORT * min(scale, 8):
+    elements = sum(math.prod(tape.steps[slot].shape) for slot in left)
+    scale = min(1 + elements / (SHORT * _ELEMENTS_PER_STEP), 8)
+    if len(left) > SHORT * scale:
         return None
     readers = Counter(results) + _readers(tape, [slot for phase in phases for slot in phase.slots])
     found: list[Phase] = []
     for phase in phases:
         found += _split(tape, phase.slots, readers) if phase.templates is None else [phase]
     stages = [phase.kernel for phase in found if phase.kernel]
-    if sum(kernel.schedule.length for kernel in stages) > _MOST_LINES * min(scale, 8):
+    if sum(kernel.schedule.length for kernel in stages) > _MOST_LINES * scale:
         return None
     compile_kernels(stages)
     return found
@@ -64,7 +63,7 @@ def _readers(tape: Tape, slots: list[int]) -> Counter[int]:
 
 
 def _split(tape: Tape, slots: list[int], readers: Counter[int]) -> list[Phase]:
-    """Some steps as kernels, and what must stay NumPy's between them."""
+    """Divide steps into kernels and the NumPy phases between them."""
     lowerings: dict[int, kernels.Lowering] = defaultdict(lambda: kernels.Lowering(tape))
     members = _by_phase(tape, slots, lambda slot, phase: lowerings[phase].lower(slot))
     phases = []
@@ -72,7 +71,7 @@ def _split(tape: Tape, slots: list[int], readers: Counter[int]) -> list[Phase]:
         inside, lowering = _readers(tape, own), lowerings[phase]
         exports = [slot for slot in own if readers[slot] > inside[slot]]
         imports = [slot for slot in lowering.arguments if slot in inside]
-        if not (phase & 1 and _kernel_repays(tape, own, [*imports, *exports])):
+        if not (phase & 1 and _kernel_pays_off(tape, own, [*imports, *exports])):
             phases.append(Phase(own))
             continue
         groups = grouped(tape, exports)
@@ -82,15 +81,21 @@ def _split(tape: Tape, slots: list[int], readers: Counter[int]) -> list[Phase]:
     return phases
 
 
+def group_key(tape: Tape, slot: int) -> object:
+    """A key that is unique to an array, and shared by all the scalars of one type."""
+    step = tape.steps[slot]
+    return slot if step.shape else step.dtype.char
+
+
 def grouped(tape: Tape, exports: Sequence[int]) -> list[list[int]]:
-    """The results that leave a kernel together: an array alone, or all the scalars of one type."""
+    """Group a kernel's results into arrays: each array alone, and scalars together by type."""
     groups = defaultdict(list)
     for slot in exports:
-        groups[str(slot if tape.steps[slot].shape else tape.steps[slot].dtype)].append(slot)
+        groups[group_key(tape, slot)].append(slot)
     return list(groups.values())
 
 
-def _kernel_repays(tape: Tape, slots: list[int], crossing: list[int]) -> bool:
+def _kernel_pays_off(tape: Tape, slots: list[int], crossing: list[int]) -> bool:
     steps = [tape.steps[slot] for slot in slots]
     sizes = [
         max(math.prod(tape.steps[i].shape) for i in (slot, *step.operands))
@@ -110,11 +115,12 @@ def _cost_in_numpy(step: Step, size: int) -> float:
     return _SCALAR_COST if step.primitive.name in _IN_PYTHON else 1
 
 
-def on_the_machine(lowering: Lowering, uses: list[int], results: Sequence[int]) -> list[Phase]:
-    """The phases of the steps that are used, with the machine for those on small arrays."""
+def on_the_machine(
+    lowering: Lowering, live: list[int], uses: list[int], results: Sequence[int]
+) -> list[Phase]:
+    """Divide the `live` steps into phases, giving the machine those on small arrays."""
     tape = lowering.tape
     sizes = [math.prod(step.shape) if step.shape else 1 for step in tape.steps]
-    live = [slot for slot, step in enumerate(tape.steps) if uses[slot] and step.primitive]
     templates = _lowered(lowering, live, uses, sizes)
     whole = 0 < len(templates) == len(live)
     members = {1: live} if whole else _by_phase(tape, live, lambda slot, _: slot in templates)
@@ -123,7 +129,7 @@ def on_the_machine(lowering: Lowering, uses: list[int], results: Sequence[int]) 
         for slot in slots:
             phase_of[slot] = phase
 
-    # From the last phase back, so that it is known what Python will read of each stage.
+    # Go backward, so that we know which of a stage's results Python will read.
     read_by_python, stages = set(results), {}
     for phase in sorted(members, reverse=True):
         slots = members[phase]
@@ -132,7 +138,7 @@ def on_the_machine(lowering: Lowering, uses: list[int], results: Sequence[int]) 
             exports = sorted(read_by_python.intersection(slots))
             foreign = [i for i in read if phase_of[i] != phase and i not in tape.constants]
             crossing = [*exports, *(i for i in foreign if i not in templates)]
-            if _repays(tape, slots, crossing, sizes):
+            if _stage_pays_off(tape, slots, crossing, sizes):
                 stages[phase] = foreign, exports
                 continue
         read_by_python |= read
@@ -152,7 +158,10 @@ def on_the_machine(lowering: Lowering, uses: list[int], results: Sequence[int]) 
 def _by_phase(
     tape: Tape, live: list[int], is_native: Callable[[int, int], bool]
 ) -> dict[int, list[int]]:
-    """Each step in the earliest phase that can run it. `is_native` takes a step and its stage."""
+    """Put each step into the earliest phase that can run it.
+
+    `is_native(slot, stage)` says whether that stage can run the step.
+    """
     phase_of, last_guard = dict[int, int](), 0
     members: dict[int, list[int]] = defaultdict(list)
     for slot in live:
@@ -160,7 +169,7 @@ def _by_phase(
         phase = max([phase_of.get(i, 0) for i in operands])
         if is_native(slot, phase | 1):
             phase |= 1
-        else:  # it might raise on a path that a guard rules out, so it waits for the guards
+        else:  # a NumPy step could raise if a guard has failed, so it runs after the guards
             phase = (max(phase, last_guard) + 1) & ~1
         if primitive is GUARD:
             last_guard = max(last_guard, phase)
@@ -169,7 +178,7 @@ def _by_phase(
     return members
 
 
-def _repays(tape: Tape, slots: list[int], crossing: list[int], sizes: list[int]) -> bool:
+def _stage_pays_off(tape: Tape, slots: list[int], crossing: list[int], sizes: list[int]) -> bool:
     """Whether a stage saves more than it costs to move its numbers in and out."""
     steps = tape.steps
     saved = sum([1.0 if steps[i].shape else _SCALAR_COST for i in slots])
@@ -201,7 +210,7 @@ def _lowered(
         if number is None:
             continue
         if size > 4:  # more than a scalar's
-            if taken + size > (ROOM if size > _TINY else 3 * ROOM):
+            if taken + size > (MAX_SYMBOLS if size > _TINY else 3 * MAX_SYMBOLS):
                 continue
             taken += size
         templates[slot] = number
@@ -215,7 +224,7 @@ def _is_small(step: Step, uses: list[int], sizes: list[int]) -> bool:
         return False
     if step.primitive.algebra not in ("moves", "sums"):
         return max(size, *parts) <= SMALL
-    # Code that takes a large array apart, or collects one, is small in each of its steps.
+    # A loop that indexes a large array, or stacks one, does little work in each step.
     return size <= SMALL + 8 * len(parts) and all(
         sizes[i] <= SMALL + 8 * uses[i] for i in step.operands
     )

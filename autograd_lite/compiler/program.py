@@ -1,9 +1,9 @@
-"""A trace made runnable, and the joining of its results to the user's graph."""
+"""A runnable trace, and how its results are connected to the user's graph."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from ..core.backward import add_to_grads
 from ..core.detours.nodes import new_node
 from ..core.graph import Graph
-from ..core.node import Call, Node, tick
+from ..core.node import Call, Node
 from ..core.support.hints import Array
 from ..core.support.modes import changed, current
 from ..core.support.reading import Leaf, latest
@@ -24,15 +24,16 @@ from ..tracing.trace import RESULT, Trace
 from ..tracing.trees import pack, unflatten
 from ..transforms.checkpointing import composite, split
 from ..transforms.derivatives import vjp
-from ..transforms.recording import all_built_in, fresh_input, pull, zeros_if_none
+from ..transforms.recording import all_built_in, pull, zeros_if_none
 from .executable import Executable
+from .rebuilding import rebuilt
 
 
 class CompiledTrace:
-    """What `f` does for one signature and one outcome of each `if`.
+    """The program for one signature of `f` and one outcome of each `if`.
 
-    Its inputs are the call's, then the captured nodes. Its results are `f`'s; if one of them is a
-    scalar on the user's graph and no other is, they are followed by that scalar's gradient.
+    Its inputs are those of the call, followed by the captured nodes. Its results are those of `f`.
+    If exactly one result depends on the user's nodes, and it is a scalar, its gradient follows.
     """
 
     def __init__(
@@ -48,8 +49,8 @@ class CompiledTrace:
         self.varying = [i for i, x in enumerate(operands) if isinstance(x, Node)]
         nodes = [trace.inputs[i] for i in self.varying]
         self.on_graph = _linked_results(trace, nodes) if nodes else []
-        lone = len(self.on_graph) == 1 and not trace.results[self.on_graph[0]].shape
-        self.has_gradient = lone and self.recording
+        one_scalar = len(self.on_graph) == 1 and not trace.results[self.on_graph[0]].shape
+        self.has_gradient = one_scalar and self.recording
         if self.has_gradient:
             add = functools.partial(_add_gradient, trace, trace.results[self.on_graph[0]], nodes)
             add() if all_built_in(trace.graph) else observer.run(add)
@@ -67,7 +68,7 @@ class CompiledTrace:
             self.pullback = compile(self._pullback)
 
     def numbers(self, inputs: list[object]) -> list[object]:
-        """What the code runs on, for these inputs of a call."""
+        """The plain numbers that the code runs on, given the inputs of a call."""
         if not self.varying:
             return inputs
         if not self._scalars_only:
@@ -86,7 +87,7 @@ class CompiledTrace:
         return unflatten(self.structure, [next(supply) if x is RESULT else x for x in self.leaves])
 
     def attach(self, results: list[Any], inputs: list[object], numbers: list[object]) -> None:
-        """Replace the results that nodes went into by nodes."""
+        """Replace each result that depends on the user's nodes by a node."""
         if not self.recording:
             for i in self.on_graph:
                 results[i] = new_node(results[i], None, Leaf.UNRECORDED)
@@ -110,25 +111,21 @@ class CompiledTrace:
         for i, node in zip(self.on_graph, split(packed, nodes), strict=True):
             results[i] = node
 
-    def _replay(self, operands: Sequence[Array], varying: Iterable[Array]) -> Array:
-        inputs = list(operands)
-        for i, x in zip(self.varying, varying, strict=True):
-            inputs[i] = x
-        return pack(
-            self.tape.evaluate(inputs, [self.slots[i] for i in self.on_graph], guarded=False)
-        )
+    def _replay(self, inputs: Sequence[Array]) -> Array:
+        slots = [self.slots[i] for i in self.on_graph]
+        return pack(self.tape.evaluate(inputs, slots, guarded=False))
 
     def _rebuild(self, *operands: Array, gradient: object = None) -> tuple[Any, list[Any], Graph]:
-        with changed(recording=True):
-            varying = {i: fresh_input(operands[i]) for i in self.varying}
-            start = tick()
-            result: Any = self._replay(operands, varying.values())
-        inputs = [varying.get(i) for i in range(len(operands))]
-        return result, inputs, Graph([result], start).restrict(varying.values())
+        return rebuilt(self._replay, operands, self.varying)
 
     def _pullback(self, g: Array, operands: Sequence[Array]) -> object:
-        varying = [operands[i] for i in self.varying]
-        return vjp(lambda *nodes: self._replay(operands, nodes), *varying)[1](g)
+        def replay(*nodes: Array) -> Array:
+            inputs = list(operands)
+            for i, x in zip(self.varying, nodes, strict=True):
+                inputs[i] = x
+            return self._replay(inputs)
+
+        return vjp(replay, *[operands[i] for i in self.varying])[1](g)
 
     def _first_order(
         self, g: Array, *operands: Array, gradient: list[Array] | None = None
@@ -139,13 +136,13 @@ class CompiledTrace:
             with changed(recording=True):
                 found = self.pullback(g, inputs)
         else:
-            found = [g * slope for slope in gradient]
-        shares = dict(zip(self.varying, found, strict=True))
-        return [shares.get(i) for i in range(len(operands))]
+            found = [g * partial for partial in gradient]
+        cotangents = dict(zip(self.varying, found, strict=True))
+        return [cotangents.get(i) for i in range(len(operands))]
 
 
 def _linked_results(trace: Trace, nodes: list[Node]) -> list[int]:
-    """The results that `f` itself would give as nodes, since some of these went into them."""
+    """The positions of the results that depend on `nodes`, which `f` would return as nodes."""
     linked = trace.graph.restrict(nodes, through=lambda primitive: not primitive.query).wanted
     trace.connect()
     return [
@@ -165,16 +162,16 @@ def _add_gradient(trace: Trace, scalar: Node, nodes: list[Node]) -> None:
 
 
 class _Loss(Value):
-    """A compiled scalar of leaves, whose gradient was computed in the same run."""
+    """A compiled scalar whose operands are all leaves. Its gradient is already computed."""
 
     __slots__ = ()
 
     def backward(self, gradient: object = None, **unknown: object) -> None:
-        """As for any Value, but with no graph to walk."""
+        """Like `Value.backward`, but it adds the stored gradient without walking a graph."""
         mode, call = current(), self._call
-        slopes = call and call.params.get("gradient")
+        partials = call and call.params.get("gradient")
         if (
-            not slopes
+            not partials
             or gradient is not None
             or unknown
             or mode.checking
@@ -183,8 +180,8 @@ class _Loss(Value):
         ):
             return super().backward(gradient, **unknown)
         assert call is not None
-        parents = call.operands if len(call.operands) == len(slopes) else self.parents
+        parents = call.operands if len(call.operands) == len(partials) else self.parents
         with GRADIENT_LOCK:
             self._grad = 1.0
-            add_to_grads(dict(zip(parents, slopes, strict=True)))
+            add_to_grads(dict(zip(parents, partials, strict=True)))
         return None

@@ -1,15 +1,21 @@
-"""The addresses of NumPy's own inner loops, which native code can call with no Python between.
+"""Calling NumPy's inner loops (its "routines") directly from native code.
 
-NumPy hands them out in a capsule whose name states its layout. If that ever changes, there are no
-routines, and the steps that need one stay ordinary NumPy calls.
+NumPy gives their addresses in a capsule whose name states its layout. If that layout changes, no
+routine is found, and the steps that need one remain ordinary NumPy calls.
 """
 
 from __future__ import annotations
 
 import ctypes
 import functools
+import re
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+
+from ..core.support.hints import Shape
+from .kernels.positions import strides_of
 
 _LAYOUT = b"numpy_1.24_ufunc_call_info"
 _CAPSULES: list[object] = []  # they own what the addresses point to
@@ -24,9 +30,9 @@ class _CallInfo(ctypes.Structure):
 
 @functools.cache
 def routine(ufunc: np.ufunc, *types: np.dtype) -> tuple[int, ...] | None:
-    """A ufunc's loop, its context and its data, if it has one that needs no Python.
+    """The addresses of a ufunc's loop, context and data, or None if the loop needs Python.
 
-    `types` are those of its operands and results: by default, float64.
+    `types` are the dtypes of the operands and results. They default to float64.
     """
     types = types or (np.dtype(float),) * ufunc.nargs
     if ctypes.sizeof(ctypes.c_void_p) != 8:
@@ -42,3 +48,32 @@ def routine(ufunc: np.ufunc, *types: np.dtype) -> tuple[int, ...] | None:
         return None
     _CAPSULES.append(capsule)
     return tuple(info.addresses)
+
+
+def suits_blas(shape: Shape, strides: Sequence[int]) -> bool:
+    """Whether BLAS can read a stack of matrices in place. Strides count elements."""
+    (_, rows, columns), (_, down, across) = shape, strides
+    by_rows = (across == 1 or columns == 1) and (down >= columns or rows == 1)
+    return by_rows or (down == 1 and across >= rows)
+
+
+def gufunc_layout(
+    ufunc: Any, operands: Sequence[tuple[Shape, Sequence[int]]], results: Sequence[Shape]
+) -> tuple[list[int], list[int]]:
+    """The lengths and strides, in elements, that the loop of a ufunc of stacks of matrices takes.
+
+    Each operand is given as its shape and its strides. The results are contiguous.
+    """
+    shapes, strides = [], list[Sequence[int]]()
+    for shape, (apart, down, across) in operands:
+        # NumPy checks the stride of an axis of length 1 too, before it passes a matrix to BLAS.
+        _, rows, columns = shape
+        across = across if columns > 1 else 1
+        shapes.append(shape)
+        strides.append((apart, down if rows > 1 else columns * across, across))
+    shapes += results
+    strides += map(strides_of, results)
+    names = re.findall(r"\w+", ufunc.signature)
+    core = dict(zip(names, [n for x in shapes for n in x[1:]], strict=True))
+    core_strides = [stride for x in strides for stride in x[1:]]
+    return [shapes[0][0], *core.values()], [x[0] for x in strides] + core_strides

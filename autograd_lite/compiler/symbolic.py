@@ -1,8 +1,8 @@
-"""An array with no numbers, on which NumPy code writes a program.
+"""Symbolic arrays: they hold no numbers, and running NumPy code on them writes a program.
 
-An operation is lowered by running its own forward function on such arrays. The machine and the
-kernels each have a subclass, which supplies a few basic moves. Whatever needs the numbers
-themselves, such as an `if`, is `Unsupported`.
+An operation is lowered by running its own forward function on symbolic arrays. The machine and the
+kernels each define a subclass with a few basic operations, from which this file builds the rest.
+Anything that needs actual numbers, such as an `if`, raises `Unsupported`.
 """
 
 from __future__ import annotations
@@ -17,33 +17,34 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from ..core.detours.replay import is_built_in
 from ..core.support.hints import Axis, Shape
-from ..tracing.tape import Step
+from ..tracing.tape import GUARD, Step
 
 FLOAT, BOOL, INTEGER = np.dtype(float), np.dtype(bool), np.dtype(np.int64)
-DONE, GUARD_FAILED, UNSURE = range(3)  # how native code ends
+DONE, GUARD_FAILED, FALL_BACK = range(3)  # the statuses that native code returns
 
 # NumPy's functions on symbolic arrays. Each gets the arguments that NumPy's own was given.
 FUNCTIONS: dict[object, Callable[..., Any]] = {}
 
 
 class Unsupported(Exception):
-    """Native code cannot do this as NumPy would, so the step stays NumPy's."""
+    """Native code cannot match NumPy here, so NumPy will run this step."""
 
 
-# What a forward function raises when it wants more of a symbolic array than that has.
-REFUSALS = (Unsupported, TypeError, AttributeError, IndexError, ValueError, OverflowError)
+# The exceptions that mean that a forward function cannot run on symbolic arrays.
+LOWERING_ERRORS = (Unsupported, TypeError, AttributeError, IndexError, ValueError, OverflowError)
 
 
 class Symbolic(NDArrayOperatorsMixin, ABC):
-    """One with no axes promotes as a Python number does, like every scalar in a program."""
+    """An array without numbers. A 0-d one follows the type promotion of a Python number."""
 
     shape: Shape
     dtype: np.dtype
     ndim: int
     size: int
-    longest_chain: int  # of a running sum or product, past which NumPy is quicker
-    written_out: int  # rows of a matrix to solve, past which LAPACK is quicker
+    max_unrolled_terms: int  # the longest cumulative sum or product that is unrolled
+    max_unrolled_rows: int  # the largest matrix that is solved without LAPACK
     __hash__ = object.__hash__
 
     def __init__(self, shape: Shape, dtype: np.dtype) -> None:
@@ -51,11 +52,11 @@ class Symbolic(NDArrayOperatorsMixin, ABC):
 
     @abstractmethod
     def constant(self, numbers: Any, dtype: np.dtype) -> Symbolic:
-        """Plain numbers as an array of the same program."""
+        """Plain numbers as a symbolic array in the same program."""
 
     @abstractmethod
     def mapped(self, ufunc: np.ufunc, operands: list[Any], types: Sequence[np.dtype]) -> Symbolic:
-        """An elementwise function. `types` are those of its loop, the result's last."""
+        """Apply an elementwise ufunc. `types` are the dtypes of its operands and its result."""
 
     @abstractmethod
     def select(self, x: Any, y: Any, dtype: np.dtype) -> Symbolic:
@@ -63,27 +64,15 @@ class Symbolic(NDArrayOperatorsMixin, ABC):
 
     @abstractmethod
     def moved(self, move: Callable[[np.ndarray], np.ndarray]) -> Symbolic:
-        """What a function that gives a view, or reshapes, makes of it."""
+        """Apply a NumPy function that returns a view or a reshaped array."""
 
     @abstractmethod
     def joined(self, parts: list[Any], axis: int, dtype: np.dtype) -> Symbolic:
         """`np.concatenate`."""
 
     @abstractmethod
-    def reduced(self, ufunc: np.ufunc, axes: Shape) -> Symbolic:
-        """Its sum or extreme over these axes, or whether any or all are true."""
-
-    @abstractmethod
-    def times(self, other: Any) -> Symbolic:
-        """The product of two matrices, or stacks of them."""
-
-    @abstractmethod
-    def by_routine(self, ufunc: np.ufunc, operands: list[Any], shapes: list[Shape]) -> list[Any]:
-        """NumPy's own loop for a ufunc of stacks of matrices, whose results have `shapes`."""
-
-    @abstractmethod
     def require(self) -> None:
-        """Leave the call to NumPy unless every element is true."""
+        """Make the program fall back to NumPy unless every element is true."""
 
     def __getitem__(self, key: Any) -> Symbolic:
         parts = key if type(key) is tuple else (key,)
@@ -95,7 +84,7 @@ class Symbolic(NDArrayOperatorsMixin, ABC):
         return self.shape[0]
 
     def reshape(self, *shape: Any) -> Symbolic:
-        """As an ndarray's."""
+        """Like `ndarray.reshape`."""
         return self.moved(lambda x: x.reshape(*shape))
 
     @property
@@ -141,12 +130,36 @@ class Symbolic(NDArrayOperatorsMixin, ABC):
         return FUNCTIONS[function](*args, **options)
 
     def like(self, x: Any, dtype: np.dtype) -> Any:
-        """`x` if it is symbolic; or else a constant of this type, in the same program."""
+        """Return `x` if it is symbolic, or else as a constant of this dtype in the same program."""
         return x if isinstance(x, Symbolic) else self.constant(x, dtype)
 
 
+# Each back end registers its own version of the next three functions for its kind of array.
+
+
+@functools.singledispatch
+def reduce_axes(x: Any, ufunc: np.ufunc, axes: Shape) -> Any:
+    """The sum, maximum, minimum, `any` or `all` over these axes. The caller restores the shape."""
+
+
+@functools.singledispatch
+def matrix_product(a: Any, b: Any) -> Any:
+    """The product of two matrices, or of two stacks of them."""
+
+
+@functools.singledispatch
+def call_gufunc(x: Any, ufunc: np.ufunc, operands: list[Any], shapes: list[Shape]) -> Any:
+    """Call NumPy's loop for a ufunc of stacks of matrices. `x` is the first of its operands."""
+
+
+def is_library_step(step: Step) -> bool:
+    """Whether a step runs only our own code. A user's primitive may do anything, at each call."""
+    assert step.primitive is not None
+    return step.primitive is GUARD or is_built_in(step.primitive)
+
+
 def lowered(step: Step, operands: Sequence[object]) -> Symbolic:
-    """The result of a step, some of whose operands are symbolic."""
+    """Run a step on operands of which some are symbolic."""
     assert step.primitive is not None
     if step.primitive.formula is None:
         result = step.primitive.forward(*operands, **step.params)
@@ -167,21 +180,22 @@ def _promoting(operands: Sequence[Any]) -> list[Any]:
     ]
 
 
+def first_symbolic(operands: Sequence[Any]) -> Any:
+    """The first operand that is symbolic, through which the others can be made so."""
+    return next(x for x in operands if isinstance(x, Symbolic))
+
+
 def alike(operands: Sequence[Any]) -> tuple[list[Any], np.dtype]:
     """All the operands as symbolic arrays, and the type that NumPy would promote them to."""
-    one, dtype = (
-        next(x for x in operands if isinstance(x, Symbolic)),
-        np.result_type(*_promoting(operands)),
-    )
+    one, dtype = first_symbolic(operands), np.result_type(*_promoting(operands))
     return [one.like(x, dtype) for x in operands], dtype
 
 
 def where(condition: Any, x: Any, y: Any) -> Any:
     """`np.where`."""
-    one = next(z for z in (condition, x, y) if isinstance(z, Symbolic))
+    one = first_symbolic([condition, x, y])
     dtype = np.result_type(*_promoting([x, y]))
-    x, y = one.like(x, dtype), one.like(y, dtype)
-    return one.like(condition, BOOL).select(x, y, dtype)
+    return one.like(condition, BOOL).select(one.like(x, dtype), one.like(y, dtype), dtype)
 
 
 def concatenate(parts: Sequence[Any], axis: int = 0) -> Any:
@@ -225,20 +239,20 @@ def matmul(a: Any, b: Any) -> Any:
     if a.ndim == 1:
         return matmul(a[None], b)[..., 0, :]
     if b.ndim == 2 < a.ndim:  # one large product is quicker than many small ones
-        return a.reshape(-1, len(b)).times(b).reshape(*a.shape[:-1], -1)
-    return a.times(b)
+        return matrix_product(a.reshape(-1, len(b)), b).reshape(*a.shape[:-1], -1)
+    return matrix_product(a, b)
 
 
 def outer_products(a: Any, b: Any) -> list[Any]:
-    """The terms of a matrix product."""
+    """The outer products whose sum is `a @ b`."""
     return [a[..., k, None] * b[..., None, k, :] for k in range(a.shape[-1])]
 
 
 def per_matrix(ufunc: np.ufunc, operands: Sequence[Any], shapes: Sequence[Shape]) -> list[Any]:
-    """A ufunc of matrices, by NumPy's own loop. `shapes` are those of one matrix's results."""
+    """Apply a ufunc to each matrix of a stack. `shapes` are the result shapes for one matrix."""
     outer = np.broadcast_shapes(*[x.shape[:-2] for x in operands])
     flat = [np.broadcast_to(x, outer + x.shape[-2:]).reshape(-1, *x.shape[-2:]) for x in operands]
-    results = operands[0].by_routine(ufunc, flat, [(len(flat[0]), *shape) for shape in shapes])
+    results = call_gufunc(flat[0], ufunc, flat, [(len(flat[0]), *shape) for shape in shapes])
     return [x.reshape(outer + x.shape[1:]) for x in results]
 
 
@@ -254,11 +268,11 @@ def reduce(
     """`ufunc.reduce`."""
     axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
     if ufunc in (np.logical_and, np.logical_or):
-        total = _truth(x).reduced(ufunc, axes)
+        total = reduce_axes(_truth(x), ufunc, axes)
     elif ufunc is np.multiply:  # in order, since a partial product may overflow
         total = _accumulate(ufunc, terms_of(x, axes), 0)[-1]
     elif ufunc in (np.add, np.maximum, np.minimum):
-        total = x.reduced(ufunc, axes)
+        total = reduce_axes(x, ufunc, axes)
     else:
         raise Unsupported
     total = total if initial is None else ufunc(initial, total)
@@ -268,7 +282,7 @@ def reduce(
 
 
 def _accumulate(ufunc: np.ufunc, x: Any, axis: int) -> Any:
-    if x.dtype.kind != "f" or x.shape[axis] > x.longest_chain:
+    if x.dtype.kind != "f" or x.shape[axis] > x.max_unrolled_terms:
         raise Unsupported
     terms = np.moveaxis(x, axis, 0)
     totals = [terms[:1]]

@@ -3,9 +3,23 @@
 import contextlib
 from unittest import mock
 
+import pytest
+
 from autograd_lite.compiler import executable, phases
 from autograd_lite.compiler.kernels import jit
 from autograd_lite.compiler.machine import loops
+
+
+def _imports(name):
+    try:
+        __import__(name)
+    except ModuleNotFoundError:
+        return False
+    return True
+
+
+HAS_FAST = _imports("llvmlite") and _imports("numba")
+needs_fast = pytest.mark.skipif(not HAS_FAST, reason="It needs the `fast` extra.")
 
 _identical = executable._identical
 _with_kernels = phases.with_kernels
@@ -29,7 +43,7 @@ def running_as(form, small=phases.SMALL, width=None):
         (executable, "LONG", 0),
         (executable, "_identical", _must_be_identical),
         (loops, "MIN_RUNS", 10),
-        (loops, "_MIN_TURNS", 2),
+        (loops, "_MIN_ITERATIONS", 2),
         (phases, "STAGE_COST", 0),
         (phases, "SMALL", small),
         (jit, "register_width", (lambda: width) if width else jit.register_width),

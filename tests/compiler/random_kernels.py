@@ -171,7 +171,7 @@ def check(seed):
                 warnings.filterwarnings("error", ".*uncompiled")
                 warnings.filterwarnings("ignore", "^$")
                 found = compiled(*args)
-            with mock.patch.object(scanning, "FEWEST_TURNS", math.inf):
+            with mock.patch.object(scanning, "FEWEST_ITERATIONS", math.inf):
                 expected = g(*args)
             floor = tolerance * (1 + np.abs(expected).max())
             assert_allclose(found, expected, tolerance, floor, err_msg=f"seed {seed}", strict=True)

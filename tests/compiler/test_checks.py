@@ -30,7 +30,7 @@ def miscompile(monkeypatch):
 def test_a_program_that_differs_from_its_trace_is_not_used(miscompile, factor):
     miscompile(factor)
     fast = ag.compile(lambda x: (np.sum(x**3), 3 * x**2))
-    with pytest.warns(RuntimeWarning, match="other numbers than its trace") as caught:
+    with pytest.warns(RuntimeWarning, match="different numbers from its trace") as caught:
         results = [fast(X), fast(2 * X)]
     assert [value for value, _ in results] == [36, 288] and len(caught) == 1
     assert caught[0].filename == __file__ and "uncompiled" in fast.explain(X)
@@ -42,7 +42,7 @@ def chaos(x):
     return x
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:This code would run many times faster")
 @pytest.mark.parametrize(
     ("f", "x"),
     [
@@ -75,7 +75,7 @@ def test_results_that_are_no_numbers_are_compared_too():
 
     fast = ag.compile(f, check=True)
     assert fast(X)["sum"] == 6 and runs_compiled(fast, X)
-    with pytest.raises(RuntimeError, match="other results on plain numbers"):
+    with pytest.raises(RuntimeError, match="different results on plain numbers"):
         ag.compile(lambda x: (x, type(x).__name__), check=True)(X)
 
 
@@ -92,6 +92,13 @@ def test_check_accepts_what_is_right():
         fast = ag.compile(f, check=True)
         fast(x)
         assert runs_compiled(fast, x)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_huge_finite_result_gives_no_warning():
+    fast = ag.compile(lambda x: 2 * x)
+    for _ in range(3):
+        assert fast(np.array([1e200, 1.0])).tolist() == [2e200, 2]
 
 
 def test_a_decorated_function_pickles_by_its_name():

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd_lite as ag
-from tests.compiler.forms import is_one_native_call, running_as
+from tests.compiler.forms import is_one_native_call, needs_fast, running_as
 
 EDGES = [0.0, 1.0, 2.0, 1e-20, 1e-40, 1e-310, 88.7, 88.8, 103.0, 709.7, 709.8, 745.0, 746.0, 1e30]
 EDGES += [1e308, np.inf, np.nan]
@@ -32,6 +32,7 @@ def _in_kernels():
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("name", FUNCTIONS)
+@needs_fast
 def test_a_function_is_right_to_the_last_places(name, dtype):
     f, x, info = FUNCTIONS[name], points(dtype), np.finfo(dtype)
     compiled = ag.compile(f)

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import autograd_lite as ag
 from benchmarks import large_programs
 from tests.compiler import random_kernels
-from tests.compiler.forms import is_one_native_call, running_as
+from tests.compiler.forms import is_one_native_call, needs_fast, running_as
 
 RNG = np.random.default_rng(0)
 SMALL_SIZES = {
@@ -40,11 +40,13 @@ def scanned(step, state, items):
     return ag.scan(lambda x, item: (step(x, item), None), state, items)[0]
 
 
+@needs_fast
 def test_random_programs():
     assert sum(map(random_kernels.check, range(120))) > 100
 
 
 @pytest.mark.parametrize("name", SMALL_SIZES)
+@needs_fast
 def test_a_benchmark_is_one_native_call(name):
     f, p, _, _ = getattr(large_programs, name)(*SMALL_SIZES[name])
     compiled = ag.compile(ag.grad(lambda p: f(p, np, scanned)))
@@ -54,6 +56,7 @@ def test_a_benchmark_is_one_native_call(name):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@needs_fast
 def test_a_chain_with_a_gather_and_its_sum_makes_one_pass(dtype):
     def f(x, table, rows):
         return np.sum(np.exp(-x * x) * table[rows] + np.sqrt(abs(x))), np.tanh(x)
@@ -87,6 +90,7 @@ def test_a_long_sum_is_as_accurate_as_numpys(shape, dtype):
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
+@needs_fast
 def test_a_sum_down_a_tall_float32_table_is_as_accurate_as_numpys(order):
     x = np.full((100_000, 40), 0.1, np.float32, order)
     assert_allclose(ag.compile(lambda x: np.sum(abs(x), 0))(x), 1e5 * float(x[0, 0]), 2e-7)
@@ -197,6 +201,7 @@ print("numba" in sys.modules, "kernel" in text, {f(x).tobytes() for _ in range(5
 """
 
 
+@needs_fast
 def test_a_short_program_is_native_at_once_with_no_numba_and_never_changes():
     done = subprocess.run([sys.executable, "-c", FRESH], capture_output=True, text=True, check=True)
     assert done.stdout.split() == ["False", "True", "True"]

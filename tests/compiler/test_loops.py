@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import autograd_lite as ag
 from tests.compiler import random_loops
-from tests.compiler.forms import running_as
+from tests.compiler.forms import needs_fast, running_as
 
 
 def held_for_two_steps(p):
@@ -36,6 +36,7 @@ def one_state_driven_by_another(p):
 
 
 @pytest.mark.parametrize("f", [held_for_two_steps, two_coupled_states, one_state_driven_by_another])
+@needs_fast
 def test_a_turn_may_read_its_own_results_at_any_position(f):
     p, compiled = np.array([0.5, 0.3, 1e-4]), ag.compile(f)
     with running_as("rolled"):
@@ -44,6 +45,7 @@ def test_a_turn_may_read_its_own_results_at_any_position(f):
     assert "a loop of" in compiled.explain(p)
 
 
+@needs_fast
 def test_random_loops():
     assert sum(map(random_loops.check, range(100))) > 40
 
@@ -64,6 +66,7 @@ def test_a_guard_inside_a_loop_fails_at_any_turn():
             assert_allclose(compiled(p), steps_until_past_one(p), rtol=1e-13)
 
 
+@needs_fast
 def test_a_loop_is_rolled_only_once_the_program_is_hot():
     p, compiled = np.array([0.5, 0.3, 1e-4]), ag.compile(two_coupled_states)
     first = compiled(p)

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import autograd_lite as ag
 from autograd_lite.core.support.registry import PRIMITIVES
 from benchmarks import scalar_programs as programs
-from tests.compiler.forms import is_one_native_call, running_as
+from tests.compiler.forms import is_one_native_call, needs_fast, running_as
 
 RNG = np.random.default_rng(0)
 EDGES = [-np.inf, -800.0, -2.0, -0.5, -0.0, 0.0, 0.5, 1.0, 2.0, 30.0, np.inf, np.nan]
@@ -30,7 +30,7 @@ PROGRAMS = {
 }
 
 
-@pytest.fixture(params=["machine", "source"])
+@pytest.fixture(params=[pytest.param("machine", marks=needs_fast), "source"])
 def back_end(request):
     with running_as(request.param):
         yield request.param
@@ -67,6 +67,7 @@ def test_scalars_and_tensors_in_turn(back_end):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("form", ["machine", "kernels"])
 @pytest.mark.parametrize("name", ELEMENTWISE.split())
+@needs_fast
 def test_each_instruction_is_its_primitive(name, form):
     """On scalars, which the interpreter does, and on arrays, which may go to NumPy's loops."""
     primitive = PRIMITIVES[name]
@@ -95,6 +96,7 @@ def _damped(w, signal):
     return loss
 
 
+@needs_fast
 def test_a_long_narrow_program_becomes_loops():
     signal = np.round(RNG.normal(size=60), 1).tolist()  # repeated constants share a register
     f = ag.value_and_grad(lambda w: _damped(list(w), signal))
@@ -105,6 +107,7 @@ def test_a_long_narrow_program_becomes_loops():
 
 
 @pytest.mark.parametrize("penalty_first", [False, True])
+@needs_fast
 def test_matrices_of_dots_with_terms_of_their_own(penalty_first):
     X = RNG.normal(size=(41, 7)).tolist()
 
@@ -120,6 +123,7 @@ def test_matrices_of_dots_with_terms_of_their_own(penalty_first):
     assert_same(ag.value_and_grad(loss), "machine", W, -W / 2)
 
 
+@needs_fast
 def test_functions_with_no_opcode_stay_on_the_machine():
     f = ag.value_and_grad(lambda w: sum(np.arctan2(x, np.logaddexp(x, w[0])) for x in w))
     w = RNG.normal(size=80)
@@ -171,6 +175,7 @@ print(len(caught), caught[0].message)
         ("llvmlite", "OSError('no llvmlite.so')", "--upgrade numba"),
     ],
 )
+@needs_fast
 def test_a_missing_or_broken_extra_gives_one_warning(package, failure, advice, tmp_path):
     (tmp_path / f"{package}.py").write_text(f"raise {failure}")
     paths = os.pathsep.join([str(tmp_path), *sys.path])

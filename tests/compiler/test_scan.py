@@ -18,7 +18,7 @@ from autograd_lite.compiler import executable
 from autograd_lite.compiler.scan import operation
 from autograd_lite.tracing import tracer
 from autograd_lite.tracing.trees import flatten, flatten_parts, tree_map, unflatten
-from tests.compiler.forms import is_one_native_call
+from tests.compiler.forms import HAS_FAST, is_one_native_call, needs_fast
 
 RNG = np.random.default_rng(0)
 TURNS = 37
@@ -245,7 +245,7 @@ def test_compiled(program, name):
     compiled = ag.compile(transform(partial(function, program, ag.scan)))
     text = compiled.explain(POINT)
     assert "uncompiled" not in text
-    if program in NATIVE:
+    if program in NATIVE and HAS_FAST:
         assert is_one_native_call(text) and "(kernel" in text
     expected = transform(partial(function, program, loop))(1.1 * POINT)
     assert_allclose(compiled(1.1 * POINT), expected, 1e-9, 1e-11)
@@ -254,7 +254,7 @@ def test_compiled(program, name):
 @pytest.mark.parametrize("program", [an_unselected_nan, missing_data])
 def test_a_nan_that_a_turn_hides_does_not_unroll_the_loop(program, monkeypatch):
     monkeypatch.delattr(operation, "_rebuild")
-    monkeypatch.setattr(operation._ours, "rebuild", None)
+    monkeypatch.setattr(operation._library_scan, "rebuild", None)
     assert np.isfinite(ag.compile(ag.grad(partial(loss, program, ag.scan)))(POINT)).all()
 
 
@@ -265,6 +265,7 @@ def test_a_million_steps_against_the_closed_form():
     assert_allclose(ag.grad(decay)(2.0), -((1 - 2e-6) ** (10**6 - 1)), 1e-9)
 
 
+@needs_fast
 def test_memory_grows_only_with_the_states_that_are_saved():
     def peak(f, length):
         def last(p):
@@ -298,6 +299,7 @@ def test_a_branch_is_checked_even_if_the_slope_needs_no_state():
     assert [compiled(0.0), compiled(1.0), compiled(60.0)] == [1, 1, 0.5]
 
 
+@needs_fast
 def test_a_step_captures_a_large_array_of_the_trace_around_it():
     def f(scan, x):
         rates = np.tanh(x)
@@ -413,7 +415,7 @@ def test_a_step_must_return_a_pair():
 
 
 def test_outputs_of_other_shapes_are_refused():
-    with pytest.raises(ValueError, match="scan stacks the turns' results"):
+    with pytest.raises(ValueError, match="scan stacks the iterations' results"):
         ag.scan(lambda x, n: (x, np.zeros(n)), 0.0, [1, 2])
 
 

@@ -13,7 +13,7 @@ import autograd_lite as ag
 from autograd_lite.compiler import phases, routines
 from benchmarks import array_programs
 from tests.compiler import random_arrays
-from tests.compiler.forms import count_stages, is_one_native_call, running_as
+from tests.compiler.forms import count_stages, is_one_native_call, needs_fast, running_as
 from tests.ops.test_records import RECORDS, assert_same, gradient_of
 
 RNG = np.random.default_rng(0)
@@ -29,6 +29,7 @@ def form(request):
 
 
 @pytest.mark.parametrize("model", array_programs.STARTS, ids=lambda f: f.__name__)
+@needs_fast
 def test_a_model_is_one_native_call(model):
     f, p = ag.value_and_grad(model), array_programs.STARTS[model]
     compiled = ag.compile(f)
@@ -37,6 +38,7 @@ def test_a_model_is_one_native_call(model):
         assert_allclose(found, expected, rtol=1e-9, atol=1e-11)
 
 
+@needs_fast
 def test_random_programs(form):
     stages = [count_stages(random_arrays.check(seed, form)) for seed in range(100)]
     assert stages.count(1) > 20 and sum(n > 1 for n in stages) > 10
@@ -44,6 +46,7 @@ def test_random_programs(form):
 
 @pytest.mark.parametrize("n", [2, 3, 12, 20])
 @pytest.mark.parametrize("function", [np.linalg.inv, np.linalg.cholesky])
+@needs_fast
 def test_a_singular_matrix_raises_as_in_numpy(function, n):
     f = ag.compile(lambda A: np.sum(function(A) ** 2))
     assert is_one_native_call(f.explain(np.eye(n)))
@@ -135,6 +138,7 @@ def test_threads_share_no_registers():
 
 
 @on_the_machine
+@needs_fast
 def test_large_steps_stay_numpys():
     X = RNG.normal(size=(phases.SMALL, 3))
     f = ag.value_and_grad(lambda w: np.sum(np.tanh(X @ (w / np.linalg.norm(w)))))
@@ -157,11 +161,12 @@ def test_steps_that_need_numpys_loops_stay_numpys_without_them(monkeypatch):
 
 
 @on_the_machine
+@needs_fast
 def test_a_machine_that_disagrees_is_not_used(monkeypatch):
     monkeypatch.setattr(
         "autograd_lite.compiler.machine.passes.fold", lambda code: code.constants.fill(7)
     )
-    with pytest.warns(RuntimeWarning, match="other numbers than its trace"):
+    with pytest.warns(RuntimeWarning, match="different numbers from its trace"):
         assert_array_equal(ag.compile(lambda x: np.exp(x) * 2 + 1)(np.zeros(3)), [3, 3, 3])
 
 
@@ -176,8 +181,9 @@ def test_every_operation(name):
 
 
 @on_the_machine
+@needs_fast
 def test_steps_past_the_room_stay_numpys(monkeypatch):
-    monkeypatch.setattr(phases, "ROOM", 20_000)
+    monkeypatch.setattr(phases, "MAX_SYMBOLS", 20_000)
     f = ag.grad(lambda A: np.sum(functools.reduce(lambda B, _: np.tanh(A @ B), range(20), A)))
     compiled, A = ag.compile(f), RNG.normal(size=(30, 4, 4))
     text = compiled.explain(A)

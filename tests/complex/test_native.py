@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 import autograd_lite as ag
 from autograd_lite.arrays.complex.formulas import FORMULAS
 from autograd_lite.arrays.complex.pairs import from_parts
-from tests.compiler.forms import is_one_native_call, running_as
+from tests.compiler.forms import is_one_native_call, needs_fast, running_as
 
 RNG = np.random.default_rng(0)
 ORDINARY = RNG.normal(size=(2, 40)) * 10.0 ** RNG.uniform(-6, 1.5, (2, 40))
@@ -23,6 +23,7 @@ FUNCTIONS = {
 
 @pytest.mark.parametrize("form", ["kernels", "machine"])
 @pytest.mark.parametrize("name", FUNCTIONS)
+@needs_fast
 def test_a_compiled_function_gives_what_numpy_does(name, form):
     def in_parts(x, y):
         z = FUNCTIONS[name](from_parts(x, y))

@@ -1,5 +1,6 @@
-"""Kernels: a short program as native code, in which chains of steps share one pass over memory.
+"""Kernels: short programs as native code, in which a chain of steps makes one pass over memory.
 
-lowering (a step) -> arrays (what it computes) -> schedule (in which loops) -> nests (those loops)
--> emitter (LLVM's language) -> jit. kernel.py puts them in order.
+lowering.py turns each step into lazy arrays (arrays.py). schedule.py assigns them to loops,
+nests.py writes those loops in LLVM IR through emitter.py, and jit.py compiles the IR. kernel.py
+runs these passes in order.
 """

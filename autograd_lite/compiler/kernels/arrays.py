@@ -1,6 +1,7 @@
-"""The arrays of a kernel. Each only says how any one of its elements is computed.
+"""The lazy arrays of a kernel. Each kind says only how one of its elements is computed.
 
-Which of them are ever held in memory is for schedule.py to decide.
+schedule.py decides which of them are stored in memory. indexing.py, reductions.py and products.py
+build NumPy's operations from these kinds.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from operator import mul
+from operator import ge, lt, mul
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,8 +24,6 @@ from ..symbolic import (
     INTEGER,
     Symbolic,
     Unsupported,
-    outer_products,
-    per_matrix,
     reduce,
 )
 from .positions import (
@@ -32,9 +31,8 @@ from .positions import (
     Cuts,
     Position,
     bounds,
-    jumping_axes,
-    loop_axes,
     ravelled,
+    strided_axes_of,
     strides_of,
     unravelled,
 )
@@ -42,27 +40,24 @@ from .positions import (
 Reads = list[tuple["Lazy", Position]]
 _EXACT_IN_LLVM = {np.add, np.subtract, np.multiply}  # on integers, unless they overflow
 _COMPARISONS = {np.less, np.less_equal, np.equal, np.not_equal}
-# Multiplications in one matrix product, from which BLAS repays its call; and with a vector.
-_BLAS_PRODUCT, _BLAS_VECTOR = 2048, 32_768
-_LONG_RUN = 16  # elements along an axis, from which a sum's loops are reordered for it
-_FACTORS_DEEP = 4  # products in which a sum looks for a common factor
 
 
 class Program:
-    """The arrays of one kernel, each after its operands; and what must hold of them."""
+    """The arrays of one kernel in topological order, and the conditions that it `required`."""
 
     def __init__(self) -> None:
         self.arrays: list[Lazy] = []
         self.required: list[Lazy] = []
-        self.known: dict[object, Any] = {}  # by what they compute
-        self.outlines = np.empty(0, np.int8)  # never touched: only the layouts of its views matter
+        self.known: dict[object, Any] = {}  # for common subexpressions
+        self.outlines = np.empty(0, np.int8)  # backs the dummy arrays; it is never read or written
 
 
 class Lazy(Symbolic):
     """An array that is computed element by element, wherever one is needed."""
 
-    longest_chain, written_out = 32, 4
-    edges: Cuts = frozenset()  # its own cuts, within which `reads` always has an answer
+    max_unrolled_terms, max_unrolled_rows = 32, 4
+    numbers: np.ndarray | None = None  # set only on a constant
+    edges: Cuts = frozenset()  # cuts between which `reads` never returns None
 
     def __init__(
         self, program: Program, shape: Shape, dtype: np.dtype, operands: Sequence[Lazy] = ()
@@ -72,15 +67,19 @@ class Lazy(Symbolic):
         if not usual or (dtype.kind == "u" and dtype.itemsize == 8):
             raise Unsupported
         self.program, self.operands = program, operands
-        self.jumps = jumping_axes(self.shape)  # along which what it reads lies far apart
+        # The axes along which it reads memory with a large stride.
+        self.strided_axes = strided_axes_of(self.shape)
         program.arrays.append(self)
 
     def reads(self, at: Position, extents: Shape) -> Reads | None:
-        """The elements that one of its own is made of; or None if they differ within the loops."""
+        """The elements that the element `at` is computed from.
+
+        Returns None if they cannot be written as linear positions in loops of these `extents`.
+        """
         return [(x, at) for x in self.operands]
 
     def cuts(self, inner: list[Cuts]) -> Cuts:
-        """Where its elements begin to be made in another way, given the same for its operands."""
+        """The indices at which the formula for an element changes, given those of the operands."""
         return frozenset()
 
     def astype(self, dtype: np.dtype) -> Lazy:
@@ -92,11 +91,11 @@ class Lazy(Symbolic):
         shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
         key = function, dtype, *map(id, operands)
         if key not in self.program.known:
-            operands = [x if x.shape == shape else x._stretched(shape) for x in operands]
+            operands = [x if x.shape == shape else x.broadcast_to(shape) for x in operands]
             self.program.known[key] = Map(function, operands, dtype)
         return self.program.known[key]
 
-    def _stretched(self, shape: Shape) -> Lazy:
+    def broadcast_to(self, shape: Shape) -> Lazy:
         return self.moved(lambda x: as_strided(x, shape, _broadcast_strides(x, len(shape))))
 
     def constant(self, numbers: Any, dtype: np.dtype) -> Lazy:
@@ -116,7 +115,7 @@ class Lazy(Symbolic):
         return self._map(np.where, [self.astype(BOOL), x.astype(dtype), y.astype(dtype)], dtype)
 
     def outline(self) -> tuple[Lazy, np.ndarray]:
-        """The array that owns its elements, and a NumPy view whose bytes lie as those do."""
+        """The array that owns these elements, and a dummy byte array with the same layout."""
         return self, self._bytes
 
     @functools.cached_property
@@ -126,7 +125,7 @@ class Lazy(Symbolic):
         return self.program.outlines[: self.size].reshape(self.shape)
 
     def layout(self, move: Callable[[np.ndarray], np.ndarray] = np.asarray) -> Layout:
-        """Where the elements lie that a function gives a view of."""
+        """The layout of the view that the NumPy function `move` makes of this array."""
         for source, outline in (self.outline(), (self, self._bytes)):
             view = move(outline)
             start = offset_of(view, source._bytes)
@@ -142,95 +141,16 @@ class Lazy(Symbolic):
     def joined(self, parts: list[Any], axis: int, dtype: np.dtype) -> Lazy:
         edges = [0, *itertools.accumulate(x.shape[axis] for x in parts)]
         before, after = self.shape[:axis], self.shape[axis + 1 :]
-        corners = [(0,) * len(before) + (edge,) + (0,) * len(after) for edge in edges]
+        corners = [(0,) * axis + (edge,) + (0,) * len(after) for edge in edges]
         patches = [(x.astype(dtype), at) for x, at in zip(parts, corners, strict=False) if x.size]
         whole = Patches(self.program, (*before, edges[-1], *after), dtype, patches)
         whole.is_chain = math.prod(before) == 1
         return whole
 
-    def reduced(self, ufunc: np.ufunc, axes: Shape) -> Lazy:
-        x = self.astype(INTEGER) if ufunc is np.add and self.dtype.kind != "f" else self
-        if x.dtype.kind != "f" and ufunc in (np.maximum, np.minimum):
-            raise Unsupported
-        kept = tuple([1 if i in axes else n for i, n in enumerate(x.shape)])
-        if x.size < LONG * math.prod(kept) or max(x.shape) < LONG >= x.size // 2:
-            keys = itertools.product(*[range(x.shape[i]) for i in axes])
-            return functools.reduce(
-                ufunc, [x._at(dict(zip(axes, key, strict=True))) for key in keys]
-            )
-        rest, factor = x._factored(axes, _FACTORS_DEEP * (ufunc is np.add and x.dtype.kind == "f"))
-        if rest is None or factor is None:
-            return x._accumulated(ufunc, axes, kept)
-        total, info = rest._accumulated(ufunc, axes, kept), np.finfo(x.dtype)
-        # Without their factor, the terms might have left the range of floats.
-        kept_digits = (abs(total) > info.tiny / info.eps) | (abs(factor) < 2.0**20)
-        (np.isfinite(total * factor) & kept_digits).require()
-        return total * factor
-
-    def _accumulated(self, ufunc: np.ufunc, axes: Shape, kept: Shape) -> Any:
-        if (key := (ufunc, axes, id(self))) not in self.program.known:
-            order = self._order_of_loops()
-            x: Any = np.transpose(self, order)
-            # Along an outer loop, a sum goes one by one into memory, where NumPy's may be pairwise.
-            outer = ufunc is np.add and not {order[i] for i in loop_axes(x.shape)[-1:]} & {*axes}
-            x = x.astype(FLOAT) if outer and x.dtype.kind == "f" else x
-            strides = [0 if i in axes else strides_of(kept)[i] for i in order]
-            self.program.known[key] = Accumulation(ufunc, kept, [Term(x, 0, strides, None)])
-        return self.program.known[key].astype(self.dtype)
-
-    def _order_of_loops(self) -> list[int]:
-        """Its axes, with a long one moved last if memory is read in order along that alone."""
-        order, inner = list(range(self.ndim)), loop_axes(self.shape)[-1:]
-        runs = [i for i in order if self.shape[i] >= _LONG_RUN and i not in self.jumps]
-        if inner and runs and self.jumps.issuperset(inner):
-            order.append(order.pop(runs[-1]))
-        return order
-
-    def _factored(self, axes: Shape, depth: int) -> tuple[Any, Any]:
-        """It as a product of what varies along these axes and what does not. None stands for 1."""
-        if not any(self.outline()[1].strides[i] for i in axes if self.shape[i] > 1):
-            return None, self._at(dict.fromkeys(axes, 0))
-        if not (depth and isinstance(self, Map) and self.function in (np.multiply, np.divide)):
-            return self, None
-        function: Any = self.function
-        left, right = (x._factored(axes, depth - 1) for x in self.operands)
-        if left[1] is None and right[1] is None:
-            return self, None
-        rest, factor = (_combined(function, x, y) for x, y in zip(left, right, strict=True))
-        if right[1] is not None and factor is not right[1]:  # it is new, and so may underflow
-            is_zero = np.logical_or(right[1] == 0, left[1] is not None and left[1] == 0)
-            (is_zero | (abs(factor) >= np.finfo(self.dtype).tiny)).require()
-        return rest, factor
-
-    def _at(self, index: dict[int, int]) -> Any:
-        """The slice at these positions along some axes, which it keeps."""
-        key = [
-            slice(index[i], index[i] + 1) if i in index else slice(None) for i in range(self.ndim)
-        ]
-        return self[tuple(key)]
-
-    def times(self, other: Any) -> Any:
-        (rows, inner), columns = self.shape[-2:], other.shape[-1]
-        dtype = np.result_type(self.dtype, other.dtype)
-        a, b = self.astype(dtype), other.astype(dtype)
-        most = _BLAS_VECTOR if 1 in (rows, columns) else _BLAS_PRODUCT
-        if min(inner, rows * columns // 4) > LONG // 2 and rows * inner * columns > most:
-            return per_matrix(np.matmul, [a, b], [(rows, columns)])[0]
-        if inner < LONG:
-            return functools.reduce(np.add, outer_products(a, b))
-        return np.sum(a[..., None] * b[..., None, :, :], -2)
-
-    def by_routine(self, ufunc: np.ufunc, operands: list[Any], shapes: list[Shape]) -> list[Any]:
-        addresses = routine(ufunc, *[self.dtype] * ufunc.nargs)
-        if addresses is None:
-            raise Unsupported
-        layouts = [x.in_memory(_suits_blas) for x in operands]
-        return Call(ufunc, layouts, shapes, self.dtype).results
-
     def in_memory(
         self, suits: Callable[[np.ndarray], bool] = lambda x: x.flags.c_contiguous
     ) -> Layout:
-        """Where a call finds its elements: in the array that it is a view of, if that suits."""
+        """Where a call can read this array: in the array it views if that `suits`, or in a copy."""
         source, _, view = layout = self.layout()
         is_there = isinstance(source, (Given, Accumulation)) or 2 * view.size > source.size
         return layout if is_there and suits(view) else Layout(self, 0, self._bytes)
@@ -240,15 +160,8 @@ class Lazy(Symbolic):
 
 
 def offset_of(view: np.ndarray, whole: np.ndarray) -> int:
-    """How many bytes into an array a view begins."""
+    """The offset in bytes of a view's first element within `whole`."""
     return view.__array_interface__["data"][0] - whole.__array_interface__["data"][0]
-
-
-def _combined(function: np.ufunc, x: Any, y: Any) -> Any:
-    """A product or a quotient, in which None stands for 1."""
-    if y is None or (x is None and function is np.multiply):
-        return x if y is None else y
-    return function(1.0 if x is None else x, y)
 
 
 def _broadcast_strides(x: np.ndarray, ndim: int) -> list[int]:
@@ -256,14 +169,8 @@ def _broadcast_strides(x: np.ndarray, ndim: int) -> list[int]:
     return [0] * (ndim - x.ndim) + own
 
 
-def _suits_blas(matrices: np.ndarray) -> bool:
-    (rows, columns), (down, across) = matrices.shape[-2:], matrices.strides[-2:]
-    by_rows = (across == 1 or columns == 1) and (down >= columns or rows == 1)
-    return by_rows or (down == 1 and across >= rows)
-
-
 class Layout(NamedTuple):
-    """Elements of `source`: the first at position `start`, and the others as `view`'s bytes lie."""
+    """A view of `source`, which begins at position `start` and has the strides of `view`."""
 
     source: Lazy
     start: int
@@ -271,7 +178,7 @@ class Layout(NamedTuple):
 
     @property
     def is_whole(self) -> bool:
-        """Whether they are all of its elements, in their order."""
+        """Whether the view has all the elements of the source, in order."""
         return self.view.size == self.source.size and self.view.flags.c_contiguous
 
     def position(self, at: Position, extents: Shape) -> Position | None:
@@ -285,13 +192,11 @@ class Layout(NamedTuple):
 
 
 class Given(Lazy):
-    """One that is in memory before any loop reads it: an argument, a constant or a result."""
-
-    numbers: np.ndarray | None = None  # of a constant
+    """An array that is already in memory: an argument, a constant or the result of a call."""
 
 
 def constant(program: Program, numbers: np.ndarray) -> Lazy:
-    """A constant. One that is the same all along an axis, as a seed is, keeps a single slice."""
+    """A constant array. If it is the same all along an axis, only one slice is stored."""
     if numbers.flags.fnc:
         return constant(program, numbers.T).moved(np.transpose)
     kept = numbers
@@ -304,7 +209,7 @@ def constant(program: Program, numbers: np.ndarray) -> Lazy:
         program.known[key] = Given(program, kept.shape, kept.dtype)
         program.known[key].numbers = np.require(kept, requirements=["C", "A"])
     given = program.known[key]
-    return given if kept is numbers else given._stretched(numbers.shape)
+    return given if kept is numbers else given.broadcast_to(numbers.shape)
 
 
 class Map(Lazy):
@@ -312,7 +217,10 @@ class Map(Lazy):
 
     def __init__(self, function: object, operands: Sequence[Lazy], dtype: np.dtype) -> None:
         super().__init__(operands[0].program, operands[0].shape, dtype, operands)
-        self.function, self.jumps = function, frozenset().union(*[x.jumps for x in operands])
+        self.function, self.strided_axes = (
+            function,
+            frozenset().union(*[x.strided_axes for x in operands]),
+        )
 
     def cuts(self, inner: list[Cuts]) -> Cuts:
         return frozenset().union(*inner)
@@ -325,9 +233,9 @@ class View(Lazy):
         source = layout.source
         super().__init__(source.program, layout.view.shape, source.dtype, [source])
         self.where, own = layout, enumerate(strides_of(source.shape))
-        far = {stride: i in source.jumps for i, stride in own if source.shape[i] > 1}
+        far = {stride: i in source.strided_axes for i, stride in own if source.shape[i] > 1}
         strides = enumerate(map(abs, layout.view.strides))
-        self.jumps = frozenset(i for i, stride in strides if far.get(stride, stride >= LONG))
+        self.strided_axes = frozenset(i for i, stride in strides if far.get(stride, stride >= LONG))
 
     def outline(self) -> tuple[Lazy, np.ndarray]:
         return self.where.source, self.where.view
@@ -348,7 +256,7 @@ class View(Lazy):
 
 
 class Gather(Lazy):
-    """A view of an array in memory, each element of which is moved on by that of `shift`."""
+    """Indexing by arrays: a view in which each element is displaced by that of `shift`."""
 
     def __init__(self, layout: Layout, shift: Lazy) -> None:
         source = layout.source
@@ -360,9 +268,9 @@ class Gather(Lazy):
 
 
 class Patches(Lazy):
-    """Zeros, with arrays added in, each from its own corner on. Joining arrays is a case of it."""
+    """Zeros with arrays added in, each at its own corner. A concatenation is a special case."""
 
-    is_chain = False  # whether the patches' elements simply follow each other
+    is_chain = False  # whether the patches lie one after another in memory
 
     def __init__(
         self, program: Program, shape: Shape, dtype: np.dtype, patches: list[tuple[Lazy, Shape]]
@@ -388,9 +296,7 @@ class Patches(Lazy):
         found = []
         for i in ((self.corners <= high) & (self.ends > low)).all(1).nonzero()[0].tolist():
             x, corner = self.operands[i], self.corners[i].tolist()
-            if any(
-                a < c or b >= c + n for a, b, c, n in zip(low, high, corner, x.shape, strict=True)
-            ):
+            if any(map(lt, low, corner)) or any(map(ge, high, self.ends[i].tolist())):
                 return None
             strides = strides_of(x.shape)
             found.append((x, ravelled(index, -sum(map(mul, corner, strides)), strides)))
@@ -402,7 +308,7 @@ class Patches(Lazy):
 
 
 class Term(NamedTuple):
-    """Elements to accumulate, and where: as for a view of the result, moved on by any `shift`."""
+    """Values to add into an Accumulation, at a strided view displaced by an optional `shift`."""
 
     values: Lazy
     start: int
@@ -419,7 +325,7 @@ class Accumulation(Lazy):
             -np.inf if ufunc is np.maximum else np.inf if ufunc is np.minimum else ufunc.identity
         )
         self.ufunc, self.terms, self.neutral = ufunc, terms, neutral
-        self.initial = first.constant(neutral, first.dtype)._stretched(shape)
+        self.initial = first.constant(neutral, first.dtype).broadcast_to(shape)
         read = [x for term in terms for x in (term.values, term.shift) if x is not None]
         super().__init__(first.program, shape, first.dtype, [self.initial, *read])
 
@@ -431,6 +337,6 @@ class Call(Lazy):
         self, function: Any, layouts: list[Layout], shapes: Sequence[Shape], dtype: np.dtype
     ) -> None:
         sources = [x.source for x in layouts]
-        super().__init__(sources[0].program, (), INTEGER, sources)  # its own number is its status
+        super().__init__(sources[0].program, (), INTEGER, sources)  # its value is the call's status
         self.function, self.layouts = function, layouts
         self.results = [Given(self.program, shape, dtype, [self]) for shape in shapes]

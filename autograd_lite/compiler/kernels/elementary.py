@@ -1,7 +1,7 @@
-"""exp, log, sin and their kin in SIMD lanes, to about one unit in the last place.
+"""SIMD versions of exp, log, sin and related functions, accurate to about one ulp.
 
-Each reduces its argument to a short interval, and sums a shortened Taylor series there. NumPy has
-such code for few processors, and a call would have to spill every register.
+Each reduces its argument to a short interval, and evaluates a polynomial there. NumPy has SIMD
+versions for only a few processors, and calling them would spill every register.
 """
 
 from __future__ import annotations
@@ -15,18 +15,18 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from ..symbolic import DONE, FLOAT, INTEGER
+from ..symbolic import FLOAT, INTEGER
 from . import jit
 from .emitter import IN_LANES, Emitter, Variable
 from .registers import POINTER, Register
 
 _LOG_2 = Fraction("0.69314718055994530941723212145817656807550013436025525412068")
 _HALF_PI = Fraction("1.57079632679489661923132169163975144209858469968755291048747")
-_LARGEST_ANGLE = 2.0**20  # whose count of quarter turns times a part of _HALF_PI is exact
+_LARGEST_ANGLE = 2.0**20  # range reduction is exact up to this angle
 
 
 def _parts(number: Fraction, bits: int, count: int) -> list[float]:
-    """Floats that add up to a number. All but the last are so short that multiples are exact."""
+    """Split a number into floats. All but the last have few bits, so their multiples are exact."""
     parts: list[float] = []
     for _ in range(count - 1):
         scale = 2 ** (bits - math.frexp(number)[1])
@@ -42,7 +42,7 @@ def _multiply_add(*operands: Any) -> Any:
 
 @functools.cache
 def _economised(taylor: tuple[float, ...], low: float, high: float, count: int) -> list[float]:
-    """Fewer coefficients that are as good on an interval, by dropping Chebyshev terms."""
+    """Shorten a Taylor series to `count` terms on an interval, by Chebyshev economisation."""
     whole = Polynomial(taylor).convert([low, high], Chebyshev)
     dropped = (whole - whole.truncate(count)).convert(kind=Polynomial)
     return (Polynomial(taylor) - dropped).coef[:count].tolist()
@@ -53,7 +53,7 @@ def _series(x: Any, taylor: Iterable[float], low: float, high: float, count: int
     count = count if x.dtype == FLOAT else math.ceil(count / 2)
     coefficients = _economised(tuple(taylor), low, high, count)
     halves = []
-    for own in (coefficients[::2], coefficients[1::2]):  # which do not wait for each other
+    for own in (coefficients[::2], coefficients[1::2]):  # two independent chains run in parallel
         total = own[-1]
         for coefficient in own[-2::-1]:
             total = _multiply_add(total, x * x, coefficient)
@@ -66,12 +66,12 @@ def _bits(x: Any) -> Any:
 
 
 def _rounder(x: Any) -> float:
-    """Adding this rounds to a whole number, which then stands in the lowest bits."""
+    """A constant which, added to x, leaves round(x) in the lowest bits of the sum."""
     return 1.5 * 2.0 ** np.finfo(x.dtype).nmant
 
 
 def _reduced(x: Any, period: Fraction, parts: list[float]) -> tuple[Any, Any]:
-    """The nearest whole count of periods, with the rounder still added; and what is left."""
+    """Range reduction. Returns round(x / period) plus the rounder, and the remainder."""
     rounded = _multiply_add(x, float(1 / period), _rounder(x))
     for part in parts:
         x = _multiply_add(rounded - _rounder(x), -part, x)
@@ -79,7 +79,7 @@ def _reduced(x: Any, period: Fraction, parts: list[float]) -> tuple[Any, Any]:
 
 
 def _two_to_the(biased: Any, dtype: np.dtype) -> Any:
-    """The float whose exponent stands in the lowest bits of an integer."""
+    """The power of two whose biased exponent is in the lowest bits of an integer."""
     return biased.binary("shl", np.finfo(dtype).nmant).converted("bitcast", dtype)
 
 
@@ -88,7 +88,7 @@ def _log_2_parts(x: Any) -> list[float]:
 
 
 def _exponential(x: Any, lowest: float) -> tuple[Any, Any]:
-    """`k` plus the rounder, and `p`, such that exp(x) is 2**k * (1 + p), or below 2**lowest."""
+    """Return k + rounder and p, where exp(x) = 2**k * (1 + p). It clips k at `lowest`."""
     low, high = lowest * math.log(2), (np.finfo(x.dtype).maxexp + 0.25) * math.log(2)
     x = np.where(x < low, low, x)
     k, r = _reduced(np.where(x > high, high, x), _LOG_2, _log_2_parts(x))
@@ -124,13 +124,13 @@ def _tail(x: Any) -> tuple[Any, Any]:
 
 
 def tanh(x: Any) -> Any:
-    """For a register; or for a kernel's array, which then shares most of it with its slope."""
+    """tanh of a register or a lazy array. It shares most of its work with its derivative."""
     growth, tail = _tail(x)
     return np.copysign(np.where(tail < 0.25, 1.0 - 2.0 * tail, growth * tail), x)
 
 
 def sech_squared(x: Any) -> Any:
-    """The slope of tanh."""
+    """The derivative of tanh."""
     tail = _tail(x)[1]
     return 4.0 * tail * (1.0 - tail)
 
@@ -186,13 +186,13 @@ IN_LANES |= {ufunc: functools.partial(_circular, ufunc) for ufunc in (np.sin, np
 
 @functools.cache
 def inner_loop(ufunc: np.ufunc, lanes: int) -> jit.Function:
-    """One of these as NumPy's loops are called, for at least so many consecutive numbers."""
+    """Compile one of these with the signature of a NumPy loop, for at least `lanes` numbers."""
     emitter = Emitter("context", "arrays", "lengths", "strides", "data")
     _, arrays, lengths, _, _ = emitter.parameters
     source, target = (emitter.load(arrays.offset(i, POINTER), POINTER) for i in (0, 1))
     last = emitter.load(lengths, INTEGER) - lanes
-    with emitter.loop((last + (2 * lanes - 1)).binary("udiv", lanes)) as turn:
-        at = (turn * lanes < last).select(turn * lanes, last)
+    with emitter.loop((last + (2 * lanes - 1)).binary("udiv", lanes)) as i:
+        at = (i * lanes < last).select(i * lanes, last)
         x = emitter.load(source.offset(at, FLOAT), FLOAT, lanes)
         emitter.store(target.offset(at, FLOAT), ufunc(x))
-    return jit.Function(emitter.text(emitter.literal(DONE, INTEGER)))
+    return jit.Function(emitter.text())

@@ -1,7 +1,8 @@
-"""Writing one function in LLVM's language. Every kernel, scan and rolled loop is written here.
+"""Writing one function in LLVM IR. Kernels, scans and rolled loops all use this.
 
-Code that computes with a `Register` writes instructions. Each goes into the outermost loop that has
-its operands, and none is written twice. Nothing is reordered or contracted unless it is asked for.
+Arithmetic on a `Register` emits instructions. Each instruction is hoisted to the outermost loop in
+which its operands exist, and is emitted only once. Floating-point operations are never reordered or
+fused unless the caller asks for it.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from ..routines import routine
-from ..symbolic import BOOL, INTEGER
+from ..symbolic import BOOL, DONE, INTEGER
 from .registers import POINTER, Register, in_memory, type_name
 
 _ON_FLOATS: dict[np.ufunc, str] = {
@@ -57,7 +58,7 @@ IN_LANES: dict[np.ufunc, Callable[..., Register]] = {}  # elementary.py fills it
 
 
 class Variable:
-    """A register that can be assigned. Each read and write stays where it is written."""
+    """A register that can be assigned. Its reads and writes are never hoisted."""
 
     def __init__(self, emitter: Emitter, dtype: np.dtype, lanes: int = 1) -> None:
         self.emitter, self.dtype, self.lanes = emitter, dtype, lanes
@@ -68,13 +69,13 @@ class Variable:
         return self.emitter.fresh(text, self.dtype, self.lanes)
 
     def set(self, x: Any, depth: int = -1) -> None:
-        """Assign it: by default in the innermost loop, or else before the one at `depth`."""
-        x = x if isinstance(x, Register) else self.emitter.literal(x, self.dtype)
+        """Assign a value here, or with `depth`, inside only that many of the open loops."""
+        x = self.emitter.literal(x, self.dtype)
         self.emitter.write(f"store {x.spread(self.lanes)}, {self.place}", depth)
 
 
 class Emitter:
-    """The function `run`, which takes pointers of these names and returns an integer."""
+    """Writes the function `run`, which takes the named pointers and returns a status."""
 
     def __init__(self, *parameters: str) -> None:
         self._levels: list[list[str]] = [[]]  # the lines of each loop that is open
@@ -84,9 +85,9 @@ class Emitter:
         self._floor = self._names = 0
         self.parameters = [Register(self, f"%{name}", POINTER, 1, 0) for name in parameters]
 
-    def text(self, result: Register) -> str:
-        """The whole module."""
-        body = [*self._start, *self._levels[0], f"ret {result}"]
+    def text(self, status: Any = DONE) -> str:
+        """The IR of the whole module, whose function ends by returning `status`."""
+        body = [*self._start, *self._levels[0], f"ret {self.literal(status, INTEGER)}"]
         head = f"define i64 @run({', '.join(map(str, self.parameters))}) nounwind {{"
         return "\n".join([*sorted(self._declared), head, *body, "}"])
 
@@ -100,28 +101,30 @@ class Emitter:
         return f"v{self._names}"
 
     def write(self, line: str, depth: int = -1) -> None:
-        """Add a line to the innermost loop, or to an outer one before the next opens."""
+        """Add a line here, or with `depth`, inside only that many of the open loops."""
         self._levels[depth].append(line)
 
     def fresh(self, text: str, dtype: np.dtype, lanes: int = 1, depth: int = -1) -> Register:
-        """The result of an instruction, even if the same one is there already."""
+        """Emit an instruction, even if an identical one exists, and return its result."""
         depth = self.depth if depth < 0 else max(depth, self._floor)
         result = Register(self, f"%{self._name()}", dtype, lanes, depth)
         self.write(f"{result.name} = {text}", depth)
         return result
 
     def let(self, text: str, dtype: np.dtype, lanes: int, depth: int) -> Register:
-        """The result of an instruction that has no effect."""
+        """Emit a pure instruction, or reuse an identical one, and return its result."""
         if (result := self._known.get(text)) is None:
             result = self._known[text] = self.fresh(text, dtype, lanes, depth)
         return result
 
     def fence(self) -> None:
-        """Memory has changed: nothing that follows is moved up past here, or taken from before."""
+        """Note that memory has changed. Nothing is hoisted or reused across this point."""
         self._known, self._floor = {}, self.depth
 
     def literal(self, number: Any, dtype: np.dtype) -> Register:
-        """A constant."""
+        """A plain number as a constant. A register is returned as it is."""
+        if type(number) is Register:
+            return number
         number = dtype.type(number).item()
         text = f"0x{struct.pack('>d', number).hex()}" if dtype.kind == "f" else str(int(number))
         result = Register(self, text, dtype, 1, 0)
@@ -129,54 +132,54 @@ class Emitter:
         return result
 
     def counting(self, lanes: int) -> Register:
-        """The number of each lane."""
+        """A vector of the lane indices: 0, 1, 2 and so on."""
         return Register(self, f"<{', '.join(f'i64 {i}' for i in range(lanes))}>", INTEGER, lanes, 0)
 
     def alike(self, operands: Sequence[Any], lanes: int = 1) -> list[Register]:
         """Registers or plain numbers, all as registers with as many lanes as the widest."""
         dtype = next(x.dtype for x in operands if type(x) is Register)
-        registers = [x if type(x) is Register else self.literal(x, dtype) for x in operands]
+        registers = [self.literal(x, dtype) for x in operands]
         lanes = max([lanes, *[x.lanes for x in registers]])
         return [x.spread(lanes) for x in registers]
 
     def joined(self, numbers: Sequence[Register]) -> Register:
-        """Single numbers as the lanes of one register."""
+        """Pack scalars into the lanes of one register."""
         whole = Register(self, "poison", numbers[0].dtype, len(numbers), 0)
         for i, x in enumerate(numbers):
             whole = whole.then(f"insertelement {whole}, {x}, i32 {i}", x)
         return whole
 
     def on_the_stack(self, kind: str) -> Register:
-        """A pointer to room for one thing of this type."""
+        """Allocate one value of this LLVM type on the stack, and return a pointer to it."""
         place = Register(self, f"%{self._name()}", POINTER, 1, 0)
         self._start.append(f"{place.name} = alloca {kind}")
         return place
 
-    def load(self, place: Register, dtype: np.dtype, lanes: int = 1, fresh: bool = False) -> Any:
-        """Consecutive numbers. Unless `fresh`, nothing has written there since the last fence."""
+    def load(
+        self, place: Register, dtype: np.dtype, lanes: int = 1, fresh: bool = False, depth: int = -1
+    ) -> Any:
+        """Load consecutive numbers. Use `fresh` if they may have changed since the last fence."""
         stored = in_memory(dtype)
         text = f"load {type_name(stored, lanes)}, {place}, align {stored.alignment}"
-        found = (
-            self.fresh(text, stored, lanes) if fresh else self.let(text, stored, lanes, place.depth)
-        )
-        return found.astype(dtype)
+        if fresh:
+            return self.fresh(text, stored, lanes, depth).astype(dtype)
+        return self.let(text, stored, lanes, place.depth).astype(dtype)
 
     def store(self, place: Register, x: Register, depth: int = -1) -> None:
-        """Write its lanes to consecutive places."""
+        """Store the lanes of `x` at consecutive addresses."""
         x = x.astype(in_memory(x.dtype))
         self.write(f"store {x}, {place}, align {x.dtype.alignment}", depth)
 
     def copy(self, target: Register, source: Register, size: int) -> None:
-        """Copy so many bytes."""
+        """Copy `size` bytes."""
         self._declared.add("declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)")
         self.write(f"call void @llvm.memcpy.p0.p0.i64({target}, {source}, i64 {size}, i1 0)")
 
     def table(self, entries: Sequence[Any], depth: int = -1) -> Register:
-        """A pointer to these pointers or integers, one after another."""
+        """Store pointers or integers in an array on the stack, and return a pointer to it."""
         place = self.on_the_stack(f"[{len(entries)} x i64]")
         for i, x in enumerate(entries):
-            x = x if isinstance(x, Register) else self.literal(x, INTEGER)
-            self.store(place.offset(i, INTEGER), x, depth)
+            self.store(place.offset(i, INTEGER), self.literal(x, INTEGER), depth)
         return place
 
     @contextlib.contextmanager
@@ -191,7 +194,7 @@ class Emitter:
 
     @contextlib.contextmanager
     def loop(self, count: Any) -> Iterator[Register]:
-        """Repeat what is written inside, at least once. Gives the number of the turn."""
+        """Repeat the code in the `with` block `count` times, at least once. Yields the counter."""
         if type(count) is int and count == 1:
             with self._inside([]):
                 yield Register(self, "0", INTEGER, 1, self.depth)
@@ -199,14 +202,14 @@ class Emitter:
         counter, label = Variable(self, INTEGER), self._name()
         counter.set(0)
         with self._inside([f"br label %{label}", f"{label}:"]):
-            yield (turn := counter.get())
-            counter.set(turn + 1)
-            self.write(f"br {turn + 1 < count}, label %{label}, label %after_{label}")
+            yield (iteration := counter.get())
+            counter.set(iteration + 1)
+            self.write(f"br {iteration + 1 < count}, label %{label}, label %after_{label}")
             self.write(f"after_{label}:")
 
     @contextlib.contextmanager
     def when(self, condition: Register) -> Iterator[None]:
-        """Run what is written inside only if a condition holds."""
+        """Run the code in the `with` block only if the condition holds."""
         label = self._name()
         with self._inside([f"br {condition}, label %{label}, label %after_{label}", f"{label}:"]):
             yield
@@ -214,14 +217,13 @@ class Emitter:
 
     def return_if(self, condition: Register, status: Any) -> None:
         """End the function here if a condition holds."""
-        status = status if isinstance(status, Register) else self.literal(status, INTEGER)
         with self.when(condition):
-            self.write(f"ret {status}\n{self._name()}:")
+            self.write(f"ret {self.literal(status, INTEGER)}\n{self._name()}:")
 
     def intrinsic(
         self, name: str, *operands: Register, lanes: int = 0, flags: str = ""
     ) -> Register:
-        """One of LLVM's own functions, for the type of the last operand."""
+        """Call an LLVM intrinsic, overloaded on the type of the last operand."""
         last = operands[-1]
         kind = f"f{8 * last.dtype.itemsize}" if last.dtype.kind == "f" else type_name(last.dtype)
         suffix = kind if last.lanes == 1 else f"v{last.lanes}{kind}"
@@ -261,7 +263,7 @@ class Emitter:
     def by_routine(
         self, ufunc: np.ufunc, operands: Sequence[Register], depth: int = -1
     ) -> Register:
-        """A ufunc by NumPy's own loop, through the stack."""
+        """Apply a ufunc by calling NumPy's inner loop on copies on the stack."""
         lanes, types = operands[0].lanes, ufunc.resolve_dtypes((*[x.dtype for x in operands], None))
         places = [self.on_the_stack(f"[{lanes + 1} x i64]") for _ in types]
         for place, x in zip(places, operands, strict=False):
@@ -269,9 +271,7 @@ class Emitter:
         addresses = routine(ufunc, *types)
         assert addresses is not None
         self.call_routine(addresses, places, [lanes], [x.itemsize for x in types], depth)
-        stored = in_memory(types[-1])
-        text = f"load {type_name(stored, lanes)}, {places[-1]}, align {stored.alignment}"
-        return self.fresh(text, stored, lanes, depth).astype(types[-1])
+        return self.load(places[-1], types[-1], lanes, fresh=True, depth=depth)
 
     def apply(self, ufunc: np.ufunc, *given: Any) -> Register:
         """A ufunc of registers or plain numbers, as NumPy defines it."""

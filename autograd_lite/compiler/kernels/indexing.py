@@ -1,4 +1,4 @@
-"""`x[key]` and its inverse, as views, patches, gathers and scatters."""
+"""`x[key]` and its derivative, as views, patches, gathers and scatters."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from numpy.lib.stride_tricks import as_strided
 from ...core.support.hints import Shape
 from ...ops.indexing import ARRAY, Key, place_of_indices
 from ..symbolic import INTEGER, Unsupported, stack, where
-from .arrays import Accumulation, Gather, Given, Lazy, Patches, Term, offset_of
+from .arrays import Accumulation, Gather, Lazy, Patches, Term, offset_of
 from .positions import LONG, count_boxes
 
-_MOST_BOXES = 64  # more than there are patches; past that, a scatter is less code
+_MOST_BOXES = 64  # with this many boxes beyond two for each patch, a scatter is less code
 
 
 class Selection:
-    """A key, as ops/indexing.py has it. Constant `indices` are plain arrays, and none is a mask."""
+    """A key in the form of ops/indexing.py. Masks become indices, and constants plain arrays."""
 
     def __init__(self, key: Key, leading: int, arrays: Sequence[Any]) -> None:
         self.leading, self.indices, parts = leading, list[Any](), list[object]()
@@ -31,25 +31,25 @@ class Selection:
         self.key = tuple(parts)
 
     def view(self, outline: np.ndarray, index: Sequence[int] = ()) -> np.ndarray:
-        """The elements for one value of the indices: by default, 0."""
+        """The view for one value of each array index, which is 0 by default."""
         supply = itertools.chain(map(int, index), itertools.repeat(0))
         key: list[Any] = [next(supply) if part is ARRAY else part for part in self.key]
         key[:0] = [slice(None)] * self.leading
         return outline[tuple(key if ... in key else [*key, ...])]
 
     def place(self, ndim: int) -> int:
-        """Where the result has the axes of the indices."""
+        """The axis of the result at which the axes of the array indices begin."""
         return self.leading + place_of_indices(self.key, ndim - self.leading)
 
     def few(self) -> list[Sequence[int]]:
-        """Each value of the indices, if those are so few and fixed that they can be written out."""
+        """The values of the indices, if they are constant and few enough to unroll; or []."""
         if not self.indices or any(isinstance(x, Lazy) for x in self.indices):
             return []
         together = np.broadcast(*self.indices)
         return list(together) if together.ndim == 1 and together.size < LONG else []
 
     def gathering(self, outline: np.ndarray, one: Lazy) -> tuple[np.ndarray, Lazy]:
-        """`view`, and how far the indices move each element, both in the shape of the result."""
+        """The view at index 0 and each element's offset from it, in the result's shape."""
         shift: Any = 0
         for axis, index in zip(self._indexed_axes(outline.ndim), self.indices, strict=True):
             shift = shift + _checked(index, outline.shape[axis]) * outline.strides[axis]
@@ -71,19 +71,19 @@ class Selection:
 def _as_indices(x: Any) -> list[Any]:
     if isinstance(x, Lazy):
         source, start, view = x.layout()
-        if isinstance(source, Given) and source.numbers is not None:
+        if source.numbers is not None:
             strides = [stride * source.dtype.itemsize for stride in view.strides]
             x = as_strided(source.numbers.ravel()[start:], view.shape, strides)
     x = x if isinstance(x, Lazy) else np.asarray(x)
     if x.dtype.kind != "b":
         return [x.astype(INTEGER)]
     if isinstance(x, Lazy) or not x.ndim:
-        raise Unsupported  # the places of a mask's elements depend on all those before
+        raise Unsupported  # where each element goes depends on the mask before it
     return list(x.nonzero())
 
 
 def _checked(index: Any, length: int) -> Any:
-    """An index from the start. One that is out of range reads no memory, and is left to NumPy."""
+    """Make an index non-negative. If it is out of range, read element 0 and fall back to NumPy."""
     if not isinstance(index, Lazy):
         return index % length  # the trace has checked it
     inside = (index >= -length) & (index < length)
@@ -129,15 +129,13 @@ def embedded(parts: list[Any], selections: list[Selection], shape: Shape) -> Any
 
 
 def _as_patch(term: Term, shape: Shape) -> tuple[Any, Shape] | None:
-    """Its values and their corner, if they fill a box in their own order."""
+    """A term's values and their corner, if they fill a box in order; or else None."""
     values, start, strides, shift = term
     if shift is not None or not shape or min(strides, default=0) < 0:
         return None
     end = start + sum(stride * (n - 1) for stride, n in zip(strides, values.shape, strict=True))
     corner, last = np.transpose(np.unravel_index([start, end], shape))
     box = last - corner + 1
-    return (
-        (values.reshape(box.tolist()), tuple(corner.tolist()))
-        if box.prod() == values.size
-        else None
-    )
+    if box.prod() != values.size:
+        return None
+    return values.reshape(box.tolist()), tuple(corner.tolist())

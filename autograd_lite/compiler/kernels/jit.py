@@ -1,4 +1,4 @@
-"""From LLVM's language to code that can be called. Only this file uses llvmlite."""
+"""Compiling LLVM IR to machine code with llvmlite."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from typing import Any
 
 _KEPT = 256  # functions; a fit compiles the same one for each of its starts
 
-# A built-in function of Python's, since a call through ctypes takes longer than a short kernel. It
-# calls its first argument with the address of the numbers in each of the other arrays and floats.
+# A Python built-in function, because a ctypes call takes longer than a short kernel. Its first
+# argument is the address of a kernel, which it calls with a table of pointers to the others' data.
 _ENTER = """
 define ptr @run(ptr %self, ptr %arguments, i64 %count) {{
 start:
@@ -98,7 +98,10 @@ def register_width() -> int:
 
 @functools.cache
 def entrance() -> Callable[..., int]:
-    """`enter(address, *arguments)`, for floats and contiguous arrays. It lets other threads run."""
+    """Build `enter(address, *arguments)`, which calls a kernel with the GIL released.
+
+    The arguments must be floats or contiguous arrays.
+    """
     if ctypes.sizeof(ctypes.c_void_p) != 8:
         raise OSError("Kernels need a 64-bit Python.")
     api = {

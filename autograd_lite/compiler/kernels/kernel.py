@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+import math
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,14 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from ..routines import routine
+from ..routines import gufunc_layout, routine
 from ..symbolic import INTEGER
 from . import jit
-from .arrays import Call, Given, Lazy
+from .arrays import Call, Lazy
 from .emitter import Emitter
 from .lowering import Lowering
 from .nests import NestWriter
-from .positions import strides_of
 from .registers import POINTER, Register
 from .schedule import Address, Buffer, Nest, Schedule, Time
 
@@ -25,10 +24,10 @@ _LINE = 64  # bytes, to which temporary arrays are aligned
 
 
 class Kernel:
-    """Computes `outputs` from `inputs`, and returns DONE, GUARD_FAILED or UNSURE.
+    """Computes `outputs` from `inputs`, and returns DONE, GUARD_FAILED or FALL_BACK.
 
-    Its function takes a pointer to each input and each output, then `table`, and then a thread's
-    `workspace.scratch`. Making it only schedules; `compile_kernels` writes the code.
+    Its function takes a pointer to each input and output, then `table`, and then the thread's
+    `workspace.scratch`. The constructor only schedules the work. `compile_kernels` writes the code.
     """
 
     workspace: _Workspace
@@ -57,26 +56,19 @@ class Kernel:
         del self.schedule, self.inputs, self.outputs, self._table, self._scratch
 
     def write(self, emitter: Emitter, pointers: Sequence[Register]) -> Register:
-        """Write the program, for inputs and outputs at these places. Gives its status."""
-        homes, places = (
-            self.schedule.homes,
-            dict(zip(self._filled, pointers[len(self.inputs) :], strict=True)),
-        )
-        places |= {
-            homes[x].buffer: at for x, at in zip(self.inputs, pointers, strict=False) if x in homes
-        }
-        constants = {
-            home.buffer: x.numbers
-            for x, home in homes.items()
-            if isinstance(x, Given) and x.numbers is not None
-        }
-        temporary = [
-            home.buffer
-            for home in homes.values()
-            if home.buffer not in places and home.buffer not in constants
-        ]
+        """Emit the program for inputs and outputs at these pointers. Returns its status."""
+        locations = self.schedule.locations
+        places = dict(zip(self._filled, pointers[len(self.inputs) :], strict=True))
+        for x, place in zip(self.inputs, pointers, strict=False):
+            if x in locations:
+                places[locations[x].buffer] = place
+        constants, temporary = {}, []
+        for x, (buffer, _) in locations.items():
+            if x.numbers is not None:
+                constants[buffer] = self._keep(x.numbers)
+            elif buffer not in places:
+                temporary.append(buffer)
         offsets = self._allotted([*dict.fromkeys([*temporary, self._status])])
-        entries: dict[Buffer, int] = {}
 
         def pointer(address: Address, dtype: np.dtype) -> Register:
             buffer, start = address
@@ -84,39 +76,37 @@ class Kernel:
                 return self._scratch.offset(offsets[buffer] + start * dtype.itemsize)
             if buffer in places:
                 return places[buffer].offset(start, dtype) if start else places[buffer]
-            if buffer not in entries:
-                entries[buffer] = self._keep(constants[buffer])
-            return _entry(self._table, entries[buffer]).offset(start, dtype)
+            return _entry(self._table, constants[buffer]).offset(start, dtype)
 
         for step in self.schedule.steps:
             if isinstance(step, Nest):
-                NestWriter(emitter, step, homes, pointer, jit.register_width()).write()
+                NestWriter(emitter, step, locations, pointer, jit.register_width()).write()
                 continue
             emitter.fence()
             arrays = [
-                pointer(homes[x], x.dtype).offset(start, x.dtype) for x, start, _ in step.layouts
+                pointer(locations[x], x.dtype).offset(start, x.dtype)
+                for x, start, _ in step.layouts
             ]
-            arrays += [pointer(homes[x], x.dtype) for x in step.results]
+            arrays += [pointer(locations[x], x.dtype) for x in step.results]
             call = _call_routine if isinstance(step.function, np.ufunc) else self._call_kernel
-            emitter.store(pointer(homes[step], INTEGER), call(emitter, step, arrays))
+            emitter.store(pointer(locations[step], INTEGER), call(emitter, step, arrays))
         return emitter.load(pointer(Address(self._status, 0), INTEGER), INTEGER, fresh=True)
 
     def room(self, size: int) -> Register:
-        """A pointer to so many bytes of scratch memory that nothing else uses."""
+        """Reserve `size` bytes of scratch memory, and return a pointer to them."""
         return self._scratch.offset(self._reserved(size))
 
     def _reserved(self, size: int) -> int:
-        # An odd number of lines, so that arrays of one size do not compete for places in the cache.
-        start, self.scratch_size = (
-            self.scratch_size,
-            self.scratch_size + (-(-size // _LINE) | 1) * _LINE,
-        )
+        # An odd number of cache lines keeps arrays of equal size from evicting each other.
+        start = self.scratch_size
+        self.scratch_size += (math.ceil(size / _LINE) | 1) * _LINE
         return start
 
     def _allotted(self, buffers: list[Buffer]) -> dict[Buffer, int]:
-        """An offset for each. One that is done with is used again, while it is in the cache."""
+        """Give each buffer an offset in scratch memory, reusing the most recently freed one."""
         offsets = {}
-        taken: dict[int, dict[int, Time]] = defaultdict(dict)  # by size: until when each offset is
+        # For each size, the time until which each offset is in use.
+        taken: dict[int, dict[int, Time]] = defaultdict(dict)
         for buffer in sorted(buffers, key=lambda x: x.first):
             alike = taken[buffer.size]
             free = [offset for offset, until in alike.items() if until < buffer.first]
@@ -161,27 +151,13 @@ def _address_of(x: np.ndarray | Kernel) -> int:
 
 
 def _call_routine(emitter: Emitter, call: Call, arrays: list[Register]) -> Register:
-    """A ufunc of stacks of matrices."""
+    """Emit a call of NumPy's loop for a ufunc of stacks of matrices."""
     ufunc, dtype = call.function, call.results[0].dtype
-    shapes = [x.view.shape for x in call.layouts] + [x.shape for x in call.results]
-    strides = [_blas_strides(x.view) for x in call.layouts] + [
-        strides_of(x.shape) for x in call.results
-    ]
-    lengths = dict(
-        zip(re.findall(r"\w+", ufunc.signature), [n for x in shapes for n in x[1:]], strict=True)
-    )
-    ordered = [x[0] for x in strides] + [stride for x in strides for stride in x[1:]]
+    operands = [(x.view.shape, x.view.strides) for x in call.layouts]
+    lengths, strides = gufunc_layout(ufunc, operands, [x.shape for x in call.results])
     addresses = routine(ufunc, *[dtype] * ufunc.nargs)
     assert addresses is not None
-    in_bytes = [stride * dtype.itemsize for stride in ordered]
-    return emitter.call_routine(addresses, arrays, [shapes[0][0], *lengths.values()], in_bytes)
-
-
-def _blas_strides(matrices: np.ndarray) -> Sequence[int]:
-    """NumPy looks at the stride of an axis of length 1 too, before it trusts BLAS with it."""
-    (apart, down, across), (_, rows, columns) = matrices.strides, matrices.shape
-    across = across if columns > 1 else 1
-    return apart, down if rows > 1 else columns * across, across
+    return emitter.call_routine(addresses, arrays, lengths, [x * dtype.itemsize for x in strides])
 
 
 def _summary(steps: Sequence[Any]) -> str:

@@ -1,7 +1,7 @@
-"""From a tape's steps to a kernel's arrays.
+"""Lowering a tape's steps to a kernel's lazy arrays.
 
-A step's own forward function does that, as symbolic.py explains. `RULES` has the exceptions: the
-few moves that all others are made of, and functions that have a quicker form in SIMD lanes.
+Usually the step's own forward function does this, as symbolic.py explains. `RULES` lists the
+exceptions: basic rearrangements, and functions that have a faster SIMD form.
 """
 
 from __future__ import annotations
@@ -14,23 +14,25 @@ from typing import Any
 
 import numpy as np
 
-from ...core.detours.replay import is_built_in
 from ...core.support.float_errors import quietly
 from ...ops.indexing import ARRAY
 from ...tracing.tape import GUARD, Step, Tape
 from ..symbolic import (
     DONE,
+    FALL_BACK,
     GUARD_FAILED,
     INTEGER,
-    REFUSALS,
-    UNSURE,
+    LOWERING_ERRORS,
     Unsupported,
     alike,
+    first_symbolic,
+    is_library_step,
     lowered,
     reduce,
     stack,
     where,
 )
+from . import products, reductions  # noqa: F401 (they register themselves for Lazy arrays)
 from .arrays import Given, Lazy, Program, constant
 from .elementary import sech_squared, tanh
 from .indexing import Selection, embedded, picked
@@ -40,7 +42,7 @@ _HIGHEST_POWER = 6
 
 
 class Lowering:
-    """Some of a tape's steps as one program. What they read of the others are its `arguments`."""
+    """Collects steps into one kernel. Values computed outside it become its `arguments`."""
 
     def __init__(self, tape: Tape) -> None:
         self.tape, self.program = tape, Program()
@@ -49,17 +51,15 @@ class Lowering:
         self._guards: list[Lazy] = []
 
     def lower(self, slot: int) -> bool:
-        """Add a step, if a kernel can do it."""
+        """Add a step if a kernel can run it, and return whether it can."""
         step, required = self.tape.steps[slot], len(self.program.required)
-        assert step.primitive is not None
-        if not (step.primitive is GUARD or is_built_in(step.primitive)):
-            return False  # a user's function may do anything, at each call
+        if not is_library_step(step):
+            return False
         try:
-            found = self._result(step)
-        except REFUSALS:
+            self.arrays[slot] = self._result(step)
+        except LOWERING_ERRORS:
             del self.program.required[required:]
             return False
-        self.arrays[slot] = found
         return True
 
     def _result(self, step: Any) -> Lazy:
@@ -73,7 +73,8 @@ class Lowering:
         rule = RULES.get(step.primitive.name)
         found = rule(step, *operands) if rule else None
         found = lowered(step, operands) if found is None else found
-        widened = not step.shape and found.dtype.kind == step.dtype.kind  # as every scalar is
+        # Scalars are always computed in 64 bits.
+        widened = not step.shape and found.dtype.kind == step.dtype.kind
         if found.shape != step.shape or not (widened or found.dtype == step.dtype):
             raise Unsupported
         return found.astype(step.dtype)
@@ -98,9 +99,12 @@ class Lowering:
         return self.arrays[slot]
 
     def status(self) -> Lazy:
-        """How the kernel ends. Where it is unsure, so are its guards."""
+        """The kernel's status. FALL_BACK comes first, since the guards may then be wrong too."""
         status = constant(self.program, np.array(DONE, INTEGER))
-        for conditions, ending in ((self._guards, GUARD_FAILED), (self.program.required, UNSURE)):
+        for conditions, ending in (
+            (self._guards, GUARD_FAILED),
+            (self.program.required, FALL_BACK),
+        ):
             if conditions:
                 status = where(functools.reduce(operator.and_, conditions), status, ending)
         return status
@@ -120,7 +124,7 @@ def _index(step: Step, x: Any, *arrays: Any) -> Lazy:
 
 def _embed(step: Step, *operands: Any) -> Lazy:
     keys = step.params["keys"]
-    one = next(x for x in operands if isinstance(x, Lazy))
+    one = first_symbolic(operands)
     arrays = iter(operands[len(keys) :])
     selections = [
         Selection(key, leading, list(itertools.islice(arrays, key.count(ARRAY))))
@@ -140,7 +144,7 @@ def _power(step: Step, x: Any, y: Any) -> Lazy | None:
     base = x + 0.0 if y % 1 else x  # the root of -0 is 0
     factors = [base] * int(abs(y)) + [np.sqrt(base)] * bool(y % 1)
     found = functools.reduce(np.multiply, [1.0 / each if y < 0 else each for each in factors])
-    if y % 1:  # that of -inf depends on NumPy's version
+    if y % 1:  # the result for -inf depends on NumPy's version
         return where(x == -np.inf, quietly(np.power, [-np.inf] * 2, y).item(0), found)
     return found
 
@@ -150,7 +154,7 @@ def _logaddexp(x: Any, y: Any = 0.0) -> Lazy:
 
 
 def _in_lanes(rule: Callable[..., Lazy]) -> Callable[..., Lazy | None]:
-    """For float arrays alone: a scalar goes to the C library, as it does in eager code."""
+    """Use a rule only for float arrays. Scalars use the C library, as they do in eager code."""
 
     def chosen(step: Step, *operands: Any) -> Lazy | None:
         in_lanes = loop_axes(step.shape) and step.dtype.kind == "f"

@@ -1,8 +1,8 @@
-"""Writing the loops of one nest.
+"""Emitting the loops of one nest.
 
-The innermost loop goes several SIMD lanes at a time. If they do not divide its length, its last
-turn steps back to overlap the one before. That stores the same numbers again, and a sum leaves out
-the lanes that it has had.
+The innermost loop handles several elements at once, in SIMD lanes. If the number of lanes does not
+divide its length, the last iteration overlaps the one before. It then stores some numbers twice,
+which is harmless, and a sum masks out the lanes that it has already added.
 """
 
 from __future__ import annotations
@@ -17,50 +17,48 @@ from typing import Any
 import numpy as np
 
 from ..symbolic import INTEGER
-from .arrays import Accumulation, Gather, Given, Lazy, Map
+from .arrays import Accumulation, Gather, Lazy, Map
 from .emitter import Emitter, Variable
 from .positions import Position
 from .registers import Register
 from .schedule import Address, Element, Nest
 
-_SHORT_BODY = 100  # elements; a longer body keeps the processor busy with one register's lanes
-_LONG_AXIS = 32  # elements, from which two registers at a time repay their code
-_WHOLE_AXIS = 16  # lanes, up to which a loop is a single turn
-_NEAR = 4  # elements apart, up to which lanes are picked out of one wide load
-_BLOCK = 16  # turns that are summed plainly, as in NumPy. The blocks' sums lose nothing.
+_SHORT_BODY = 100  # a loop body of up to this many elements uses two registers at a time
+_LONG_AXIS = 32  # but only along an axis of at least this length
+_WHOLE_AXIS = 16  # an axis of up to this length is done in a single iteration
+_NEAR = 4  # up to this stride, lanes are shuffled out of one wide load
+_BLOCK = 16  # iterations that are summed plainly; the sums of these blocks are compensated
 
 
 class NestWriter:
-    """`pointer` gives where an address is, for elements of a type. A register has `width` bytes."""
+    """Emits one nest. `pointer` resolves an Address, and `width` is the SIMD width in bytes."""
 
     def __init__(
         self,
         emitter: Emitter,
         nest: Nest,
-        homes: dict[Lazy, Address],
+        locations: dict[Lazy, Address],
         pointer: Callable[[Address, np.dtype], Register],
         width: int,
     ) -> None:
-        self.emitter, self.nest, self.homes, self.pointer = emitter, nest, homes, pointer
+        self.emitter, self.nest, self.locations, self.pointer = emitter, nest, locations, pointer
         self.values: dict[tuple[Lazy, Position], Register] = {}
-        self.lanes, self.turns = 1, list(nest.extents)
+        self.lanes, self.iterations = 1, list(nest.extents)
         if nest.extents:
             sizes = [x.dtype.itemsize for x, _, _ in nest.body if x.size > 1]
-            lanes = (
-                width
-                // (4 if sizes.count(4) > sizes.count(8) else 8)
-                * (2 if len(nest.body) <= _SHORT_BODY and nest.extents[-1] >= _LONG_AXIS else 1)
-            )
+            lanes = width // (4 if sizes.count(4) > sizes.count(8) else 8)
+            if len(nest.body) <= _SHORT_BODY and nest.extents[-1] >= _LONG_AXIS:
+                lanes *= 2
             self.lanes = lanes if nest.extents[-1] > max(lanes, _WHOLE_AXIS) else nest.extents[-1]
-            self.turns[-1] = -(-nest.extents[-1] // self.lanes)
+            self.iterations[-1] = -(-nest.extents[-1] // self.lanes)
 
     def write(self) -> None:
         """Add the nest to the emitter's function."""
         emitter, nest = self.emitter, self.nest
         emitter.fence()
-        self.outside, loops = emitter.depth, [contextlib.ExitStack() for _ in self.turns]
+        self.outside, loops = emitter.depth, [contextlib.ExitStack() for _ in self.iterations]
         self.counters = [
-            x.enter_context(emitter.loop(n)) for x, n in zip(loops, self.turns, strict=True)
+            x.enter_context(emitter.loop(n)) for x, n in zip(loops, self.iterations, strict=True)
         ]
         self.index, self.is_new = list(self.counters), None
         if nest.extents:
@@ -92,14 +90,14 @@ class NestWriter:
     def _element(self, element: Element) -> Register:
         x, at, reads = element
         if reads is None:
-            if isinstance(x, Given) and x.numbers is not None and not any(at[1:]):
+            if x.numbers is not None and not any(at[1:]):
                 return self.emitter.literal(x.numbers.flat[at[0]], x.dtype)
-            return self._load(self.homes[x], x, at)
+            return self._load(self.locations[x], x, at)
         operands = [self.values[key] for key in reads]
         if isinstance(x, Gather):
             source, position = x.where.source, x.where.position(at, self.nest.extents)
             assert position is not None
-            return self._load(self.homes[source], source, position, *operands)
+            return self._load(self.locations[source], source, position, *operands)
         if not isinstance(x, Map):
             return functools.reduce(operator.add, operands or [self.emitter.literal(0, x.dtype)])
         if x.function is np.astype:
@@ -140,7 +138,7 @@ class NestWriter:
             self.emitter.store(each, value.lane(i))
 
     def _sums(self) -> list[_Total]:
-        """Add each term to its place, or to a running total if inner loops keep to that place."""
+        """Add each term to its result, through a running total if inner loops share a target."""
         emitter, groups = self.emitter, dict[Any, list[Register]]()
         shifts = {}
         for result, term, at, position in self.nest.sums:
@@ -153,21 +151,19 @@ class NestWriter:
             value = functools.reduce(result.ufunc, values)
             if self.is_new is not None:
                 value = self.is_new.select(value, result.neutral)
-            place = self._place(self.homes[result], result, at)
+            place = self._place(self.locations[result], result, at)
             depth = max(place.depth, self.outside, 0 if shift is None else shift.depth)
             add = functools.partial(self._add, result, place, _lane_stride(at), shift)
-            turns = math.prod(self.turns[depth - self.outside :])
-            if turns == 1:
+            iterations = math.prod(self.iterations[depth - self.outside :])
+            if iterations == 1:
                 add(value)
             else:
-                totals.append(_Total(result, value, depth, add, turns > _BLOCK))
+                totals.append(_Total(result, value, depth, add, iterations > _BLOCK))
         for depth in {total.depth for total in totals if total.exact}:
-            turn: Any = emitter.literal(0, INTEGER)
-            for counter, n in list(zip(self.counters, self.turns, strict=True))[
-                depth - self.outside :
-            ]:
-                turn = turn * n + counter
-            with emitter.when((turn + 1) & (_BLOCK - 1) == 0):
+            iteration: Any = emitter.literal(0, INTEGER)
+            for i in range(depth - self.outside, len(self.iterations)):
+                iteration = iteration * self.iterations[i] + self.counters[i]
+            with emitter.when((iteration + 1) & (_BLOCK - 1) == 0):
                 for total in totals:
                     if total.exact and total.depth == depth:
                         total.end_block()
@@ -186,7 +182,7 @@ class NestWriter:
             place, shift = place.offset(shift, dtype), None
         if shift is None and stride in (0, 1):
             pairs = [(place, value if stride else value.reduced(result.ufunc))]
-        else:  # in turn, since two lanes may go to one place
+        else:  # one lane at a time, since two lanes may have the same target
             places = self._each_lane(place, dtype, stride, shift)
             pairs = [(each, value.lane(i)) for i, each in enumerate(places)]
         for each, x in pairs:
@@ -198,7 +194,7 @@ def _lane_stride(at: Position) -> int:
 
 
 class _Total:
-    """A running total over the loops inside `depth`, which then goes to `add`."""
+    """A running total over the loops deeper than `depth`, which is then passed to `add`."""
 
     def __init__(
         self,
@@ -228,7 +224,7 @@ class _Total:
         block.set(0.0)
 
     def finish(self) -> None:
-        """Hand it on, after its loops."""
+        """Pass the total on, once its loops have ended."""
         total = self.parts[0].get()
         if self.exact:
             earlier, lost = self.parts[1].get(), self.parts[2].get()

@@ -18,8 +18,8 @@ from ...core.support.hints import Shape
 Position: TypeAlias = tuple[int, ...]
 Cuts: TypeAlias = frozenset[tuple[int, int]]  # each is an axis, and an index along it
 
-LONG = 8  # elements along an axis, from which they are worth SIMD lanes
-_UNROLLED = 16  # elements of short axes, each of which gets instructions of its own
+LONG = 8  # an axis of this length is worth SIMD lanes
+_UNROLLED = 16  # short axes are unrolled, up to this many elements in all
 
 
 @functools.lru_cache(maxsize=1024)
@@ -29,8 +29,8 @@ def strides_of(shape: Shape) -> Shape:
 
 
 @functools.lru_cache(maxsize=1024)
-def jumping_axes(shape: Shape) -> frozenset[int]:
-    """Those along which neighbours are too far apart, in C order, to share a line of the cache."""
+def strided_axes_of(shape: Shape) -> frozenset[int]:
+    """The axes along which neighbours in a C-ordered array are in different cache lines."""
     return frozenset(i for i, stride in enumerate(strides_of(shape)) if stride >= LONG)
 
 
@@ -53,9 +53,10 @@ def loop_axes(shape: Shape) -> Shape:
 def covering(
     shape: Shape, cuts: Cuts, start: int, strides: Sequence[int]
 ) -> Iterator[tuple[Shape, Position]]:
-    """The lengths of loops and the positions in them that visit each element once, box by box.
+    """Yield the extents and position of each loop nest needed to visit every element once.
 
-    The elements begin at `start`, and lie `strides` apart.
+    The cuts divide the array into boxes, which get separate loops. The elements begin at `start`,
+    and lie `strides` apart.
     """
     for box in itertools.product(*_stretches(shape, cuts)):
         loops = loop_axes(tuple([n for _, n in box]))
@@ -88,7 +89,7 @@ def bounds(at: Position, extents: Shape) -> tuple[int, int]:
 
 @functools.lru_cache(maxsize=4096)
 def unravelled(at: Position, shape: Shape, extents: Shape) -> list[Position] | None:
-    """The index along each axis; or None if a loop runs past the end of one into the next."""
+    """Convert a position to an index along each axis, or None if a loop crosses between axes."""
 
     def digits(position: int) -> list[int]:
         return [position // stride % n for stride, n in zip(strides_of(shape), shape, strict=True)]

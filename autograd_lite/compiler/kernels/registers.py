@@ -1,4 +1,4 @@
-"""A value in LLVM's language. Computing with it, as with an array, writes instructions."""
+"""A value in LLVM IR. Applying NumPy's operators and ufuncs to it emits instructions."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def type_name(dtype: np.dtype, lanes: int = 1) -> str:
 
 
 class Register(NDArrayOperatorsMixin):
-    """A number, or `lanes` of them. `depth` counts the loops around the place where it is made."""
+    """A scalar, or a vector of `lanes` numbers, that is computed inside `depth` loops."""
 
     __slots__ = ("depth", "dtype", "emitter", "lanes", "name", "number")
 
@@ -76,7 +76,7 @@ class Register(NDArrayOperatorsMixin):
         if new.kind == "f":
             wider = "fpext" if new.itemsize > old.itemsize else "fptrunc"
             return self.converted({"f": wider, "i": "sitofp", "u": "uitofp"}[old.kind], new)
-        if old.kind == "f":  # frozen, since LLVM may assume anything of one that is out of range
+        if old.kind == "f":  # `freeze`, because an out-of-range conversion is undefined in LLVM
             whole = self.converted("fptosi", INTEGER)
             return whole.then(f"freeze {whole}").astype(new)
         wider = "sext" if old.kind == "i" else "zext"
@@ -89,7 +89,7 @@ class Register(NDArrayOperatorsMixin):
         return x.then(f"select {self}, {x}, {y}", self, y)
 
     def spread(self, lanes: int) -> Register:
-        """This number in each of so many lanes."""
+        """Broadcast a scalar to a vector."""
         if self.lanes == lanes:
             return self
         if self.number is not None:
@@ -98,19 +98,18 @@ class Register(NDArrayOperatorsMixin):
         return self.then(first, lanes=lanes).shuffled([0] * lanes)
 
     def shuffled(self, order: Sequence[int]) -> Register:
-        """These of its lanes."""
+        """A vector of the lanes at these indices."""
         kind, mask = type_name(self.dtype, self.lanes), ", ".join(f"i32 {i}" for i in order)
         text = f"shufflevector {self}, {kind} poison, <{len(order)} x i32> <{mask}>"
         return self.then(text, lanes=len(order))
 
     def lane(self, i: int) -> Register:
-        """One of its numbers."""
+        """The scalar in lane `i`."""
         return self if self.lanes == 1 else self.then(f"extractelement {self}, i32 {i}", lanes=1)
 
     def offset(self, count: Any, dtype: np.dtype = _BYTE) -> Register:
-        """This pointer, moved on by so many elements."""
-        if not isinstance(count, Register):
-            count = self.emitter.literal(count, INTEGER)
+        """This pointer, advanced by `count` elements of `dtype`."""
+        count = self.emitter.literal(count, INTEGER)
         return self.then(f"getelementptr {type_name(in_memory(dtype))}, {self}, {count}", count)
 
     def reduced(self, ufunc: np.ufunc) -> Register:

@@ -1,9 +1,10 @@
-"""Which loops compute which elements, and which arrays are held in memory between them.
+"""Deciding which loops compute which elements, and which arrays are stored between them.
 
-A *nest* is some loops around one body. It computes whatever it needs that is not yet in memory, so
-a chain of steps is one pass. The walk goes from the results back, and at each array knows every
-element that later ones ask for. The array is stored if it must be, or if that saves repeated work.
-Whatever is stored at the same *time* with the same loops shares a nest.
+A *nest* is a set of nested loops with one body. It computes everything it needs that is not already
+in memory, so a chain of steps makes one pass. The scheduler works backward from the results, so at
+each array it knows every element that later arrays need. It stores the array if it must, or if that
+avoids repeated work. Arrays that are stored at the same *time* by loops of the same lengths share a
+nest.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ from ...core.support.hints import Shape
 from .arrays import Accumulation, Call, Gather, Given, Lazy, Map, Patches, Reads, Term, View
 from .positions import LONG, Cuts, Position, count_boxes, covering, strides_of
 
-# How many reductions and calls come before; and then, counting down, how many stored arrays follow.
+# A time is the number of reductions and calls before, and minus the number of stored arrays after.
 Time: TypeAlias = tuple[int, int]
 _NEVER: Time = (2**31, 0)
 
@@ -28,8 +29,8 @@ _NEVER: Time = (2**31, 0)
 _COSTLY = 20
 _CHEAP = {np.add, np.subtract, np.multiply, np.absolute, np.maximum, np.minimum, np.copysign}
 _CHEAP |= {np.less, np.less_equal, np.equal, np.not_equal, np.where, np.astype}  # type: ignore[arg-type]
-_OUT_OF_LANES = 4  # times the cost in them
-_WORTH_CUTTING, _MOST_BOXES = 512, 16  # elements; parts of one array
+_OUT_OF_LANES = 4  # scalar code costs this many times as much as SIMD code
+_WORTH_CUTTING, _MOST_BOXES = 512, 16  # the smallest array to cut, and its most parts
 
 
 @dataclass(eq=False)
@@ -52,7 +53,7 @@ class Address(NamedTuple):
 
 
 class Element(NamedTuple):
-    """One line of a nest's body. With no `reads`, it is loaded from where its array is."""
+    """One line of a nest's body. If `reads` is None, the element is loaded from memory."""
 
     array: Lazy
     at: Position
@@ -61,7 +62,7 @@ class Element(NamedTuple):
 
 @dataclass(eq=False)
 class Nest:
-    """`body` has the elements that it needs, the last first."""
+    """Loops of these `extents`. `body` lists the elements that they compute, in reverse order."""
 
     time: Time
     extents: Shape
@@ -72,10 +73,10 @@ class Nest:
 
 
 class Schedule:
-    """`steps` has the nests and calls that fill `outputs`. `homes` has what is in memory."""
+    """`steps` lists the nests and calls that fill `outputs`. `locations` has stored arrays."""
 
     def __init__(self, arrays: list[Lazy], outputs: Sequence[tuple[Lazy, Buffer]]) -> None:
-        self.homes: dict[Lazy, Address] = {}
+        self.locations: dict[Lazy, Address] = {}
         self._nests: dict[tuple[Time, Shape], Nest] = {}
         self._calls: list[tuple[Time, Call]] = []
         self._wanted: dict[Lazy, dict[tuple[Nest, Position], None]] = defaultdict(dict)
@@ -97,7 +98,7 @@ class Schedule:
         self.length = sum(len(nest.body) for nest in self._nests.values())
 
     def _measure(self, arrays: list[Lazy], results: list[Lazy]) -> list[Lazy]:
-        """The arrays that lead to the results, with each one's level and cost."""
+        """Return the arrays that the results need, and record each one's level and cost."""
         users = Counter(results)
         for x in reversed(arrays):
             if x in users:
@@ -144,26 +145,26 @@ class Schedule:
         return self._nests[time, extents]
 
     def _place_in_memory(self, x: Lazy) -> None:
-        """An array that no loop can compute in passing. Any second place for it gets a copy."""
+        """Place an array that is always in memory. Any further destination gets a copy."""
         due, made = self._due.pop(x, []), (self._levels[x] - 1, 0)
         is_new = isinstance(x, Accumulation) or bool(x.operands)
-        self.homes[x] = home = due.pop()[0] if due and is_new else _new_home(x)
+        self.locations[x] = location = due.pop()[0] if due and is_new else _new_address(x)
         for address, time in due:
             self._store(x, address, time)
         for nest, at in self._wanted.pop(x, ()):
             nest.body.append(Element(x, at, None))
-            home.buffer.use(nest.time)
+            location.buffer.use(nest.time)
         for time in (made, *self._read_at.pop(x, ())):
-            home.buffer.use(time)
+            location.buffer.use(time)
         if isinstance(x, Call):
             self._calls.append((made, x))
             for source in x.operands:
                 self._read_at[source].append(made)
         elif isinstance(x, Accumulation):
-            self._accumulate(x, home, made)
+            self._accumulate(x, location, made)
 
-    def _accumulate(self, x: Accumulation, home: Address, time: Time) -> None:
-        self._store(x.initial, home, _before(time))
+    def _accumulate(self, x: Accumulation, location: Address, time: Time) -> None:
+        self._store(x.initial, location, _before(time))
         for term in x.terms:
             places = self._covering(term.values, time[0], term.start, term.strides)
             for (extents, at), (_, place) in zip(
@@ -187,15 +188,15 @@ class Schedule:
             deadlines.append(self._latest_time(x))
         time = min(deadlines, default=_NEVER)
         if deadlines:
-            addresses = [address for address, _ in due] or [_new_home(x)]
-            self.homes[x] = addresses[0]
+            addresses = [address for address, _ in due] or [_new_address(x)]
+            self.locations[x] = addresses[0]
             for address in addresses:
                 self._store(x, address, time)
             for used in loaded_at:
                 addresses[0].buffer.use(used)
         for nest, at in self._wanted.pop(x):
             if nest.time > time:
-                self.homes[x].buffer.use(nest.time)
+                self.locations[x].buffer.use(nest.time)
                 nest.body.append(Element(x, at, None))
                 continue
             sources = reads.get((nest, at)) or x.reads(at, nest.extents)
@@ -216,12 +217,13 @@ class Schedule:
             alone = depth < len(nest.extents) and x.size >= LONG
             count += math.prod(nest.extents[:depth]) * (_OUT_OF_LANES if alone else 1)
         spare = count / x.size - 1
-        if isinstance(x, Map) and x.function not in _CHEAP:  # which may round otherwise in lanes
+        # SIMD and scalar versions may round differently.
+        if isinstance(x, Map) and x.function not in _CHEAP:
             return spare > 0
         return spare * (self._costs[x] - 1) > _storing(x)
 
     def _latest_time(self, x: Lazy) -> Time:
-        """That of the first nest to want it, if that one computes the very same elements."""
+        """When to store `x`: in the first nest to need it if their loops match, or just before."""
         time = min(nest.time for nest, _ in self._wanted[x])
         first = {(nest.extents, at) for nest, at in self._wanted[x] if nest.time == time}
         return time if first.issubset(self._covering(x, time[0])) else _before(time)
@@ -241,7 +243,7 @@ class Schedule:
 
 
 def _storing(x: Lazy) -> int:
-    """The cost of storing an element and loading it again, which depends on the cache it is in."""
+    """The cost of storing and reloading one element, which depends on the array's size."""
     return 5 if x.size <= 2048 else 30
 
 
@@ -249,5 +251,5 @@ def _before(time: Time) -> Time:
     return time[0], time[1] - 1
 
 
-def _new_home(x: Lazy) -> Address:
+def _new_address(x: Lazy) -> Address:
     return Address(Buffer(x.size * x.dtype.itemsize), 0)

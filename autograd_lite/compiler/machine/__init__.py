@@ -1,1 +1,1 @@
-"""The register machine, which runs long straight programs on scalars and small arrays."""
+"""The register machine: an interpreter for long programs on scalars and small arrays."""

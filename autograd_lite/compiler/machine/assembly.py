@@ -1,4 +1,7 @@
-"""From scheduled instructions to the interpreter's streams, giving each result a register."""
+"""Encoding scheduled instructions as streams for the interpreter, and assigning registers.
+
+A *wide* run has enough instructions for SIMD code or a call of NumPy's loop. Others are *narrow*.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +20,7 @@ from .scheduling import Schedule
 from .streams import Streams
 from .templates import Library
 
-_SEVERAL = 6  # calls of a function such as exp, from which NumPy's loop is the quicker
+_SEVERAL = 6  # NumPy's loop is faster for this many calls of a function such as exp
 
 
 class Assembler:
@@ -36,7 +39,7 @@ class Assembler:
         heads, counts = order[starts[:-1]], np.diff(starts)
         ops = code.op[heads]
         self.operand_ends = np.concatenate([[0], np.cumsum(code.width[order])])[starts]
-        # A run that only happens to be wide stays narrow, so that a loop around it can be rolled.
+        # Unrelated scalar instructions stay narrow for longer, so that their loop can be rolled.
         together = (code.leader[heads] >= 0) | (code.width[heads] >= LONG_DOT // 2)
         least = np.where(ops > Op.SQRT, _SEVERAL, np.where(together, WIDE, 4 * WIDE))
         done = 0
@@ -83,14 +86,14 @@ class Assembler:
             streams.arithmetic(op, self.ufuncs[op], operands, self._place(members))
 
     def _place(self, results: np.ndarray) -> int:
-        """Lend consecutive registers to results of this run. Returns the first."""
+        """Give consecutive registers to results of the current run, and return the first."""
         until = int(self.schedule.last_reader[self.registers.now])
         to = self.registers.borrow(len(results), until)
         self.register[results] = np.arange(to, to + len(results))
         return to
 
     def _parts(self, head: int) -> np.ndarray:
-        """The parts of an instruction, which come right after it."""
+        """The PART instructions that hold the results of `head`. They come right after it."""
         op, first, _, _, pool, _ = self.code
         later = range(head + 1, len(op))
         count = bisect.bisect(

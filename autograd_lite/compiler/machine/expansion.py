@@ -1,4 +1,4 @@
-"""Writing out the template of every step of every stage, as one list of instructions."""
+"""Expanding the template of every step of every stage into one list of instructions."""
 
 from __future__ import annotations
 
@@ -12,14 +12,22 @@ from ..phases import Phase
 from .instructions import WIDE, Code, Op
 from .lowering import Lowering
 from .native import Word, helper, native
-from .templates import FIRST_OPERAND, LITERALS, OWN, POSITION_BITS, Sketch, Template, symbols_of
+from .templates import (
+    FIRST_OPERAND,
+    LITERALS,
+    OWN,
+    POSITION_BITS,
+    Template,
+    TemplateBuilder,
+    symbols_of,
+)
 
 
 def expand(lowering: Lowering, phases: Sequence[Phase]) -> Code:
-    """The instructions of all stages. Each stage enters, does its steps, and leaves."""
+    """Return the instructions of all stages, each between an ENTER and a LEAVE or RETURN."""
     tape, library = lowering.tape, lowering.library
     steps, place = tape.steps, np.zeros(len(tape.steps), np.int64)
-    kinds: list[int] = []  # the template of each piece
+    kinds: list[int] = []  # the template of each piece: a step, the constants, an entry or an exit
     reads: list[Sequence[int]] = []  # its operands, as slots
     # (piece, slots) where a piece's result is the tables of these slots, one after another.
     shared: list[tuple[int, Sequence[int]]] = []
@@ -46,15 +54,15 @@ def expand(lowering: Lowering, phases: Sequence[Phase]) -> Code:
     for n, (slots, templates, imports, exports, _) in enumerate(phases):
         if templates is None:
             continue
-        sketch, size = Sketch(library), sum(math.prod(steps[i].shape) for i in imports)
-        add(sketch.finish(sketch.whole(Op.ENTER, [], size)), (), imports)
+        builder, size = TemplateBuilder(library), sum(math.prod(steps[i].shape) for i in imports)
+        add(builder.finish(builder.whole(Op.ENTER, [], size)), (), imports)
         pieces.append(range(len(kinds), len(kinds) + len(slots)))
         kinds += templates
         reads += [steps[i].operands for i in slots]
-        sketch = Sketch(library)
+        builder = TemplateBuilder(library)
         tables = [symbols_of(FIRST_OPERAND + k, steps[i].shape) for k, i in enumerate(exports)]
         op = Op.LEAVE if n < signs_matter else Op.RETURN
-        add(sketch.finish(sketch.whole(op, tables, 0)), exports, ())
+        add(builder.finish(builder.whole(op, tables, 0)), exports, ())
 
     flat = _Flat(lowering.templates)
     kind = np.array(kinds)
@@ -78,13 +86,13 @@ def expand(lowering: Lowering, phases: Sequence[Phase]) -> Code:
 
 
 def _sees_signs(lowering: Lowering, phase: Phase) -> bool:
-    """Whether NumPy's part of a phase could make much of the sign of a zero, as 1 / x does."""
+    """Whether a NumPy phase could depend on the sign of a zero, as 1 / x does."""
     primitives = (lowering.tape.steps[i].primitive for i in phase.slots)
     return phase.templates is None and not all(p and (p.query or p.algebra) for p in primitives)
 
 
 class _Flat:
-    """Templates in a few arrays. Each has its instructions' operands, and then its result."""
+    """All templates packed into arrays for Numba: each one's operands, followed by its result."""
 
     def __init__(self, templates: Sequence[Template]) -> None:
         self.groups = np.array([group for t in templates for group in t.groups], np.int64)

@@ -1,8 +1,8 @@
-"""Dropping instructions that are repeated, or that a constant 0 or 1 makes needless.
+"""Removing duplicate instructions, and those that a constant 0 or 1 makes unnecessary.
 
 The zeros of an identity matrix or of `np.diag` then cost nothing. Two things keep that exact:
 
-- `0 * x` is NaN unless `x` is finite, so it leaves a check behind.
+- `0 * x` is NaN unless `x` is finite, so it is replaced by a check that `x` is finite.
 - `0 * x` and `0 + x` decide the sign of a zero, so they stay wherever that sign could reach a
   division or a function such as `arctan2`.
 """
@@ -53,8 +53,10 @@ def _count_uses(code: Code, uses: np.ndarray) -> None:
 def _mark_signed(code: Code, uses: np.ndarray, signed: np.ndarray) -> None:
     for i in range(len(uses) - 1, -1, -1):
         op, first = code.op[i], code.first[i]
-        blind = Op.GUARD <= op <= Op.NOT_EQUAL or Op.EXP <= op <= Op.COSH or op == Op.ABSOLUTE
-        if not uses[i] or blind:
+        ignores_sign = (
+            Op.GUARD <= op <= Op.NOT_EQUAL or Op.EXP <= op <= Op.COSH or op == Op.ABSOLUTE
+        )
+        if not uses[i] or ignores_sign:
             continue
         if op == Op.DIVIDE:
             signed[code.pool[first + 1]] = True
@@ -71,7 +73,7 @@ def _is(code: Code, i: int, number: float) -> bool:
 
 @helper
 def _shortcut(code: Code, i: int, signed: bool) -> int:
-    """An earlier instruction that may stand in for this one."""
+    """An earlier instruction with the same value as instruction `i`, or _KEPT."""
     op, first = code.op[i], code.first[i]
     if code.width[i] < 2:
         return _KEPT
@@ -98,7 +100,7 @@ def _shortcut(code: Code, i: int, signed: bool) -> int:
 
 @helper
 def _leave_check(code: Code, i: int, checked: np.ndarray) -> None:
-    """Turn a product or a quotient that is taken to be 0 into the check that it is."""
+    """Replace a product or quotient that was folded to 0 by a check that it really is 0."""
     first, divides = code.first[i], code.op[i] == Op.DIVIDE
     a, b = code.pool[first], code.pool[first + 1]
     x, bit = (b if _is(code, a, 0.0) else a), 1 + divides
@@ -109,7 +111,7 @@ def _leave_check(code: Code, i: int, checked: np.ndarray) -> None:
 
 
 @helper
-def _earliest_twin(code: Code, i: int, seen: np.ndarray) -> int:
+def _first_duplicate(code: Code, i: int, seen: np.ndarray) -> int:
     """The first instruction that is the same as this one. `seen` is a hash table, 0 where empty."""
     op, first, width = code.op[i], code.first[i], code.width[i]
     key = np.int64(op)
@@ -117,12 +119,12 @@ def _earliest_twin(code: Code, i: int, seen: np.ndarray) -> int:
         key = (key + code.pool[first + k]) * 0x9E3779B97F4A7C1
     key = (key >> 24) & (len(seen) - 1)
     while seen[key]:
-        twin = seen[key]
-        same = code.op[twin] == op
+        other = seen[key]
+        same = code.op[other] == op
         for k in range(width):
-            same = same and code.pool[code.first[twin] + k] == code.pool[first + k]
+            same = same and code.pool[code.first[other] + k] == code.pool[first + k]
         if same:
-            return twin
+            return other
         key = (key + 1) & (len(seen) - 1)
     seen[key] = i
     return i
@@ -134,7 +136,7 @@ def _fold(
     uses: np.ndarray,
     signed: np.ndarray,
     checked: np.ndarray,
-    stand_in: np.ndarray,
+    replacement: np.ndarray,
     seen: np.ndarray,
 ) -> None:
     start = np.int64(len(code.constants))
@@ -145,9 +147,9 @@ def _fold(
         needless = 0
         for i in range(start, stop):
             for at in range(code.first[i], code.first[i] + code.width[i]):
-                code.pool[at] = stand_in[code.pool[at]]
+                code.pool[at] = replacement[code.pool[at]]
             needless += not uses[i] or _shortcut(code, i, signed[i] != 0) != _KEPT
-        # A few holes in a wide array would cost more than they save.
+        # Removing only a few elements of a wide array would break up its SIMD code.
         folds = 3 * needless >= 2 * (stop - start)
         for i in range(start, stop):
             op, first = code.op[i], code.first[i]
@@ -155,7 +157,7 @@ def _fold(
                 continue
             simpler = _shortcut(code, i, signed[i] != 0) if folds else _KEPT
             if simpler != _KEPT:
-                stand_in[i] = simpler
+                replacement[i] = simpler
                 if simpler == ZERO and (op == Op.MULTIPLY or op == Op.DIVIDE):
                     _leave_check(code, i, checked)
                 continue
@@ -165,5 +167,5 @@ def _fold(
                 code.op[i], code.pool[first + 1] = Op.DIVIDE.value, code.pool[first]
                 code.pool[first] = ONE
             if leader < 0:
-                stand_in[i] = _earliest_twin(code, i, seen)
+                replacement[i] = _first_duplicate(code, i, seen)
         start = stop

@@ -1,14 +1,14 @@
-"""Fusing each chain of additions and products into one instruction, in its written order."""
+"""Fusing each chain of additions and products into one instruction, keeping their order."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from .folding import count_uses, has_effect
-from .instructions import NOTHING, ONE, Code, Op
+from .instructions import NEGATIVE_ZERO, ONE, Code, Op
 from .native import Word, helper, native
 
-_WIDE_CHAIN = 3  # additions; fewer on wide arrays are quicker one by one, in SIMD lanes
+_WIDE_CHAIN = 3  # on wide arrays, up to this many terms are faster as separate SIMD additions
 
 
 def fuse(code: Code) -> np.ndarray:
@@ -69,7 +69,7 @@ def _fuse(code: Code, uses: np.ndarray, needed: np.ndarray, terms: np.ndarray) -
             if count > _WIDE_CHAIN or (narrow and (count > 2 or code.op[terms[0]] == Op.MULTIPLY)):
                 start = np.int64(terms[count - 1])
                 if code.op[start] == Op.MULTIPLY:
-                    start = np.int64(NOTHING)
+                    start = np.int64(NEGATIVE_ZERO)
                 else:
                     count -= 1
                 free -= 1 + 2 * count

@@ -1,7 +1,4 @@
-"""The machine's instructions, and the arrays that hold a program while it is being compiled.
-
-Numba's cache does not notice an edit to this file: delete `__pycache__` after one.
-"""
+"""The machine's instructions, and the arrays that hold a program while it is being compiled."""
 
 from __future__ import annotations
 
@@ -11,16 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-WIDE = 32  # instructions of one kind, from which they stay together and may fill SIMD lanes
+WIDE = 32  # this many instructions from one array operation stay together, for SIMD
 # The first registers of every program. Adding -0.0 changes no number.
 FIRST_CONSTANTS = (0.0, 1.0, -0.0)
-ZERO, ONE, NOTHING = range(3)
+ZERO, ONE, NEGATIVE_ZERO = range(3)
 
 
 class Op(enum.IntEnum):
-    """An opcode. One that is named after a ufunc means that ufunc.
+    """An opcode. One with the name of a ufunc computes that ufunc.
 
-    Numbers past the last stand for other ufuncs, and those before the first for `Block`s.
+    Numbers above the last opcode stand for other ufuncs, and numbers below the first for `Block`s.
     """
 
     ENTER = -3  # a stage begins; its parts are what Python has put in
@@ -36,8 +33,8 @@ class Op(enum.IntEnum):
     CONSTANT = 7
     PART = 8  # one result of the instruction that is its operand
     GUARD = 9  # fails unless a == b
-    REQUIRE = 10  # unsure if a is 0 or NaN
-    FINITE = 11  # unsure if a is not
+    REQUIRE = 10  # falls back to NumPy if a is 0 or NaN
+    FINITE = 11  # falls back to NumPy unless a is finite
     LESS = 12
     LESS_EQUAL = 13
     EQUAL = 14
@@ -81,7 +78,7 @@ class Block(NamedTuple):
 
 
 class Code(NamedTuple):
-    """Instructions on single numbers. Each is known by its position, and follows its operands."""
+    """Scalar instructions in topological order. An operand is the index of an instruction."""
 
     op: np.ndarray
     first: np.ndarray  # where its operands begin in `pool`

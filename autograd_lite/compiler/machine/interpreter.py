@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from ..symbolic import DONE, GUARD_FAILED, UNSURE
+from ..symbolic import DONE, FALL_BACK, GUARD_FAILED
 from .instructions import Op
 from .native import Word, call_address, helper, native
 
@@ -22,7 +22,7 @@ _ONE, _TWO, _THREE, _FOUR = np.arange(1, 5, dtype=np.uint64)  # unsigned: never 
 
 @helper
 def function(op: int, x: float, y: float) -> float:
-    """The instructions that are too rare or too costly to gain from a loop of their own."""
+    """Compute an instruction that is too rare or too slow to gain from a loop of its own."""
     if op == Op.LESS:
         return np.float64(x < y)
     if op == Op.LESS_EQUAL:
@@ -72,7 +72,7 @@ def _dot(r: np.ndarray, code: np.ndarray, at: Word, stop: Word, total: float) ->
 
 @helper
 def _four_dots(r: np.ndarray, code: np.ndarray, p: Word, width: Word, to: Word) -> None:
-    """Long dots side by side, since each alone would wait for its own last addition."""
+    """Four long dots at once, because a single one must wait for each of its additions."""
     q, s, t = p + width, p + _TWO * width, p + _THREE * width
     a, b, c, d = r[code[p]], r[code[q]], r[code[s]], r[code[t]]
     for k in range(_ONE, width, _TWO):
@@ -105,7 +105,7 @@ def _matrix(r: np.ndarray, code: np.ndarray, at: Word, rows: Word, columns: Word
 
 @helper
 def _call(r: np.ndarray, calls: np.ndarray, at: Word, arrays: Word, lengths: Word) -> int:
-    """A call is a routine's three addresses, its arrays' registers, its lengths and its strides."""
+    """Make the call at `calls[at]`: three addresses, then registers, lengths and strides."""
     pointers, spare = r.view(np.int64), len(r) - POINTERS
     base, record = np.int64(r.ctypes.data), np.int64(calls.ctypes.data) + 8 * (at + 3 + arrays)
     for k in range(arrays):
@@ -178,7 +178,7 @@ def run(r: np.ndarray, code: np.ndarray, calls: np.ndarray) -> int:
             while to < end:
                 size = abs(r[code[at]])
                 if not (size > 0 if op == Op.REQUIRE else size < np.inf):
-                    return UNSURE
+                    return FALL_BACK
                 at, to = at + _ONE, to + _ONE
         else:
             while to < end:

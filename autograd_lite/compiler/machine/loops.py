@@ -1,13 +1,13 @@
-"""Finding the user's loop again in the runs that it unrolled into.
+"""Finding the user's loops again in the instruction stream that they were unrolled into.
 
-A long narrow computation, such as a filter, has only a few instructions in each run, and its stream
-outgrows the cache. Where the runs repeat, one period becomes the body of a native loop.
+A long sequential computation, such as a filter, has only a few instructions in each run, and its
+stream outgrows the cache. Where the runs repeat, one period becomes the body of a native loop.
 
-Rolling is sound because of one invariant: when an instruction of the loop runs, every register
-holds what the interpreter would have put there. So each result is stored at once, in the same
-register, and any operand may be read from its own. A stretch is rolled only if its results fill
-consecutive registers, and a variable or a stride stands in for an operand's position only where
-the two are equal in every turn.
+Rolling is correct because of one invariant: when an instruction of the loop runs, every register
+holds what the interpreter would have put there. Each result is stored at once in its original
+register, so any operand can be read from its original register. A stretch is rolled only if its
+results fill consecutive registers. A variable or a stride replaces an operand's position only if
+the two are equal in every iteration.
 """
 
 from __future__ import annotations
@@ -20,18 +20,18 @@ import numpy as np
 from .instructions import Op, runs_of
 
 MIN_RUNS = 400  # in a stretch; fewer take too little time to be worth a loop
-_MIN_TURNS = 8
+_MIN_ITERATIONS = 8
 _MAX_PERIOD = 300  # runs
-_MAX_BODY = 5000  # operands in one turn, which is what the time to compile grows with
-_EDGE = 2  # turns at each end that are left out, since they read what is outside the loop
+_MAX_BODY = 5000  # operands in one iteration, which determine the time to compile
+_EDGE = 2  # iterations at each end that are left out, since they read what is outside the loop
 
 
 class Loop(NamedTuple):
-    """The part `span` of a stream, as turns of one body."""
+    """The part `span` of a stream, as iterations of one body."""
 
     span: slice
     body: list[tuple[int, int]]  # (opcode, width) for each instruction
-    operands: np.ndarray  # registers, by turn
+    operands: np.ndarray  # registers, with a row for each iteration
     first: int  # the register of the first result
 
 
@@ -42,18 +42,18 @@ def find_loops(stream: np.ndarray) -> Iterator[Loop]:
     kinds = op + (width << 8) + (count << 32)
     free = (op != Op.CALL) & (op != Op.MATRIX)
     free[:-1] &= to[1:] == (to + count)[:-1]
-    for period in range(1, min(_MAX_PERIOD, len(runs) // _MIN_TURNS) + 1):
+    for period in range(1, min(_MAX_PERIOD, len(runs) // _MIN_ITERATIONS) + 1):
         repeats = (kinds[period:] == kinds[:-period]) & free[period:] & free[:-period]
         edges = np.flatnonzero(np.diff(repeats, prepend=False, append=False)).reshape(-1, 2)
         for start, stop in edges[edges[:, 1] - edges[:, 0] >= MIN_RUNS].tolist():
-            turns = (stop - start) // period - 2 * _EDGE
+            iterations = (stop - start) // period - 2 * _EDGE
             start += _EDGE * period
-            if turns < _MIN_TURNS or at[start + period] - at[start] > _MAX_BODY:
+            if iterations < _MIN_ITERATIONS or at[start + period] - at[start] > _MAX_BODY:
                 continue
-            free[start : start + turns * period] = False
-            span = slice(int(at[start]), int(at[start + turns * period]))
+            free[start : start + iterations * period] = False
+            span = slice(int(at[start]), int(at[start + iterations * period]))
             headers = at[start : start + period, None] - at[start] + np.arange(4)
-            operands = np.delete(stream[span].reshape(turns, -1), headers.ravel(), axis=1)
+            operands = np.delete(stream[span].reshape(iterations, -1), headers.ravel(), axis=1)
             body = [
                 (x, w) for _, x, n, w, _ in runs[start : start + period].tolist() for _ in range(n)
             ]

@@ -1,4 +1,4 @@
-"""From a step to its template, by the traits that its operation declares.
+"""Lowering a step to a template, by the traits that its operation declares.
 
 | Trait | Lowering |
 |---|---|
@@ -12,16 +12,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from ...core.detours.replay import is_built_in
 from ...core.primitive import Primitive
 from ...tracing.tape import GUARD, Step, Tape
-from ..symbolic import BOOL, FLOAT, REFUSALS, Unsupported, lowered
+from ..symbolic import BOOL, FLOAT, LOWERING_ERRORS, Unsupported, is_library_step, lowered
 from .instructions import ZERO, Op
 from .tables import Table
-from .templates import FIRST_OPERAND, Library, Sketch, Template, symbols_of
+from .templates import FIRST_OPERAND, Library, Template, TemplateBuilder, symbols_of
 
 _MARK = 0.5  # tells a symbol from an integer constant that was moved along with it
 
@@ -35,42 +35,39 @@ class Lowering:
         self._marked: dict[tuple[int, tuple[int, ...]], np.ndarray] = {}
 
     def add(self, template: Template) -> int:
-        """The number of a new template."""
+        """Store a template, and return its number."""
         self.templates.append(template)
         return len(self.templates) - 1
 
     def lower(self, step: Step) -> int | None:
-        """The number of a new template for a step, or None if it must stay NumPy's."""
-        primitive = step.primitive
-        assert primitive is not None
-        if primitive is not GUARD and not is_built_in(primitive):
-            return None  # a user's function may do anything, at each call
-        if step.dtype not in (FLOAT, BOOL):
+        """Make a template for a step and return its number, or None if NumPy must run the step."""
+        primitive: Any = step.primitive
+        if not is_library_step(step) or step.dtype not in (FLOAT, BOOL):
             return None
         ways = {"moves": [self._move, self._compute], "sums": [self._compute, self._scatter]}
         for way in ways.get(primitive.algebra, [self._compute]):
-            sketch = Sketch(self.library)
+            builder = TemplateBuilder(self.library)
             try:
-                result = way(primitive, step, sketch)
-            except REFUSALS:
+                result = way(primitive, step, builder)
+            except LOWERING_ERRORS:
                 continue
             if result.shape == step.shape:
-                return self.add(sketch.finish(result))
+                return self.add(builder.finish(result))
         return None
 
     def is_setting(self, slot: int) -> bool:
-        """Whether a step could be a fixed index or mask, whose numbers a template then follows."""
+        """Whether a step could be a constant index or mask, which is built into a template."""
         step = self.tape.steps[slot]
         return slot in self.tape.constants and bool(step.shape) and step.dtype.kind != "f"
 
-    def _move(self, primitive: Primitive, step: Step, sketch: Sketch) -> np.ndarray:
+    def _move(self, primitive: Primitive, step: Step, builder: TemplateBuilder) -> np.ndarray:
         operands = []
         for i, slot in enumerate(step.operands):
             if self.is_setting(slot):
                 operands.append(self.tape.constants[slot])
                 continue
             if primitive.rules and primitive.rules[i] is None:
-                raise Unsupported  # it decides what moves, and it varies
+                raise Unsupported  # an index that varies between calls
             key = i, self.tape.steps[slot].shape
             if key not in self._marked:  # kept, so that a loop over x[i] takes linear time
                 self._marked[key] = symbols_of(FIRST_OPERAND + i, key[1]) + _MARK
@@ -84,22 +81,22 @@ class Lowering:
             symbols[constant] = self.library.literal(moved[constant])
         return symbols
 
-    def _compute(self, primitive: Primitive, step: Step, sketch: Sketch) -> np.ndarray:
+    def _compute(self, primitive: Primitive, step: Step, builder: TemplateBuilder) -> np.ndarray:
         tables = []
         for i, source in enumerate(self._sources(step)):
             dtype = FLOAT if source.dtype.kind == "f" and not source.shape else source.dtype
-            tables.append(Table(sketch, symbols_of(FIRST_OPERAND + i, source.shape), dtype))
+            tables.append(Table(builder, symbols_of(FIRST_OPERAND + i, source.shape), dtype))
         if primitive is GUARD:
             if any(x.dtype not in (FLOAT, BOOL) for x in tables):
                 raise Unsupported
-            sketch.emit(Op.GUARD, *[x.symbols for x in tables])
+            builder.emit(Op.GUARD, *[x.symbols for x in tables])
             return self.library.literal(True)
-        result = lowered(step, tables)
-        if not isinstance(result, Table) or result.dtype != step.dtype:
+        result: Any = lowered(step, tables)
+        if result.dtype != step.dtype:
             raise Unsupported
         return result.symbols
 
-    def _scatter(self, primitive: Primitive, step: Step, sketch: Sketch) -> np.ndarray:
+    def _scatter(self, primitive: Primitive, step: Step, builder: TemplateBuilder) -> np.ndarray:
         size, sources = math.prod(step.shape), self._sources(step)
         summed = [i for i, slot in enumerate(step.operands) if not self.is_setting(slot)]
         if primitive.joint is None or any(sources[i].dtype != FLOAT for i in summed):
@@ -109,20 +106,22 @@ class Lowering:
             probes[i] = np.ones(sources[i].shape)
         counts = primitive.forward(*probes, **step.params)
         positions = np.arange(float(size)).reshape(step.shape)
-        shares = primitive.joint(positions, counts, *probes, **step.params)
-        targets = np.concatenate([shares[i] for i in summed], axis=None).astype(int)
+        cotangents = primitive.joint(positions, counts, *probes, **step.params)
+        targets = np.concatenate([cotangents[i] for i in summed], axis=None).astype(int)
         symbols = np.concatenate(
             [symbols_of(FIRST_OPERAND + i, sources[i].shape) for i in summed], axis=None
         )
         if len(targets) != len(symbols) or len(symbols) != np.sum(counts):
             raise Unsupported  # an element is added to several results
-        return _add_at(sketch, size, targets, symbols).reshape(step.shape)
+        return _add_at(builder, size, targets, symbols).reshape(step.shape)
 
     def _sources(self, step: Step) -> Sequence[Step]:
         return [self.tape.steps[slot] for slot in step.operands]
 
 
-def _add_at(sketch: Sketch, size: int, targets: np.ndarray, symbols: np.ndarray) -> np.ndarray:
+def _add_at(
+    builder: TemplateBuilder, size: int, targets: np.ndarray, symbols: np.ndarray
+) -> np.ndarray:
     """Sums of `symbols` by target, in rounds: each target's first term, then its second."""
     order = np.argsort(targets, kind="stable")
     ranks = np.arange(len(order)) - np.searchsorted(targets[order], targets[order])
@@ -130,5 +129,5 @@ def _add_at(sketch: Sketch, size: int, targets: np.ndarray, symbols: np.ndarray)
     for terms in np.split(
         order[np.argsort(ranks, kind="stable")], np.cumsum(np.bincount(ranks))[:-1]
     ):
-        totals[targets[terms]] = sketch.emit(Op.ADD, totals[targets[terms]], symbols[terms])
+        totals[targets[terms]] = builder.emit(Op.ADD, totals[targets[terms]], symbols[terms])
     return totals

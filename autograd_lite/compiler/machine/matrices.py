@@ -1,4 +1,4 @@
-"""Finding the matrix products among dots of one length, however the user spelled them."""
+"""Finding matrix products among dot products of equal length, however the user wrote them."""
 
 from __future__ import annotations
 
@@ -9,21 +9,22 @@ from typing import NamedTuple
 import numpy as np
 
 _SMALLEST = 32  # dots
-_OWN_TERMS = (0, 0), (1, 0), (2, 0), (0, 1), (0, 2)  # before and after the shared ones
+# Extra terms to try, before and after the product.
+_OWN_TERMS = (0, 0), (1, 0), (2, 0), (0, 1), (0, 2)
 
 
 class Matrix(NamedTuple):
-    """Dots that pair each of some row factors with each of some column factors."""
+    """Dot products that pair every one of some rows with every one of some columns."""
 
     members: np.ndarray  # positions among the dots, by row and column
     rows: np.ndarray  # registers, by row and term
     columns: np.ndarray  # registers, by term and column
-    head: int  # terms of each dot's own, as a penalty on a weight gives
+    head: int  # extra terms before the product, such as a weight penalty's; `tail` follows it
     tail: int
 
 
 def find_matrices(dots: np.ndarray) -> Iterator[Matrix]:
-    """Matrices among the rows of `dots`, which are a start and pairs of factors. None overlap."""
+    """Yield disjoint matrix products. Each row of `dots` is a start and pairs of factors."""
     rest, width = np.arange(len(dots)), dots.shape[1]
     for head, tail in _OWN_TERMS:
         if len(rest) < _SMALLEST or width // 2 <= max(1, 4 * (head + tail)):
@@ -48,7 +49,7 @@ def _identities(factors: np.ndarray) -> list[int]:
 
 
 def _grids(lefts: list[int], rights: list[int]) -> Iterator[np.ndarray]:
-    """Tables of the positions at which each of some lefts meets each of some rights."""
+    """Yield grids of positions in which each row shares its left, and each column its right."""
     if 2 * max(max(lefts), max(rights)) > len(lefts):
         return
     partners: dict[int, dict[int, int]] = defaultdict(dict)

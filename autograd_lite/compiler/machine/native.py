@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
@@ -23,15 +24,20 @@ _OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "no_cfunc_wrapper": True,
 }
+# Numba checks only the file that defines a function, but ours use other files' opcodes and helpers.
+_LAST_EDIT = max((x.stat().st_mtime for x in Path(__file__).parent.glob("*.py")), default=0)
 
 
 class _Cache(FunctionCache):
-    """Numba's own loads all that it could ever compile, which is 0.2 s and most of SciPy."""
+    """Numba's cache, without the slow step that imports everything Numba could ever compile."""
 
     def load_overload(self, sig: object, target_context: object) -> object:
         rtsys.initialize(target_context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(sig, target_context)
+
+    def _index_key(self, sig: object, codegen: object) -> object:
+        return super()._index_key(sig, codegen), _LAST_EDIT
 
 
 def native(f: Function) -> Function:
@@ -43,7 +49,7 @@ def native(f: Function) -> Function:
 
 
 def helper(f: Function) -> Function:
-    """Compile a function that only native code calls, into its callers."""
+    """Compile a function that only native code calls, and inline it into its callers."""
     options: dict[str, Any] = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
     return cast(Function, numba.njit(**options)(f))
 

@@ -1,4 +1,4 @@
-"""A program's stages, compiled for the machine: the passes in their order, and the result."""
+"""Running the machine's compiler passes in order, and holding the stages that they produce."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Stage(NamedTuple):
 
 @functools.cache
 def load() -> Callable[[np.ndarray, np.ndarray, np.ndarray], int]:
-    """The interpreter's one compiled version, which spares each call the choosing among them."""
+    """Compile or load the interpreter for one signature, which avoids dispatch at each call."""
     return run.compile("float64[::1], uint32[::1], int64[::1]")  # type: ignore[attr-defined]
 
 
@@ -64,7 +64,10 @@ class Machine:
             parts, done = [], 0
             for loop in sorted(find_loops(stage.stream), key=lambda loop: loop.span.start):
                 new.loops.append(RolledLoop(loop))
-                new.called[len(calls)] = f"turns of a loop of {len(loop.body)}", len(loop.operands)
+                new.called[len(calls)] = (
+                    f"iterations of a loop of {len(loop.body)}",
+                    len(loop.operands),
+                )
                 call = np.array([Op.CALL, 1, 0, len(calls)], np.uint32)
                 parts += [stage.stream[done : loop.span.start], call]
                 calls += [*new.loops[-1].addresses, 0]

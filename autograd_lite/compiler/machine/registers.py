@@ -1,4 +1,4 @@
-"""Handing out registers. Those of wide runs are used again, so that they stay in the cache."""
+"""Register allocation. Wide runs reuse registers, so that their data stays in the cache."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Registers:
 
     def borrow(self, count: int, until: int = 0) -> int:
         """The first of `count` registers that are free during this run, and up to `until`."""
-        # A spare one at each end, since NumPy takes arrays that touch for arrays that overlap.
+        # Leave a gap at each end, since NumPy treats adjacent arrays as overlapping.
         size = (count + 9) // 8 * 8
         lent = self._lent[size]
         first = heapq.heappop(lent)[1] if lent and lent[0][0] < self.now else self.fresh(size) + 1
@@ -36,14 +36,14 @@ class Registers:
         return bool(table.max() < len(self._constants))
 
     def preset(self, constants: np.ndarray) -> int:
-        """The first of consecutive registers that hold what these ones do."""
+        """Copy these constants to consecutive registers, and return the first."""
         key = self._constants[constants].tobytes()
         if key not in self._presets:
             self._presets[key] = self.fresh(len(constants))
         return self._presets[key]
 
     def new_file(self, spare: int) -> np.ndarray:
-        """The registers for one call at a time, with `spare` more at the end."""
+        """A new array of registers, for one call at a time, with `spare` more at the end."""
         registers = np.zeros(self._size + spare)
         for numbers, first in self._presets.items():
             registers[first : first + len(numbers) // 8] = np.frombuffer(numbers)

@@ -7,7 +7,7 @@ import numpy as np
 from ..kernels import jit
 from ..kernels.emitter import Emitter, Variable
 from ..kernels.registers import POINTER, Register
-from ..symbolic import DONE, FLOAT, GUARD_FAILED, INTEGER, UNSURE
+from ..symbolic import FALL_BACK, FLOAT, GUARD_FAILED
 from .instructions import Op
 from .loops import Loop
 
@@ -38,7 +38,7 @@ class _Writer:
 
     def text(self) -> str:
         emitter, column = self.emitter, 0
-        with emitter.loop(len(self.loop.operands)) as self.turn:
+        with emitter.loop(len(self.loop.operands)) as self.iteration:
             for k, (op, width) in enumerate(self.loop.body):
                 operands = [self._read(n) for n in range(column, column + width)]
                 self.results.append(self._instruction(op, *operands).astype(FLOAT))
@@ -46,16 +46,16 @@ class _Writer:
                 column += width
             for k, (variable, _) in self.carried.items():
                 variable.set(self.results[k])
-        return emitter.text(emitter.literal(DONE, INTEGER))
+        return emitter.text()
 
     def _address(self, start: int, stride: int) -> Register:
-        return self.registers.offset(self.turn * stride, FLOAT).offset(start, FLOAT)
+        return self.registers.offset(self.iteration * stride, FLOAT).offset(start, FLOAT)
 
     def _read(self, column: int) -> Register:
         emitter, (start, stride) = self.emitter, self.places[column]
         k = start - self.loop.first
         if column in self.irregular:
-            at = self.turn * len(self.irregular) + self.irregular.index(column)
+            at = self.iteration * len(self.irregular) + self.irregular.index(column)
             position = emitter.load(self.positions.offset(at, _POSITION), _POSITION)
             return emitter.load(self.registers.offset(position, FLOAT), FLOAT)
         if stride == self.size and 0 <= k < len(self.results):
@@ -79,7 +79,7 @@ class _Writer:
             self.emitter.return_if(a != others[0], GUARD_FAILED)
         elif op in (Op.REQUIRE, Op.FINITE):
             holds = abs(a) > 0 if op == Op.REQUIRE else abs(a) < np.inf
-            self.emitter.return_if(holds == 0, UNSURE)
+            self.emitter.return_if(holds == 0, FALL_BACK)
         else:
             return getattr(np, Op(op).name.lower())(a, *others)
         return a

@@ -1,8 +1,9 @@
-"""Ordering instructions into runs: many of one kind that do not depend on each other.
+"""Ordering instructions into runs. A run is a batch of independent instructions of one kind.
 
-Instructions are placed in the order in which they become urgent. Each joins the earliest run of
-its kind that comes after its operands, and begins a new run only if there is none. So what is off
-a loop's critical path, such as the logarithms of a likelihood, collects into a few wide runs.
+Instructions are placed in order of urgency, which is the length of the longest chain that depends
+on them. Each joins the earliest run of its kind that comes after its operands, or starts a new run
+if there is none. Work that is off a loop's critical path, such as the logarithms of a likelihood,
+thus collects into a few wide runs.
 """
 
 from __future__ import annotations
@@ -20,11 +21,11 @@ class Schedule(NamedTuple):
 
     order: np.ndarray
     starts: np.ndarray
-    last_reader: np.ndarray  # of each run's results, as a run
+    last_reader: np.ndarray  # for each run, the last run that reads its results
 
 
 def schedule(code: Code, needed: np.ndarray) -> Schedule:
-    """Runs for the instructions that are needed. A stage's all come before the next one's entry."""
+    """Group the needed instructions into runs, keeping the stages in order."""
     needed[: len(code.constants)] = False
     height = np.zeros(len(needed), np.int32)
     _measure_heights(code, needed, height)
@@ -34,11 +35,12 @@ def schedule(code: Code, needed: np.ndarray) -> Schedule:
     urgency = np.cumsum(enters) * (top + 1) - np.where(enters, top, height[live])
     kinds = np.zeros(len(needed), np.int32)
     kinds[live] = np.where(ops == Op.DOT, ops.max() + code.width[live], np.maximum(ops, 0))
-    shelves = np.cumsum([0, *np.bincount(kinds[live]).tolist()])  # room for each kind's runs
+    # Where each kind's part of `runs` begins.
+    kind_starts = np.cumsum([0, *np.bincount(kinds[live]).tolist()])
     run_of = np.full(len(needed), -1, np.int32)
     runs, last_reader = np.zeros((2, len(live)), np.int32)
     by_urgency = live[np.argsort(urgency, kind="stable")]
-    _place(code, by_urgency, kinds, shelves, shelves.copy(), runs, run_of, last_reader)
+    _place(code, by_urgency, kinds, kind_starts, kind_starts.copy(), runs, run_of, last_reader)
     live = live[ops != Op.PART]
     starts = np.concatenate([[0], np.cumsum(np.bincount(run_of[live]))])
     return Schedule(live[np.argsort(run_of[live], kind="stable")], starts, last_reader)
@@ -46,7 +48,7 @@ def schedule(code: Code, needed: np.ndarray) -> Schedule:
 
 @native
 def _measure_heights(code: Code, needed: np.ndarray, height: np.ndarray) -> None:
-    """The longest chain that waits for each instruction. A wide array's elements share theirs."""
+    """Find the longest chain that depends on each instruction. A wide array shares one height."""
     stop = np.int64(len(needed))
     while stop > len(code.constants):
         start = code.leader[stop - 1] if code.leader[stop - 1] >= 0 else stop - 1
@@ -75,7 +77,7 @@ def _place(
     code: Code,
     order: np.ndarray,
     kinds: np.ndarray,
-    shelves: np.ndarray,
+    kind_starts: np.ndarray,
     ends: np.ndarray,
     runs: np.ndarray,
     run_of: np.ndarray,
@@ -99,7 +101,7 @@ def _place(
             if code.op[i] < 0:
                 run_of[i], made = made, made + 1
             else:
-                at = _first_after(runs, shelves[kind], ends[kind], ready)
+                at = _first_after(runs, kind_starts[kind], ends[kind], ready)
                 if at == ends[kind]:
                     runs[at], made, ends[kind] = made, made + 1, at + 1
                 run_of[i] = runs[at]

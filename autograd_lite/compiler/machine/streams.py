@@ -1,20 +1,21 @@
-"""Writing wide runs, in the quickest form that their operands' places allow."""
+"""Encoding wide runs in the fastest form that the layout of their operands allows."""
 
 from __future__ import annotations
 
-import re
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from ..kernels.elementary import IN_LANES, inner_loop
-from ..routines import routine
+from ..kernels.positions import strides_of
+from ..routines import gufunc_layout, routine, suits_blas
 from .instructions import WIDE, ZERO, Block, Op
 from .registers import Registers
 
 _FEWEST_LANES = 4
-_LANES = 12  # results; a matrix times a vector with fewer would not fill them
-_BLAS_PAYS = 4096  # elements of that matrix
+_LANES = 12  # a matrix-vector product needs this many results to fill the SIMD lanes
+_BLAS_PAYS = 4096  # BLAS is faster for a matrix with more elements than this
 
 
 class Streams:
@@ -24,7 +25,7 @@ class Streams:
         self.registers = registers
         self.stages: list[list[np.ndarray]] = []
         self.calls: list[int] = []
-        self.called: dict[int, tuple[str, int]] = {}  # what each of the calls does, how often
+        self.called: dict[int, tuple[str, int]] = {}  # a description and a count for each call
         self._copies: dict[object, int | None] = {}  # of the matrices that vectors multiply
 
     def plain(self, op: int, operands: np.ndarray, to: int) -> None:
@@ -34,7 +35,7 @@ class Streams:
             self.stages[-1] += [header, operands.ravel().astype(np.uint32)]
 
     def function(self, ufunc: np.ufunc, operands: np.ndarray, to: int) -> None:
-        """One call of a loop, for a function that costs more than gathering its operands."""
+        """Gather the operands and make one call of a loop, for a costly function such as exp."""
         varies = (operands != operands[0]).any(axis=0).tolist()
         columns = zip(operands.T, varies, strict=True)
         firsts = [self._gathered(x) if varying else int(x[0]) for x, varying in columns]
@@ -45,7 +46,7 @@ class Streams:
         self._call(ufunc, [*firsts, to], [len(operands)], [*varies, 1], ours)
 
     def arithmetic(self, op: int, ufunc: np.ufunc, operands: np.ndarray, to: int) -> None:
-        """NumPy's loop for each long stretch of consecutive or repeated operands."""
+        """Call NumPy's loop on each long stretch of consecutive or repeated operands."""
         steps = operands[1:] - operands[:-1]
         bends = np.flatnonzero((steps[1:] != steps[:-1]).any(axis=1)) + 1
         edges, done = np.concatenate([[0], bends, [len(steps)]]), 0
@@ -65,26 +66,21 @@ class Streams:
         self.stages[-1].append(np.array([Op.MATRIX, len(left), right.shape[1], to, *factors]))
 
     def block(self, block: Block, operands: list[np.ndarray], names: list[bytes], to: int) -> None:
-        """A ufunc of stacks of matrices. Operands with equal `names` hold the same numbers."""
+        """Call a ufunc of stacks of matrices. Operands with equal `names` hold the same numbers."""
         if block.ufunc is np.matmul and self._vector_product(*operands, names=names, to=to):
             return
-        arrays, strides = [], []
+        arrays, layouts = [], []
         for table in operands:
-            found = _blas_strides(table)
-            arrays.append(int(table.flat[0]) if found else self._gathered(table))
-            strides.append(found or _dense_strides(table.shape))
+            strides = _strides_for_blas(table)
+            arrays.append(int(table.flat[0]) if strides else self._gathered(table))
+            layouts.append((table.shape, strides or strides_of(table.shape)))
         for shape in block.results:
             arrays.append(to)
-            strides.append(_dense_strides(shape))
-            to += shape[0] * strides[-1][0]
-        axes = re.findall(r"\w+", block.ufunc.signature or "")
-        lengths = [n for shape in block.operands + block.results for n in shape[1:]]
-        core = dict(zip(axes, lengths, strict=True))
-        ordered = [x[0] for x in strides] + [stride for x in strides for stride in x[1:]]
-        self._call(block.ufunc, arrays, [len(operands[0]), *core.values()], ordered)
+            to += math.prod(shape)
+        self._call(block.ufunc, arrays, *gufunc_layout(block.ufunc, layouts, block.results))
 
     def _vector_product(self, *factors: np.ndarray, names: list[bytes], to: int) -> bool:
-        """Spare BLAS a matrix times a vector, unless it must be gathered. Says whether it did."""
+        """Write a small matrix-vector product without BLAS if that is faster, and say if it was."""
         (left, *others), (right, *_) = factors
         vector, matrix, name = (
             (left, right, names[1]) if len(left) == 1 else (right.T, left.T, names[0])
@@ -106,7 +102,7 @@ class Streams:
         return True
 
     def _gathered(self, table: np.ndarray) -> int:
-        """The first of consecutive registers that hold these numbers during this run."""
+        """Copy these numbers to consecutive registers if necessary, and return the first."""
         if _is_consecutive(table):
             return int(table.flat[0])
         if self.registers.are_constants(table):
@@ -138,20 +134,11 @@ def _is_consecutive(table: np.ndarray) -> bool:
     return bool((flat[1:] - flat[:-1] == 1).all())
 
 
-def _dense_strides(shape: tuple[int, ...]) -> list[int]:
-    return np.cumprod([1, *shape[:0:-1]])[::-1].tolist()
-
-
-def _blas_strides(table: np.ndarray) -> list[int] | None:
-    """The strides of a stack of matrices, if BLAS can read it where it is."""
-    stack, rows, columns = table.shape
-    first = int(table[0, 0, 0])
-    apart = int(table[1, 0, 0]) - first if stack > 1 else 0
-    across = int(table[0, 0, 1]) - first if columns > 1 else 1
-    down = int(table[0, 1, 0]) - first if rows > 1 else columns * across
-    by_rows = across > 0 if rows == 1 else across == 1 and down >= columns
-    if not (by_rows or (down == 1 and across >= rows)):
+def _strides_for_blas(table: np.ndarray) -> list[int] | None:
+    """The strides of a stack of matrices, if BLAS can read it in place."""
+    offsets = table.ravel() - table.flat[0]
+    strides = offsets.take(strides_of(table.shape), mode="wrap").tolist()
+    if not suits_blas(table.shape, strides):
         return None
-    i, j, k = np.ogrid[:stack, :rows, :columns]
-    regular = np.array_equal(table, first + apart * i + down * j + across * k)
-    return [apart, down, across] if regular else None
+    regular = np.array_equal(offsets, strides @ np.indices(table.shape).reshape(3, -1))
+    return strides if regular else None

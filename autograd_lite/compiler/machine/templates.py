@@ -61,8 +61,8 @@ class Library:
         return self.opcodes.setdefault(ufunc, Op.ADD + len(self.opcodes))
 
 
-class Sketch:
-    """A template in the making."""
+class TemplateBuilder:
+    """Builds a template, one group of instructions at a time."""
 
     def __init__(self, library: Library) -> None:
         self.library = library

@@ -1,7 +1,8 @@
-"""`scan`: a loop whose step is traced once. It is here because even an eager one is compiled.
+"""`scan`: a loop whose step is traced once. Even an eager `scan` is compiled.
 
-scanning (the user's loop, and when one trace can stand for every turn) -> plan (the body) ->
-operation (the loop as one node) with pullback -> loop (how it runs on numbers) -> native.
+scanning.py runs the user's loop and decides whether one trace covers every iteration. plan.py turns
+the trace into a loop body. operation.py makes the loop one node, and pullback.py gives its
+derivative. loop.py runs it on numbers, with native.py where possible.
 """
 
 from .scanning import scan

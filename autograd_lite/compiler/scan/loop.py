@@ -9,27 +9,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.detours.replay import is_built_in
 from ...core.support.hints import Array, Shape
 from ...core.support.reading import shape_of
 from ...ops.indexing import getitem, index
 from ...ops.shapes import with_shape
 from ...tracing.observer import unobserved
-from ...tracing.tape import GUARD, Stale, Tape
+from ...tracing.tape import Stale, Tape
 from ..executable import Executable, can_compile
 from ..kernels import jit
 from ..kernels.kernel import compile_kernels
 from ..kernels.lowering import Lowering
-from ..symbolic import DONE, GUARD_FAILED, Unsupported
+from ..symbolic import DONE, GUARD_FAILED, Unsupported, is_library_step
 from .native import LoopKernel
 
-_MOST_LINES = 30_000  # of a body's kernel; a longer one is the machine's, a turn at a time
+_MOST_LINES = 30_000  # a body with a longer kernel runs one iteration at a time
 
 
 class Body:
-    """One turn, as a tape. Its inputs are so many `states` and `items`, and then what turns share.
+    """One iteration, as a tape.
 
-    Its `results` are the new states and then the outputs, all in float64.
+    Its inputs are `states` state arrays, then `items` items, and then the values that all
+    iterations share. Its `results` are the new states and then the outputs, all in float64.
     """
 
     def __init__(self, tape: Tape, results: list[int], states: int, items: int) -> None:
@@ -37,15 +37,15 @@ class Body:
         self.steps: list[tuple[int, Any]] = [
             (slot, x) for slot, x in enumerate(tape.steps) if x.primitive is not None
         ]
-        self.is_ours = all(x.primitive is GUARD or is_built_in(x.primitive) for _, x in self.steps)
+        self.is_library_code = all(is_library_step(x) for _, x in self.steps)
         self.selects = any(x.primitive.selects for _, x in self.steps)
         self.item_slots = range(states, states + items)
         self.pullbacks: dict[object, Any] = {}
         self._kernels: dict[object, LoopKernel | None] = {}
 
     @functools.cached_property
-    def remembered(self) -> list[int]:
-        """The states that a derivative reads. A running total, which is only added to, is none."""
+    def needed_states(self) -> list[int]:
+        """The states that a derivative needs. A running total that is only added to is not one."""
         read = set[int]()
         for slot, step in reversed(self.steps):
             if slot in read or not step.primitive.linear:
@@ -53,7 +53,7 @@ class Body:
         return [i for i in range(self.states) if i in read]
 
     def varying(self, inputs: Iterable[int]) -> set[int]:
-        """The steps that have a slope by some of these inputs, of this turn or an earlier one."""
+        """The steps that depend differentiably on these inputs, in any iteration."""
         found, count = set(inputs), -1
         while count < len(found):
             count = len(found)
@@ -65,7 +65,7 @@ class Body:
 
     @functools.cached_property
     def executable(self) -> Executable:
-        """For a body that no kernel can run whole."""
+        """Runs one iteration, for a body that cannot be compiled into a native loop."""
         return unobserved(Executable, self.tape, self.results)
 
     def kernel(self, saved: Sequence[int], reverse: bool) -> LoopKernel | None:
@@ -89,10 +89,11 @@ class Body:
 
 
 class Loop(NamedTuple):
-    """`length` turns of a body, from the first item on or in `reverse`.
+    """`length` iterations of a body, forward or in `reverse`.
 
-    An operation has one result, so its *parts* are packed into a vector: the final states, the
-    stacked outputs, and, if it `saves`, the history of each state that a derivative reads.
+    An operation has only one result, so the loop's *parts* are packed into one vector. They are the
+    final states, the stacked outputs and, with `saves`, the history of each state that a derivative
+    needs.
     """
 
     body: Body
@@ -102,16 +103,16 @@ class Loop(NamedTuple):
 
     @property
     def saved(self) -> Sequence[int]:
-        """The states that have a history, which holds what each turn began with."""
-        return self.body.remembered if self.saves else ()
+        """The states whose value at the start of each iteration is saved."""
+        return self.body.needed_states if self.saves else ()
 
     @property
     def first(self) -> int:
-        """The index of the item that its first turn takes."""
+        """The index of the item that its first iteration takes."""
         return -1 if self.reverse else 0
 
     def shapes(self) -> list[Shape]:
-        """Those of its parts."""
+        """The shapes of the parts."""
         body, steps = self.body, self.body.tape.steps
         each = [steps[slot].shape for slot in (*body.results, *self.saved)]
         return [shape if i < body.states else (self.length, *shape) for i, shape in enumerate(each)]
@@ -126,11 +127,11 @@ class Loop(NamedTuple):
         return [with_shape(x, batch + shapes[i]) for i, x in flat.items()]
 
     def run(self, operands: Sequence[Any]) -> np.ndarray:
-        """The result for plain numbers. Raises Stale if a turn goes another way, or fails."""
+        """Run on plain numbers. Raises Stale if an iteration takes another branch, or fails."""
         body, arrays = self.body, []
         for i, (x, step) in enumerate(zip(operands, body.tape.steps, strict=False)):
             shape = (self.length, *step.shape) if i in body.item_slots else step.shape
-            arrays.append(np.asarray(x, step.dtype, "C").reshape(shape))  # native code trusts these
+            arrays.append(np.asarray(x, step.dtype, "C").reshape(shape))  # kernels check nothing
         if (kernel := body.kernel(self.saved, self.reverse)) is not None:
             edges = np.cumsum([*map(math.prod, self.shapes())])
             packed = np.empty(edges[-1])
@@ -142,20 +143,20 @@ class Loop(NamedTuple):
             if status == GUARD_FAILED:
                 raise Stale
 
-        def turn(inputs: list[Any]) -> object:
+        def iteration(inputs: list[Any]) -> object:
             return body.executable.run([x if shape_of(x) else np.asarray(x).item() for x in inputs])
 
         try:
-            return self.stepped(arrays, turn)
-        except Exception as error:  # the user's own loop will meet it, and may handle it
+            return self.stepped(arrays, iteration)
+        except Exception as error:  # the plain loop will raise it again, where it may be handled
             raise Stale from error
 
-    def stepped(self, operands: Sequence[Any], turn: Callable[[list[Any]], Any]) -> Any:
-        """The result, a turn at a time, for numbers or nodes."""
+    def stepped(self, operands: Sequence[Any], iteration: Callable[[list[Any]], Any]) -> Any:
+        """Run one iteration at a time, on numbers or nodes."""
         count, end = self.body.states, self.body.item_slots.stop
         states, rows = operands[:count], []
         for t in range(self.length)[:: -1 if self.reverse else 1]:
-            results = turn(
+            results = iteration(
                 [*states, *[getitem(x, t) for x in operands[count:end]], *operands[end:]]
             )
             if results is None:

@@ -1,4 +1,4 @@
-"""A loop as one kernel: its body's nests, inside a loop that moves the pointers along."""
+"""A loop as one kernel: the body's code, inside a loop that advances its pointers."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ from ..symbolic import DONE, INTEGER
 
 
 class LoopKernel(Kernel):
-    """It takes a Loop's operands, its length, and its parts.
+    """A kernel whose arguments are a Loop's operands, its length, and its parts.
 
-    No turn writes where it reads. A state that is `saved` moves along its history, and any other
-    swaps between two places, so that the last turn leaves it in its final one.
+    An iteration never writes where it reads. A `saved` state advances along its history. Any other
+    state alternates between two buffers, so that the last iteration writes to the result.
     """
 
     def __init__(
@@ -32,33 +32,31 @@ class LoopKernel(Kernel):
         self.extra_arguments = len(saved) + 1
 
     def write(self, emitter: Emitter, pointers: Sequence[Register]) -> Register:
-        arrays, length = (
-            [*self.inputs, *self.outputs],
-            emitter.load(pointers[len(self.inputs)], INTEGER),
-        )
-        pointers = [*pointers[: len(self.inputs)], *pointers[len(self.inputs) + 1 :]]
-        places, histories = pointers[: len(arrays)], pointers[len(arrays) :]
-        history, first_output = dict(zip(self.saved, histories, strict=True)), len(self.inputs)
+        arrays, first_output = [*self.inputs, *self.outputs], len(self.inputs)
+        pointers = list(pointers)
+        length = emitter.load(pointers.pop(first_output), INTEGER)
+        places = pointers[: len(arrays)]
+        history = dict(zip(self.saved, pointers[len(arrays) :], strict=True))
         spare = {i: self.room(8 * arrays[i].size) for i in range(self.states) if i not in history}
 
-        def row(start: Register, i: int, turn: Register) -> Register:
-            index = length - 1 - turn if self.reverse else turn
+        def row(start: Register, i: int, iteration: Register) -> Register:
+            index = length - 1 - iteration if self.reverse else iteration
             return start.offset(index * arrays[i].size, arrays[i].dtype)
 
-        def state(i: int, turn: Register) -> Register:
+        def state(i: int, iteration: Register) -> Register:
             final = pointers[first_output + i]
             if i in history:
-                return (turn == length).select(final, row(history[i], i, turn))
-            return ((length - turn) & 1 == 0).select(final, spare[i])
+                return (iteration == length).select(final, row(history[i], i, iteration))
+            return ((length - iteration) & 1 == 0).select(final, spare[i])
 
         for i in range(self.states):
             emitter.copy(state(i, emitter.literal(0, INTEGER)), pointers[i], 8 * arrays[i].size)
-        with emitter.loop(length) as turn:
+        with emitter.loop(length) as iteration:
             for i in range(self.states):
-                places[i], places[first_output + i] = state(i, turn), state(i, turn + 1)
+                places[i], places[first_output + i] = state(i, iteration), state(i, iteration + 1)
             items = range(self.states, self.states + self.items)
             for i in (*items, *range(first_output + self.states, len(arrays))):
-                places[i] = row(pointers[i], i, turn)
+                places[i] = row(pointers[i], i, iteration)
             status = super().write(emitter, places)
             emitter.return_if(status != DONE, status)
         return emitter.literal(DONE, INTEGER)

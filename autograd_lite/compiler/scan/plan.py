@@ -1,4 +1,4 @@
-"""From a traced step to the body of a loop, and what is computed once before it."""
+"""Splitting a traced step into a loop body and the work that is done once before the loop."""
 
 from __future__ import annotations
 
@@ -28,10 +28,11 @@ _bodies: dict[object, Body] = {}  # a step is a new closure at each call, but it
 
 
 class Plan:
-    """A step's `tape`, whose inputs and `results` are ordered as a Body's are; and that `body`.
+    """A step's `tape`, and the loop `body` made from it.
 
-    `items` has the inputs that it reads as items. `shared` has the steps that no turn changes. The
-    constants are among those, so that one body serves whatever numbers the step captures.
+    The tape's inputs and `results` are ordered as in a Body. `items` lists the item inputs that are
+    used. `shared` lists the steps that are the same in every iteration. These include the
+    constants, so that one body can be reused when the step captures different numbers.
     """
 
     def __init__(self, tape: Tape, results: list[int], states: int, items: int) -> None:
@@ -47,19 +48,20 @@ class Plan:
                 read += [i for k, i in enumerate(step.operands) if not self._is_fixed(step, k)]
         self.shared = [i for i in dict.fromkeys([*read, *results]) if i not in changing]
         body = self.body = self._body(inner)
-        if body.is_ours:  # a user's rule may read what has changed since its last trace
+        if body.is_library_code:  # a user's rule may read what has changed since its last trace
             key = states, len(self.items), *body.results, key_of(body.tape)
             self.body = _bodies[key] = _bodies.pop(key, body)
         for old in list(_bodies)[:-_BODIES_KEPT]:
             _bodies.pop(old, None)
 
     def _is_fixed(self, step: Step, k: int) -> bool:
-        """Whether an operand is a constant that the kernel should know: an index or an exponent."""
+        """Whether operand `k` is a constant to compile in, such as an index or an exponent."""
         numbers = self.tape.constants.get(step.operands[k])
         if numbers is None:
             return False
         is_exponent = k == 1 and step.primitive is PRIMITIVES["power"]
-        widens = self.has_float32 and isinstance(numbers, np.generic)  # which no input does
+        # A NumPy scalar promotes float32; an input does not.
+        widens = self.has_float32 and isinstance(numbers, np.generic)
         return is_exponent or widens or np.result_type(numbers).kind != "f"
 
     def _body(self, inner: list[int]) -> Body:
@@ -95,19 +97,23 @@ def _converted(builder: Builder, slot: int, dtype: np.dtype) -> int:
 
 
 def derived(
-    body: Body, turn: Callable[..., Sequence[Any]], samples: Sequence[Any], states: int, items: int
+    body: Body,
+    iteration: Callable[..., Sequence[Any]],
+    samples: Sequence[Any],
+    states: int,
+    items: int,
 ) -> Plan:
-    """The plan for a function that evaluates a body, from its trace on such numbers."""
+    """Trace a function that evaluates `body` on the numbers `samples`, and return its plan."""
 
     def trace() -> tuple[Tape, list[int]]:
         tracer = Tracer()
         numbers = [x if x.ndim else x.item() for x in map(np.asarray, map(data_of, samples))]
         with changed(trace=tracer, recording=True, differentiating=False), transforming() as run:
             inputs, start = [input_node(x, x) for x in numbers], tick()
-            results = quietly(turn, *inputs)
+            results = quietly(iteration, *inputs)
             run.unmask()
         roots = [x for x in (*results, *tracer.guards) if isinstance(x, Node)]
         return record(Graph(roots, start), inputs, results, keep_stops=True)
 
-    tape, results = unobserved(trace) if body.is_ours else trace()
+    tape, results = unobserved(trace) if body.is_library_code else trace()
     return Plan(tape, results, states, items)

@@ -1,4 +1,4 @@
-"""The loop that gives a loop's derivative. Each turn does its step again, and then sweeps it."""
+"""The derivative of a loop is another loop, which recomputes each step and sweeps it backward."""
 
 from __future__ import annotations
 
@@ -22,16 +22,16 @@ from .plan import derived
 
 
 class Pullback:
-    """Its `plan` gives the shares of the operands in `states`, `shared` and `items`, in that order.
+    """Its `plan` gives the cotangents of the operands in `states`, `shared` and `items`, in order.
 
-    | The plan's | Are |
+    | Inputs of the plan | Contents |
     |---|---|
-    | States | The cotangents of `states`, and the sums of the shares of `shared` |
+    | States | The cotangents of `states`, and the running totals of those of `shared` |
     | Items | The cotangents of `stacked`; each state's history; and the loop's own items |
-    | Other inputs | What the loop's turns share |
+    | Other inputs | The values that the loop's iterations g |
 
-    `stacked` has the loop's outputs, and `of_histories` its histories too. If it is `masked`,
-    what a turn does not select adds nothing, even where its slope is NaN.
+    `stacked` lists the loop's outputs and, with `of_histories`, its histories. With `masked`, an
+    element that an iteration does not select contributes nothing, even if its derivative is NaN.
     """
 
     def __init__(
@@ -59,9 +59,9 @@ class Pullback:
             len(self.states) + len(self.shared),
             len(self.stacked) + body.item_slots.stop,
         )
-        self.plan = derived(body, self._turn, samples, carried, items)
+        self.plan = derived(body, self._iteration, samples, carried, items)
 
-    def _turn(self, *given: Any) -> list[Any]:
+    def _iteration(self, *given: Any) -> list[Any]:
         body, carried = self.body, len(self.states) + len(self.shared)
         inputs, start = given[carried + len(self.stacked) :], tick()
         with changed(differentiating=True):
@@ -78,8 +78,8 @@ class Pullback:
             masked_sweep(graph, cotangents, masks, record=True, in_loops=False)
         else:
             sweep(graph, cotangents, record=True)
-        shares = [*map(cotangents.take, sources)]
+        found = [*map(cotangents.take, sources)]
         for k in range(len(self.states), carried):
-            shares[k] = added(given[k], shares[k])
-        filled = [zeros_if_none(g, x, self.batch) for g, x in zip(shares, sources, strict=True)]
-        return [astype(share, FLOAT, copy=False) for share in filled]
+            found[k] = added(given[k], found[k])
+        filled = [zeros_if_none(g, x, self.batch) for g, x in zip(found, sources, strict=True)]
+        return [astype(g, FLOAT, copy=False) for g in filled]

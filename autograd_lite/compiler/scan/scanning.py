@@ -1,7 +1,8 @@
-"""`scan`, and deciding when one trace can stand for every turn.
+"""`scan`, and deciding whether one trace covers every iteration.
 
-A turn runs as it would in a loop. If that changed nothing outside, and left the state in the form
-that it had, the same turn is traced. The loop can always go on from the next, with nothing to undo.
+An iteration first runs as it would in a plain loop. If it had no side effect and kept the state's
+structure, shapes and types, it is then traced. If that fails, the plain loop continues with the
+next iteration, and there is nothing to undo.
 """
 
 from __future__ import annotations
@@ -31,19 +32,20 @@ from .operation import run
 from .plan import Plan
 
 Step = Callable[[Any, Any], Any]
-# The fewest turns that are worth tracing, and worth it when a trace is running already.
-FEWEST_TURNS, _FEWEST_IN_A_TRACE = 32, 3
-_MOST_TO_SETTLE = 16  # turns in which a state finds its form, as when a number moves along lags
+# The fewest iterations that are worth tracing: eagerly, and inside another trace.
+FEWEST_ITERATIONS, _FEWEST_IN_A_TRACE = 32, 3
+_MOST_TO_SETTLE = 16  # iterations allowed for the state's types and shapes to stop changing
 
 
 def scan(
     step: Step, state: Any, items: Any = None, *, length: int | None = None
 ) -> tuple[Any, Any]:
-    """Run `state, output = step(state, item)` for each item. Gives the last state and the outputs.
+    """Run `state, output = step(state, item)` for each item. Return (state, outputs).
 
-    The items are the rows of an array or a list. A tuple or dict of those gives a row of each. With
-    `length` and no items, each is None. The state and the output may be nested too. The outputs are
-    stacked, or are None if the step gives None.
+    `items` is an array or a list, whose rows are the items. If it is a tuple or dict of those, each
+    item holds one row of each. To loop without items, pass `length`; each item is then None. The
+    state and the output may also be nested in tuples, lists and dicts. The outputs of all the steps
+    are stacked along a new first axis, and an output of None stays None.
 
     The step is traced once, so a long loop compiles as quickly as a short one, and is quick even
     without `compile`. A step that branches in Python, has side effects or changes the shape of its
@@ -58,27 +60,27 @@ def scan(
     require_function(step, "scan")
     items, length = _checked(items, length)
     mode, outputs = current(), list[Any]()
-    is_long = length >= (FEWEST_TURNS if mode.trace is None else _FEWEST_IN_A_TRACE)
+    is_long = length >= (FEWEST_ITERATIONS if mode.trace is None else _FEWEST_IN_A_TRACE)
     attempts = _MOST_TO_SETTLE * (is_long and not mode.checking)
-    for turn in range(length):
-        item = tree_map(lambda x: None if x is None else x[turn], items)  # noqa: B023
-        if turn >= attempts:
+    for iteration in range(length):
+        item = tree_map(lambda x: None if x is None else x[iteration], items)  # noqa: B023
+        if iteration >= attempts:
             state, output = _as_pair(step(state, item))
         else:
-            first = _Turn(step, state, item)
+            first = _Iteration(step, state, item)
             if first.is_like_the_others:
-                rest = tree_map(lambda x: x if x is None or not turn else x[turn:], items)  # noqa: B023
-                if (found := first.repeated(rest, length - turn)) is not None:
+                rest = tree_map(lambda x: x if x is None or not iteration else x[iteration:], items)  # noqa: B023
+                if (found := first.repeated(rest, length - iteration)) is not None:
                     return found[0], _joined(outputs, found[1])
                 attempts *= first.may_settle
-            attempts *= first.is_pure or not turn  # the first may only fill a cache
+            attempts *= first.is_pure or not iteration  # the first may only fill a cache
             state, output = first.result
         outputs.append(output)
-    return state, stacked(outputs, "scan", "turn") if outputs else None
+    return state, stacked(outputs, "scan", "iteration") if outputs else None
 
 
 def _checked(items: Any, length: int | None) -> tuple[Any, int]:
-    """The items with an array for each leaf, and their number."""
+    """Convert each leaf of the items to an array. Returns the items and their number."""
     items = _as_arrays(items)
     shapes = [shape_of(x) for x in flatten(items)[0] if x is not None]
     lengths = {shape[0] if shape else -1 for shape in shapes}
@@ -86,8 +88,9 @@ def _checked(items: Any, length: int | None) -> tuple[Any, int]:
     if len(lengths) != 1 or min(lengths) < 0:
         got = f"items of the shapes {shapes}" if shapes else "no items"
         raise ValueError(
-            f"scan needs arrays whose first axes have one length, or else length=n, but got {got} "
-            f"and length={length}. Let the step capture whatever is the same in every turn."
+            f"scan needs arrays whose first axes have the same length, or length=n, but got {got} "
+            f"and length={length}. Leave anything that is the same in every iteration out of the "
+            "items, and use it directly in the step."
         )
     return items, lengths.pop()
 
@@ -96,7 +99,7 @@ def _as_arrays(x: Any) -> Any:
     if isinstance(x, Iterator):
         x = list(x)
     if isinstance(x, list) and x and not is_array(x):
-        return stacked(x, "scan", "turn", "the item")
+        return stacked(x, "scan", "iteration", "the item")
     if isinstance(x, (tuple, dict)) and x and not is_array(x):
         return with_items(x, [*map(_as_arrays, x.values() if isinstance(x, dict) else x)])
     if x is None or isinstance(x, (Node, Pair)) or np.ma.isMA(x):
@@ -115,17 +118,17 @@ def _as_pair(result: object) -> tuple[Any, Any]:
 
 
 def _as_one_node(x: Any) -> Any:
-    """`np.array` of some nodes holds objects, which no tape can have as its input."""
+    """Convert an object array of nodes to a single node, which a tape can take as an input."""
     return as_operand(x) if type(x) is np.ndarray and holds_nodes(x) else x
 
 
 def _joined(earlier: list[Any], later: Any) -> Any:
-    """The outputs of some turns, and then the stacked ones of the others."""
+    """Join the outputs of the `earlier` iterations to the stacked outputs of the `later` ones."""
     if not earlier:
         return later
     leaves, structure = flatten(later)
     first = [tree_map(lambda x: x if x is None else x[0], later)]
-    heads = flatten(stacked(earlier + first, "scan", "turn"))[0]
+    heads = flatten(stacked(earlier + first, "scan", "iteration"))[0]
     pairs = zip(heads, leaves, strict=True)
     return unflatten(
         structure, [x if x is None else np.concatenate([head[:-1], x]) for head, x in pairs]
@@ -147,17 +150,17 @@ def _form(x: Any) -> object:
     return shape_of(x), np.float64 if kind is float else kind, kind is None and x.dtype
 
 
-class _Turn:
-    """One turn, run plainly under observation."""
+class _Iteration:
+    """One iteration, run on plain numbers under an observer."""
 
     def __init__(self, step: Step, state: Any, item: Any) -> None:
         self.step, self.given, self.route = step, (state, item), Route()
         self.leaves, self.structure = flatten_parts((state, item))
-        self.may_settle = False  # whether the next turn could be repeated, although this one cannot
+        self.may_settle = False  # whether the next iteration may be traceable, if this is not
         # Copies, since the step may write into its state; and no two are the same object.
         self.samples = [input_node(latest(x), x) if _is_numeric(x) else x for x in self.leaves]
         self.observer = Observer([step, *states_in(self.structure)])
-        # Plain floats raise where nodes give inf, so a turn that would must run plainly.
+        # Python floats raise where nodes give inf, so such an iteration must run in the plain loop.
         self.observer.catches = current().transform is None
         self.result = _as_pair(self.observer.run(lambda: step(state, item), self.route))
         self.new_leaves, self.layout = flatten_parts(self.result)
@@ -169,13 +172,13 @@ class _Turn:
         self.state_leaves = len(old)
 
     def repeated(self, items: Any, length: int) -> tuple[Any, Any] | None:
-        """The last state and the stacked outputs, if a tape of this turn can stand for so many."""
+        """Run `length` iterations from a trace of this one. Returns None if that is not safe."""
         with transforming() as transform:
             try:
                 return self._by_tape(items, length)
-            except Exception:  # if it is the user's, the loop raises it again in its own turn
+            except Exception:  # if the step raised it, the plain loop will raise it again
                 transform.refusals.clear()
-        if self.observer.snapshot.changed():  # the trace stored a node, which a run replaces
+        if self.observer.snapshot.changed():  # the trace left a node behind; overwrite it
             self.step(*self.given)
         return None
 
@@ -210,7 +213,7 @@ class _Turn:
 
 
 def _like(found: Any, first: Any) -> Any:
-    """A result in memory of its own, and of the type that the loop's own would have."""
+    """Copy a result, and give it the type that a plain loop would return."""
     kind = plain_type(latest(first)) or np.dtype(first.dtype).type
     if shape_of(found) or type(first) is np.ndarray:
         return np.copy(astype(found, kind, copy=False))
