@@ -119,8 +119,6 @@ class Attempt:
         arguments, snapshot = self.arguments, self.observer.snapshot
         program = CompiledTrace(trace, arguments, self.observer, compile)
         # Caused by a user's derivative rule.
-        if cause := self.observer.impurity() or trace.tracer.unfit:
-            raise Untraceable(cause)
         numbers = program.numbers(arguments.inputs)
         if (results := program.code.run(numbers)) is None:
             raise Failed("rounding errors keep sending its program down a different branch")

@@ -20,7 +20,7 @@ from ..core.value import GRADIENT_LOCK, Value
 from ..tracing.arguments import Arguments
 from ..tracing.context import transforming
 from ..tracing.observer import Observer
-from ..tracing.trace import RESULT, Trace
+from ..tracing.trace import RESULT, Trace, Untraceable
 from ..tracing.trees import pack, unflatten
 from ..transforms.checkpointing import composite, split
 from ..transforms.derivatives import vjp
@@ -60,6 +60,10 @@ class CompiledTrace:
         self._leaves_only = not any(x.op for x in self.captured)
         replayed = bool(self.on_graph) and self.recording
         tape, self.slots = trace.tape(keep_stops=replayed)
+        # A user's rule may have had a side effect. Check before loading Numba, which imports
+        # np.random, and so would look like a random draw.
+        if cause := observer.impurity() or trace.tracer.unfit:
+            raise Untraceable(cause)
         self.code = Executable(tape, self.slots)
         self.explain = self.code.explain
         if replayed:

@@ -155,6 +155,20 @@ def test_large_integers_stay_exact():
     assert_array_equal(compiled(0.0, np.int64(2**60))[1:], (3 * 2**60 + 1, True))
 
 
+FIRST_PROGRAM = """
+import numpy as np
+import autograd_lite as ag
+print(ag.compile(lambda x: sum(np.sin(x * k) for k in range(1500))).explain(1.0))
+"""
+
+
+@needs_fast
+def test_loading_numba_is_not_taken_for_a_random_draw():
+    command = [sys.executable, "-c", FIRST_PROGRAM]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "scalar machine" in done.stdout and not done.stderr
+
+
 WITHOUT_NUMBA = """
 import warnings
 import autograd_lite as ag

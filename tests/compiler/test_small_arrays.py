@@ -155,9 +155,9 @@ def test_steps_that_need_numpys_loops_stay_numpys_without_them(monkeypatch):
     try:
         compiled, A = ag.compile(f), RNG.normal(size=(12, 12))
         assert "inv_" in (text := compiled.explain(A)) and "NumPy's loop" not in text
+        assert_allclose(compiled(A.T), f(A.T))
     finally:
         routines.routine.cache_clear()
-    assert_allclose(compiled(A.T), f(A.T))
 
 
 @on_the_machine
