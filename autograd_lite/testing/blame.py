@@ -17,6 +17,7 @@ from ..core.nans.masked_backward import Composite
 from ..core.node import Node
 from ..core.support.hints import Array
 from ..tracing.trees import as_vector
+from ..transforms.rerunning import arbitrary_weights
 from .differences import Line
 from .search import JVP, REVERSE, Mismatch, Search
 from .subject import Subject, locate
@@ -115,7 +116,7 @@ def _alone(node: Node, varying: list[int]) -> Subject:
 
 
 def _runs_alone(node: Node, varying: list[int]) -> bool:
-    """Not so for a closure, nor for one of ours, such as qr, that is handed its result."""
+    """Whether an operation can be run alone. A closure cannot, nor can qr and its kin."""
     if isinstance(primitive_of(node), Closure):
         return False
     if node._call is None or not has_our_rules(node):
@@ -135,14 +136,14 @@ def _runs_alone(node: Node, varying: list[int]) -> bool:
 
 
 def _weights(node: Node) -> Array:
-    return np.cos(np.arange(4.0, node.size + 4)).reshape(node.shape)[()]
+    return arbitrary_weights(node.size).reshape(node.shape)[()]
 
 
 def _pulled(node: Node, g: Array, operands: Collection[Node]) -> list[Array]:
-    """Each operand's share of `g`."""
+    """The cotangent of each operand, for the node's cotangent `g`."""
     totals = Cotangents({x: np.zeros(x.shape) for x in operands})
-    for _, operand, share in shares(as_it_ran(node, False, True), g, set(operands)):
-        totals.add(operand, share)
+    for _, operand, cotangent in shares(as_it_ran(node, False, True), g, set(operands)):
+        totals.add(operand, cotangent)
     return [totals.take(x) for x in operands]
 
 

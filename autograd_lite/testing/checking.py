@@ -11,8 +11,9 @@ from ..core.support.operands import as_floats, as_operand
 from ..core.support.reading import data_of
 from ..tracing.trees import flatten, unflatten
 from ..transforms.checking import GradientError
+from ..transforms.rerunning import arbitrary_weights
 from .blame import Fault, Inspection, calls, has_our_rules
-from .results import CheckResult, Names, accusation, paths
+from .results import CheckResult, Names, diagnosis, paths
 from .search import JVP, REVERSE, Search
 from .subject import Subject
 
@@ -21,7 +22,7 @@ def check_grads(f: Callable[..., object], *args: object, order: int = 2) -> Chec
     """Compare the derivatives of `f` at `args` with finite differences, up to `order`.
 
     Raises GradientError, naming the element and the operation at fault, if one is wrong or NaN.
-    What a kink hides is listed in the result's `inconclusive`, and is checked on either side.
+    Where a kink hides a derivative, both sides are checked and the result's `inconclusive` says so.
 
     Arguments and results may be nested, as for `ag.vjp`. Numbers become float64; strings, booleans
     and None pass as they are. Use `order=1` for rules that work only on plain numbers. The check is
@@ -112,7 +113,8 @@ class _Check:
                 raise
             raise TypeError(
                 f"The derivatives are right to order {subject.order}, but a rule cannot be "
-                f"differentiated again. Pass order={subject.order}, or mend the rule. {error}"
+                f"differentiated again. Pass order={subject.order}, or write the rule with NumPy's "
+                f"functions. {error}"
             ) from error
 
     def _check(
@@ -120,18 +122,18 @@ class _Check:
     ) -> tuple[list[int], np.ndarray]:
         """Check the last of `subjects`. Gives the unclear elements, and weights for its results."""
         subject = subjects[-1]
-        u = np.cos(np.arange(1.0, subject.y.size + 1))
+        u = arbitrary_weights(subject.y.size)
         gradient = subject.reverse(u)
         if np.isnan(gradient).any() and not nan_excused:
             where = self.names.element(subject, int(np.isnan(gradient).argmax()))
             message = f"{preface}The derivative by {where} is NaN at order {subject.order}."
             raise _nan_error(message, lambda: subject.reverse(u))
-        # In jvp an infinite slope spoils the other elements, through 0 * inf.
+        # In jvp an infinite derivative spoils the other elements, through 0 * inf.
         search = Search(subject, self.modes if np.isfinite(gradient).all() else (REVERSE,))
         inspection = Inspection()
         if wrong := search.mismatch:
             faults = inspection.faults(subjects, wrong)
-            # The chain rule on the slopes chosen for kinks can be off, as in relu(x) - relu(-x).
+            # The chain rule on the conventions at kinks can be wrong, as in relu(x) - relu(-x).
             if faults or not inspection.met_kink or (preface and np.isfinite(wrong.found)):
                 raise _error(preface + self.names.mismatch(wrong), faults)
             return [*search.unclear, wrong.element], search.weights
@@ -168,9 +170,7 @@ def _as_float64(leaf: object) -> np.ndarray:
 
 
 def _error(message: str, faults: list[Fault]) -> GradientError:
-    return GradientError(
-        f"{message}\n{accusation(faults)}", faults[0].operation if faults else None
-    )
+    return GradientError(f"{message}\n{diagnosis(faults)}", faults[0].operation if faults else None)
 
 
 def _nan_error(message: str, repeat: Callable[[], object]) -> GradientError:

@@ -1,9 +1,10 @@
 """Finite differences that choose their own step, extrapolate, and estimate their own error.
 
-A function is sampled on a ladder of steps, each 3 times the last. Every four neighbouring rungs (a
-*window*) give an extrapolated slope, and a residual: what a smooth curve cannot explain. Rounding
-shows as a residual that stays level as the steps grow. The slope comes from the best window below
-the first one whose residual rises out of that noise, so a large step never overrules a small one.
+A function is sampled at a series of steps, each 3 times the last. Every four neighbouring steps (a
+*window*) give a slope by Richardson extrapolation, and a residual that a smooth curve cannot
+explain. Rounding shows as a residual that stays level as the steps grow. The slope comes from the
+best window below the first whose residual exceeds that noise, so a large step never overrules a
+small one.
 """
 
 from __future__ import annotations
@@ -26,10 +27,10 @@ from ..transforms.jacobians import MAX_ELEMENTS, check_dense_size
 VectorFunction = Callable[[np.ndarray], np.ndarray]
 
 EPSILON = float(np.finfo(float).eps)
-NEGLIGIBLE = 1e-9  # a doubt so small is worth no remark, even beside a slope of 0
+NEGLIGIBLE = 1e-9  # an error this small is not reported, even where the derivative is 0
 
 # Whole multiples of the last digit, so that x + step is exact; from one such digit up to 0.4.
-_RUNGS = EPSILON * 3.0 ** np.arange(33)
+_STEPS = EPSILON * 3.0 ** np.arange(33)
 _USUAL = slice(25, 29)  # 2e-4 to 5e-3: enough for most functions
 _RATIOS = 3.0 ** np.arange(4)
 _POWERS = np.linalg.inv(np.vander(_RATIOS**2, increasing=True))  # samples -> series in step**2
@@ -69,17 +70,17 @@ class Line:
     def slope(self, f: VectorFunction, centre: np.ndarray, noise: float | None = None) -> Slope:
         """The slope of `f`, whose flat result at `x` is `centre`.
 
-        Longer ladders are tried until it is sharp. Given `noise`, a known bound on the rounding in
-        `f`, only the longest is.
+        Wider ranges of steps are tried until it is precise. Given `noise`, a known bound on the
+        rounding in `f`, only the widest is tried.
         """
-        relative = self.unit * _RUNGS
+        relative = self.unit * _STEPS
         beyond = relative[-1] * 3.0 ** np.arange(1, 1 - math.log(relative[-1], 3))
-        ladders = [relative[_USUAL], relative, np.append(relative, beyond[-len(_RUNGS) :])]
-        ladders = ladders[: 3 if beyond.size else 2] if noise is None else ladders[2:]
+        ranges = [relative[_USUAL], relative, np.append(relative, beyond[-len(_STEPS) :])]
+        ranges = ranges[: 3 if beyond.size else 2] if noise is None else ranges[2:]
 
         found = Slope(*np.zeros((4, centre.size)), *np.zeros((2, centre.size), bool))
         pending = np.arange(centre.size)
-        for steps in ladders:
+        for steps in ranges:
             up, down = (
                 np.array([self.sample(f, t, centre)[pending] for t in side])
                 for side in (steps, -steps)
@@ -95,8 +96,8 @@ class Line:
         return found
 
     def shows(self, f: VectorFunction, slope: float, *, within: float, below: float) -> bool:
-        """Whether a lone result has this slope at three steps in a row, all `below` a length."""
-        steps, like = self.unit * _RUNGS[self.unit * _RUNGS < below], np.zeros(1)
+        """Whether a scalar `f` has this slope at three steps in a row, all `below` a length."""
+        steps, like = self.unit * _STEPS[self.unit * _STEPS < below], np.zeros(1)
         rises = np.ravel([self.sample(f, t, like) - self.sample(f, -t, like) for t in steps])
         near = (np.abs(rises / (2 * steps) - slope) < within) & (rises != 0)
         return bool(np.any(near[:-2] & near[1:-1] & near[2:]))
@@ -115,12 +116,6 @@ def size_of(x: np.ndarray) -> np.ndarray:
     return np.where(np.abs(x) > 1e-280, np.ldexp(0.5, np.frexp(x)[1]), 1.0)
 
 
-def _windows(rows: np.ndarray, length: int = 4) -> np.ndarray:
-    if len(rows) == length:  # the usual case, for which making a view costs more than the sums
-        return rows.T[None]
-    return sliding_window_view(rows, length, axis=0)
-
-
 def _best_window(
     steps: np.ndarray,
     up: np.ndarray,
@@ -130,10 +125,12 @@ def _best_window(
     usual: np.ndarray,
 ) -> Slope:
     """`up` and `down` have a row for each step and a column for each result."""
-    unbroken = steps[3:] < 28 * steps[:-3]  # a very long ladder leaves out its middle
+    unbroken = steps[3:] < 28 * steps[:-3]  # a very wide range leaves out its middle
     step = steps[:-3][unbroken, None]
     rise, fall = up - centre, down - centre
-    odd, even = (_windows(part / 2)[unbroken] for part in (rise - fall, rise + fall))
+    odd, even = (
+        sliding_window_view(part / 2, 4, 0)[unbroken] for part in (rise - fall, rise + fall)
+    )
     value = odd @ (_EXTRAPOLATED / _RATIOS) / step
     residual = np.abs(odd @ (_UNEXPLAINED / _RATIOS)) + np.abs(even @ (_UNEXPLAINED / _RATIOS**2))
     residual[~np.isfinite(residual + value)] = np.inf
@@ -158,7 +155,7 @@ def _level_residual(residual: np.ndarray, change: np.ndarray) -> float | np.ndar
     if len(residual) < 5:
         return 0.0
     own = residual[:-4]
-    level = (_windows(residual, 5).max(axis=-1) <= 10 * own) & np.isfinite(own)
+    level = (sliding_window_view(residual, 5, 0).max(axis=-1) <= 10 * own) & np.isfinite(own)
     # A fast oscillation levels off too. But it is large, and the shortest steps see it smooth.
     # The largest change is no measure of that, because one step may land on a pole.
     level[8:] &= own[8:] < 1e-3 * np.sort(change, axis=0)[-2]
@@ -166,7 +163,7 @@ def _level_residual(residual: np.ndarray, change: np.ndarray) -> float | np.ndar
 
 
 def finite_difference(f: Callable[..., object], step: float | None = None) -> Callable[..., Any]:
-    """The function that gives the numerical Jacobian of `f`, with shape `output.shape + x.shape`.
+    """Return a function that estimates the Jacobian of `f`, of shape `output.shape + x.shape`.
 
     It differentiates by its first argument, in float64, and passes any others on. `f` gets plain
     numbers, or nodes if it was given nodes. By default each element finds its own step and is

@@ -77,7 +77,7 @@ class Names:
         more = f" and up to {len(positions) - 3} more" if len(positions) > 3 else ""
         return (
             f"At order {subject.order}, a kink, the edge of the domain or rounding hides the "
-            f"slope by {listed}{more}."
+            f"derivative by {listed}{more}."
         )
 
 
@@ -86,7 +86,7 @@ def _indexed(names: list[str], position: int, shapes: list[Shape]) -> str:
     return names[part] + (f", element {list(index)}" if index else "")
 
 
-def accusation(faults: list[Fault]) -> str:
+def diagnosis(faults: list[Fault]) -> str:
     """Which operation is at fault, or what else to look for."""
     if not faults:
         return (
@@ -107,5 +107,8 @@ def accusation(faults: list[Fault]) -> str:
         f"{wrong.subject.order} where finite differences give {wrong.expected:.10g}."
     )
     if wrong.subject.order > 1:
-        text += "\n  Its value is right, but not its own slope. Does it use .data or a constant?"
+        text += (
+            "\n  The rule's value is right, but its own derivative is not. Does it use .data or "
+            "a constant?"
+        )
     return text

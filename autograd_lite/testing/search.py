@@ -1,7 +1,7 @@
 """Searching the Jacobian of a function for an entry that finite differences contradict.
 
 All elements move at once along a random direction, and the results get random weights that make
-their errors alike. An element is cleared when the doubt left is small beside its own contribution.
+their errors alike. An element is cleared when the remaining error is small beside its own term.
 The others are split into halves and tried again. Only a single entry is ever declared wrong.
 """
 
@@ -57,7 +57,7 @@ class Search:
 
     def _search(self, elements: np.ndarray) -> None:
         work = sum(node.size + 200 for node in self.subject.run.graph.order) + elements.size + 1
-        # Elements that are merely hard to see get a share of effort that large functions can bear.
+        # Elements that are only imprecise get fewer probes the more the function costs.
         budget = {True: _SUSPECT_PROBES, False: np.clip(2_000_000 // work, 4, 150)}
         queue = deque([(elements, False, False)] if elements.size else [])
         while queue and not self.mismatch:
@@ -89,9 +89,8 @@ class Search:
         trials = [(REVERSE, u), (REVERSE, -3.3 * u)]  # a rule may be wrong for one sign of g
         trials += [(JVP, u)] if JVP in self.modes else []
 
-        gaps = [abs(gradient @ v - _dot(u, slope.value)) / _margin(u, slope)]
-        gaps += [self._gap(mode, weights, line, slope) for mode, weights in trials[1:]]
-        suspect = not np.max(gaps) <= 1
+        gap = np.max([self._gap(mode, weights, line, slope) for mode, weights in trials])
+        suspect = not gap <= 1
         unclear = self._is_unclear(slope, u, group)
         if suspect and group.size == 1:
             for mode, weights in trials:
@@ -104,7 +103,7 @@ class Search:
             for result in np.flatnonzero(slope.unclear)[:4]:
                 self.mismatch = self.mismatch or self._in_dead_zone(result, line)
 
-        doubt = (1 + np.max(gaps)) * _margin(u, slope)
+        doubt = (1 + gap) * _margin(u, slope)
         contribution = np.abs(gradient * v)
         cleared = doubt < _CLEARED * contribution
         self.sharp &= bool(gradient.all())
@@ -119,7 +118,7 @@ class Search:
         return group[ranking[~cleared[ranking] | unclear]], suspect, unclear
 
     def _is_unclear(self, slope: Slope, u: np.ndarray, group: np.ndarray) -> bool:
-        """A result that never moved, however large, is settled if the rules give it no slope."""
+        """Whether a derivative is in doubt. A constant result is settled if the rules give 0."""
         unclear = slope.unclear & ~np.isnan(self.subject.y)
         if not unclear.any():
             return False
@@ -129,14 +128,12 @@ class Search:
     def _weights(self, error: np.ndarray) -> np.ndarray:
         """Random weights under which each result's error counts alike, and an unknown one not."""
         smallest = np.min(error, where=error > 1e-290, initial=1e290)
-        weights = np.clip(smallest / np.maximum(error, smallest), self._least_weight(), 1.0)
+        least = 1e-20 if self.subject.single_precision else 1e-100  # no cotangent may underflow
+        weights = np.clip(smallest / np.maximum(error, smallest), least, 1.0)
         return np.where(np.isfinite(error), weights * self._random(error.size), 0.0)
 
-    def _least_weight(self) -> float:
-        return 1e-20 if self.subject.single_precision else 1e-100  # so that no cotangent underflows
-
     def _derivative(self, subject: Subject, mode: str, u: np.ndarray, line: Line) -> float:
-        """The engine's slope of `u @ f` along the line."""
+        """The engine's derivative of `u @ f` along the line."""
         if mode == JVP:
             return _dot(u, subject.forward(line.direction))
         return _dot(line.direction, subject.reverse(u))
@@ -161,7 +158,7 @@ class Search:
                     stack += np.array_split(results, 2)[::-1]
 
     def _judge(self, mode: str, result: int, weight: float, line: Line) -> bool:
-        """Record a mismatch in one entry, unless it has an excuse. True if it remains in doubt."""
+        """Record a mismatch in one entry, unless rounding explains it. True if it is in doubt."""
         subject, element = self.subject, line.group[0]
         weight = weight if abs(weight) > 0.4 else np.copysign(0.7, weight)
         u = np.zeros_like(subject.y)
@@ -177,12 +174,13 @@ class Search:
         if gap <= error + tolerated or not np.isfinite(error):
             return bool(slope.unclear[0]) and gap > NEGLIGIBLE
         radius = np.fmin(10 * max(error * step, noise) / gap, step)
-        if gap < np.inf and gap <= 4 * self._unsteadiness(mode, weight * u, line, radius):
+        if (
+            (gap < np.inf and gap <= 4 * self._noise_nearby(mode, weight * u, line, radius))
+            or gap <= 4 * self._rounding_in_rules(u, line)
+            # A ripple or a pole can be so narrow that it passes for rounding.
+            or line.shows(lambda x: subject(x)[[result]], found, within=gap / 10, below=step)
+        ):
             return gap > NEGLIGIBLE
-        if gap <= 4 * self._rounding_in_rules(u, line):
-            return gap > NEGLIGIBLE
-        if line.shows(lambda x: subject(x)[[result]], found, within=gap / 10, below=step):
-            return gap > NEGLIGIBLE  # a ripple or a pole so narrow that it passed for rounding
         numbers = np.array([found, expected, error]) / line.direction[element]
         self.mismatch = Mismatch(subject, mode, element, result, *numbers)
         return False
@@ -216,8 +214,8 @@ class Search:
         element = line.group[0]
         return Mismatch(subject, REVERSE, element, result, found / line.direction[element], 0, 0)
 
-    def _unsteadiness(self, mode: str, u: np.ndarray, line: Line, radius: float) -> float:
-        """How much the engine's slope strays from a smooth curve, over a very short distance.
+    def _noise_nearby(self, mode: str, u: np.ndarray, line: Line, radius: float) -> float:
+        """How much the engine's derivative strays from a smooth curve, over a very short distance.
 
         It does through its own rounding, at a kink, and where the function oscillates that fast.
         """

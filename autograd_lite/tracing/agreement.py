@@ -14,11 +14,9 @@ from ..core.support.float_errors import quietly
 from .tape import Step, Tape
 
 _RELATIVE = {8: 1e-10, 4: 1e-5, 2: 1e-2}  # by the bytes in a float
-_SOLVER_ERROR = 1e-5  # its steps depend on which sensitivities it carries, and a trace has more
+_SOLVER_ERROR = 1e-5  # a solver's steps depend on its sensitivities, and a trace carries more
 _REPLAYS = 3
-_PERIOD = (
-    10_007  # elements, after which the errors repeat; drawing more would take most of the time
-)
+_PERIOD = 10_007  # the random errors repeat after this many elements, since drawing them is slow
 _MARGIN = 100  # times the spread of the replays
 
 
@@ -40,27 +38,22 @@ def _close(a: ArrayLike, b: ArrayLike, slack: float) -> bool:
     if slack == np.inf or np.array_equal(a, b):
         return True
     relative = _RELATIVE.get(b.itemsize, 1e-10) if b.dtype.kind == "f" else 0.0
-    a, b = a.astype(float, copy=False).ravel(), b.astype(float, copy=False).ravel()
-    size = abs(b)
-    floor = relative * size.max(initial=0, where=size < np.inf) / 100 + slack
-    doubtful = ~(abs(a - b) <= floor)  # which are few
-    a, b = a[doubtful], b[doubtful]
-    near = (abs(a - b) <= relative * abs(b) + floor) & np.isfinite(b)
-    return bool(np.all(near | (a == b) | ((a != a) & (b != b))))
+    largest = np.max(abs(b * 1.0), initial=0, where=np.isfinite(b))
+    return np.allclose(a, b, relative, relative * largest / 100 + slack, equal_nan=True)
 
 
 def rounding_slack(
     tape: Tape, inputs: Sequence[object], results: Sequence[int], exact: Sequence[Any], single: bool
 ) -> Iterator[list[float]]:
-    """Ever better estimates of how far rounding could move each result, by cancellation or chaos.
+    """Successive estimates of how far rounding could move each result, by cancellation or chaos.
 
-    The tape is evaluated with every step off by a few units in its last place. That is slow, so it
-    is only for results that did not `agree` without it. `single` asks for float32's units.
+    The tape is evaluated with a random error of a few units in the last place at every step. That
+    is slow, so it is only for results that did not `agree` without it. `single` is for float32.
     """
     single = single or any(step.dtype == np.float32 for step in tape.steps)
     unit, rng = 4 * float(np.finfo(np.float32 if single else float).eps), np.random.default_rng(0)
 
-    def shaken(x: Any, unit: float = unit) -> object:
+    def perturbed(x: Any, unit: float = unit) -> object:
         if isinstance(x, (float, np.floating)):
             return float(x) * (1 + unit * (2 * rng.random() - 1))
         if isinstance(x, np.ndarray) and x.dtype.kind == "f":
@@ -68,24 +61,22 @@ def rounding_slack(
             return (x * np.resize(noise, x.shape)).astype(x.dtype, copy=False)
         return x
 
-    def roughly(step: Step, operands: list[Any]) -> object:
+    def with_error(step: Step, operands: list[Any]) -> object:
         solves = step.primitive is not None and step.primitive.selective
-        terms = np.size(operands[0]) / max(1, math.prod(step.shape))  # NumPy may add one by one
-        return shaken(
+        terms = np.size(operands[0]) / max(1, math.prod(step.shape))  # the error of a sum grows
+        return perturbed(
             step.apply(operands), _SOLVER_ERROR if solves else unit * max(1, terms / _MARGIN / 4)
         )
 
     slack = [0.0] * len(results)
-    with contextlib.suppress(Exception):  # shaken out of its domain
+    with contextlib.suppress(Exception):  # the errors took an operand out of its domain
         for _ in range(_REPLAYS):
-            found = quietly(tape.evaluate, [*map(shaken, inputs)], results, roughly, False)
+            found = quietly(tape.evaluate, [*map(perturbed, inputs)], results, with_error, False)
             gaps = [quietly(_distance, *pair) for pair in zip(found, exact, strict=True)]
             yield (slack := [max(old, _MARGIN * gap) for old, gap in zip(slack, gaps, strict=True)])
 
 
 def _distance(a: ArrayLike, b: ArrayLike) -> float:
     a, b = np.asarray(a, float), np.asarray(b, float)
-    if (largest := abs(a - b).max(initial=0.0)) < np.inf:
-        return float(largest)
     gaps = np.where((a == b) | ((a != a) & (b != b)), 0.0, abs(a - b))
     return float(np.nan_to_num(gaps, nan=np.inf, posinf=np.inf).max(initial=0.0))

@@ -19,15 +19,15 @@ from .proxies import class_like
 from .trees import flatten_parts, states_in, unflatten
 
 SETTING = object()  # in place of the input, for an argument that is part of the signature
-_LARGEST_EXACT = 2**53  # of the integers that a float holds
+_LARGEST_EXACT = 2**53  # a float holds every integer up to this
 
 
 class Unsupported(TypeError):
-    """An argument can be neither an input nor a part of the signature. It says what to pass."""
+    """An argument is neither an input nor part of the signature. The message says what to pass."""
 
 
 def classify(x: Any) -> tuple[object, Any]:
-    """What a tape may assume about one leaf of the arguments, and its input or SETTING."""
+    """For one leaf of the arguments: its part of the signature, and its input or SETTING."""
     kind = type(x)
     if kind is float:
         return float, x
@@ -55,7 +55,7 @@ def classify(x: Any) -> tuple[object, Any]:
             f"it is given a {kind.__name__}. Pass numbers, arrays, nodes, hashable settings, and "
             "tuples, lists and dicts of them"
         )
-    return _likeness(x), SETTING
+    return _setting_key(x), SETTING
 
 
 def _elements(x: object, template: Any) -> Any:
@@ -67,17 +67,17 @@ def _elements(x: object, template: Any) -> Any:
         len(kinds) > 1 and (kinds != {"f", "i"} or np.any(abs(data) >= _LARGEST_EXACT))
     ):
         raise Unsupported(
-            f"it is given a {type(template).__name__} that no array of floats can stand for. Pass "
-            "plain arrays, such as one for each column"
+            f"it is given a {type(template).__name__} that no array of floats can hold exactly. "
+            "Pass plain arrays, such as one for each column"
         )
     return data
 
 
-def _likeness(x: object, depth: int = 4) -> object:
-    """Equal for two settings that no code could tell apart. Their own `==` may skip something."""
+def _setting_key(x: object, depth: int = 4) -> object:
+    """A key that is equal only if no code could tell two settings apart. `==` may ignore parts."""
     kind = type(x)
     if kind is tuple:
-        return tuple(_likeness(item, depth) for item in x)  # type: ignore[attr-defined]
+        return tuple(_setting_key(item, depth) for item in x)  # type: ignore[attr-defined]
     if not depth or kind.__hash__ is None or kind.__eq__ is object.__eq__ or isinstance(x, Node):
         return _Identity(x)
     if trusted.is_trusted(kind.__module__) or trusted.is_native(kind):
@@ -88,11 +88,11 @@ def _likeness(x: object, depth: int = 4) -> object:
             attributes[name] = read_slot(declared, x)
         elif isinstance(declared, functools.cached_property):  # it follows from the others
             attributes.pop(name, None)
-    return kind, x, *((name, _likeness(item, depth - 1)) for name, item in attributes.items())
+    return kind, x, *((name, _setting_key(item, depth - 1)) for name, item in attributes.items())
 
 
 class _Identity:
-    """Keeps an object alive, and is equal only for that very one."""
+    """A key that compares an object by identity, and keeps it alive."""
 
     def __init__(self, x: object) -> None:
         self.x = x
@@ -105,28 +105,29 @@ class _Identity:
 
 
 class Arguments:
-    """`inputs` has the numbers, arrays and nodes. Calls with one `signature` share a trace.
+    """A call's arguments. Calls with the same `signature` share a trace.
 
-    `firsts` has, for each input, the position of the first that is the same array or node.
+    `inputs` holds the numbers, arrays and nodes. `firsts` holds, for each input, the position of
+    the first input that is the same object.
     """
 
     def __init__(self, args: tuple[object, ...], options: dict[str, object], recording: bool):
         self.args, self.options, self.recording = args, options, recording
         self.leaves, self.structure = flatten_parts((*args, options))
-        self._sorted = [classify(x) for x in self.leaves]
-        self.inputs = [data for _, data in self._sorted if data is not SETTING]
+        self._classified = [classify(x) for x in self.leaves]
+        self.inputs = [data for _, data in self._classified if data is not SETTING]
         self.originals = self._leaves(settings=False)  # the inputs as the caller gave them
         seen: dict[int, int] = {}
         self.firsts = [
             seen.setdefault(id(x), i) if has_identity(x) else i
             for i, x in enumerate(self.originals)
         ]
-        kinds = [kind for kind, _ in self._sorted]
+        kinds = [kind for kind, _ in self._classified]
         self.signature = (recording, self.structure, *kinds, *self.firsts)
         self.labels = Labels(self.leaves)
 
     def _leaves(self, settings: bool) -> list[object]:
-        pairs = zip(self.leaves, self._sorted, strict=True)
+        pairs = zip(self.leaves, self._classified, strict=True)
         return [x for x, (_, data) in pairs if (data is SETTING) == settings]
 
     @property
@@ -138,7 +139,7 @@ class Arguments:
         """The positional and keyword arguments, with other inputs in place."""
         dressed = list(map(dressed_as, inputs, self.originals, repeat(frozenset([self.labels]))))
         supply = (dressed[i] for i in self.firsts)
-        pairs = zip(self.leaves, self._sorted, strict=True)
+        pairs = zip(self.leaves, self._classified, strict=True)
         leaves = [x if data is SETTING else next(supply) for x, (_, data) in pairs]
         *args, options = unflatten(self.structure, leaves)
         return args, options

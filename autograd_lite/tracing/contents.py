@@ -1,6 +1,6 @@
 """What an object holds apart from its attributes, read without running any of the user's code.
 
-Each function gives guards, and the parts to which the object leads.
+Each function yields guards, and the other objects that can be reached from this one.
 """
 
 from __future__ import annotations
@@ -36,7 +36,7 @@ CONSTANTS: set[type] = {
     *(types.GenericAlias, types.UnionType, type(np.sum), type(vars(abc.ABC)["_abc_impl"])),
     *(type(threading.Lock()), type(threading.RLock()), type(vars(Guard)["name"])),
 }
-# Objects written in C that are no more than the objects to which they refer.
+# Types written in C whose only state is their references to other objects.
 _HOLDERS: tuple[Any, ...] = (
     *(types.MethodType, types.MethodWrapperType, types.MappingProxyType, staticmethod, classmethod),
     *(property, slice, functools.partial, operator.attrgetter, operator.itemgetter),
@@ -47,11 +47,11 @@ _LONG = 8  # items, past which plain data is compared in one pass
 
 
 class Unreadable(Exception):
-    """Nothing could tell whether an object has changed. It says why."""
+    """No guard can tell whether an object has changed. The message says why."""
 
 
-def all_of(thing: Any, name: str) -> Found | None:
-    """For an object whose attributes do not matter, all that does; for any other, None."""
+def special_state(thing: Any, name: str) -> Found | None:
+    """The whole state of a special kind of object, such as a method; None for any other object."""
     kind = type(thing)  # `isinstance` would run the user's `__class__`
     package = trusted.package_of(kind.__module__)
     if package == trusted.ENGINE and hasattr(thing, "__wrapped__"):
@@ -63,7 +63,7 @@ def all_of(thing: Any, name: str) -> Found | None:
     if kind is _CACHE:
         return _cache(thing, name)
     if package == "pandas" and hasattr(thing, "equals"):
-        return _labelled(thing, name)
+        return _pandas_state(thing, name)
     if issubclass(kind, weakref.ref):
         return iter([gives(name, "{0}()", (thing,), thing())])
     if kind is ContextVar:
@@ -78,18 +78,18 @@ def all_of(thing: Any, name: str) -> Found | None:
     if thing is sys.modules:
         raise Unreadable("it looks into sys.modules")
     constant = issubclass(kind, (np.number, np.bool_, np.dtype)) or package == "typing"
-    constant |= issubclass(kind, io.IOBase) and trusted.is_native(kind) and _is_unreadable(thing)
+    constant |= issubclass(kind, io.IOBase) and trusted.is_native(kind) and _is_write_only(thing)
     constant |= f"{package}.{kind.__name__}" in trusted.IMMUTABLE
     return iter(()) if constant or thing is sys.stdout or thing is sys.stderr else None
 
 
-def _is_unreadable(file: io.IOBase) -> bool:
-    """Then it can only be written to, by calls that a hook will see."""
+def _is_write_only(file: io.IOBase) -> bool:
+    """Whether a file can at most be written to. The observer sees any call that does so."""
     return file.closed or not file.readable()
 
 
 def require_pure(function: object) -> None:
-    """Refuse C code that may be called with no hook being told, unless it is on the list."""
+    """Refuse C code that is not known to be pure, since the observer may not see its calls."""
     if objection := trusted.objection_to(function):
         raise Unreadable(f"it can call {objection}, which is not known to be pure")
 
@@ -156,7 +156,7 @@ def _is_link(x: object) -> bool:
 
 
 def stored_keys(things: Iterable[Any]) -> Iterator[object]:
-    """Something that differs after a dict or a cache among these has taken a new key."""
+    """A summary that changes when a dict or a cache among these objects gains a key."""
     for thing in things:
         if issubclass(type(thing), dict):
             yield set(map(id, dict.keys(thing)))
@@ -164,8 +164,8 @@ def stored_keys(things: Iterable[Any]) -> Iterator[object]:
             yield thing.cache_info().misses
 
 
-def _labelled(thing: Any, name: str) -> Found:
-    """One of pandas' objects: its labels and its blocks of values, and none of its caches."""
+def _pandas_state(thing: Any, name: str) -> Found:
+    """The labels and the blocks of values of a pandas object, without its caches."""
     if not hasattr(thing, "_mgr"):
         yield guards.pickles_alike(name, thing)
         return

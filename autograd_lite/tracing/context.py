@@ -19,14 +19,17 @@ from .spent import Spent, SpentKey
 
 
 class transforming:
-    """The core's Transform. With `differentiating`, the block records even under no_grad."""
+    """Implements the core's Transform protocol.
+
+    With `differentiating`, the block records a graph even under no_grad.
+    """
 
     array_class: type = proxies.ArrayProxy
     short_classes: dict[tuple[str, type, type], type] = proxies.ShortClasses()
     scalar_class, promoted = staticmethod(proxies.class_of_result), staticmethod(proxies.promoted)
     size_limit = math.inf
     passed_for_plain = False
-    refused = False  # whether it ended in one of our refusals
+    refused = False  # whether it ended in a refusal: our error for something that loses a gradient
     caught: str | None = None  # describes a refusal that the user's code caught
     matched_a_key = False  # whether a number that varies was found in a dict, a set or a cache
 
@@ -68,7 +71,7 @@ class transforming:
             self._explain(error)
 
     def unmask(self) -> None:
-        """Make its scalar proxies ordinary nodes, which the sweeps hash ten times as quickly."""
+        """Turn the scalar proxies into ordinary nodes, which the backward pass hashes faster."""
         for node in self.scalars:
             set_class(node, Spent if type(node._numbers) is float else Discrete)
         for node in self.keys.values():
@@ -79,7 +82,10 @@ class transforming:
         self.scalars.clear()
 
     def item(self, node: Node) -> Any:
-        """A proxy, unless `.item()` would meet a node in a plain run too, or keep no slope."""
+        """The proxy that `.item()` returns, or None if it should return a plain number.
+
+        It should if the node has no gradient to keep, or would be a node in a plain run too.
+        """
         node, mode = latest(node), current()
         constant = node.op is None and node._leaf in (Leaf.CONSTANT, Leaf.UNRECORDED)
         if mode.trace is None and (constant or not mode.recording):
@@ -91,7 +97,7 @@ class transforming:
         return number
 
     def _explain(self, error: BaseException | None) -> None:
-        """Speak of refusals that the user's code caught, or that NumPy or SciPy hid."""
+        """Report refusals that the user's code caught, or that NumPy or SciPy hid."""
         refusals, self.refusals = self.refusals, []  # their tracebacks hold every frame of the run
         self.refused = error in refusals
         if self.outer is not None and error is not None:  # it may yet be caught further out
@@ -111,7 +117,7 @@ class transforming:
 
 
 def _hidden_refusal(error: BaseException, refusals: list[Exception]) -> Exception | None:
-    """A library may put an error of its own in place of ours, or stumble over a Value by itself."""
+    """A clearer error, if a library replaced our refusal by its own or failed on a Value."""
     if error in refusals or not isinstance(error, Exception):
         return None
     if refusals and type(error) is SystemError:  # some of SciPy's C code goes on past an error
@@ -126,15 +132,15 @@ def _hidden_refusal(error: BaseException, refusals: list[Exception]) -> Exceptio
         return refusals[-1]
     first = inside.index(True)
     (caller, line), frames = calls[first - 1], [frame for frame, _ in calls[first:]]
-    stumbled = isinstance(error, TypeError) and all(map(in_library, frames))
-    if stumbled and not in_library(caller) and holds_nodes([*frames[0].f_locals.values()]):
+    failed_inside = isinstance(error, TypeError) and all(map(in_library, frames))
+    if failed_inside and not in_library(caller) and holds_nodes([*frames[0].f_locals.values()]):
         return refused_by_scipy(frames, f"{caller.f_code.co_filename}:{line}")
     return None
 
 
 class Wrapper:
-    """A result that stands around one node in a trace, and around its numbers at later calls."""
+    """A result, such as a sparse matrix, that holds a node in a trace and numbers afterwards."""
 
     node: Node
     wrap: Callable[..., object]
-    unwrap: Callable[..., object]  # from what an uncompiled run gives, to those numbers
+    unwrap: Callable[..., object]  # extracts those numbers from an uncompiled run's result

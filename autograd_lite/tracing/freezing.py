@@ -16,9 +16,9 @@ def frozen(
     replace: Callable[[object], object] = lambda x: x,
     copies: dict[int, FunctionType] | None = None,
 ) -> Any:
-    """A copy of `f` whose globals and closure keep what they hold now, as a loop moves on.
+    """A copy of `f` whose globals and closure keep their present values, even in a loop.
 
-    The copy's variables hold what `replace` makes of the originals'. Nothing of `f`'s changes.
+    Each variable of the copy holds `replace(value)`. `f` itself is not changed.
     """
     copies = {} if copies is None else copies
     if isinstance(f, functools.partial):
@@ -41,10 +41,8 @@ def frozen(
         twin = copies[id(f)] = FunctionType(f.__code__, namespace, None, f.__defaults__, cells)
         twin.__kwdefaults__, twin.__dict__ = f.__kwdefaults__, f.__dict__
         for name, x in namespace.items():
-            helper = (
-                type(x) is FunctionType and x.__globals__ is f.__globals__
-            )  # from the same file
-            namespace[name] = frozen(x, replace, copies) if helper else replace(x)
+            in_same_file = type(x) is FunctionType and x.__globals__ is f.__globals__
+            namespace[name] = frozen(x, replace, copies) if in_same_file else replace(x)
         for new, old in zip(cells, f.__closure__ or (), strict=True):
             try:
                 new.cell_contents = frozen(old.cell_contents, replace, copies)

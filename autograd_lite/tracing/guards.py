@@ -14,7 +14,7 @@ import numpy as np
 
 MISSING = object()
 ATOMS = {float, int, bool, complex, str, bytes, type(None)}
-_SMALL = 4096  # bytes, up to which copying an array is quicker than lending its memory
+_SMALL = 4096  # bytes, up to which copying an array is quicker than comparing it in place
 _FEW = 8  # items, up to which a test for each is the quickest
 
 
@@ -24,7 +24,7 @@ class Guard(NamedTuple):
     name: str
     test: str
     objects: tuple[Any, ...]
-    old: object = MISSING  # what it gave, which may lead to more
+    old: object = MISSING  # the value that was read, which may need guards of its own
 
     def holds(self) -> bool:
         """Whether the thing is unchanged."""
@@ -57,7 +57,7 @@ def _all_alike(new: Collection[object], old: Collection[object]) -> bool:
 
 
 def gives(name: str, expression: str, objects: tuple[object, ...], old: object) -> Guard:
-    """That an expression on `objects` gives what it gave."""
+    """A guard that an expression on `objects` still gives `old`."""
     saved, alike = f"{{{len(objects)}}}", f"{{{len(objects) + 1}}}"
     if old is None or type(old) is bool or not _is_number_or_text(old):
         return Guard(name, f"{expression} is {saved}", (*objects, old), old)
@@ -66,7 +66,7 @@ def gives(name: str, expression: str, objects: tuple[object, ...], old: object) 
 
 
 def has_items(name: str, holder: object, items: tuple[object, ...]) -> Guard:
-    """That a collection has these items, in this order."""
+    """A guard that a collection has these items, in this order."""
     if type(holder) is list and len(items) <= _FEW:
         each = "".join(f" and {{0}}[{i}] is {{{i + 3}}}" for i in range(len(items)))
         test = f"(len({{0}}) == {len(items)}{each} or {{1}}({{0}}, {{2}}))"
@@ -87,14 +87,14 @@ def is_table(holder: Any) -> bool:
 
 
 def has_table(name: str, table: Any) -> Guard:
-    """That a list or dict of plain data is the same, to each type and bit, in one quick pass."""
+    """A guard that compares a list or dict of plain data exactly, in one quick pass."""
     return Guard(name, "{1}({0}, 2) == {2}", (table, marshal.dumps, marshal.dumps(table, 2)))
 
 
 def has_elements(name: str, array: np.ndarray) -> Guard:
-    """That an array has the same shape, type and elements. It is read through itself alone.
+    """A guard that an array has the same shape, type and elements.
 
-    A view of ours could outlive the memory, as after `resize`.
+    It keeps no view of the array, since a view could outlive the memory after `resize`.
     """
     layout = "{0}.shape == {1} and {0}.dtype is {2}"
     large = type(array) is np.ndarray and array.nbytes > _SMALL
@@ -108,12 +108,12 @@ def has_elements(name: str, array: np.ndarray) -> Guard:
 
 
 def pickles_alike(name: str, thing: object) -> Guard:
-    """For an object written in C, whose state shows in no other way. Raises if it has no pickle."""
+    """A guard on the pickle of an object that is written in C. Raises if it cannot be pickled."""
     return Guard(name, "{1}({0}) == {2}", (thing, pickle.dumps, pickle.dumps(thing)))
 
 
 def has_not_drawn(name: str, generator: Any) -> Guard:
-    """That a random generator is where it was."""
+    """A guard that a random generator has the same state."""
     if not hasattr(generator, "get_state"):
         return pickles_alike(name, generator)
 

@@ -17,7 +17,7 @@ Span = tuple[tuple[int, int], tuple[int, int]]  # the line and column of its sta
 
 @functools.lru_cache(maxsize=4096)
 def words_in(code: CodeType) -> frozenset[str]:
-    """Its global variables, attributes and strings, any of which may name an attribute."""
+    """The names and strings in a piece of code, any of which may name an attribute."""
     constants = (x if type(x) is tuple else (x,) for x in code.co_consts)
     strings = (x for x in itertools.chain(*constants) if type(x) is str)
     return frozenset((*code.co_names, *strings))
@@ -25,23 +25,23 @@ def words_in(code: CodeType) -> frozenset[str]:
 
 @functools.lru_cache(maxsize=1024)
 def global_names(code: CodeType) -> list[str]:
-    """Its names, but for those that it only uses as attributes: `model.w` reads no global `w`."""
+    """The names that code may read as globals. `model.w` does not read a global `w`."""
     uses = (x for x in dis.get_instructions(code) if x.opcode in dis.hasname)
     return sorted({x.argval for x in uses if not x.opname.endswith(("_ATTR", "_METHOD"))})
 
 
 def reflects(code: CodeType) -> bool:
-    """Whether it could read an attribute that it does not name."""
+    """Whether code could read an attribute that it does not name."""
     return not REFLECTION.isdisjoint(code.co_names)
 
 
 def has_instruction(code: CodeType, name: str) -> bool:
-    """Whether an instruction of this kind occurs anywhere in it."""
+    """Whether an instruction of this kind occurs anywhere in the code."""
     return dis.opmap[name] in code.co_code[::2]
 
 
 def imported_modules(code: CodeType, space: dict[str, Any]) -> Iterator[str]:
-    """The loaded modules that its import statements could give, relative ones too."""
+    """The loaded modules that the code's import statements could give, relative ones too."""
     if has_instruction(code, "IMPORT_NAME"):
         parts = str(space.get("__package__") or "").split(".")
         for name, depth in itertools.product(code.co_names, range(len(parts) + 1)):

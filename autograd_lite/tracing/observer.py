@@ -1,7 +1,8 @@
 """Watching a function run, to learn whether it is pure and which way its code went.
 
-Python's own hooks tell of each function that starts. The user's extend the snapshot, and C
-functions must be on a list. Nothing is patched, and nothing is ever undone.
+Python's trace and profile hooks report each function that starts. A function of the user's adds
+what it can read to the snapshot, and a C function must be on the list of pure ones. Nothing is
+patched, and nothing is undone.
 """
 
 from __future__ import annotations
@@ -28,7 +29,7 @@ Route = dict[int, dict[int, None]]
 Hook = Callable[..., Any]  # what `sys.settrace` and `sys.setprofile` take
 
 MAX_BYTES = 2 * 2**30  # of the arrays that a function can reach
-_OURS, _LIBRARY, _USERS, _MUTED = range(4)  # whose a function is; or that it is not watched
+_OURS, _LIBRARY, _USERS, _MUTED = range(4)  # who wrote a function, unless it is not watched
 _ENTROPY, _SEED = "SystemRandom.getrandbits", "Random.seed"  # in the module `random`
 _BACK_ENDS = "llvmlite", "numba"
 _UNSEEDED = "it makes a random generator with no seed"
@@ -44,8 +45,8 @@ class Stopped(BaseException):
 class Observer:
     """Watches runs of the functions among `roots`. `cause` says why one was not pure.
 
-    If `cautious`, a run ends before its first effect. The snapshot is then taken ahead, so it also
-    covers a run that is not watched; and the runs are no part of an outer observer's.
+    If `cautious`, a run is stopped before its first side effect. The snapshot is then taken in
+    advance, so it also covers a run that is not watched, and outer observers do not see the runs.
     """
 
     def __init__(
@@ -85,25 +86,25 @@ class Observer:
     def run(
         self, function: Callable[[], Result], route: Route | None = None, again: bool = False
     ) -> Result:
-        """Call a function under the hooks. `route` is filled with the way that its code takes.
+        """Call a function under the hooks. `route` is filled with the instructions that run.
 
-        `again` says that the route will be held to an earlier one, so its C calls are known.
+        With `again`, C calls are not checked, since the route will be compared with an earlier one.
         """
         chain = (self,) if self._cautious else (*observers(), self)
-        self._route, self._awake = route, False
+        self._route, self._hooks_ran = route, False
         on_start, on_call = _hooks(chain)
         hooks = on_start, None if again else on_call
         sys._getframe().f_trace_opcodes = True  # Python 3.12 needs this before `settrace`
         token = _OBSERVERS.set(chain)
         try:
-            return without_collecting(lambda: _under(*hooks, lambda: self._watched(function)))
+            return without_collecting(lambda: _with_hooks(*hooks, lambda: self._watched(function)))
         finally:
             _OBSERVERS.reset(token)
             self._muted = None
 
     def _watched(self, function: Callable[[], Result]) -> Result:
         hooks = sys.gettrace(), sys.getprofile()
-        if not self._awake:  # hooks are silent inside another, as at a debugger's prompt
+        if not self._hooks_ran:  # hooks are silent inside another, as at a debugger's prompt
             self._object("it cannot be observed here")
         try:
             return function()
@@ -113,7 +114,7 @@ class Observer:
 
     def only_reports(self, frame: FrameType | None) -> bool:
         """Whether the user's code is now working out an argument of `print` or of a logger."""
-        if (frame := self._users(frame)) is None:
+        if (frame := self._user_frame(frame)) is None:
             return False
         code = frame.f_code
         here: Span = span_at(code, frame.f_lasti)
@@ -134,7 +135,7 @@ class Observer:
                 return f"{code.co_filename}:{span_at(code, offset)[0][0] or code.co_firstlineno}"
         return None
 
-    def _users(self, frame: FrameType | None) -> FrameType | None:
+    def _user_frame(self, frame: FrameType | None) -> FrameType | None:
         """The innermost frame of the user's code."""
         while frame is not None and self._kinds.get(id(frame.f_code)) != _USERS:
             frame = frame.f_back
@@ -142,7 +143,7 @@ class Observer:
 
     def _object(self, objection: str) -> None:
         self._objection = self._objection or objection
-        # A function that has changed something for a while must get to change it back.
+        # A function that has changed something temporarily must be allowed to restore it.
         if self._cautious and self.snapshot.changed() is None:
             raise Stopped
 
@@ -152,9 +153,9 @@ class Observer:
             self._object("it prints or logs")
 
     def _enter(self, frame: FrameType) -> int:
-        """A Python function starts. Gives whose it is."""
+        """Handle the start of a Python function, and return who wrote it."""
         code, space, caller = frame.f_code, frame.f_globals, frame.f_back
-        module, self._awake = str(space.get("__name__")), True
+        module, self._hooks_ran = str(space.get("__name__")), True
         package = trusted.package_of(module)
         called_by = self._kinds.get(id(caller.f_code), _LIBRARY) if caller else _OURS
         self.codes[id(code)] = code
@@ -179,7 +180,7 @@ class Observer:
             helps = module in ("None", "builtins") or code.co_filename.startswith(trusted.INSTALLED)
             if package in sys.stdlib_module_names or (helps and called_by != _USERS):
                 return _LIBRARY
-            self._object(f"it runs {module}.{code.co_qualname}, by a way that cannot be guarded")
+            self._object(f"it runs {module}.{code.co_qualname}, which no guard can follow")
         if code.co_qualname == _SEED and frame.f_locals.get("a", 0) is None:
             self._object(_UNSEEDED)
         self.catches |= has_instruction(code, "PUSH_EXC_INFO")
@@ -200,7 +201,7 @@ class Observer:
         if setting and called_by == _USERS:
             self._object(f"it uses {code.co_name} at {user_line(frame)}, for a global setting")
         if module == trusted.FRAME_READER:
-            self._object(f"it has pandas evaluate a string at {user_line(self._users(frame))}")
+            self._object(f"it has pandas evaluate a string at {user_line(self._user_frame(frame))}")
         if code.co_qualname.startswith("errstate."):  # we use it too, so it is looked at each time
             decorated = getattr(frame.f_locals.get("func"), "__module__", trusted.ENGINE)
             self.sets_errors |= called_by == _USERS or not trusted.is_trusted(decorated)
@@ -215,7 +216,7 @@ class Observer:
         return _MUTED
 
     def _call(self, frame: FrameType, function: Any) -> None:
-        """A C function is called, by code that is not ours."""
+        """Handle a call of a C function by code that is not ours."""
         site = id(frame.f_code), frame.f_lasti, function.__name__
         if site in self._allowed:
             return
@@ -226,7 +227,7 @@ class Observer:
         elif objection := trusted.objection_to(function, by_user):
             if objection.endswith("urandom"):
                 self._object(_UNSEEDED)
-            self._object(f"it calls {objection} at {user_line(self._users(frame) or frame)}")
+            self._object(f"it calls {objection} at {user_line(self._user_frame(frame) or frame)}")
         elif self._cautious and site[2] == "append" and id(owner) in self.snapshot.seen:
             self._object("it keeps a log")
         elif type(owner) is str and "format" in site[2]:
@@ -239,7 +240,7 @@ def _hooks(chain: tuple[Observer, ...]) -> tuple[Hook, Hook]:
     """The functions for `sys.settrace` and `sys.setprofile`. They run very often, so are lean."""
     ours: set[int] = set()  # the ids of code that every observer has seen, and need not see again
     settled: set[int] = set()
-    steppers: dict[tuple[int, int], Hook | None] = {}
+    recorders: dict[tuple[int, int], Hook | None] = {}
     innermost = chain[-1]
     for observer in chain:
         observer._muted = None
@@ -256,7 +257,7 @@ def _hooks(chain: tuple[Observer, ...]) -> tuple[Hook, Hook]:
         code = frame.f_code
         if id(code) in settled or innermost._muted:
             return None
-        if (key := (id(code), id(frame.f_globals))) not in steppers or _is_special(frame, chain):
+        if (key := (id(code), id(frame.f_globals))) not in recorders or _is_special(frame, chain):
             kinds = [observer._enter(frame) for observer in chain]
             if kinds[-1] == _MUTED:
                 frame.f_trace_lines = False
@@ -267,10 +268,10 @@ def _hooks(chain: tuple[Observer, ...]) -> tuple[Hook, Hook]:
                     ours.update([id(code)] * (kinds[-1] == _OURS))
                 return None
             routes = [x._route.setdefault(id(code), {}) for x in chain if x._route is not None]
-            steppers[key] = _stepper(routes) if routes else None
-        frame.f_trace_lines, frame.f_trace_opcodes = False, steppers[key] is not None
-        frame.f_trace = steppers[key]
-        return steppers[key]
+            recorders[key] = _route_recorder(routes) if routes else None
+        frame.f_trace_lines, frame.f_trace_opcodes = False, recorders[key] is not None
+        frame.f_trace = recorders[key]
+        return recorders[key]
 
     def on_call(frame: FrameType, event: str, function: object) -> None:
         if event == "c_call" and id(frame.f_code) not in ours and not innermost._muted:
@@ -281,7 +282,7 @@ def _hooks(chain: tuple[Observer, ...]) -> tuple[Hook, Hook]:
 
 
 def _follow_entropy(chain: tuple[Observer, ...], caller: Any, bits: object) -> None:
-    """`RandomState(0)` asks for entropy too, but drops it before its caller goes on."""
+    """Object if entropy is kept. `RandomState(0)` asks for some too, but discards it at once."""
     held, stepper, stepping = [bits, object()], caller.f_trace, caller.f_trace_opcodes
 
     def look(frame: FrameType, event: str, argument: object) -> Hook | None:
@@ -299,7 +300,7 @@ def _is_special(frame: FrameType, chain: tuple[Observer, ...]) -> bool:
     return reflects(code) or code.co_qualname == _SEED or bool(chain[-1].reports)
 
 
-def _stepper(routes: list[dict[int, None]]) -> Hook:
+def _route_recorder(routes: list[dict[int, None]]) -> Hook:
     innermost = routes[-1]
 
     def step(frame: FrameType, event: str, _: object) -> Hook | None:
@@ -311,8 +312,10 @@ def _stepper(routes: list[dict[int, None]]) -> Hook:
     return step
 
 
-def _under(on_start: Hook | None, on_call: Hook | None, function: Callable[[], Result]) -> Result:
-    """Call a function with other hooks. Each `finally` starts with the call that it must make."""
+def _with_hooks(
+    on_start: Hook | None, on_call: Hook | None, function: Callable[[], Result]
+) -> Result:
+    """Call a function with other hooks. Each is restored in its own `finally`, against Ctrl-C."""
     tracer = sys.gettrace()
     profiler: Any = sys.getprofile()
     restorable = profiler is None or callable(profiler)
@@ -334,7 +337,7 @@ def unobserved(function: Callable[..., Result], /, *args: object, **options: obj
     """Call a function that runs none of the user's code, without the cost of the hooks."""
     if not observers():
         return function(*args, **options)
-    return _under(None, None, lambda: function(*args, **options))
+    return _with_hooks(None, None, lambda: function(*args, **options))
 
 
 def without_collecting(function: Callable[[], Result]) -> Result:

@@ -40,11 +40,11 @@ _in_float32 = Primitive("to_float32", lambda x: float(np.float32(x)), query=True
 
 
 class Proxy:
-    """`plain` is the type that it stands for, and `honest` the class of node that it is."""
+    """`plain` is the type that a proxy stands for, and `node_class` is its real base class."""
 
     __slots__ = ()
     plain: ClassVar[type]
-    honest: ClassVar[Any]
+    node_class: ClassVar[Any]
     _role = PROXY
     __class__ = passing_for(operator.attrgetter("plain"))
 
@@ -60,14 +60,14 @@ class Proxy:
         return str(self._shown()) if current().transform else repr(self)
 
     def __repr__(self) -> str:
-        return repr(self._shown()) if current().transform else self.honest.__repr__(self)
+        return repr(self._shown()) if current().transform else self.node_class.__repr__(self)
 
 
 class ArrayProxy(Proxy, Tensor):  # type: ignore[misc]
     """Stands for an ndarray."""
 
     __slots__ = ()
-    plain, honest = np.ndarray, Tensor
+    plain, node_class = np.ndarray, Tensor
 
 
 ArrayProxy.__name__ = "Tensor"  # in messages
@@ -93,7 +93,7 @@ def _comparison(name: str) -> Callable[[Any, Any], object]:
 
 
 def _note_equality(*pair: Any) -> None:
-    """If one was hashed, this may be a cache's test, and what the cache holds has no slope."""
+    """Note a match with a hashed proxy. It may be a cache hit, whose result has no gradient."""
     transform: Any = current().transform
     if transform and any(id(x) in transform.keys and type(x._numbers) is float for x in pair):
         transform.matched_a_key |= bool(np.array_equal(*map(data_of, pair)))
@@ -155,13 +155,13 @@ class ScalarProxy(Proxy):
 
     def __array_ufunc__(self: Any, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         if method != "__call__" or options:
-            return self.honest.__array_ufunc__(self, ufunc, method, *inputs, **options)
-        if len(inputs) == 1 and ufunc in SCALAR_OPERATIONS and self.honest is Value:
+            return self.node_class.__array_ufunc__(self, ufunc, method, *inputs, **options)
+        if len(inputs) == 1 and ufunc in SCALAR_OPERATIONS and self.node_class is Value:
             return SCALAR_OPERATIONS[ufunc](self)
         if ufunc is np.equal:
             _note_equality(*inputs)
         operands = _as_compared(*inputs) if ufunc in _COMPARISONS else inputs
-        found = self.honest.__array_ufunc__(self, ufunc, method, *operands)
+        found = self.node_class.__array_ufunc__(self, ufunc, method, *operands)
         if getattr(found, "plain", None) in _PYTHON_TYPES and found._serial > self._serial:
             as_type(found, np.dtype(found.plain).type)
         return found
@@ -182,7 +182,7 @@ class _NumPyScalar(metaclass=_NotIterable):
 
     @property
     def __iter__(self) -> None:
-        if "__iter__" in sys._getframe(1).f_code.co_consts:  # `hasattr` asks, and not `iter`
+        if "__iter__" in sys._getframe(1).f_code.co_consts:  # the caller is `hasattr`, not `iter`
             raise AttributeError("__iter__")
 
 
@@ -228,20 +228,20 @@ class Discrete(Value):
 
 def _scalar_class(plain: type, as_array: bool = False) -> Any:
     """The class of the proxies for one type of scalar; or for an array of it with no axes."""
-    honest = Value if np.dtype(plain).kind == "f" else Discrete
-    members: dict[str, object] = {"__slots__": (), "plain": plain, "honest": honest}
-    if honest is Discrete:
+    node_class = Value if np.dtype(plain).kind == "f" else Discrete
+    members: dict[str, object] = {"__slots__": (), "plain": plain, "node_class": node_class}
+    if node_class is Discrete:
         members["__int__"] = Discrete.__index__
     if as_array:
         members["__class__"] = passing_for(lambda x: np.ndarray)
     if plain in _PYTHON_TYPES:
-        return type("Value", (ScalarProxy, honest), members)
+        return type("Value", (ScalarProxy, node_class), members)
     if plain is not np.float64:  # to the engine, every scalar has 64 bits
         members["dtype"] = property(
             lambda x: np.dtype(plain) if asked_by_user() else super(ScalarProxy, x).dtype
         )
     members["_role"] = PROXY if plain is np.bool_ else PROXY | STRONG
-    return _NotIterable("Value", (ScalarProxy, _NumPyScalar, honest), members)
+    return _NotIterable("Value", (ScalarProxy, _NumPyScalar, node_class), members)
 
 
 scalar_class: Callable[..., Any] = functools.cache(_scalar_class)
@@ -300,15 +300,15 @@ def _class_of_scalars(op: str, found: Any, *operands: Any) -> type:
     promoted = np.result_type(*[kind(0) for kind in kinds], dtype.type().item())
     follows = op not in ("astype", "to_discrete") and dtype.kind != "b"
     return scalar_class(
-        promoted.type if follows and promoted.kind in _KIN[dtype.kind] else dtype.type
+        promoted.type if follows and promoted.kind in _COMPATIBLE_KINDS[dtype.kind] else dtype.type
     )
 
 
-_KIN = {"f": "f", "i": "iu", "u": "iu"}
+_COMPATIBLE_KINDS = {"f": "f", "i": "iu", "u": "iu"}
 
 
 class ShortClasses(dict[tuple[str, type, type], type]):
-    """The class of a short Value, by its operation and the classes of its operands."""
+    """The proxy class for a result of scalar arithmetic, by operation and operand classes."""
 
     def __missing__(self, key: tuple[str, type, type]) -> type:
         op, *classes = key
@@ -323,7 +323,7 @@ class ShortClasses(dict[tuple[str, type, type], type]):
 
 
 def promoted(operands: Sequence[Any], inputs: list[Any]) -> list[Any] | None:
-    """The operands, if a NumPy scalar widens an array among them. A Value's number would not."""
+    """The operands with an array widened, if a proxy for a NumPy scalar requires it; else None."""
     for i, x in enumerate(inputs):
         if type(x) is np.ndarray and x.itemsize < 8 and x.dtype.kind != "b":
             strong = [y.plain for y in operands if getattr(y, "_role", 0) & STRONG]

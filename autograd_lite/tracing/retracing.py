@@ -1,7 +1,8 @@
 """A second trace, of a copy of the function, whose program needs fewer guards.
 
-NumPy gives no hook for `array[node]`, nor Python for `max(node, 0)`, so each would fix a number or
-a branch. The copy's variables hold versions that take nodes. The user's own stay as they are.
+NumPy has no hook for `array[node]`, and Python has none for `max(node, 0)`, so each would need a
+guard on the index or the branch. In the copy, arrays, `max` and `min` are replaced by versions that
+take nodes. The user's own variables are not changed.
 """
 
 from __future__ import annotations
@@ -74,13 +75,13 @@ SELECTIONS: dict[Callable[..., object], Callable[..., object]] = {
 def with_fewer_guards(
     f: Callable[..., object], arguments: Arguments, trace: Trace, route: Route, observer: Observer
 ) -> Trace:
-    """A trace of `f` that has fewer guards than this one; or else this."""
+    """A trace of `f` that has fewer guards than `trace`, if there is one; otherwise `trace`."""
     copies: dict[int, Any] = {}
     fixes_integers, _ = _guard_counts(trace)
     compares_identity = any(has_instruction(observer.codes[key], "IS_OP") for key in route)
 
     def viewed(x: Any) -> object:
-        """A view of an array; a copy, around such views, of a holder that the run could read."""
+        """A Gatherable view of an array, or a copy of a container with such views in it."""
         kind = type(x)
         if (x is max or x is min) and observer.has_called(x.__name__) and not compares_identity:
             copies[id(x)] = SELECTIONS[x]
@@ -116,6 +117,6 @@ def _is_only_attributes(kind: type) -> bool:
 
 
 def _guard_counts(trace: Trace) -> tuple[int, int]:
-    """The guards that fix integers, which fail soonest; and all the guards."""
+    """The number of guards on integers, which fail most often, and the number of all guards."""
     guards = trace.tracer.guards
     return sum(x._call.operands[0].dtype.kind in "iu" for x in guards), len(guards)

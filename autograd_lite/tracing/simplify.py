@@ -19,7 +19,7 @@ from ..core.tensor import Tensor, build_tensor
 from .tape import BY_COLUMNS, GUARD, Step, Tape
 
 FLOAT = np.dtype(float)
-RELEASED = 10_000  # elements
+RELEASED = 10_000  # elements, from which an array that no rule reads is freed during a trace
 _NO_PARAMS: dict[str, object] = {}
 _ARITHMETIC = {"add", "subtract", "multiply", "divide"}
 _NO_CHANGE = {"identity", "positive", "reshape", "broadcast_to", "astype"}  # if the type stays
@@ -28,8 +28,8 @@ _NO_CHANGE = {"identity", "positive", "reshape", "broadcast_to", "astype"}  # if
 def release_numbers(node: Any, since: int) -> None:
     """Keep only the shapes of the large arrays in a Call that no rule will read.
 
-    Its operands become twins with no numbers, so an array is freed with the last name for it. Those
-    older than the tick `since` are captured from another trace, and stay.
+    Its operands are replaced by nodes with no numbers, so an array is freed once the user's code
+    drops it. Operands older than the tick `since` belong to another trace, and are kept.
     """
     call = node._call
     if freed := [i for i, x in enumerate(call.operands) if _is_released(x) and x._serial > since]:
@@ -42,7 +42,7 @@ def release_numbers(node: Any, since: int) -> None:
 
 
 def without_numbers(x: Any) -> Any:
-    """A twin of a node whose Call was released; any other operand itself."""
+    """A copy of a released node that holds no numbers. Any other operand is returned as it is."""
     if not _is_released(x):
         return x
     twin = build_tensor(Node.__new__(Tensor), x._call.out, x._call)
@@ -121,7 +121,7 @@ class Builder:
 
     def constant(self, data: object) -> int:
         """The position of a constant."""
-        key = frozen(data)
+        key = _key(data)
         slot = self.known.get(key)
         if slot is None:
             dtype = np.asarray(data).dtype
@@ -153,7 +153,7 @@ class Builder:
         dtype: np.dtype,
     ) -> int:
         """The position of an operation's result."""
-        params = self.params.setdefault(frozen(params), params) if params else _NO_PARAMS
+        params = self.params.setdefault(_key(params), params) if params else _NO_PARAMS
         step = Step(primitive, operands, params, shape, dtype)
         if is_built_in(primitive):
             if primitive.name in _ARITHMETIC:
@@ -200,30 +200,25 @@ class Builder:
             return None  # a scalar is held as a float64, though it was rounded to a float32
         if step.primitive.name == "multiply":
             pairs = (step.operands, step.operands[::-1])
-            candidates = tuple(other for one, other in pairs if self._is_number(one, 1))
-            for half, other in pairs:  # the gradient of half a sum of squares
-                twice = self.steps[other]
-                halved = self._is_number(half, 0.5) and twice.primitive is step.primitive
-                if halved and self._is_number(twice.operands[0], 2):
-                    candidates += twice.operands[1:]
+            candidates = tuple(other for one, other in pairs if self._is_one(one))
         return next((slot for slot in candidates if self._has_type_of(slot, step)), None)
 
-    def _is_number(self, slot: int, number: float) -> bool:
-        return not self.steps[slot].shape and bool(self.tape.constants.get(slot) == number)
+    def _is_one(self, slot: int) -> bool:
+        return not self.steps[slot].shape and bool(self.tape.constants.get(slot) == 1)
 
 
 def key_of(tape: Tape) -> tuple[object, ...]:
     """A hashable key that is equal only for tapes that compute the same."""
-    return frozen(tape.constants), *[x._replace(params=frozen(x.params)) for x in tape.steps]
+    return _key(tape.constants), *[x._replace(params=_key(x.params)) for x in tape.steps]
 
 
-def frozen(x: Any) -> Any:
+def _key(x: Any) -> Any:
     """A hashable key that is equal only for interchangeable constants or parameters."""
     kind = type(x)
     if kind is tuple or kind is list:
-        return kind, *[item if type(item) is int else frozen(item) for item in x]
+        return kind, *[item if type(item) is int else _key(item) for item in x]
     if kind is dict:
-        return kind, *x, *[item if type(item) is int else frozen(item) for item in x.values()]
+        return kind, *x, _key([*x.values()])
     if isinstance(x, (float, np.floating)):
         return kind, x or str(x)  # -0.0 is not 0.0
     if kind in (int, bool, str) or x is None or isinstance(x, (np.generic, np.dtype)):

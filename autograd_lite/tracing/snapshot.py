@@ -24,15 +24,16 @@ from .guards import MISSING, Guard, gives, read_slot
 from .names import global_names, has_instruction, imported_modules, reflects, words_in
 
 _STATE_WORDS = {"state", "get_state", "getstate"}  # by which code reads a generator with no draw
-_NUMPYS = "np.random"
+_GLOBAL_GENERATOR = "np.random"
 _CELL = vars(types.CellType)["cell_contents"]
 
 
 class Snapshot:
     """Each thing is recorded before the first code that could touch it starts.
 
-    With `ahead`, a function is opened as soon as it is reached, and not when it first runs.
-    `cause` says why the snapshot is incomplete, as it is past `max_bytes` of arrays.
+    With `ahead`, what a function can read is recorded as soon as the function is reached, and not
+    when it first runs.
+    `cause` says why the snapshot is incomplete, for example that its arrays exceed `max_bytes`.
     """
 
     def __init__(self, roots: Iterable[object], max_bytes: int, ahead: bool = False) -> None:
@@ -48,16 +49,18 @@ class Snapshot:
         self._words: set[str] = set()  # that any code names
         self.users_words: set[str] = set()
         self._entries: set[tuple[int, str]] = set()
-        self._unnamed: dict[str, list[Callable[[], None]]] = defaultdict(list)  # each adds a guard
+        self._deferred: dict[str, list[Callable[[], None]]] = defaultdict(list)  # each adds a guard
         self._objects: list[tuple[dict[str, object], str, set[str]]] = []  # with their first names
-        self._lazy: list[tuple[dict[str, object], str, str]] = []  # properties yet to be cached
+        self._empty_properties: list[
+            tuple[dict[str, object], str, str]
+        ] = []  # properties yet to be cached
         self._modules: dict[int, tuple[dict[str, object], str, set[str]]] = {}
         self._aliases: dict[str, list[types.ModuleType]] = defaultdict(list)
         self._may_draw = False
         if ahead:
-            self._watch_numpys_generator()
+            self._watch_global_generator()
         self._add(roots, "")
-        self._settle()
+        self._visit_pending()
 
     def leads_to(self, code: types.CodeType) -> bool:
         """Whether this is the code of a function that was reached, or that is nested in one."""
@@ -67,19 +70,19 @@ class Snapshot:
         """Record what the user's code can read, given its globals and its local variables."""
         self._open_code(code, space)
         if reflects(code):
-            self._settle()
+            self._visit_pending()
             named = (x for name in code.co_names + code.co_freevars for x in self._aliases[name])
             for thing in [*local, *named]:
                 if type(thing) is types.ModuleType:
                     self._whole_module(thing)
-        self._settle()
+        self._visit_pending()
 
     def mention(self, words: frozenset[str], any_name: bool = False) -> None:
         """Record what trusted code with these words could read of the user's objects."""
         self._name(words)
         if any_name:
-            self._reflect()
-        self._settle()
+            self._guard_every_attribute()
+        self._visit_pending()
 
     def changed(self) -> Guard | None:
         """The guard of something that has changed since it was recorded."""
@@ -88,24 +91,26 @@ class Snapshot:
 
     def filled_a_property(self) -> bool:
         """Whether a `cached_property` has got its value since it was recorded."""
-        return any(key in space for space, key, _ in self._lazy)
+        return any(key in space for space, key, _ in self._empty_properties)
 
     def lasting_guards(self) -> list[Guard]:
         """The guards for later calls, once the function has run and changed nothing."""
-        for space, key, name in self._lazy:
+        for space, key, name in self._empty_properties:
             self._entry(space, key, name)
-        self._settle()
+        self._visit_pending()
         reads = not self.users_words.isdisjoint(_STATE_WORDS)
-        read = [guard for guard in self.generators if reads and guard.name != _NUMPYS]
+        read = [guard for guard in self.generators if reads and guard.name != _GLOBAL_GENERATOR]
         return [*self.guards, *self._no_new_names(), *read]
 
-    def _watch_numpys_generator(self) -> None:
-        """Libraries draw from it with no variable of the user's. Its state is slow to read."""
+    def _watch_global_generator(self) -> None:
+        """Libraries draw from NumPy's global generator without naming it. It is slow to read."""
         self._may_draw = True
         if numpys := sys.modules.get("numpy.random"):
-            self.generators.append(guards.has_not_drawn(_NUMPYS, numpys.random.__self__))
+            self.generators.append(guards.has_not_drawn(_GLOBAL_GENERATOR, numpys.random.__self__))
         else:  # it is slow to import
-            self.generators.append(Guard(_NUMPYS, "'numpy.random' not in {0}", (sys.modules,)))
+            self.generators.append(
+                Guard(_GLOBAL_GENERATOR, "'numpy.random' not in {0}", (sys.modules,))
+            )
 
     def _no_new_names(self) -> Iterable[Guard]:
         for space, name, present in self._objects:
@@ -125,7 +130,7 @@ class Snapshot:
             self.seen[id(thing)] = thing
             self._pending.append((thing, name))
 
-    def _settle(self) -> None:
+    def _visit_pending(self) -> None:
         while self._pending and not self.cause:
             thing, name = self._pending.pop()
             try:
@@ -136,7 +141,7 @@ class Snapshot:
                 self._refuse(f"it can reach {name}, a {type(thing).__name__} whose state is hidden")
 
     def _add(self, found: Iterable[object], name: str) -> None:
-        """Take guards, and parts that code could get at without naming them."""
+        """Add guards, and objects that code could reach without naming them."""
         for x in found:
             label, part = (x.name, x.old) if type(x) is Guard else (name, x)
             if type(x) is Guard:
@@ -146,7 +151,7 @@ class Snapshot:
             self._reach(part, label[-80:])
 
     def _entry(self, space: Mapping[str, object], key: str, owner: str) -> None:
-        """One variable or attribute."""
+        """Guard one variable or attribute."""
         if (id(space), key) in self._entries or (old := space.get(key, MISSING)) is MISSING:
             return
         self._entries.add((id(space), key))
@@ -166,9 +171,9 @@ class Snapshot:
         new = words - self._words
         self._words |= new
         if not self._may_draw and "rand" in " ".join(new):
-            self._watch_numpys_generator()
-        for word in new & self._unnamed.keys():
-            for record in self._unnamed.pop(word):
+            self._watch_global_generator()
+        for word in new & self._deferred.keys():
+            for record in self._deferred.pop(word):
                 record()
 
     def _by_name(self, space: Mapping[str, object], owner: str) -> None:
@@ -179,12 +184,12 @@ class Snapshot:
             if key in self._words or (_can_run(x) if special else self._reflective):
                 self._entry(space, key, owner)
             else:
-                self._unnamed[key].append(functools.partial(self._entry, space, key, owner))
+                self._deferred[key].append(functools.partial(self._entry, space, key, owner))
 
-    def _reflect(self) -> None:
+    def _guard_every_attribute(self) -> None:
         if not self._reflective:
             self._reflective = True
-            self._name(frozenset(x for x in self._unnamed if not x.endswith("__")))
+            self._name(frozenset(x for x in self._deferred if not x.endswith("__")))
 
     def _open_code(self, code: types.CodeType, space: dict[str, object]) -> None:
         if (id(code), id(space)) in self._opened:
@@ -196,7 +201,7 @@ class Snapshot:
         if all(words & group for group in trusted.CLOCK_WORDS):
             self._refuse(f"{code.co_qualname} reads the clock")
         if reflects(code) or has_instruction(code, "MATCH_CLASS"):
-            self._reflect()
+            self._guard_every_attribute()
         self._name(words)
         self.users_words |= words
         for other, name, _ in list(self._modules.values()):
@@ -234,7 +239,7 @@ class Snapshot:
         kind = type(thing)  # `isinstance` would run the user's `__class__`
         name = name or kind.__name__
         if kind in (operator.attrgetter, operator.methodcaller):
-            self._reflect()
+            self._guard_every_attribute()
         if kind is types.FunctionType:
             self._function(thing)
         elif issubclass(kind, types.ModuleType):
@@ -244,7 +249,6 @@ class Snapshot:
         elif issubclass(kind, type):
             self._class(thing)
         elif _is_generator(kind):
-            self.seen[id(thing)] = thing
             self._reach(kind, name)
             if thing is getattr(sys.modules.get("numpy.random.mtrand"), "_rand", None):
                 self._name(frozenset(["random"]))
@@ -255,12 +259,10 @@ class Snapshot:
                 self._reach(thing._numbers, name)
             if not trusted.is_trusted(kind.__module__):
                 self._attributes(thing, name)
-        elif (found := contents.all_of(thing, name)) is not None:
+        elif (found := contents.special_state(thing, name)) is not None:
             self._add(found, "" if callable(thing) else name)
             if trusted.package_of(kind.__module__) == trusted.ENGINE and "__get__" in vars(kind):
-                self._object(
-                    vars(thing), name
-                )  # a transformed function, with the user's attributes
+                self._object(vars(thing), name)  # the user's attributes of a transformed function
         else:
             self._room -= thing.nbytes if issubclass(kind, np.ndarray) else 0
             if self._room < 0:
@@ -313,7 +315,7 @@ class Snapshot:
             self._add([gives(name, "type({0})", (thing,), kind)], name)
         members = [pair for base in kind.__mro__ if base is not Node for pair in vars(base).items()]
         native = any(trusted.is_native(base) for base in kind.__mro__[:-1])
-        whole = native or any(map(_is_librarys, kind.__mro__[:-1]))  # its code may read any
+        whole = native or any(map(_is_library_class, kind.__mro__[:-1]))  # its code may read any
         for key, slot in members:
             if type(slot) is types.MemberDescriptorType and not trusted.is_native(
                 slot.__objclass__
@@ -322,14 +324,14 @@ class Snapshot:
                 if whole or self._reflective or key in self._words:
                     record()
                 else:
-                    self._unnamed[key].append(record)
+                    self._deferred[key].append(record)
         if kind.__dictoffset__ or issubclass(kind, threading.local):
             space = vars(thing)
             self.guards.append(gives(name, "{0}.__dict__", (thing,), space))
             if whole:
                 return self._reach(space, name)
             cached = [key for key, x in members if type(x) is functools.cached_property]
-            self._lazy += [(space, key, name) for key in cached if key not in space]
+            self._empty_properties += [(space, key, name) for key in cached if key not in space]
             self._object(space, name, cached)
 
     def _slot(self, thing: object, slot: Any, name: str) -> None:
@@ -337,7 +339,7 @@ class Snapshot:
         self._named(slot.__name__, gives(name, "{0}({1}, {2})", (read_slot, slot, thing), old))
 
     def _object(self, space: dict[str, object], name: str, expected: Iterable[str] = ()) -> None:
-        """The attributes in a `__dict__`. It may gain only those that no code names."""
+        """Guard the attributes in a `__dict__`. It may gain only those that no code names."""
         self._objects.append((space, name, {*space, *expected}))
         self._by_name(space, name)
 
@@ -350,7 +352,7 @@ def _is_generator(kind: type) -> bool:
     return any(base.__module__.startswith(("numpy.random.", "_random")) for base in kind.__mro__)
 
 
-def _is_librarys(kind: type) -> bool:
+def _is_library_class(kind: type) -> bool:
     return trusted.is_trusted(kind.__module__) and kind.__module__ not in ("abc", "types", "typing")
 
 

@@ -1,4 +1,4 @@
-"""What a scalar proxy becomes when its transform ends, and then when its graph is done with."""
+"""What a scalar proxy becomes when its transform ends, and later when its graph is freed."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .trees import tree_map
 
 
 class Spent(Value):
-    """An ordinary node, for the sweep. One that the user kept reads as a float."""
+    """An ordinary node for the backward pass. If the user kept it, it converts to a float."""
 
     __slots__ = ()
 
@@ -35,7 +35,7 @@ class Spent(Value):
 
 
 class SpentKey(Spent):
-    """One that may be left in a cache, where it must never match a later key."""
+    """A former proxy that may be left in a cache, where it must never match a later key."""
 
     __slots__ = ()
     __hash__ = object.__hash__
@@ -55,7 +55,7 @@ class _ToNumber:
 
 
 class Number(Value):
-    """One with no graph left, as in a history of losses. It computes as its plain number does."""
+    """A former proxy with no graph, as in a history of losses. It acts as its plain number."""
 
     __slots__ = ()
     _link: Any = _ToNumber()

@@ -1,4 +1,4 @@
-"""Rebuilding a user's kind of dict, list or tuple around other items, so that it acts the same."""
+"""Rebuilding an instance of a subclass of dict, list or tuple with other items in it."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def _state_of(branch: object) -> dict[str, object]:
 
 
 def _summary(x: object) -> object:
-    """Equal for two attributes that would act the same."""
+    """A key that is equal for two attributes that would act the same."""
     if isinstance(x, np.ndarray):
         return type(x), x.shape, x.dtype, x.tobytes()
     if isinstance(x, dict):

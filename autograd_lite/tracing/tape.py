@@ -18,11 +18,11 @@ GUARD = Primitive("guard", lambda x, expected: bool(np.all(x == expected)), quer
 
 
 class Stale(RuntimeError):
-    """A tape met numbers that it does not hold for: they go another way, or a solver's do."""
+    """A tape is not valid for these numbers, because they take another branch than it did."""
 
 
 def guard_node(node: Node, expected: object) -> Node:
-    """The step that lets a tape hold only while `node` equals `expected`."""
+    """The step that keeps a tape valid only while `node` equals `expected`."""
     call = Call(GUARD, (node, expected), (node._numbers, expected), {}, True, user_line())
     return new_node(True, call)
 
@@ -90,7 +90,7 @@ class Tape:
     ) -> list[Any]:
         """The results at these positions. Nodes among the inputs record the steps as a graph again.
 
-        `apply` does one step. Raises Stale if a guard fails, and gives a running trace the others.
+        `apply` does one step. Raises Stale if a guard fails. A running trace inherits the guards.
         """
         values = self.constants | dict(enumerate(inputs[: self.input_count]))
         for slot, step, last_uses in self._plan(tuple(results), guarded):

@@ -1,4 +1,4 @@
-"""One run of a function on proxies for its inputs, and whether it can stand for a plain run."""
+"""One run of a function on proxies for its inputs, and whether it matches a plain run."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ RESULT = object()  # in place of a leaf of the function's result that the tape c
 
 
 class Untraceable(Exception):
-    """No tape can stand for the function. It says why, and what to do."""
+    """No tape can replace the function. The message says why, and what to do."""
 
 
 class Failed(Untraceable):
@@ -92,9 +92,7 @@ class Trace:
             try:
                 self._take(observer.run(lambda: f(*args, **options), self.route, again=True))
             finally:
-                if (
-                    observer.snapshot.changed()
-                ):  # it stored a node where a plain run stored no change
+                if observer.snapshot.changed():  # it stored a node in place of an equal number
                     scalars, transform.scalars = transform.scalars, []
                     make_numbers(scalars)
             transform.unmask()

@@ -51,7 +51,7 @@ def _can_fail(call: Call) -> bool:
 
 
 class Tracer:
-    """The core's Tracer. A guard stands where a traced number decided what Python did.
+    """Implements the core's Tracer protocol. It adds a guard wherever Python reads a number.
 
     With an `observer`, the function has already run, so the trace ends at the first thing that a
     tape cannot repeat. Without one this is the only run, and it goes on.
@@ -64,7 +64,7 @@ class Tracer:
         self.began = tick() if observer else 0  # a lone run may fill an array from outside
         self.skipped_masks = False
         self.guards: list[Any] = []
-        self.unfit: str | None = None  # why no tape could stand for the function
+        self.unfit: str | None = None  # why no tape can replace the function
         self.failed_at: str | None = None  # the line of an operation that failed on these numbers
         self.single = False  # whether a scalar stood for a float32
         self._must_run: list[Node] = []  # since they can raise
@@ -150,7 +150,7 @@ class Tracer:
         return self._watching and bool(self._noticed_errors())
 
     def _check_errors(self, node: Any) -> None:
-        """Where the function could notice one, a call that meets an error must run it instead."""
+        """Guard against a floating-point error that the function could notice, and so must see."""
         call = node._call
         if call is not None and (call.primitive.algebra == "moves" or call.primitive.selects):
             return
@@ -160,7 +160,7 @@ class Tracer:
             return
         self._watching = False
         if "under" in noticed and node.op in _UNDERFLOW:
-            self._hold(abs(node) < np.finfo(node.dtype).tiny)
+            self._guard_value(abs(node) < np.finfo(node.dtype).tiny)
         if np.isfinite(node._numbers).all():
             self._must_be_finite.append(node)
         elif all(np.isfinite(data_of(x)).all() for x in node._operands):
@@ -168,23 +168,23 @@ class Tracer:
         else:
             for x in (node, *node._operands):  # a NaN that came in is no error, but a new one is
                 if isinstance(x, Node):
-                    self._hold(np.isfinite(x))  # type: ignore[call-overload]
+                    self._guard_value(np.isfinite(x))  # type: ignore[call-overload]
         self._watching = True
 
     def finish(self, used: set[Node]) -> bool:
-        """Guard what matters although no result uses it. Gives whether there was any."""
+        """Guard the nodes that matter although no result uses them. True if there are any."""
         self._watching, count = False, len(self.guards)
         for node in self._comparisons:  # as in `(x > 0) is True`, which no hook sees
             if node not in used:
-                self._hold(node)
+                self._guard_value(node)
         calls = {node._call for node in used} if self._must_run else ()
         for node in self._must_run:
             if node._call not in calls:
-                self._hold((node == node) | (node != node))  # type: ignore[operator]
+                self._guard_value((node == node) | (node != node))  # type: ignore[operator]
         all_finite(self._must_be_finite)  # type: ignore[arg-type]
         return len(self.guards) > count
 
-    def _hold(self, node: Any) -> None:
+    def _guard_value(self, node: Any) -> None:
         self.guard(node, node._numbers)
 
     def guard(self, node: Node, expected: object) -> None:

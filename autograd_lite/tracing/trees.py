@@ -22,10 +22,10 @@ _BRANCHES = (tuple, list, dict, Pair)
 
 
 class Parts(tuple[object, object]):
-    """The branch that a complex number is: its real and imaginary parts."""
+    """A complex number as a branch of a tree, whose leaves are its real and imaginary parts."""
 
     def __new__(cls, items: Sequence[object]) -> Any:
-        """Two trees of parts as one tree of complex numbers. Placeholders stay a branch."""
+        """Join two trees of parts into one tree of complex numbers. Other leaves stay as pairs."""
         (reals, structure), (imaginaries, _) = map(flatten, items)
         return unflatten(structure, map(_joined, reals, imaginaries))
 
@@ -121,7 +121,7 @@ def _put_together(structure: Structure, leaves: Iterator[object]) -> object:
 
 
 def for_gradients(structure: Structure) -> Structure:
-    """The structure, with a plain dict for each that would not show its items as they are."""
+    """The structure of a gradient, in which a dict with its own item access becomes plain."""
     if structure is None:
         return None
     kind, keys, children = structure

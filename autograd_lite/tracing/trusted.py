@@ -8,7 +8,7 @@ from types import ModuleType
 
 ENGINE = __name__.partition(".")[0]
 
-# Python code that is taken to depend on its arguments alone. Any other is watched as the user's.
+# Python code that is taken to depend on its arguments alone. Any other is observed.
 PACKAGES = {
     *(ENGINE, "numpy", "scipy", "pandas", "abc", "annotationlib", "bisect", "collections"),
     *("_collections_abc", "contextlib", "copy", "copyreg", "dataclasses", "enum", "fractions"),
@@ -27,7 +27,7 @@ COPIERS = {"copy", "copyreg", "dataclasses"}
 IMMUTABLE = {"builtins.SuperLU", "_json.Scanner", "inspect.Signature", "inspect.Parameter"}
 # Functions that are trusted, with all that they call, though their module is not.
 FUNCTIONS = {"inspect.signature", "inspect.getfullargspec"}
-# Code that only reports. A program does not repeat it.
+# Code that only logs or warns. A compiled program does not repeat it.
 REPORTERS = {"logging", "warnings", "_py_warnings"}
 
 # The modules whose C code the user's may call.
@@ -53,7 +53,7 @@ REFLECTION = {
 }
 # These lead to variables that nothing watches.
 FRAMES = {"f_globals", "f_locals", "f_back", "__globals__", "__builtins__"}
-# Together, one of each reads the clock in C code that no hook sees.
+# Code with a word from each set, as in np.datetime64("now"), reads the clock unseen by any hook.
 CLOCK_WORDS = ({"now", "today", "utcnow"}, {"datetime64", "Timestamp", "to_datetime", "Period"})
 
 INSTALLED = (

@@ -1,4 +1,4 @@
-"""Many sweeps at once, from which dense and sparse Jacobians are both made."""
+"""Backward passes for many cotangents at once, which give both dense and sparse Jacobians."""
 
 from __future__ import annotations
 
@@ -33,10 +33,10 @@ def packed_outputs(run: Recording) -> Node:
 
 
 def pushforward(run: Recording, out: Node) -> tuple[Graph, Node, Node]:
-    """A graph whose Jacobian is the transpose of the recording's; its output; and its input."""
+    """A graph whose Jacobian is the transpose of the recording's, with its output and input."""
     (cotangent,), found, start = transposed(run, [out])
     with changed(recording=True):
-        gradient = pack([zeros_if_none(g, x) for g, x in zip(found, run.inputs, strict=True)])
+        gradient = pack([*map(zeros_if_none, found, run.inputs)])
     if not isinstance(gradient, Node):
         gradient = new_node(gradient)
     return Graph([gradient], start).restrict([cotangent]), gradient, cotangent
@@ -57,13 +57,13 @@ def sweep_block(
         found = pull(graph, _seeds(graph, out, block, record), inputs, record, batch=batch)
         if all_finite(found):
             return [zeros_if_none(g, x, batch) for g, x in zip(found, inputs, strict=True)]
-    # A row selects outputs, so another output's infinite slope must not reach it.
+    # A row selects outputs, so another output's infinite derivative must not reach it.
     rows = [pull(graph, {out: row}, inputs, record, live={out: row != 0}) for row in block]
     return [np.stack([zeros_if_none(row[i], x) for row in rows]) for i, x in enumerate(inputs)]
 
 
 def _seeds(graph: Graph, out: Node, block: np.ndarray, record: bool) -> dict[Node, Array]:
-    """Where `out` only joins parts, as a flat gradient does, seed those that the block picks."""
+    """The first cotangents. If `out` only joins parts, those that `block` omits are skipped."""
     if record or out not in graph.wanted or out._serial < graph.since:
         return {out: block}
     if out.op == "identity":
@@ -71,7 +71,7 @@ def _seeds(graph: Graph, out: Node, block: np.ndarray, record: bool) -> dict[Nod
     if out.op not in ("embed", "concatenate"):
         return {out: block}
     seeds = Cotangents({}, block.shape[:1])
-    for _, part, share in shares(as_it_ran(out, record), block, graph.wanted):
-        if share.any():
-            seeds.add(part, share)
+    for _, part, cotangent in shares(as_it_ran(out, record), block, graph.wanted):
+        if cotangent.any():
+            seeds.add(part, cotangent)
     return seeds.sums

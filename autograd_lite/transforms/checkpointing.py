@@ -35,7 +35,7 @@ Rebuild = Callable[..., tuple[Node, list[Node], Graph]]
 
 
 def composite(name: str, rebuild: Rebuild, shortcut: Function | None = None) -> Composite:
-    """The operation whose inside `rebuild` records. `shortcut` is its rule for plain numbers."""
+    """An operation whose graph `rebuild` records again. `shortcut` is a rule for plain numbers."""
 
     def joint(g: Array, out: Array, *operands: Array, **params: object) -> list[Array | None]:
         batch, record = batch_of(g, out), isinstance(out, Node)
@@ -71,7 +71,7 @@ def checkpoint(f: Function) -> Function:
 
 
 def _fingerprint(graph: Graph) -> int:
-    """A checksum of a graph's operations and constants. Equal results alone prove little at 0."""
+    """A checksum of a graph's operations and constants. Equal results alone can be chance."""
     total = 0
     constants = [x._numbers for x in graph.boundary if x._serial > graph.since]
     for node in graph.order:
@@ -79,7 +79,7 @@ def _fingerprint(graph: Graph) -> int:
         total = zlib.crc32(call.primitive.name.encode(), total)
         pairs = zip(call.operands, call.inputs, strict=True)
         given = [numbers for x, numbers in pairs if not isinstance(x, Node)]
-        if call.primitive.linear:  # only indices matter to the slope; the rest may not be copies
+        if call.primitive.linear:  # only indices affect the derivative, and the rest may change
             rules = call.primitive.rules
             given = [
                 numbers
@@ -114,7 +114,7 @@ def _checkpointed(f: Function, /, *args: object, **options: object) -> object:
     copies = {id(x): held(x) for x in leaves if not isinstance(x, Node)}  # `a is b` must stay so
     leaves = [copies.get(id(x), x) for x in leaves]
     classes, firsts = list(map(class_like, given)), {id(x): i for i, x in enumerate(given)}
-    as_it_was, differentiating = frozen(f), current().differentiating
+    frozen_f, differentiating = frozen(f), current().differentiating
 
     def run(f: Function, inputs: list[Node]) -> tuple[list[object], Structure, list[Node]]:
         """What `f` returns, and what it wrote into each argument."""
@@ -145,7 +145,7 @@ def _checkpointed(f: Function, /, *args: object, **options: object) -> object:
     def rebuild(*operands: object) -> tuple[Node, list[Node], Graph]:
         with changed(recording=True, differentiating=differentiating), transforming() as transform:
             inputs, start = [fresh_input(x) for x in operands[: len(given)]], tick()
-            again = pack(run(as_it_was, inputs)[2])
+            again = pack(run(frozen_f, inputs)[2])
         graph = Graph([again], start)
         used = {x for x in graph.boundary if x._serial < transform.began}
         pairs = [*zip(captured, operands[len(given) :], strict=True), (again, out)]

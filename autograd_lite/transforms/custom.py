@@ -1,4 +1,4 @@
-"""Users' own operations."""
+"""`ag.primitive`: operations whose derivative rules the user writes."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import copy
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from .recording import Recording
 from .running import Transformed
 
 Argument = TypeVar("Argument")
-Fixed = dict[int, object]  # the constants that are no arrays, by position
+Fixed = dict[int, object]  # the constant arguments that are not arrays, by position
 Options = dict[str, object]
 
 
@@ -74,7 +74,7 @@ def _applied(
             f"{definition.name} {count} arguments by position and no node by keyword, but got "
             f"{len(args)} and the keywords {list(options)}."
         )
-    # A constant that is no array (an axis, a string) reaches the functions as it came.
+    # A constant that is not an array, such as an axis, reaches the user's functions unchanged.
     fixed = {i: copy.copy(x) for i, x in enumerate(args) if definition.is_setting(i, x)}
     operands = [0 if i in fixed else arg for i, arg in enumerate(args)]
     if len(args) not in definition.operations:
@@ -125,12 +125,14 @@ class _Definition:
             )
         return as_floats(out, f"The result of {self.name}")[()]
 
-    def _share(
-        self, i: int, g: Array, out: Array, *operands: Array, fixed: Fixed, options: Options
-    ) -> Array:
-        """Argument `i`'s share of `g`: by its rule, or else by the jvp."""
+    def _share(self, i: int, g: Array, out: Array, *operands: Array, **params: Any) -> Array:
+        """The cotangent of argument `i`: from its rule, or else from the jvp.
+
+        Pickles refer to this method by its name.
+        """
+        call = _Call(out, operands, **params)
         if not self.rules:
-            return self._by_jvp(i, g, out, operands, fixed, options)
+            return self._by_jvp(i, g, call)
         if (rule := self.rules[i]) is None:
             raise TypeError(
                 f"Argument {i} of {self.name} is marked constant (its rule is None), but got a "
@@ -138,90 +140,90 @@ class _Definition:
             )
         batch, whose = batch_of(g, out), f"argument {i} of {self.name}"
         if batch and not self.elementwise:
-            return np.stack(
-                [self._share(i, row, out, *operands, fixed=fixed, options=options) for row in g]
-            )
+            return np.stack([self._share(i, row, out, *operands, **params) for row in g])
         try:
-            share = _checked(
-                f"The rule for {whose}", rule, _private(g), out, operands, fixed, options
-            )
+            cotangent = call.checked(f"The rule for {whose}", rule, _private(g))
         except TypeError as error:
             if not holds_nodes([g, out, *operands]):
                 raise
             if self.jvp:
-                return self._by_jvp(i, g, out, operands, fixed, options)
+                return self._by_jvp(i, g, call)
             raise TypeError(
                 f"The rule for {whose} failed on nodes, which higher orders, jvp and compile pass "
                 f"to it. Write it with NumPy's functions. The cause: {error}"
             ) from error
-        return _conformed(share, batch, shape_of(operands[i]), shape_of(out), whose)
+        return _conformed(cotangent, batch, shape_of(operands[i]), shape_of(out), whose)
 
-    def _pushed(
-        self,
-        i: int,
-        tangent: Array,
-        out: Array,
-        operands: Sequence[Array],
-        fixed: Fixed,
-        options: Options,
-    ) -> Array:
+    def _jvp_by(self, i: int, tangent: Array, call: _Call) -> Array:
         """The jvp, when only argument `i` changes."""
         assert self.jvp is not None
-        tangents: list[object] = [np.zeros(shape_of(x))[()] for x in operands]
+        tangents: list[object] = [np.zeros(shape_of(x))[()] for x in call.operands]
         tangents[i] = tangent
-        for j, x in fixed.items():
+        for j, x in call.fixed.items():
             tangents[j] = 0.0 if isinstance(x, int) else None
-        what = f"The jvp of {self.name}"
-        change = _checked(what, self.jvp, tuple(tangents), out, operands, fixed, options)
-        if shape_of(change) != shape_of(out):
+        what, shape = f"The jvp of {self.name}", shape_of(call.out)
+        change = call.checked(what, self.jvp, tuple(tangents))
+        if shape_of(change) != shape:
             raise ValueError(
-                f"{what} must return the result's shape {shape_of(out)}, but returned "
+                f"{what} must return the result's shape {shape}, but returned "
                 f"{shape_of(change)}. Reshape or broadcast it."
             )
         return change
 
-    def _by_jvp(
-        self,
-        i: int,
-        g: Array,
-        out: Array,
-        operands: Sequence[Array],
-        fixed: Fixed,
-        options: Options,
-    ) -> Array:
-        """The jvp is linear in its tangent, so differentiating it by that runs it backward."""
-        shape = shape_of(operands[i])
+    def _by_jvp(self, i: int, g: Array, call: _Call) -> Array:
+        """The jvp is linear in its tangent, so its gradient by the tangent is the reverse rule."""
+        out, operands, fixed, options = call
         try:
-            run = Recording(
-                lambda v: self._pushed(i, v, out, operands, fixed, options), [np.ones(shape)], {}, 0
-            )
+            run = Recording(self._jvp_by, [i, np.ones(shape_of(operands[i])), call], {}, 1)
         except TypeError:  # it takes only plain numbers
             rules = (self._refuse_higher_order,) * (1 + len(operands))
-            slopes = Primitive(self.name, self._slopes, rules)(
+            jacobian = Primitive(self.name, self._jacobian, rules)(
                 out, *operands, i=i, fixed=fixed, options=options
             )
-            return g * slopes if self.elementwise else np.tensordot(g, slopes, np.ndim(out))
+            return g * jacobian if self.elementwise else np.tensordot(g, jacobian, np.ndim(out))
         return run.pull({run.outputs[0]: g}, batch=batch_of(g, out))[0]
 
-    def _slopes(
-        self, out: Array, *operands: Array, i: int, fixed: Fixed, options: Options
-    ) -> Array:
-        """By argument `i`, from a call of the jvp for each of its elements."""
+    def _jacobian(self, out: Array, *operands: Array, i: int, **params: Any) -> Array:
+        """The Jacobian by argument `i`, from one call of the jvp for each of its elements."""
+        call = _Call(out, operands, **params)
         shape, size = shape_of(operands[i]), np.size(operands[i])
         if self.elementwise:
-            return self._pushed(i, np.ones(shape)[()], out, operands, fixed, options)
+            return self._jvp_by(i, np.ones(shape)[()], call)
         check_dense_size(f"The Jacobian of {self.name}", np.size(out), size, MAX_ELEMENTS)
-        slopes = np.empty((*shape_of(out), size))
+        jacobian = np.empty((*shape_of(out), size))
         for j in range(size):
-            unit = np.eye(1, size, j).reshape(shape)[()]
-            slopes[..., j] = self._pushed(i, unit, out, operands, fixed, options)
-        return slopes.reshape(shape_of(out) + shape)
+            jacobian[..., j] = self._jvp_by(i, np.eye(1, size, j).reshape(shape)[()], call)
+        return jacobian.reshape(shape_of(out) + shape)
 
     def _refuse_higher_order(self, *args: object, **params: object) -> None:
         raise TypeError(
             f"The jvp of {self.name} failed on nodes, which higher orders pass to it. Write it "
             "with NumPy's functions."
         )
+
+
+class _Call(NamedTuple):
+    """The result and the arguments of one call of a user's operation."""
+
+    out: Array
+    operands: Sequence[Array]
+    fixed: Fixed
+    options: Options
+
+    def checked(self, what: str, rule: Rule, first: object) -> Array:
+        """What a user's rule or jvp returns for this call, as a float node or array."""
+        out, operands, fixed, options = self
+        recording = holds_nodes([first, out, *operands])
+        out = np.float64(out) if type(out) is float else _private(out)
+        result = rule(first, out, *_arguments(operands, fixed), **_private(options))
+        if result is None or (holds_nodes(result) and not recording):
+            raise TypeError(
+                f"{what} must return numbers, but returned {result!r}. "
+                "Check its return statement, and pass any node that it uses as an argument."
+            )
+        if holds_nodes(result):
+            return as_operand(result)
+        return as_floats(result, f"{what}'s result")[()]
 
 
 def _private(x: Argument) -> Argument:
@@ -235,36 +237,16 @@ def _arguments(operands: Sequence[Array], fixed: Fixed) -> list[object]:
     return [_private(fixed.get(i, x)) for i, x in enumerate(operands)]
 
 
-def _checked(
-    what: str,
-    rule: Rule,
-    first: object,
-    out: object,
-    operands: Sequence[Array],
-    fixed: Fixed,
-    options: Options,
-) -> Array:
-    """What a user's rule or jvp returns, as a float node or array."""
-    recording = holds_nodes([first, out, *operands])
-    out = np.float64(out) if type(out) is float else _private(out)
-    result = rule(first, out, *_arguments(operands, fixed), **_private(options))
-    if result is None or (holds_nodes(result) and not recording):
-        raise TypeError(
-            f"{what} must return numbers, but returned {result!r}. "
-            "Check its return statement, and pass any node that it uses as an argument."
-        )
-    return as_operand(result) if holds_nodes(result) else as_floats(result, f"{what}'s result")[()]
-
-
-def _conformed(share: Array, batch: Shape, operand: Shape, out: Shape, whose: str) -> Array:
-    shape = shape_of(share)
-    stretches = len(out) >= len(operand) and all(
+def _conformed(cotangent: Array, batch: Shape, operand: Shape, out: Shape, whose: str) -> Array:
+    """A rule's result, which may have the argument's shape or the one that it was broadcast to."""
+    shape = shape_of(cotangent)
+    broadcasts = len(out) >= len(operand) and all(
         n in (1, m) for n, m in zip(operand[::-1], out[::-1], strict=False)
     )
-    if shape == batch + operand or (stretches and shape == batch + out):
-        return share
+    if shape == batch + operand or (broadcasts and shape == batch + out):
+        return cotangent
     if shape == () and not batch:
-        return np.broadcast_to(share, operand)
+        return np.broadcast_to(cotangent, operand)
     raise ValueError(
         f"The rule for {whose} must return that argument's shape {operand}, but returned {shape}. "
         "Sum or reshape the result in the rule."

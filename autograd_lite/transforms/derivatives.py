@@ -25,10 +25,10 @@ from .running import Checked, Function, Transformed, require_function
 def value_and_grad(
     f: Function, argnums: Argnums = 0, has_aux: bool = False, *, check: bool = True
 ) -> Function:
-    """The function that gives `f`'s value, one number, and its gradient by the arguments `argnums`.
+    """Return a function that computes both `f` and its gradient by the arguments `argnums`.
 
-    With `has_aux`, `f` returns `(value, aux)` and the result is `((value, aux), gradient)`.
-    `check` is as for `grad`.
+    `f` must return one number. With `has_aux` it returns `(value, aux)`, and the result is
+    `((value, aux), gradient)`. `check` is as for `grad`.
 
     >>> ag.value_and_grad(lambda x: x**3)(2.0)
     (8.0, 12.0)
@@ -65,7 +65,7 @@ def _value_and_gradient(
 
 
 def _real_structure(run: Recording, what: str) -> Structure:
-    """The structure of the result, unless its gradient would need a convention."""
+    """The structure of the result. Raises if it is complex, since it then has no one gradient."""
     if has_parts(run.output_structure):
         raise TypeError(
             f"{what} needs a function that returns real numbers, but it returned complex ones. "
@@ -85,11 +85,13 @@ def _deliver_aux(run: Recording, x: object) -> object:
 def grad(
     f: Function, argnums: Argnums = 0, has_aux: bool = False, *, check: bool = True
 ) -> Function:
-    """The function that gives the gradient of `f` by the arguments `argnums`, in their structure.
+    """Return a function that computes the gradient of `f` by the arguments `argnums`.
 
-    The result is plain unless a node went into it. With `has_aux`, `f` returns `(value, aux)` and
-    the result is `(gradient, aux)`. Unless `check` is False, the first call also runs a pure `f` on
-    plain numbers, and raises GradientError if the gradient is clearly not `f`'s.
+    The gradient is nested as those arguments are. It holds plain numbers unless a node went into
+    it. With `has_aux`, `f` returns `(value, aux)` and the result is `(gradient, aux)`.
+
+    Unless `check` is False, the first call also runs `f` on plain numbers, if it has no side
+    effects, and raises GradientError if finite differences clearly contradict the gradient.
 
     >>> ag.grad(lambda p: p["a"] * p["b"])({"a": 2.0, "b": 5.0})
     {'a': 5.0, 'b': 2.0}
@@ -130,7 +132,10 @@ def _pull_back(run: Recording, cotangent: object, what: str) -> object:
 
 
 def vjp(f: Function, *args: object) -> tuple[Any, Function]:
-    """`f(*args)`, and the function from a cotangent of it to a tuple of one gradient per argument.
+    """Return `f(*args)` and its pullback, the function for vector-Jacobian products.
+
+    The pullback takes a cotangent with the shape of the result, and returns a tuple with one
+    gradient per argument.
 
     >>> out, pullback = ag.vjp(lambda x, y: x * y, np.array([1.0, 2.0]), 3.0)
     >>> pullback(np.array([1.0, 1.0]))
@@ -143,7 +148,7 @@ def vjp(f: Function, *args: object) -> tuple[Any, Function]:
 
 
 def hvp(f: Function) -> Function:
-    """The function `(x, v, *args)` that gives the Hessian of `f` at `x` times `v`.
+    """Return a function of `(x, v, *args)` that multiplies the Hessian of `f` at `x` by `v`.
 
     It costs a few gradients and forms no matrix. The signature is that of SciPy's `hessp`.
 
@@ -174,7 +179,9 @@ def transposed(run: Recording, outputs: list[Node]) -> tuple[list[Node], list[Ar
 
 
 def jvp(f: Function, args: Sequence[object], tangents: Sequence[object]) -> tuple[Any, Any]:
-    """`f(*args)`, and its derivative in the direction `tangents`, which has one entry per argument.
+    """Return `f(*args)` and its derivative in the direction `tangents`.
+
+    This is the Jacobian-vector product. `tangents` has one entry per argument.
 
     >>> ag.jvp(lambda x, y: x * y, (2.0, 3.0), (1.0, 0.0))
     (6.0, 3.0)
@@ -194,9 +201,6 @@ def _push_forward(f: Function, args: Sequence[object], tangents: object) -> tupl
     record = run.gives_nodes()
     cotangents, found, start = transposed(run, run.outputs)
     seeds = seeds_of(found, vectors)
-    slopes = pull(Graph(seeds, start).restrict(cotangents), seeds, cotangents, record)
-    leaves = [
-        run.deliver(zeros_if_none(*pair), *vectors)
-        for pair in zip(slopes, run.outputs, strict=True)
-    ]
+    changes = pull(Graph(seeds, start).restrict(cotangents), seeds, cotangents, record)
+    leaves = [run.deliver(x, *vectors) for x in map(zeros_if_none, changes, run.outputs)]
     return run.deliver_outputs(*vectors), unflatten(run.output_structure, leaves)

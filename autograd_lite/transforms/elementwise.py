@@ -1,7 +1,7 @@
-"""The Jacobian of a curve: a few numbers, broadcast through elementwise operations.
+"""The Jacobian of a curve: a few scalar parameters, broadcast through elementwise operations.
 
-Each element of the result then depends on its own element of every array, so one sweep of ones
-gives the whole matrix, provided that the shares of those numbers are not summed over the elements.
+Each element of the result then depends only on the same element of every array. So one backward
+pass gives the whole matrix, if the parameters' cotangents are not summed over the elements.
 """
 
 from __future__ import annotations
@@ -20,18 +20,18 @@ from .recording import Recording, pull, zeros_if_none
 
 
 def by_elements(run: Recording) -> list[Array] | None:
-    """For each input, an array of shape `output + input`; or None if the graph is no curve."""
+    """For each input, an array of shape `output + input`; or None if the graph is not a curve."""
     out, graph, record = run.outputs[0], run.graph, run.gives_nodes()
     arrays = [node for node in graph.order if node.size == out.size]
     is_curve = len(run.outputs) == 1 and out in set(arrays) and _is_elementwise(graph, set(arrays))
     if not is_curve or current().checking or (record and hidden_by(graph)):
         return None
     with changed(recording=True):
-        slopes = quietly(_unsummed_shares, out, arrays, graph, record)
-    if not all_finite(slopes.values()):
+        by_scalar = quietly(_unsummed_cotangents, out, arrays, graph, record)
+    if not all_finite(by_scalar.values()):
         return None
-    numbers = Graph(slopes, graph.since).restrict(run.inputs)
-    found = pull(numbers, slopes, run.inputs, record, batch=(out.size,))
+    scalars = Graph(by_scalar, graph.since).restrict(run.inputs)
+    found = pull(scalars, by_scalar, run.inputs, record, batch=(out.size,))
     if not all_finite(found):
         return None
     pairs = zip(found, run.inputs, strict=True)
@@ -39,7 +39,7 @@ def by_elements(run: Recording) -> list[Array] | None:
 
 
 def _is_elementwise(graph: Graph, arrays: set[Node]) -> bool:
-    """Whether `arrays` are made elementwise from each other and from numbers, and make no more."""
+    """Whether `arrays` come elementwise from each other and scalars, and feed no other node."""
     for node in graph.order:
         varying = [x for x in node._operands if isinstance(x, Node) and x in graph.wanted]
         if node not in arrays:
@@ -53,10 +53,10 @@ def _is_elementwise(graph: Graph, arrays: set[Node]) -> bool:
     return True
 
 
-def _unsummed_shares(
+def _unsummed_cotangents(
     out: Node, arrays: list[Node], graph: Graph, record: bool
 ) -> dict[Node, Array]:
-    """For each number that meets an array, the slope of every element of `out` by it."""
+    """For each scalar that meets an array, the derivative of every element of `out` by it."""
     cotangents = Cotangents({out: np.broadcast_to(out.dtype.type(1), out.shape)})
     seeds: dict[Node, Array] = {}
     for node in arrays:
@@ -64,9 +64,9 @@ def _unsummed_shares(
             continue
         call = door.call_of(node, record)
         call = on_nodes(call, node) if record else call
-        for _, operand, share in shares(call, cotangent, graph.wanted):
+        for _, operand, g in shares(call, cotangent, graph.wanted):
             if operand.shape:
-                cotangents.add(operand, share)
+                cotangents.add(operand, g)
             else:
-                seeds[operand] = added(seeds.get(operand), share.reshape(out.size))
+                seeds[operand] = added(seeds.get(operand), g.reshape(out.size))
     return seeds

@@ -1,4 +1,4 @@
-"""Jacobians and Hessians. A dense one is sweeps over blocks of the identity matrix."""
+"""Jacobians and Hessians. A dense one pulls back the identity matrix, in blocks of rows."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def jacobian(
     max_elements: int = MAX_ELEMENTS,
     check: bool = True,
 ) -> Function:
-    """The function that gives every derivative of `f`, with shape `output.shape + input.shape`.
+    """Return a function that computes the Jacobian of `f`, of shape `output.shape + input.shape`.
 
     For nested outputs and arguments the result is indexed by output first. With `sparse` it is one
     `scipy.sparse.csr_array`, with a row for each element of the outputs and a column for each of
@@ -107,7 +107,7 @@ def hessian(
     max_elements: int = MAX_ELEMENTS,
     check: bool = True,
 ) -> Function:
-    """The function that gives the second derivatives of `f`, with shape `input.shape` twice.
+    """Return a function that computes the Hessian of `f`, of shape `input.shape + input.shape`.
 
     `sparse`, `max_elements` and `check` are as for `jacobian`.
 

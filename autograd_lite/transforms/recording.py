@@ -51,7 +51,7 @@ _FLOAT, _BARE = np.dtype(float), {float, np.ndarray}
 
 
 def fresh_input(x: object) -> Any:
-    """A new float node for an argument. Being new, it is confused with no node that f captures."""
+    """A new float node for an argument. It must differ from any node that `f` captures."""
     if type(x) is np.ndarray and x.dtype is _FLOAT:
         return new_node(x.copy("K"), None, Leaf.ARGUMENT)
     if type(x) is float:
@@ -68,7 +68,7 @@ def fresh_input(x: object) -> Any:
 
 
 def positions_of(argnums: Argnums, count: int) -> list[int]:
-    """The arguments that `argnums` names, among so many."""
+    """The positions that `argnums` names, among `count` arguments."""
     if type(argnums) is int and 0 <= argnums < count:
         return [argnums]
     chosen = argnums if isinstance(argnums, Sequence) else [argnums]
@@ -151,10 +151,10 @@ class Recording:
         self.aux: Any = tree_map(latest, aux) if has_aux else None
 
     def _on_proxies_or_nodes(self, run: Callable[..., list[Node]], given: Sequence[object]) -> None:
-        """Run on proxies; or on bare nodes, where acting as a plain number costs the gradient.
+        """Run on proxies, and again on ordinary nodes if acting as plain numbers lost the gradient.
 
-        That is so if a type test leads to a function that needs plain numbers, or if a cache gives
-        what it has for an equal key.
+        That happens if a type test leads to a function that needs plain numbers, or if a cache
+        returns the result that it stored for an equal key.
         """
         transform = transforming(differentiating=True)
         try:
@@ -180,7 +180,7 @@ class Recording:
                 "The function keeps results under a number that it is differentiated by, and a "
                 "stored result has no gradient. Remove the cache while you differentiate."
             )
-        vars(self).update(kept)  # it was no cache, but a table
+        vars(self).update(kept)  # it was a lookup table, not a cache
 
     def _require_agreement(self, rerun: Rerun) -> None:
         """`f` caught a refusal. Raise unless its fallback computes what plain numbers would.
@@ -214,11 +214,11 @@ class Recording:
 
     @property
     def is_excused(self) -> bool:
-        """Whether `f` dropped a slope on purpose, or called a solver or a user's primitive."""
+        """Whether `f` dropped a gradient on purpose, or called a solver or a user's primitive."""
         return excuse in self._transform.notes
 
     def gives_nodes(self, *others: object) -> bool:
-        """Whether results stay on the graph, given that `others` go into them too."""
+        """Whether results are returned as nodes. `others` are further values that go into them."""
         if not (self.node_went_in or (others and any(isinstance(x, Node) for x in others))):
             return False
         return current().recording or current().trace is not None
@@ -232,7 +232,7 @@ class Recording:
         return self.pull(seeds_of(self.outputs, vectors))
 
     def deliver(self, x: Any, *others: object) -> Any:
-        """A result for the user: a node if one went in, or else plain numbers of their own."""
+        """A result for the user: a node if one went in, or else a copy of the plain numbers."""
         if not self.gives_nodes(*others):
             x = data_of(x)
             return np.array(x) if shape_of(x) else float(x)
@@ -262,7 +262,7 @@ class Recording:
 def pull(
     graph: Graph, seeds: dict[Node, Any], inputs: Sequence[Node], record: bool, **options: Any
 ) -> list[Any]:
-    """`gradients`, told whether its results will be differentiated again."""
+    """The gradient of each input, or None for zero. With `record` the gradients are nodes."""
     mode = current()
     again = record or any(isinstance(g, Node) for g in seeds.values())
     if again and mode.trace and not (mode.differentiating or mode.trace.will_be_differentiated):
@@ -302,7 +302,7 @@ def zeros_if_none(g: Array | None, x: Node | Array, batch: tuple[int, ...] = ())
 
 
 def _require_own_memory(written: Any, leaves: list[object]) -> None:
-    """The function got a copy to write into, so another argument would not see the writes."""
+    """Refuse a write into an argument that overlaps another, since the function got a copy."""
     arrays = [x for x in map(data_of, leaves) if isinstance(x, np.ndarray)]
     if sum(np.shares_memory(data_of(written), x) for x in arrays) > 1:
         raise ValueError(

@@ -42,7 +42,7 @@ class Checked(functools.partial[Any]):
 
 @stored
 class Transformed(functools.partial[Any]):
-    """`work(f, *settings, ...)` as a function: it binds as a method, and pickles if `f` does."""
+    """The function that a transform returns. It binds as a method, and pickles if `f` does."""
 
     def __call__(self, /, *args: object, **options: object) -> Any:
         if current().transform is not None:  # the outermost has done this
@@ -62,7 +62,7 @@ class Transformed(functools.partial[Any]):
         home, name = sys.modules.get(getattr(f, "__module__", "")), getattr(f, "__qualname__", "")
         if functools.reduce(lambda x, part: getattr(x, part, None), name.split("."), home) is self:
             self.__module__ = f.__module__
-            return name  # as a decorator's result it has taken the name by which `f` would go
+            return name  # as a decorator's result, it has taken the name of `f`
         return super().__reduce__()
 
     def __repr__(self) -> str:

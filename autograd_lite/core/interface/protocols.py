@@ -218,7 +218,7 @@ class Protocols(Node):
         if node._leaf is Leaf.ARGUMENT and current().transform is not None:
             warn("A pickled argument is cut off from its gradient. To copy it, use x.copy().")
         unrepeatable("Copying a parameter")
-        state = (getattr(node, "honest", type(node)), node._numbers, node._grad, self.label)
+        state = (getattr(node, "node_class", type(node)), node._numbers, node._grad, self.label)
         return door.restored_leaf, state, getattr(self, "__dict__", None)
 
     def __copy__(self) -> Self:

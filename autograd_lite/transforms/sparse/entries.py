@@ -54,15 +54,17 @@ def sparse_matrix(run: Recording, max_elements: int) -> csr_array:
 
 
 def _by_parts(run: Recording, out: Node, limit: int) -> tuple[np.ndarray, np.ndarray, Array]:
-    """The rows, the columns and the numbers. Residuals of gathered rows are done by themselves."""
+    """The rows, columns and values of the entries. Row-by-row residuals take a faster path."""
     parts = [*islice(joined_parts(out, run.graph), _MOST_PARTS + 1)]
-    ways = [RowWise(run, x) for x in parts] if len(parts) <= _MOST_PARTS else []
-    if current().checking or not any(way.applies and way.indices for way in ways):
+    candidates = [RowWise(run, x) for x in parts] if len(parts) <= _MOST_PARTS else []
+    if current().checking or not any(rowwise.applies and rowwise.indices for rowwise in candidates):
         return _by_colours(run, out, limit)
     found, start = [], 0
-    for part, way in zip(parts, ways, strict=True):
+    for part, rowwise in zip(parts, candidates, strict=True):
         if isinstance(part, Node) and part in run.graph.wanted:
-            rows, *rest = (way.applies and way.entries(limit)) or _by_colours(run, part, limit)
+            rows, *rest = (rowwise.applies and rowwise.entries(limit)) or _by_colours(
+                run, part, limit
+            )
             found.append((rows + start if start else rows, *rest))
         start += np.size(part)
     if (count := sum(len(rows) for rows, *_ in found)) > limit:
@@ -91,9 +93,9 @@ def _complex_layout(run: Recording, rows: np.ndarray, columns: np.ndarray, width
 def _pattern(run: Recording, out: Node, limit: int) -> tuple[np.ndarray, np.ndarray]:
     if current().trace is not None:
         # Indices that follow the inputs, such as a sort's, would fail a guard at most calls.
-        loose = Graph([out], run.graph.since).restrict(run.inputs, lambda _: True).wanted
+        varying = Graph([out], run.graph.since).restrict(run.inputs, lambda _: True).wanted
         try:
-            return pattern_of(run.graph, out, run.inputs, min(limit, _WIDENED), loose)
+            return pattern_of(run.graph, out, run.inputs, min(limit, _WIDENED), varying)
         except TooMany:
             pass
     return pattern_of(run.graph, out, run.inputs, limit)
@@ -112,9 +114,7 @@ def _entries(run: Recording, out: Node, rows: np.ndarray, columns: np.ndarray) -
     if len(parts) == 1:
         return parts[0][1]
     places, numbers = map(np.concatenate, zip(*parts, strict=True))
-    order = np.empty_like(places)
-    order[places] = np.arange(len(places))
-    return numbers[order]
+    return numbers[np.argsort(places, kind="stable")]
 
 
 def _swept(

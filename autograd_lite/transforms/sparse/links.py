@@ -22,7 +22,7 @@ from ...ops.gathering import positions_in
 from ...ops.indexing import embed
 from ...ops.products import matmul
 
-_MARK = 0.5  # tells a position from a constant integer that was moved along with it
+_MARK = 0.5  # added to positions, to tell them from constant integers that are moved too
 _MAX_TAPS = 125
 
 
@@ -104,7 +104,7 @@ def _offsets(varying: dict[int, Node]) -> Iterator[int]:
 def _added_in(call: Call, varying: dict[int, Node]) -> Link:
     """Each operand element is added to one result, whose position the rule hands back."""
     found = shares(call, positions_in(call.out), set(varying.values()))
-    targets = np.concatenate([np.ravel(share) for _, _, share in found])
+    targets = np.concatenate([np.ravel(positions) for _, _, positions in found])
     counts = np.bincount(targets, minlength=np.size(call.out))
     stop = np.cumsum(counts)
     return Link([x for _, x, _ in found], stop - counts, stop, np.argsort(targets, kind="stable"))

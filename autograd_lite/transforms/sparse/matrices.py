@@ -1,4 +1,4 @@
-"""SciPy's matrix around the entries; or, while `compile` traces, around the node for them."""
+"""Building SciPy's sparse matrix from the entries, or from their node while `compile` traces."""
 
 from __future__ import annotations
 
@@ -75,7 +75,7 @@ class ComplexLayout(Layout):
 
 
 class TracedMatrix(csr_array, Wrapper):
-    """A compiled function may return it. SciPy would compute with the trace's numbers alone."""
+    """A sparse matrix in a trace. It may be returned, but SciPy's use of it cannot be traced."""
 
     @classmethod
     def around(cls, node: Node, layout: Layout) -> TracedMatrix:

@@ -36,9 +36,9 @@ def pattern_of(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows and columns of at most `limit` entries, in order of rows and then of columns.
 
-    Traced indices among `loose` may point anywhere. Any others get a guard.
+    The pattern holds for any value of the traced indices among `loose`. Others get a guard.
     """
-    # The graph has taken this much memory already.
+    # The walk may use about as much memory as the graph already has.
     walk = _Walk(out.size, max(limit, 4 * sum(x.size for x in graph.order), 2**20), loose)
     pending = walk.through(graph, out, np.arange(out.size) * (_LOW + 2))
     offsets = accumulate((x.size for x in inputs), initial=0)

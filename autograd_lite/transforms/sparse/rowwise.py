@@ -27,7 +27,8 @@ from ...ops.shapes import with_shape
 from ..recording import Recording, pull, zeros_if_none
 from .patterns import TooMany, pattern_of
 
-FEWEST_ROWS, _WIDEST = 64, 32  # below which colouring is as quick; residuals in one row
+FEWEST_ROWS = 64  # with fewer, colouring is as quick
+_WIDEST = 32  # the most residuals in one row
 
 
 def joined_parts(out: Any, graph: Graph) -> Iterator[Any]:
@@ -66,20 +67,20 @@ class RowWise:
         self.graph.wanted = {*self.graph.order, *self.sources}
         starts = accumulate((x.size for x in run.inputs), initial=0)
         self._starts = dict(zip(run.inputs, starts, strict=False))
-        self.columns: list[Any] = list(map(self._copied, self.sources))
+        self.columns: list[Any] = list(map(self._input_positions, self.sources))
         self.applies = not any(x is None for x in self.columns)
 
     def _varying(self, node: Node) -> list[Node]:
         return [x for x in node._operands if isinstance(x, Node) and x in self.run.graph.wanted]
 
-    def _copied(self, node: Node) -> np.ndarray | None:
+    def _input_positions(self, node: Node) -> np.ndarray | None:
         moves = []
         while node not in self._starts:
             call, varying = node._call, self._varying(node)
             if call is None or call.primitive.algebra != "moves" or len(varying) != 1:
                 return None
             if len(call.operands) > 1 and (
-                call.primitive is not index or self._follow(call.operands[1:])
+                call.primitive is not index or self._depend_on_inputs(call.operands[1:])
             ):
                 return None
             moves.append(call)
@@ -90,7 +91,7 @@ class RowWise:
             positions = call.primitive.forward(positions, *call.inputs[1:], **call.params)
         return positions
 
-    def _follow(self, indices: tuple[Any, ...]) -> bool:
+    def _depend_on_inputs(self, indices: tuple[Any, ...]) -> bool:
         """Whether traced indices depend on the inputs, and so would change at most calls."""
         nodes = [x for x in indices if isinstance(x, Node)]
         graph = Graph(nodes, self.graph.since).restrict(self.run.inputs, lambda _: True)

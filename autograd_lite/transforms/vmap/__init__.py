@@ -1,7 +1,7 @@
 """`vmap`: a loop over an axis, done for all rows at once where that gives the same.
 
-rows (the arguments, and the loop) -> mapping (when one trace can stand for every row) ->
-evaluation, with steps for one operation.
+`rows` splits the arguments and joins the results. `mapping` decides whether one trace is valid for
+every row. `evaluation` then runs it on all rows, with the batching rules in `steps`.
 """
 
 from .mapping import vmap

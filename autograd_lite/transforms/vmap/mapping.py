@@ -1,4 +1,4 @@
-"""`vmap`, and deciding when one trace can stand for every row.
+"""`vmap`, and deciding when one trace is valid for every row.
 
 The first row runs as it would in a loop. If that changed nothing outside, the same row is traced,
 which cannot change anything either; and rows that pass the trace's guards take the same path. So
@@ -40,7 +40,7 @@ _FEWEST_ROWS = 4  # batching runs the function twice, so fewer are quicker in a 
 
 
 def vmap(f: Function, in_axes: Axes = 0, out_axes: Axes = 0) -> Function:
-    """The function that gives what calling `f` on each row, and stacking the results, would give.
+    """Return a function that applies `f` to each row of its arguments, and stacks the results.
 
     `in_axes` is the axis to map, or a tuple with one for each positional argument; None shares an
     argument among the rows, as keyword arguments are. `out_axes` is where the rows go in the

@@ -29,7 +29,7 @@ class Mapped:
 
 
 class Rows:
-    """`count` calls' arguments. Arrays are copies, since the function may write into them."""
+    """The arguments of `count` calls. Arrays are copies, since the function may write into them."""
 
     def __init__(self, args: tuple[object, ...], options: dict[str, object], axes: Axes) -> None:
         self.mapped: list[Mapped] = []
@@ -42,8 +42,11 @@ class Rows:
                 "arguments. Give one axis or None for each; keyword arguments are always shared."
             )
         each = axes if isinstance(axes, (tuple, list)) else [axes] * len(args)
-        taken = [self._taken(x, each[i], f"argument {i}") for i, x in enumerate(args)]
-        self.tree = taken, {name: self._taken(x, None, name) for name, x in options.items()}
+        taken = [self._with_placeholders(x, each[i], f"argument {i}") for i, x in enumerate(args)]
+        self.tree = (
+            taken,
+            {name: self._with_placeholders(x, None, name) for name, x in options.items()},
+        )
         self.arrays = [x.array for x in self.mapped]
         lengths = set(map(len, self.arrays))
         described = "; ".join(x.description for x in self.mapped)
@@ -60,11 +63,15 @@ class Rows:
                 f"vmap needs at least one row to learn the result's shape: {described}."
             )
 
-    def _taken(self, x: object, axes: Axes, name: str) -> object:
+    def _with_placeholders(self, x: object, axes: Axes, name: str) -> object:
         if isinstance(axes, _BRANCHES):
-            return with_items(x, [self._taken(*part) for part in _paired(x, axes, name, "in_axes")])
+            return with_items(
+                x, [self._with_placeholders(*part) for part in _paired(x, axes, name, "in_axes")]
+            )
         if isinstance(x, _BRANCHES) and (axes is None or not is_array(x)):
-            return with_items(x, [self._taken(y, axes, f"{name}[{k!r}]") for k, y in _items(x)])
+            return with_items(
+                x, [self._with_placeholders(y, axes, f"{name}[{k!r}]") for k, y in _items(x)]
+            )
         if axes is not None and x is not None:
             self.mapped.append(_mapped(x, axes, name))
             return self.mapped[-1]
@@ -146,16 +153,17 @@ def _paired(x: object, axes: object, name: str, what: str) -> list[tuple[object,
 
 
 def is_array(x: object) -> bool:
-    """Whether a branch holds only numbers, in rows of one length. Those have no axes to map."""
+    """Whether a list or tuple counts as an array: it holds only numbers, in rows of one length."""
     if isinstance(x, dict) or hasattr(x, "_fields") or not x:
         return False
-    return _outline(x) is not None and (type(x) is list or len(_outline(x) or ()) == 1)
+    shape = _nested_shape(x)
+    return shape is not None and (type(x) is list or len(shape) == 1)
 
 
-def _outline(x: object) -> tuple[int, ...] | None:
+def _nested_shape(x: object) -> tuple[int, ...] | None:
     if not isinstance(x, (list, tuple)):
         return None if shape_of(x) or x is None or isinstance(x, dict) else ()
-    inner = set(map(_outline, x))
+    inner = set(map(_nested_shape, x))
     return (len(x), *found) if len(inner) == 1 and (found := inner.pop()) is not None else None
 
 
@@ -184,7 +192,7 @@ def _position(axis: object, ndim: int, name: str, what: str) -> int:
 def stacked(
     results: list[object], transform: str = "vmap", unit: str = "row", name: str = "the result"
 ) -> object:
-    """What the rows or turns gave, as one result with those first in each leaf."""
+    """The results of all the rows or steps, stacked along a new first axis in each leaf."""
     first = results[0]
     for i, x in enumerate(results):
         if _form(x) != _form(first):

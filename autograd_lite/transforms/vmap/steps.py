@@ -37,7 +37,7 @@ class Batch(NamedTuple):
 
     @property
     def shape(self) -> Shape:
-        """Of the result for all the rows."""
+        """The shape of the result for all the rows."""
         return (self.count, *self.step.shape)
 
     def padded(self, i: int, ndim: int) -> Array:
