@@ -17,7 +17,6 @@ from ..core.nans.masked_backward import Composite
 from ..core.node import Node
 from ..core.support.hints import Array
 from ..tracing.trees import as_vector
-from ..transforms.rerunning import arbitrary_weights
 from .differences import Line
 from .search import JVP, REVERSE, Mismatch, Search
 from .subject import Subject, locate
@@ -136,7 +135,7 @@ def _runs_alone(node: Node, varying: list[int]) -> bool:
 
 
 def _weights(node: Node) -> Array:
-    return arbitrary_weights(node.size).reshape(node.shape)[()]
+    return np.cos(np.arange(4.0, node.size + 4)).reshape(node.shape)[()]
 
 
 def _pulled(node: Node, g: Array, operands: Collection[Node]) -> list[Array]:

@@ -101,7 +101,10 @@ class Search:
 
         if unclear and group.size == 1:
             for result in np.flatnonzero(slope.unclear)[:4]:
-                self.mismatch = self.mismatch or self._in_dead_zone(result, line)
+                alone = np.eye(1, u.size, result)[0]
+                found = self._derivative(subject, REVERSE, alone, line) / v[0]
+                if abs(found * v[0]) > NEGLIGIBLE and self._in_dead_zone(alone, line):
+                    self.mismatch = Mismatch(subject, REVERSE, group[0], result, found, 0.0, 0.0)
 
         doubt = (1 + gap) * _margin(u, slope)
         contribution = np.abs(gradient * v)
@@ -173,6 +176,8 @@ class Search:
         tolerated = (30 if subject.single_precision else 1) * _TOLERATED * abs(expected)
         if gap <= error + tolerated or not np.isfinite(error):
             return bool(slope.unclear[0]) and gap > NEGLIGIBLE
+        if found == 0 and self._in_dead_zone(u, line):
+            return False
         radius = np.fmin(10 * max(error * step, noise) / gap, step)
         if (
             (gap < np.inf and gap <= 4 * self._noise_nearby(mode, weight * u, line, radius))
@@ -192,27 +197,22 @@ class Search:
         except Exception:  # a rule takes only plain numbers
             return 0.0
 
-    def _in_dead_zone(self, result: int, line: Line) -> Mismatch | None:
-        """The mismatch, if the rules give a derivative inside a short flat stretch of a result.
+    def _in_dead_zone(self, u: np.ndarray, line: Line) -> bool:
+        """Whether `u @ f` is constant on a short stretch, which longer steps would jump over.
 
         Rounding makes such stretches too, but then the function is a staircase beyond them as well.
         """
-        subject, u = self.subject, np.eye(1, self.subject.y.size, result)[0]
+        subject = self.subject
 
         def rise(t: float) -> float:
-            return line.sample(subject, t, subject.y)[result] - subject.y[result]
+            return _dot(u, line.sample(subject, t, subject.y) - subject.y)
 
-        found = self._derivative(subject, REVERSE, u, line)
-        if not abs(found) > NEGLIGIBLE or rise(_OUTWARD[0]) or rise(-_OUTWARD[0]):
-            return None
-        past = next((t for step in _OUTWARD for t in (step, -step) if rise(t)), None)
-        if past is None or (outside := subject.beside(subject.x + past * line.direction)) is None:
-            return None
+        past = next((t for step in _OUTWARD for t in (step, -step) if rise(t)), 0.0)
+        outside = abs(past) > _OUTWARD[0] and subject.beside(subject.x + past * line.direction)
+        if not outside:
+            return False
         slope = (rise(past * (1 + 1e-6)) - rise(past)) / (past * 1e-6)
-        if not abs(slope - self._derivative(outside, REVERSE, u, line)) < 1e-3 * abs(slope):
-            return None
-        element = line.group[0]
-        return Mismatch(subject, REVERSE, element, result, found / line.direction[element], 0, 0)
+        return abs(slope - self._derivative(outside, REVERSE, u, line)) < 1e-3 * abs(slope)
 
     def _noise_nearby(self, mode: str, u: np.ndarray, line: Line, radius: float) -> float:
         """How much the engine's derivative strays from a smooth curve, over a very short distance.

@@ -50,6 +50,9 @@ def test_a_forgotten_threshold_is_found_by_default(forward, slope, strategy):
     "f",
     [
         *(np.exp, np.tanh, ag.softplus, lambda x: x**3, lambda x: np.log(1 + np.exp(x))),
+        lambda x: np.where(abs(x) < 1e-4, 0, x),
+        lambda x: np.sign(x) * np.maximum(abs(x) - 1e-4, 0),
+        lambda x: np.maximum(x, 1e-4),
         ag.primitive(np.tanh, lambda g, out, x: g * (1 - out**2)),
         ag.primitive(lambda x: np.logaddexp(0, x), lambda g, out, x: g * (1 - np.exp(-out))),
         ag.primitive(lambda x: np.clip(x, 0, 6), lambda g, out, x: g * (x > 0) * (x < 6)),
