@@ -15,6 +15,7 @@ from ..symbolic import FLOAT, INTEGER, Unsupported, reduce_axes
 from .arrays import Accumulation, Lazy, Map, Term
 from .positions import LONG, loop_axes, strides_of
 
+_FACTORS_DEEP = 4  # how many nested products are searched for a sum's common factor
 _LONG_RUN = 16  # an axis with this many contiguous elements is worth reordering a sum's loops for
 
 
@@ -32,18 +33,39 @@ def _reduce(x: Lazy, ufunc: np.ufunc, axes: Shape) -> Any:
     return _accumulation(x, ufunc, axes, kept)
 
 
-def _factored_sum(x: Lazy, axes: Shape, kept: Shape, depth: int = 4) -> Any:
-    """Compute sum(c * y) as c * sum(y), since a gradient often has sum(y) already."""
-    if depth and isinstance(x, Map) and x.function is np.multiply:
-        for terms, factor in (x.operands, x.operands[::-1]):
-            if not any(factor.outline()[1].strides[i] for i in axes if x.shape[i] > 1):
-                total = _factored_sum(terms, axes, kept, depth - 1)
-                c, info = _slice_at(factor, axes, [0] * len(axes)), np.finfo(x.dtype)
-                # Without their factor, the terms might have overflowed or underflowed.
-                accurate = (abs(total) > info.tiny / info.eps) | (abs(c) < 2.0**20)
-                (np.isfinite(total * c) & accurate).require()
-                return total * c
-    return _accumulation(x, np.add, axes, kept)
+def _factored_sum(x: Lazy, axes: Shape, kept: Shape) -> Any:
+    """Compute sum(c * y) as c * sum(y). That saves products, and sum(y) is often known already."""
+    terms, factor = _factored(x, axes, _FACTORS_DEEP)
+    if terms is None or factor is None:
+        return _accumulation(x, np.add, axes, kept)
+    total, info = _accumulation(terms, np.add, axes, kept), np.finfo(x.dtype)
+    # Without their factor, the terms might have overflowed or underflowed.
+    accurate = (abs(total) > info.tiny / info.eps) | (abs(factor) < 2.0**20)
+    (np.isfinite(total * factor) & accurate).require()
+    return total * factor
+
+
+def _factored(x: Any, axes: Shape, depth: int) -> tuple[Any, Any]:
+    """Split `x` into a factor that varies along `axes` and one that does not. None stands for 1."""
+    if not any(x.outline()[1].strides[i] for i in axes if x.shape[i] > 1):
+        return None, _slice_at(x, axes, [0] * len(axes))
+    if not (depth and isinstance(x, Map) and x.function in (np.multiply, np.divide)):
+        return x, None
+    (left, a), (right, b) = (_factored(y, axes, depth - 1) for y in x.operands)
+    if a is None and b is None:
+        return x, None
+    terms, factor = _combined(x.function, left, right), _combined(x.function, a, b)
+    if b is not None and factor is not b:  # it is a new product, and so may underflow
+        is_zero = np.logical_or(b == 0, a is not None and a == 0)
+        (is_zero | (abs(factor) >= np.finfo(x.dtype).tiny)).require()
+    return terms, factor
+
+
+def _combined(function: Any, x: Any, y: Any) -> Any:
+    """A product or a quotient, in which None stands for 1."""
+    if y is None or (x is None and function is np.multiply):
+        return x if y is None else y
+    return function(1.0 if x is None else x, y)
 
 
 def _accumulation(x: Lazy, ufunc: np.ufunc, axes: Shape, kept: Shape) -> Any:
