@@ -5,6 +5,7 @@ import operator
 import numpy as np
 
 SHAPE = (3, 4)
+MISHANDLES_OVERLAP = np.__version__ == "2.0.0"  # in `a[[1, 0]] = a`
 AUGMENTED = [operator.iadd, operator.isub, operator.imul]
 
 
@@ -108,7 +109,8 @@ def program(seed, steps=14):
                 np.multiply(value(a.shape), 0.5, out=a)
             else:
                 key = any_key(rng, a)
-                a[key] = value(np.empty(a.shape)[key].shape)
+                new = value(np.empty(a.shape)[key].shape)
+                a[key] = np.copy(new) if MISHANDLES_OVERLAP else new
         weighted = (np.sum(a * np.cos(np.arange(a.size)).reshape(a.shape)) for a in arrays)
         return used + sum(np.sin(total) for total in weighted)
 

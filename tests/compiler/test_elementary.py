@@ -35,6 +35,7 @@ def _in_kernels():
 @needs_fast
 def test_a_function_is_right_to_the_last_places(name, dtype):
     f, x, info = FUNCTIONS[name], points(dtype), np.finfo(dtype)
+    x = x[x != -np.inf] if name == "power 0.5" else x  # NumPy 2.0's ** and np.power differ there
     compiled = ag.compile(f)
     assert is_one_native_call(compiled.explain(x))
     found, expected = compiled(x), f(x.astype(np.longdouble)).astype(dtype)

@@ -164,7 +164,8 @@ def test_wrong_shapes_and_masked_arrays_are_refused():
 def test_data_as_people_hold_it():
     w = Tensor([1, 2])
     frame = pd.DataFrame({"a": [1, 2], "b": [0.5, 1.5]})
-    (np.sum(w * frame) + np.sum(frame["a"] * w) + np.sum(w * [Fraction(1, 2), True])).backward()
+    total = np.sum(w * frame).sum()  # pandas 2 sums only the columns at first
+    (total + np.sum(frame["a"] * w) + np.sum(w * [Fraction(1, 2), True])).backward()
     assert_array_equal(w.grad, [3 + 1 + 0.5, 2 + 2 + 1])
 
 

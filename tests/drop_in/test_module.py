@@ -72,7 +72,7 @@ MAKERS = """np.zeros(3); np.ones_like(DATA); np.full(3, 2.0); np.linspace(0, 1, 
 np.copy(DATA); np.array([1.0, 2, 3]); np.arange(3.0); np.diag(DATA)[1]; np.eye(3)[0] * 2 + DATA
 np.random.default_rng(0).normal(size=3); np.random.RandomState(0).rand(3); np.r_[DATA]
 np.add.accumulate(DATA); np.linalg.eigh(np.diag(DATA))[0]; np.meshgrid(DATA, DATA)[0][0]
-np.mgrid[0:1:3j]; np.zeros(3).copy().cumsum(); np.fft.fft(DATA).real; np.asarray(pd.Series(DATA))
+np.mgrid[0:1:3j]; np.zeros(3).copy().cumsum(); np.fft.fft(DATA).real; np.asarray(pd.Series([*DATA]))
 np.fromfunction(lambda i: i / 2, (3,)); np.vectorize(abs)(DATA); np.interp(DATA, DATA, DATA)
 np.polynomial.legendre.leggauss(3)[0]; np.zeros_like(p); np.zeros(3, np.float64)
 DATA - np.ones(3); np.hanning(3); np.arange(3) / 2; np.array([1, 0, 2]).astype(float)"""
