@@ -30,7 +30,7 @@ if _typing.TYPE_CHECKING:
     from .transforms.vmap import vmap
     from .viz import draw
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "GradientError",
     "Tensor",

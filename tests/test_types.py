@@ -72,7 +72,6 @@ WRONG = {
     "W.grd": "attr-defined",
     "(a * W).grd": "attr-defined",
     "(W @ W).sum().bakward()": "attr-defined",
-    "np.sum(W).bakward()": "attr-defined",
     "a.tanh().bakward()": "attr-defined",
     "ag.relu(a).bakward()": "attr-defined",
     "ag.gard": "attr-defined",

@@ -17,6 +17,8 @@ from .. import math as _math  # noqa: F401 (it registers its replacements)
 from .. import mirroring
 from ..core.node import Node
 from ..core.support.hints import Array
+from ..core.support.messages import lost_gradient
+from ..core.support.modes import current
 from ..core.support.operands import holds_nodes
 from ..numpy._callbacks import vectorize
 from ..tracing.observer import unobserved
@@ -51,6 +53,16 @@ def counterpart(f: Function) -> Function:
         return unobserved(_mirrored, f)
     is_compiled = type(f).__name__ in _COMPILED and home not in sys.stdlib_module_names
     return mirroring.refusing(f"{home}.{f.__name__}", f) if is_compiled else f
+
+
+def checked_source(source: object) -> object:
+    """The first argument of `eval` or `exec`, unless a number that varies may be written in it."""
+    if (transform := current().transform) is not None and format in transform.notes:
+        raise lost_gradient(
+            "Calling eval after a node was written into a string",
+            "Write the formula as a function.",
+        )
+    return source
 
 
 def _module(f: object) -> str:

@@ -14,9 +14,9 @@ from ..core.support.messages import ADOPTED
 from ..core.support.modes import current
 from ..core.support.registry import load_all
 from ..tracing.trusted import is_trusted
-from .counterparts import counterpart
+from .counterparts import checked_source, counterpart
 from .originals import on_originals
-from .rewriting import COUNTERPART, IS_PLAIN, ON_ORIGINALS, rewritten
+from .rewriting import CHECKED_SOURCE, COUNTERPART, IS_PLAIN, ON_ORIGINALS, rewritten
 
 
 def adopt(*packages: str) -> None:
@@ -74,7 +74,12 @@ class _Loader(SourceFileLoader):
 
     def exec_module(self, module: ModuleType) -> None:
         vars(module).update(
-            {IS_PLAIN: _is_plain, COUNTERPART: counterpart, ON_ORIGINALS: on_originals}
+            {
+                IS_PLAIN: _is_plain,
+                COUNTERPART: counterpart,
+                ON_ORIGINALS: on_originals,
+                CHECKED_SOURCE: checked_source,
+            }
         )
         super().exec_module(module)
 

@@ -16,7 +16,7 @@ import re
 from typing import Any
 
 IS_PLAIN, COUNTERPART = "__autograd_lite_is_plain__", "__autograd_lite_counterpart__"
-ON_ORIGINALS = "__autograd_lite_on_originals__"
+ON_ORIGINALS, CHECKED_SOURCE = "__autograd_lite_on_originals__", "__autograd_lite_checked_source__"
 _COMPILES = re.compile("jit|vectorize|cfunc|stencil|overload")  # Numba's decorators
 _BRACKETED = ("r_", "c_", "mgrid", "ogrid")
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
@@ -95,6 +95,8 @@ def _for_nodes(node: Any) -> Any:
         **{name: _for_nodes(x) for name, x in ast.iter_fields(node)}, **_at(node)
     )
     if isinstance(twin, ast.Call):
+        if getattr(twin.func, "id", None) in ("eval", "exec") and twin.args:
+            twin.args[0] = _called(CHECKED_SOURCE, twin.args[:1], twin)
         twin.func = _called(COUNTERPART, [_for_numba(twin.func)], twin.func)
     elif isinstance(twin, ast.FunctionDef):
         twin.decorator_list = [_for_numba(x) for x in twin.decorator_list]

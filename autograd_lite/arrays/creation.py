@@ -21,7 +21,7 @@ from ..core.support.registry import FUNCTIONS, dispatch, implements
 from ..ops.shapes import astype, broadcast_to, fixed, with_shape
 from ..ops.shapes import copy as _copy
 from .buffers import FLOATS, writable
-from .cells import as_cell
+from .cells import Cell, as_cell
 from .memory import view_of
 
 
@@ -87,8 +87,9 @@ def array(
     node = node if dtype is None else astype(node, dtype, copy=False)
     node = with_shape(node, (1,) * (ndmin - node.ndim) + node.shape)
     if not node.shape and current().transform is not None:
-        node = astype(node, node.dtype)
-        return as_cell(node) if copy else node
+        if not copy and isinstance(object, Cell):
+            return object
+        return as_cell(astype(node, node.dtype))
     return node if node is object and not copy else _new_array(_copy(node, order or "K"))
 
 

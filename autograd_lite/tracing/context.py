@@ -32,6 +32,8 @@ class transforming:
     refused = False  # whether it ended in a refusal: our error for something that loses a gradient
     caught: str | None = None  # describes a refusal that the user's code caught
     matched_a_key = False  # whether a number that varies was found in a dict, a set or a cache
+    # For each stored number that one equalled, as in a cache: whether this run stored it.
+    matched_stored: frozenset[bool] = frozenset()
 
     def __init__(self, differentiating: bool = False) -> None:
         self.differentiating = differentiating
@@ -66,6 +68,7 @@ class transforming:
             outer.size_limit = min(outer.size_limit, self.size_limit)
             outer.releases += self.releases
             outer.passed_for_plain |= self.passed_for_plain
+            outer.matched_stored |= frozenset() if self.differentiating else self.matched_stored
             outer.matched_a_key |= self.matched_a_key and not self.differentiating
         if error is not None or self.refusals or self.caught:
             self._explain(error)

@@ -7,9 +7,12 @@ would. A scalar's class says which type it stands for, and follows Python's and 
 from __future__ import annotations
 
 import functools
+import math
 import operator
 import sys
 from collections.abc import Callable, Sequence
+from itertools import takewhile
+from traceback import walk_stack
 from typing import Any, ClassVar
 
 import numpy as np
@@ -20,7 +23,8 @@ from ..core.interface.attributes import SCALAR_OPERATIONS
 from ..core.interface.methods import Methods
 from ..core.node import Call, Node
 from ..core.primitive import Primitive
-from ..core.support.callers import asked_by_user, passing_for, set_class
+from ..core.support.callers import asked_by_user, is_stored, passing_for, set_class
+from ..core.support.messages import in_library, user_frame
 from ..core.support.modes import current
 from ..core.support.reading import PROXY, REAL, STRONG, data_of, latest, shape_of
 from ..core.support.registry import FUNCTIONS
@@ -51,6 +55,8 @@ class Proxy:
     def _shown(self: Any) -> object:
         if (trace := current().trace) is not None:
             trace.show(self)
+        if (transform := current().transform) is not None:
+            transform.notes.add(format)
         return data_of(self) if self.shape else self.plain(self._numbers)
 
     def __format__(self, spec: str) -> str:
@@ -87,6 +93,8 @@ def _comparison(name: str) -> Callable[[Any, Any], object]:
                 mode.trace.compared(outcome)
         if compare is operator.eq:
             _note_equality(self, other)
+            if outcome is True or outcome is np.True_:
+                _note_stored(self, other)
         return outcome
 
     return method
@@ -97,6 +105,52 @@ def _note_equality(*pair: Any) -> None:
     transform: Any = current().transform
     if transform and any(id(x) in transform.keys and type(x._numbers) is float for x in pair):
         transform.matched_a_key |= bool(np.array_equal(*map(data_of, pair)))
+
+
+def _note_stored(a: object, b: object) -> None:
+    """Note that one of two equal operands was stored, as a function's last argument may be."""
+    mode: Any = current()
+    if mode.differentiating and mode.transform and a is not b and not isinstance(b, int):
+        frame = user_frame()
+        if all(b is not x for x in frame.f_code.co_consts):
+            stored = [x for x in (a, b) if is_stored(x, frame)]
+            if len(stored) == 1:
+                is_new = getattr(stored[0], "_serial", 0) > mode.transform.since
+                mode.transform.matched_stored |= {is_new}
+
+
+def _noting_stored(compare: Callable[..., Any], if_equal: bool) -> Callable[..., Any]:
+    """A comparison of arrays that does the same."""
+
+    def noting(*args: object, **options: object) -> object:
+        outcome = compare(*args, **options)
+        is_plain = type(outcome) in (bool, np.bool_, np.ndarray)
+        if is_plain and len(args) > 1 and np.all(outcome == if_equal):
+            _note_stored(*args[:2])
+        return outcome
+
+    return noting
+
+
+ArrayProxy.__eq__ = _noting_stored(Tensor.__eq__, True)  # type: ignore[method-assign]
+ArrayProxy.__ne__ = _noting_stored(Tensor.__ne__, False)  # type: ignore[method-assign]
+for _test in (np.array_equal, np.allclose):
+    FUNCTIONS[_test] = _noting_stored(FUNCTIONS[_test], True)
+
+
+def _raising_like_python(name: str) -> Callable[[Any, Any], object]:
+    """A float's operator. Where the user's `except` could catch Python's error, it raises that."""
+    on_nodes = getattr(Value, name)
+
+    def method(self: Any, other: Any) -> object:
+        result = on_nodes(self, other)
+        if getattr(result, "plain", None) is float and not math.isfinite(result._numbers):
+            frames = takewhile(lambda x: not in_library(x[0]), walk_stack(user_frame()))
+            if current().trace is None and any(x.f_code.co_exceptiontable for x, _ in frames):
+                getattr(self._numbers, name)(data_of(other))
+        return result
+
+    return method
 
 
 def _as_compared(*pair: Any) -> Sequence[Any]:
@@ -234,6 +288,9 @@ def _scalar_class(plain: type, as_array: bool = False) -> Any:
         members["__int__"] = Discrete.__index__
     if as_array:
         members["__class__"] = passing_for(lambda x: np.ndarray)
+    if plain is float:
+        names = ("__truediv__", "__rtruediv__", "__pow__", "__rpow__")
+        members |= {name: _raising_like_python(name) for name in names}
     if plain in _PYTHON_TYPES:
         return type("Value", (ScalarProxy, node_class), members)
     if plain is not np.float64:  # to the engine, every scalar has 64 bits

@@ -14,6 +14,7 @@ from ..core.support.callers import asked_by_user, set_class
 from ..core.support.modes import current
 from ..core.support.reading import PROXY, Leaf, latest
 from ..core.value import Value
+from .proxies import Proxy
 from .trees import tree_map
 
 
@@ -26,6 +27,15 @@ class Spent(Value):
         transform = current().transform
         varies = transform is not None and self._serial > transform.since
         return super().__float__() if varies else self._numbers
+
+    def __eq__(self, other: object) -> Any:
+        """A proxy gets to compare, so that it can notice a match with a stored argument."""
+        return NotImplemented if isinstance(other, Proxy) else super().__eq__(other)
+
+    def __ne__(self, other: object) -> Any:
+        return NotImplemented if isinstance(other, Proxy) else super().__ne__(other)
+
+    __hash__ = Value.__hash__
 
     def __repr__(self) -> str:
         return repr(self._numbers)

@@ -36,6 +36,7 @@ from ..tracing.proxies import class_like, scalar_class
 from ..tracing.snapshot import Snapshot
 from ..tracing.spent import Number, Spent, make_numbers
 from ..tracing.trees import (
+    as_parts,
     as_vector,
     flatten,
     flatten_parts,
@@ -65,6 +66,14 @@ def fresh_input(x: object) -> Any:
     if x.dtype.kind != "f":
         return astype(x, float)
     return alias(x, held(x))
+
+
+def _shifted(inputs: list[Any], shift: float) -> list[Any]:
+    """The inputs, each element moved by a different small fraction of itself."""
+    x = as_vector(node._numbers for node in inputs)
+    steps = shift * np.where(x == 0, 1.0, x) * abs(arbitrary_weights(x.size))
+    moved = zip(inputs, as_parts(steps, [node.shape for node in inputs]), strict=True)
+    return [node + (step.astype(node.dtype) if node.shape else float(step)) for node, step in moved]
 
 
 def positions_of(argnums: Argnums, count: int) -> list[int]:
@@ -103,13 +112,14 @@ class Recording:
         replaced = list(args)
         is_bare = _BARE.issuperset(map(type, leaves))  # so none has labels or a mask
 
-        def run(transform: transforming, as_proxies: bool = True) -> list[Node]:
+        def run(transform: transforming, as_proxies: bool = True, shift: float = 0) -> list[Node]:
             with transform:
                 self.inputs = list(map(fresh_input, leaves if is_bare else map(numbers_in, leaves)))
                 for x in () if as_proxies else self.inputs:
                     set_class(x, Tensor if x.shape else Value)
                 transform.start, self._transform = tick(), transform
-                given = self.inputs if is_bare else map(dressed_as, self.inputs, leaves)
+                given = _shifted(self.inputs, shift) if shift else self.inputs
+                given = given if is_bare else list(map(dressed_as, given, leaves))
                 rebuilt = unflatten(structure, given)
                 for i, tree in zip(positions, rebuilt if several else [rebuilt], strict=True):
                     replaced[i] = tree
@@ -167,6 +177,8 @@ class Recording:
             except Exception:
                 raise refused from None  # it says what to do, as the user's own type error cannot
             return
+        if transform.matched_stored:
+            first, transform = self._past_stored_result(run), self._transform
         if not transform.matched_a_key:
             return
         kept, reach = dict(vars(self)), Snapshot(given, MAX_BYTES, ahead=True).seen.values()
@@ -181,6 +193,26 @@ class Recording:
                 "stored result has no gradient. Remove the cache while you differentiate."
             )
         vars(self).update(kept)  # it was a lookup table, not a cache
+
+    def _past_stored_result(self, run: Callable[..., list[Node]]) -> list[Node]:
+        """Run again, since `f` may have returned the result that it stored for its last argument.
+
+        A run at another point replaces that result. If one call stores it and uses it too, as for
+        two equal arguments, the derivative is taken a few rounding errors away.
+        """
+
+        def again(shift: float) -> list[Node]:
+            return run(transforming(differentiating=True), shift=shift)
+
+        with np.errstate(all="ignore"), contextlib.suppress(Exception):
+            again(1e-3)
+        exact, kept = again(0), dict(vars(self))
+        if any(self._transform.matched_stored):
+            with contextlib.suppress(Exception):
+                if agree([*map(data_of, near := again(1e-12))], [*map(data_of, exact)]):
+                    return near
+        vars(self).update(kept)
+        return exact
 
     def _require_agreement(self, rerun: Rerun) -> None:
         """`f` caught a refusal. Raise unless its fallback computes what plain numbers would.

@@ -83,6 +83,7 @@ def sines(x):
         "return np.sum((np.ma.asarray(TABLE) - p) ** 2)",
         "return sum(map(exp, map(float, p))) + erfs(p).prod()",
         "return power_of_two(size(p)) * Pair(TABLE)[1] + sines(p).prod()",
+        "h = np.asarray(-p[0]); h[np.asarray(h < 0)] += p[1] ** 2; return float(h)",
         "return sum(math.sin(x) for x in (lambda: [math.sqrt(v) for v in p])())",
     ],
 )
@@ -291,3 +292,10 @@ def test_a_name_like_numbas_gets_the_function_itself(written):
         def f(x: float): pass
     """
     assert adopted(written(source)).f.tag == {"x": float}
+
+
+def test_a_number_that_goes_through_text_into_eval_is_refused(written):
+    package = adopted(written("def f(x, text): return eval(text.format(x)) + x"))
+    assert ag.grad(package.f)(1.0, "2 * x") == 3
+    with pytest.raises(TypeError, match="eval after a node was written"):
+        ag.grad(package.f)(1.0, "2 * {}")

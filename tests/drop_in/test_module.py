@@ -182,7 +182,7 @@ def test_plain_code_reads_it_until_a_node_enters_and_is_refused_after(use, view)
         with pytest.raises(TypeError, match="autograd_lite"):
             use(seen)
 
-    with pytest.warns(RuntimeWarning, match="was caught"):
+    with pytest.raises(TypeError, match="was caught"):
         inside(action)
 
 

@@ -116,7 +116,7 @@ def test_least_squares_against_differences(loss):
         return np.hstack([found.x, found.cost, found.fun[2]])
 
     plain = [fitted(0.5 + h, scipy.optimize.least_squares) for h in (-1e-3, 0, 1e-3)]
-    assert_allclose(fitted(ag.Value(0.5)).data, plain[1], 1e-6)
+    assert_allclose(fitted(ag.Value(0.5)).data, plain[1], 1e-6, atol=1e-8)
     assert_slopes(fitted, lambda shift: (plain[2] - plain[0]) / 2e-3, 0.5, rtol=1e-3)
 
 

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from collections.abc import Callable
+from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
+from ..node import Node
 from .modes import current
 
 # These see a node's true class. They either hand it back to us, or convert it and get an error.
 _LIBRARIES = {"autograd_lite", "numpy", "scipy", "pandas", "sklearn", "matplotlib"}
+_HOLD_NO_STATE = (type, ModuleType, FunctionType, Node)
 
 
 class _Askers(dict[object, bool | None]):
@@ -48,3 +52,16 @@ def passing_for(plain_class: Callable[[Any], type]) -> Any:
 
 
 set_class: Callable[[object, type], None] = vars(object)["__class__"].__set__
+
+
+def is_stored(x: object, frame: FrameType) -> bool:
+    """Whether running code could have read `x` from a global, a closure, an attribute or a dict."""
+    code, variables = frame.f_code, frame.f_locals
+    found = [frame.f_globals.get(name) for name in code.co_names]
+    found += [variables.get(name) for name in code.co_freevars]
+    holders = found + [y for y in variables.values() if type(y) not in (list, tuple)]
+    for _ in range(3):  # an object, its dict, and a tuple in that
+        parts = (gc.get_referents(y) for y in holders if not issubclass(type(y), _HOLD_NO_STATE))
+        holders = [y for part in parts if len(part) < 1000 for y in part]
+        found += holders
+    return any(y is x for y in found)

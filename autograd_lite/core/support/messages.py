@@ -38,6 +38,11 @@ def _library_frames(frame: FrameType) -> tuple[list[FrameType], FrameType]:
     return frames, frame
 
 
+def user_frame() -> FrameType:
+    """The innermost running frame outside this library, NumPy and SciPy."""
+    return _library_frames(sys._getframe(1))[1]
+
+
 def user_line(frame: FrameType | None = None) -> str:
     """The innermost running line outside this library, NumPy and SciPy, as 'file:line'."""
     frame = _library_frames(frame or sys._getframe(1))[1]
