@@ -73,8 +73,8 @@ def kalman(p, xp=np, loop=plain_loop):
         S, e = H @ P @ H.T + R, y - H @ m
         inverse, log_det = inverse_and_log_det(S, xp)
         K = P @ H.T @ inverse
-        surprise = 0.5 * (log_det + e @ inverse @ e)
-        return m + K @ e, P - K @ H @ P, total + surprise
+        term = 0.5 * (log_det + e @ inverse @ e)
+        return m + K @ e, P - K @ H @ P, total + term
 
     return loop(step, (np.zeros(4), np.eye(4), 0.0), SEEN)[2]
 

@@ -16,15 +16,15 @@ from autograd_lite import bayes, nn
 from .harness import Row, show
 
 
-def ours(law, x, y, start):
-    model = nn.Model(lambda x, w: law(w, x), start)
+def ours(curve, x, y, start):
+    model = nn.Model(lambda x, w: curve(w, x), start)
     converged = nn.fit(model, x, y, progress=False).converged
     return model.weights, bayes.laplace(model, x, y, alpha=0).stderr, converged
 
 
-def scipys(law, x, y, start):
+def scipys(curve, x, y, start):
     try:
-        weights, covariance = curve_fit(lambda x, *w: law(w, x), x, y, start)
+        weights, covariance = curve_fit(lambda x, *w: curve(w, x), x, y, start)
     except RuntimeError:
         return np.nan, np.nan, False
     return weights, np.sqrt(np.diag(covariance)), True
@@ -38,11 +38,11 @@ def score(fitter, problems):
     """The starts that miss the certified digits, and those with a wrong fit called converged."""
     missed, misled = [], []
     for problem in problems:
-        law = eval(problem["model"], {"np": np})  # the file states each law as a Python lambda
+        curve = eval(problem["model"], {"np": np})  # the file states each curve as a Python lambda
         x, y = np.array(problem["x"]), np.array(problem["y"])
         for start in ("start1", "start2"):
             with warnings.catch_warnings(action="ignore"):
-                weights, stderr, converged = fitter(law, x, y, problem[start])
+                weights, stderr, converged = fitter(curve, x, y, problem[start])
             name = f"{problem['name']} {start}"
             if not (
                 agrees(weights, problem["certified"], 6)
