@@ -88,7 +88,7 @@ def array(
     node = with_shape(node, (1,) * (ndmin - node.ndim) + node.shape)
     if not node.shape and current().transform is not None:
         if not copy and isinstance(object, Cell):
-            return object
+            return object  # type: ignore[return-value]
         return as_cell(astype(node, node.dtype))
     return node if node is object and not copy else _new_array(_copy(node, order or "K"))
 
