@@ -66,3 +66,12 @@ def test_format_version_2_still_loads():
     assert list(predicted.label) == ["no", "yes"]
     assert_allclose(predicted.probability, [0.183668486, 0.816331514])
     assert_allclose(post.stderr, [0.356908804, 0.068863942])
+
+
+def test_another_function_with_the_same_parameters_is_refused(tmp_path):
+    x, start = np.arange(1.0, 9.0), {"top": 5.0, "half": 1.0}
+    model = nn.Model(lambda x, top, half: top * x / (half + x), start)
+    bayes.fit(model, x, 9 * x / (2 + x) + 0.1 * np.cos(2 * x)).save(path := tmp_path / "fit.npz")
+    assert_allclose(bayes.load(path, like=model).predict(x).mean, model.predict(x))
+    with pytest.raises(ValueError, match="does not reproduce the fit"):
+        bayes.load(path, like=nn.Model(lambda x, top, half: top * np.tanh(x / half), start))

@@ -1,10 +1,13 @@
 """The kernels' own elementary functions, against NumPy's in extended precision."""
 
+import gc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd_lite as ag
+from autograd_lite.compiler.kernels.elementary import inner_loop
 from tests.compiler.forms import is_one_native_call, needs_fast, running_as
 
 EDGES = [0.0, 1.0, 2.0, 1e-20, 1e-40, 1e-310, 88.7, 88.8, 103.0, 709.7, 709.8, 745.0, 746.0, 1e30]
@@ -51,3 +54,13 @@ def test_the_slope_of_tanh_keeps_its_digits_in_the_tails(dtype):
     found = ag.compile(ag.grad(lambda x: np.sum(np.tanh(x))))(x)
     expected = np.cosh(x.astype(np.longdouble)) ** -2
     assert_allclose(found, expected, 4 * np.finfo(dtype).eps, 4 * np.finfo(dtype).tiny)
+
+
+def test_a_program_outlives_the_cache_of_its_loops():
+    x = np.linspace(0, 1, 64)
+    with running_as("machine"):
+        compiled = ag.compile(lambda x: np.sin(x) * x)
+        assert "sin in SIMD lanes" in compiled.explain(x)
+    inner_loop.cache_clear()  # which drops a loop, as a race between threads does
+    gc.collect()
+    assert_allclose(compiled(x), np.sin(x) * x)

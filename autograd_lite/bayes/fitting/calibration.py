@@ -16,7 +16,7 @@ from ..rounds import Round
 
 _SEPARABLE = 0.2  # classes count as separable below this log loss per example
 _MODERATIONS = (1.0, 0.3, 0.1, 0.03, 0.01, 1e-3)
-_LEAST_GAIN = 0.1  # in the summed log loss; a smaller gain does not justify more confidence
+_LEAST_GAIN = 1.0  # in the summed log loss; a smaller gain does not justify more confidence
 _POINTS = 128  # for a softmax's average; few are needed, since the losses are only compared
 
 
@@ -74,7 +74,7 @@ def leave_one_out(mode: Round) -> tuple[float, float]:
     losses = np.array(
         [-log_probabilities(a, spread * x**0.5, t, _POINTS).sum() for x in _MODERATIONS]
     )
-    good = losses <= losses.min() + np.clip(0.03 * losses.min(), _LEAST_GAIN, 1.0)
+    good = losses <= losses.min() + _LEAST_GAIN
     return _MODERATIONS[good.argmax()], float(losses.min())
 
 

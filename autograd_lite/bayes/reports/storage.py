@@ -8,6 +8,7 @@ import numpy as np
 
 from ...nn.data import Examples
 from ...nn.frames import is_frame
+from ...nn.networks import Network
 from ...nn.storage import (
     Header,
     PathLike,
@@ -38,6 +39,8 @@ def write_posterior(path: PathLike, post: Estimate) -> None:
     header |= {name.lstrip("_"): getattr(post, name) for name in _IN_HEADER}
     held = {name.lstrip("_"): getattr(post, name) for name in _ARRAYS}
     held |= {f"data_{name}": getattr(post._data, name, None) for name in _DATA}
+    if post._data is not None and not isinstance(post.model, (Network, Parameters)):
+        held["fitted"] = post.model.predict(post._data.X)  # by which to recognise its function
     if is_frame(held["data_X"]):
         frame = held.pop("data_X")
         header["frame"] = frame.columns.tolist()
@@ -89,7 +92,15 @@ def read_posterior(path: PathLike, like: Any) -> dict[str, Any]:
         if "data_t" in arrays:
             data: dict[str, Any] = {name: arrays.get(f"data_{name}") for name in _DATA}
             fields["_data"] = Examples(**data)
-        return {"beta": None} | fields | {"model": model, "warnings": tuple(header["warnings"])}
+        fields |= {"model": model, "warnings": tuple(header["warnings"])}
+    if "fitted" in arrays:
+        saved, found = arrays["fitted"], model.predict(arrays["data_X"])
+        if found.shape != saved.shape or not np.all(abs(found - saved) <= 1e-4 * abs(saved).max()):
+            raise ValueError(
+                f"The model given as `like` does not reproduce the fit in {path}. Pass a model "
+                "with the same function as the one that was fitted."
+            )
+    return {"beta": None} | fields
 
 
 def _parameters(header: Header, nll: Any) -> Parameters:

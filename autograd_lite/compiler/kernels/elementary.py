@@ -182,6 +182,8 @@ def _circular(ufunc: np.ufunc, x: Any) -> Any:
 IN_LANES |= {np.exp: _exp, np.expm1: _expm1, np.log: _log, np.log1p: _log1p}
 IN_LANES |= {np.cosh: _cosh, np.tanh: tanh}
 IN_LANES |= {ufunc: functools.partial(_circular, ufunc) for ufunc in (np.sin, np.cos)}
+# Programs hold only their addresses. If two threads compile one, the cache keeps just the first.
+_LOOPS: list[jit.Function] = []
 
 
 @functools.cache
@@ -195,4 +197,5 @@ def inner_loop(ufunc: np.ufunc, lanes: int) -> jit.Function:
         at = (i * lanes < last).select(i * lanes, last)
         x = emitter.load(source.offset(at, FLOAT), FLOAT, lanes)
         emitter.store(target.offset(at, FLOAT), ufunc(x))
-    return jit.Function(emitter.text())
+    _LOOPS.append(function := jit.Function(emitter.text()))
+    return function

@@ -16,7 +16,8 @@ from .modes import current
 
 Error = TypeVar("Error", bound=Exception)
 
-_OURS = str(Path(__file__).parents[2]) + os.sep
+# The compiled core's frames have relative paths.
+_OURS = str(Path(__file__).parents[2]) + os.sep, "autograd_lite" + os.sep
 _LIBRARIES = ("numpy", "scipy", "pandas", "contextlib", "copy")
 ADOPTED: set[str] = set()  # the packages that `ag.adopt` was given
 

@@ -15,7 +15,7 @@ from .preconditioners import Spectrum
 def verdict(tracker: Tracker, reason: str, accepted: float) -> tuple[bool, str]:
     """Whether the distance is within `accepted`, and a message. `reason` is why the run ended."""
     objective, method = tracker.objective, tracker.plan.method
-    steps = f"{tracker.steps} steps of {method}"
+    steps = f"{tracker.steps} steps (method={method!r})"
     (_, best_step, w), start = tracker.best, tracker.path[0]
     first, last = tracker.rows[0][1], tracker.rows[-1][1]
     if reason == "diverged" or last > first + abs(first) + objective.rounding(first):
