@@ -103,7 +103,7 @@ class Search:
             for result in np.flatnonzero(slope.unclear)[:4]:
                 alone = np.eye(1, u.size, result)[0]
                 found = self._derivative(subject, REVERSE, alone, line) / v[0]
-                if abs(found * v[0]) > NEGLIGIBLE and self._in_dead_zone(alone, line):
+                if abs(found * v[0]) > NEGLIGIBLE and self._in_dead_zone(alone, line, [1, -1]):
                     self.mismatch = Mismatch(subject, REVERSE, group[0], result, found, 0.0, 0.0)
 
         doubt = (1 + gap) * _margin(u, slope)
@@ -176,8 +176,8 @@ class Search:
         tolerated = (30 if subject.single_precision else 1) * _TOLERATED * abs(expected)
         if gap <= error + tolerated or not np.isfinite(error):
             return bool(slope.unclear[0]) and gap > NEGLIGIBLE
-        if found == 0 and self._in_dead_zone(u, line):
-            return False
+        if found == 0 and any(self._in_dead_zone(u, line, [side]) for side in (1, -1)):
+            return False  # one side is enough, since the point may be at the zone's edge
         radius = np.fmin(10 * max(error * step, noise) / gap, step)
         if (
             (gap < np.inf and gap <= 4 * self._noise_nearby(mode, weight * u, line, radius))
@@ -197,8 +197,8 @@ class Search:
         except Exception:  # a rule takes only plain numbers
             return 0.0
 
-    def _in_dead_zone(self, u: np.ndarray, line: Line) -> bool:
-        """Whether `u @ f` is constant on a short stretch, which longer steps would jump over.
+    def _in_dead_zone(self, u: np.ndarray, line: Line, sides: list[int]) -> bool:
+        """Whether `u @ f` is constant for a short way to these sides, which long steps jump over.
 
         Rounding makes such stretches too, but then the function is a staircase beyond them as well.
         """
@@ -207,7 +207,7 @@ class Search:
         def rise(t: float) -> float:
             return _dot(u, line.sample(subject, t, subject.y) - subject.y)
 
-        past = next((t for step in _OUTWARD for t in (step, -step) if rise(t)), 0.0)
+        past = next((t for t in np.outer(_OUTWARD, sides).flat if rise(t)), 0.0)
         outside = abs(past) > _OUTWARD[0] and subject.beside(subject.x + past * line.direction)
         if not outside:
             return False

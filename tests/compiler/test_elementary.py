@@ -56,6 +56,7 @@ def test_the_slope_of_tanh_keeps_its_digits_in_the_tails(dtype):
     assert_allclose(found, expected, 4 * np.finfo(dtype).eps, 4 * np.finfo(dtype).tiny)
 
 
+@needs_fast
 def test_a_program_outlives_the_cache_of_its_loops():
     x = np.linspace(0, 1, 64)
     with running_as("machine"):

@@ -60,6 +60,9 @@ def test_a_forgotten_threshold_is_found_by_default(forward, slope, strategy):
 )
 def test_right_functions_raise_no_alarm_by_default(f):
     check_at_default_points(f, scalars() | arrays((2,)))
+    for x in (np.nextafter(1e-4, 0), 1e-4, np.nextafter(1e-4, 1)):
+        check_grads(f, x)
+        check_grads(f, -x)
 
 
 @given(broadcastable_pairs())
