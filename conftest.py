@@ -1,8 +1,10 @@
 """Settings shared by the tests and the docstring examples."""
 
 import doctest
+import math
 import os
 import sys
+import warnings
 
 # The matrices here are small, and BLAS threads only fight with the test workers.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -13,6 +15,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import autograd_lite as ag
+from autograd_lite.compiler.executable import can_compile
 from autograd_lite.stored import SOURCES
 
 _common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
@@ -39,3 +42,10 @@ def pytest_collection_modifyitems(items):
     """The functions of the drop-in modules carry the originals' docstrings, which are not ours."""
     mirrors = ("autograd_lite.scipy", "autograd_lite.numpy", "autograd_lite.math")
     items[:] = [x for x in items if not x.name.startswith(mirrors) or x.name in sys.modules]
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _without_the_fast_extra():
+    """Its advice is given once. Use that up, so that tests which forbid warnings can still pass."""
+    with warnings.catch_warnings(action="ignore"):
+        can_compile(math.inf)
