@@ -1,5 +1,6 @@
 """Time and peak memory at a usual size and at ten times that. Each job checks its own result."""
 
+import gc
 import time
 import tracemalloc
 import warnings
@@ -102,6 +103,7 @@ def kept_by_training(compiled):
             optimiser.zero_grad()
             loss().backward()
             optimiser.step()
+        gc.collect()  # which also empties the lists in which Python keeps freed tuples
         held.append(tracemalloc.get_traced_memory()[0])
     assert E(net.weights) < 0.01
     return held[1] - held[0]

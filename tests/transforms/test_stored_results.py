@@ -87,3 +87,26 @@ def test_pythons_arithmetic_errors_reach_an_except(transform):
     both = transform(ag.value_and_grad(f, check=False))
     assert [both(2.0), both(1.0)] == [(2.0, -1.0), (5.0, 5.0)]
     assert ag.grad(lambda x: 1 / x)(0.0) == -math.inf  # with no `except`, as in NumPy
+
+
+def test_a_cache_in_a_closure():
+    last = result = None
+
+    def cube(x):
+        nonlocal last, result
+        if x != last:
+            last, result = x, x**3
+        return result
+
+    cube(2.0)
+    assert ag.grad(cube)(2.0) == 12
+
+
+def test_a_tie_with_a_constant_runs_the_function_once():
+    limit, runs = 2.0, []
+
+    def f(x):
+        runs.append(x == limit)
+        return x * x
+
+    assert ag.grad(f)(2.0) == 4 and runs == [True]
