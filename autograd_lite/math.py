@@ -38,7 +38,7 @@ def _number(x: object, name: str) -> Array:
 
 
 def _function(name: str, version: Function) -> None:
-    """Serve a function of single numbers, which raises outside its domain as the original does."""
+    """Register a scalar function. Outside its domain, it raises the same error as `math` does."""
 
     @replaces(f"math.{name}")
     def call(*args: object) -> object:
@@ -50,12 +50,9 @@ def _function(name: str, version: Function) -> None:
         return out if isinstance(out, tuple) else as_type(out, float)
 
 
-def _question(name: str, version: Function) -> None:
+def _discrete_function(name: str, version: Function) -> None:
+    """Register a function that returns a bool or an int, and so has no gradient."""
     replaces(f"math.{name}")(lambda *args, **k: version(*(_number(x, name) for x in args), **k))
-
-
-def _special(name: str) -> Function:
-    return PRIMITIVES[name]
 
 
 def _length(*sides: Array) -> Array:
@@ -77,16 +74,21 @@ for _name in (
     *("asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh", "pow", "frexp"),
 ):
     _function(_name, getattr(np, _name))
-for _name, _theirs in {"erf": "erf", "erfc": "erfc", "gamma": "gamma", "lgamma": "gammaln"}.items():
-    _function(_name, _special(_theirs))
+for _name, _primitive in {
+    "erf": "erf",
+    "erfc": "erfc",
+    "gamma": "gamma",
+    "lgamma": "gammaln",
+}.items():
+    _function(_name, PRIMITIVES[_primitive])
 _function("log", lambda x, base=None: np.log(x) if base is None else np.log(x) / np.log(base))
 _function("hypot", _length)
 _function("remainder", _remainder)
 for _test in (np.isfinite, np.isinf, np.isnan):
-    _question(_test.__name__, lambda x, test=_test: bool(test(x)))
-_question("isclose", _isclose)
+    _discrete_function(_test.__name__, lambda x, test=_test: bool(test(x)))
+_discrete_function("isclose", _isclose)
 for _step in (np.floor, np.ceil, np.trunc):
-    _question(_step.__name__, lambda x, step=_step: operator.index(step(x).astype(int)))
+    _discrete_function(_step.__name__, lambda x, step=_step: operator.index(step(x).astype(int)))
 
 
 @replaces("math.dist")
@@ -94,7 +96,7 @@ def dist(p: Iterable[Array], q: Iterable[Array]) -> Array:
     return _length(*(a - b for a, b in zip(p, q, strict=True)))
 
 
-# It takes any iterable, and a generator shows its nodes only when it is read.
+# This always runs, because a generator must be consumed to see whether it yields nodes.
 @replaces("math.fsum", always=True)
 def fsum(seq: Iterable[Array]) -> Array | float:
     terms = list(seq)

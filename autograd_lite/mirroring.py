@@ -1,4 +1,4 @@
-"""Modules that stand in for another package's: `autograd_lite.scipy.linalg` for `scipy.linalg`.
+"""Builds mirrors: drop-in modules, such as `autograd_lite.scipy.linalg` for `scipy.linalg`.
 
 A file defines the functions that differ, under `@replaces`, and calls `mirror(__name__)`. Every
 other name is then the original's, and a submodule that has no file is made when it is imported.
@@ -29,9 +29,9 @@ _PREFIX = f"{__package__}."
 _MIRRORS: set[str] = set()
 # By the id of the original, so that each of its aliases and paths leads to the one replacement.
 _REPLACEMENTS: dict[int, object] = {}
-# By package: what its mirrors offer for a name and its object, where they do more than refuse.
+# By package: a function that wraps its objects. Without one, its functions reject nodes.
 ADAPTERS: dict[str, Callable[[str, object], object]] = {}
-# By exact class: what turns such a result of an original into an object that takes nodes.
+# By exact class: a function that converts a result of that class so that it accepts nodes.
 ADOPTERS: dict[type, Function] = {}
 
 
@@ -40,7 +40,7 @@ class NodeReturned(Exception):
 
 
 class _Watched:
-    """A callback that may not return a node. Being no closure, it can still be pickled."""
+    """Wraps a callback, and raises if it returns a node. Unlike a closure, it can be pickled."""
 
     def __init__(self, function: Function) -> None:
         self.__wrapped__ = function
@@ -56,24 +56,24 @@ class _Watched:
 
 
 def _watched(x: Any) -> object:
-    """NumPy's and SciPy's own callables stay as they are, since their types are tested."""
-    if type(x) in (list, tuple) and x and callable(x[0]):  # events
+    """Wrap a user's callback. NumPy's and SciPy's are left alone, since their types are checked."""
+    if type(x) in (list, tuple) and x and callable(x[0]):  # such as the events of solve_ivp
         return type(x)(map(_watched, x))
     if not callable(x) or isinstance(x, type) or inspect.isbuiltin(x):
         return x
-    homes = (str(getattr(y, "__module__", "")) for y in (x, *x.__class__.__mro__))
-    return x if any(home.startswith(("numpy", "scipy")) for home in homes) else _Watched(x)
+    modules = (str(getattr(y, "__module__", "")) for y in (x, *x.__class__.__mro__))
+    return x if any(module.startswith(("numpy", "scipy")) for module in modules) else _Watched(x)
 
 
 def watching(original: Function) -> Function:
-    """`original`, which raises NodeReturned if a function that is passed to it returns a node."""
+    """Wrap `original` so that it raises NodeReturned if one of its callbacks returns a node."""
     return lambda *args, **options: original(
         *map(_watched, args), **{key: _watched(x) for key, x in options.items()}
     )
 
 
 def adopted(result: Any) -> Any:
-    """What a mirror returns for this result of an original."""
+    """Convert the result of an original function, if its class is listed in `ADOPTERS`."""
     if type(result) is tuple:
         return tuple(map(adopted, result))
     if type(result) is dict:
@@ -87,7 +87,7 @@ def sees_node(args: Collection[object], options: Mapping[str, object]) -> bool:
 
 
 def plainly(original: Function, args: tuple[object, ...], options: dict[str, object]) -> Any:
-    """Call an original with no node in sight. In a transform, its new arrays can take nodes."""
+    """Call `original` on plain arguments. In a transform, the arrays it returns can hold nodes."""
     if current().transform is None:
         return adopted(original(*args, **options))
     return adopted(on_plain_arrays(original, args, options))
@@ -100,7 +100,7 @@ def stand_in_for(name: str, replacement: Replacement) -> Replacement:
 
 
 def replacement_for(original: object) -> object:
-    """What the mirrors imported so far offer in place of an object, or else the object."""
+    """Return the replacement registered for an object, or the object itself if there is none."""
     return _REPLACEMENTS.get(id(original), original)
 
 
@@ -109,8 +109,9 @@ def replaces(
 ) -> Callable[[Function], Function]:
     """Make the decorated function what a mirror runs for `name` when a node is passed.
 
-    It names the parameters that it honours as the original does; any other is refused, unless it
-    has its default value or is `unneeded`. With `always` it also runs when no node is passed.
+    The function declares the parameters that it supports, under the original's names. Any other
+    argument raises a TypeError, unless it has its default value or is listed in `unneeded`.
+    With `always`, the function also runs when no node is passed.
     """
 
     def decorate(version: Function) -> Function:
@@ -128,7 +129,7 @@ def replaces(
 
 
 def refusing(name: str, original: Function) -> Function:
-    """`original`, which has no derivative here, with an error in its own name for a node."""
+    """Wrap a function that has no derivative, so that a node raises an error that names it."""
 
     def call(*args: object, **options: object) -> object:
         if sees_node(args, options):
@@ -142,7 +143,7 @@ def refusing(name: str, original: Function) -> Function:
 
 
 class KnownToNumba:
-    """Numba compiles a call of such an object as one of the original, which it wraps."""
+    """A mixin that makes Numba compile a call to a wrapper as a call to the wrapped function."""
 
     __wrapped__: Function
 
@@ -153,8 +154,8 @@ class KnownToNumba:
         return cpu_target.typing_context.resolve_value_type(self.__wrapped__)
 
 
-class _Dressed(KnownToNumba, functools.partial[Any]):
-    """No function, since a function can have no property."""
+class _Wrapper(KnownToNumba, functools.partial[Any]):
+    """A callable wrapper. A plain function could not have the property that Numba reads."""
 
     def __reduce__(self) -> str:
         return self.__qualname__  # type: ignore[attr-defined]
@@ -164,10 +165,10 @@ class _Dressed(KnownToNumba, functools.partial[Any]):
 
 
 def dressed(call: Function, name: str, original: Function) -> Function:
-    """`call` with the original's signature and docstring, and a home where pickle finds it."""
-    ours = functools.update_wrapper(_Dressed(call), original, updated=())
-    home, _, ours.__qualname__ = name.rpartition(".")
-    ours.__module__ = _PREFIX + home
+    """Give `call` the original's signature and docstring, and a name that pickle can import."""
+    ours = functools.update_wrapper(_Wrapper(call), original, updated=())
+    module, _, ours.__qualname__ = name.rpartition(".")
+    ours.__module__ = _PREFIX + module
     return ours
 
 
@@ -238,8 +239,8 @@ def _counterpart(original: ModuleType, attribute: str) -> object:
         return mirror_of(found)
     if package in ADAPTERS and not attribute.startswith("_"):
         return ADAPTERS[package](f"{original.__name__}.{attribute}", found)
-    # Ufuncs and NumPy's dispatching functions bring a node to us themselves. Classes stay as they
-    # are, for isinstance and subclasses.
+    # Ufuncs and NumPy's dispatching functions already pass nodes to us. Classes are not wrapped,
+    # so that isinstance and subclassing work.
     compiled = inspect.isbuiltin(found) or type(found).__name__ == "cython_function_or_method"
     plain_function = inspect.isfunction(found) or compiled
     if plain_function and not attribute.startswith("_"):

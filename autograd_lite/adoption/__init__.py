@@ -1,4 +1,4 @@
-"""Differentiating installed packages: `importing` loads what `rewriting` made of their source."""
+"""Makes installed packages differentiable, by rewriting their source as it is imported."""
 
 from .importing import adopt
 

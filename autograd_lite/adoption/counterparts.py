@@ -1,4 +1,4 @@
-"""What an adopted package calls, inside a transform, in place of a function of plain numbers."""
+"""Differentiable replacements for the functions that an adopted package calls in a transform."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ Function = Callable[..., Any]
 
 
 def counterpart(f: Function) -> Function:
-    """`f`, or what does its work on nodes as well."""
+    """Return a version of `f` that accepts nodes, or `f` itself if it needs no replacement."""
     if (known := _KNOWN.get(id(f))) is not None:
         return known[1]
     if type(f) is partial:
@@ -44,19 +44,19 @@ def counterpart(f: Function) -> Function:
         if type(owner) is np.ndarray:
             return partial(counterpart(np.dot), owner) if f.__name__ == "dot" else f
         if (
-            _home(owner) in _MIRRORED
+            _package(owner) in _MIRRORED
             and not isinstance(owner, np.generic)
             and f.__name__ != "__new__"
         ):
             return getattr(unobserved(_mirrored, owner), f.__name__, f)  # as in stats.norm.pdf
-    if (home := _home(f)) in _MIRRORED:
+    if (package := _package(f)) in _MIRRORED:
         return unobserved(_mirrored, f)
-    is_compiled = type(f).__name__ in _COMPILED and home not in sys.stdlib_module_names
-    return mirroring.refusing(f"{home}.{f.__name__}", f) if is_compiled else f
+    is_compiled = type(f).__name__ in _COMPILED and package not in sys.stdlib_module_names
+    return mirroring.refusing(f"{package}.{f.__name__}", f) if is_compiled else f
 
 
 def checked_source(source: object) -> object:
-    """The first argument of `eval` or `exec`, unless a number that varies may be written in it."""
+    """Return the source for `eval` or `exec`, or raise if it may contain a formatted node."""
     if (transform := current().transform) is not None and format in transform.notes:
         raise lost_gradient(
             "Calling eval after a node was written into a string",
@@ -70,15 +70,15 @@ def _module(f: object) -> str:
     return module if type(module) is str else ""
 
 
-def _home(f: object) -> str:
+def _package(f: object) -> str:
     """The package that defines `f`."""
     return package_of(_module(f))
 
 
 def _mirrored(f: object) -> Any:
-    """What the drop-in modules offer for one of NumPy's, SciPy's or `math`'s objects."""
+    """Return the drop-in version of an object from NumPy, SciPy or `math`."""
     public = _module(f).partition("._")[0]
-    if public.startswith("scipy."):  # whose mirror registers its replacements
+    if public.startswith("scipy."):  # importing the mirror registers its replacements
         importlib.import_module(f"autograd_lite.{'.'.join(public.split('.')[:2])}")
     found: Any = mirroring.replacement_for(f)
     if found is f:
@@ -120,7 +120,7 @@ def _of_complex(original: Function, version: Function) -> Function:
 _MIRRORED = ("numpy", "scipy", "math")
 # The types of functions from C, from Cython and from Numba.
 _COMPILED = ("builtin_function_or_method", "cython_function_or_method", "CPUDispatcher")
-_OWN: dict[Function, Function] = {
+_REPLACEMENTS: dict[Function, Function] = {
     float: _float,
     complex: _complex,
     type: _type,
@@ -135,6 +135,6 @@ for _name in (
     *("exp", "sqrt", "log10", "sin", "cos", "tan", "sinh", "cosh", "tanh"),
     *("asin", "acos", "atan", "asinh", "acosh", "atanh", "isfinite", "isnan", "isinf"),
 ):
-    _OWN[getattr(cmath, _name)] = _of_complex(getattr(cmath, _name), getattr(np, _name))
+    _REPLACEMENTS[getattr(cmath, _name)] = _of_complex(getattr(cmath, _name), getattr(np, _name))
 # By the original's id. Each entry holds the original too, so that no other object gets that id.
-_KNOWN: dict[int, tuple[object, Function]] = {id(f): (f, ours) for f, ours in _OWN.items()}
+_KNOWN: dict[int, tuple[object, Function]] = {id(f): (f, ours) for f, ours in _REPLACEMENTS.items()}

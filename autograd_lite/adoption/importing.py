@@ -1,4 +1,4 @@
-"""`adopt`: importing a package from its source, through `rewriting`."""
+"""`adopt`, and the import hook that rewrites the source of an adopted package."""
 
 from __future__ import annotations
 
@@ -22,8 +22,8 @@ from .rewriting import CHECKED_SOURCE, COUNTERPART, IS_PLAIN, ON_ORIGINALS, rewr
 def adopt(*packages: str) -> None:
     """Make installed pure-Python packages take nodes inside transforms. No file is changed.
 
-    Call it before they are imported. It covers their submodules, and your own modules too. Outside
-    a transform their code runs as it was written.
+    Call it before they are imported. Submodules are included, and you can also adopt your own
+    modules. Outside a transform their code runs as it was written.
 
     >>> ag.adopt("numpy_financial")
     >>> import numpy_financial as npf
@@ -47,7 +47,10 @@ def _require_adoptable(name: object) -> None:
             f"ag.adopt('filterpy', 'tmm'), but got {name!r}."
         )
     if is_trusted(name):
-        raise ValueError(f"{name} needs no adopting: an adopted package's calls to it take nodes.")
+        raise ValueError(
+            f"{name} needs no adopting, because calls to it from an adopted package already "
+            "accept nodes. Remove it from the call to ag.adopt."
+        )
     if name in sys.modules and name not in ADOPTED:
         raise ImportError(
             f"{name} is already imported, so it cannot be adopted. Call ag.adopt({name!r}) before "
@@ -66,7 +69,7 @@ def _is_plain() -> bool:
 
 
 class _Loader(SourceFileLoader):
-    """It neither reads nor writes the package's cached bytecode."""
+    """Loads rewritten source. It neither reads nor writes the package's cached bytecode."""
 
     def get_code(self, fullname: str) -> CodeType:
         tree = rewritten(ast.parse(self.get_data(self.path), self.path))

@@ -1,4 +1,4 @@
-"""Giving Numba a function as it was written, since it could not compile the second body."""
+"""Gives Numba the original version of a function, since it cannot compile the rewritten one."""
 
 from __future__ import annotations
 
@@ -14,17 +14,19 @@ from .rewriting import COUNTERPART
 
 
 def on_originals(decorator: Callable[..., object]) -> Callable[..., object]:
-    """`decorator`, whose name suggests Numba. If it could be Numba's, it is given the original."""
-    home = package_of(getattr(getattr(decorator, "func", decorator), "__module__", ""))
-    if home in ADOPTED or home in sys.stdlib_module_names or is_trusted(home):
-        return decorator  # an adopted one's own call to Numba comes here too
+    """Wrap a decorator that may be Numba's, so that it receives the function as it was written."""
+    package = package_of(getattr(getattr(decorator, "func", decorator), "__module__", ""))
+    if package in ADOPTED or package in sys.stdlib_module_names or is_trusted(package):
+        return decorator  # if an adopted decorator calls Numba, that call is wrapped instead
 
     def decorate(*args: object, **options: object) -> object:
         if not (args and type(args[0]) is FunctionType and COUNTERPART in args[0].__globals__):
             found = decorator(*args, **options)  # as `njit(cache=True)`, which gives a decorator
-            return on_originals(found) if home == "numba" and type(found) is FunctionType else found
+            return (
+                on_originals(found) if package == "numba" and type(found) is FunctionType else found
+            )
         found = decorator(original := _original(args[0]), *args[1:], **options)
-        return args[0] if found is original and home != "numba" else found
+        return args[0] if found is original and package != "numba" else found
 
     return decorate
 
@@ -43,7 +45,7 @@ def _original(f: FunctionType) -> FunctionType:
 
 @functools.lru_cache(maxsize=4)
 def _as_written(path: str) -> list[CodeType]:
-    """The code of every function in a source file; of none, if the source is not a file's."""
+    """Compile a source file and list its functions' code. The list is empty if there is no file."""
 
     def within(code: CodeType) -> Iterator[CodeType]:
         for constant in code.co_consts:

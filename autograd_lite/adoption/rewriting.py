@@ -1,4 +1,4 @@
-"""Giving each function two bodies: its own, and one for use inside a transform.
+"""Gives each function two bodies: the original, and one that runs inside a transform.
 
     def area(r):                      def area(r):
         return pi * pow(r, 2)   ->        if __is_plain__():
@@ -23,7 +23,7 @@ _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 
 
 def rewritten(module: ast.Module) -> ast.Module:
-    """The module, in which functions have both bodies."""
+    """Rewrite a module's syntax tree so that each function has both bodies."""
     return _TwoBodies().visit(module)
 
 
@@ -86,7 +86,7 @@ def _take_declarations(scope: ast.AST) -> list[ast.stmt]:
 
 
 def _for_nodes(node: Any) -> Any:
-    """A copy in which whatever is called is first exchanged for its counterpart."""
+    """Copy a syntax tree, replacing each call `f(...)` by `counterpart(f)(...)`."""
     if type(node) is list:
         return [_for_nodes(x) for x in node]
     if not (isinstance(node, ast.AST) and node._fields) or type(node) in (ast.Name, ast.Constant):

@@ -1,7 +1,7 @@
 """An array that serves as a plain one until a node is written into it, and as a Tensor after that.
 
-It is no subclass of ndarray: `np.asarray(b)`, `plain[:] = b` and SciPy's routines would read such
-memory past every hook, and lose the gradient in silence.
+It is not a subclass of ndarray, because `np.asarray(b)`, `plain[:] = b` and SciPy's routines would
+then read its memory directly, and silently lose the gradient.
 """
 
 from __future__ import annotations
@@ -36,7 +36,7 @@ _NO_MEMORY = (int, float, complex, str, slice, range, type, np.generic, np.dtype
 
 
 class Buffer(Tensor):
-    """While it is plain, `_numbers` is the array, and NumPy does all the work."""
+    """An array that can hold nodes. Until it does, NumPy works directly on `_numbers`."""
 
     __slots__ = ()
     __class__ = passing_for(lambda buffer: np.ndarray)
@@ -78,8 +78,8 @@ class Buffer(Tensor):
         object.__setattr__(self, name, value)
 
 
-def _either(name: str) -> object:
-    """ndarray's attribute while no node is in sight; otherwise Tensor's."""
+def _delegated(name: str) -> object:
+    """Make an attribute that uses Tensor's version if a node is involved, and ndarray's if not."""
 
     def method(self: Buffer, *args: object, **options: object) -> object:
         if holds_nodes([self, *args, *options.values()]):
@@ -108,7 +108,7 @@ for _name in (
     *(f"__{side}{name}__" for name in _OPERATORS.split() for side in ("", "r", "i")),
 ):
     if hasattr(np.ndarray, _name) and _name not in ("shape", "dtype", "ndim", "size", "flat"):
-        setattr(Buffer, _name, _either(_name))
+        setattr(Buffer, _name, _delegated(_name))
 
 
 class IntegerArray(np.ndarray):
@@ -138,7 +138,7 @@ class IntegerArray(np.ndarray):
 
 
 class _Borrowed(Memory):
-    """The memory of a plain array that someone else holds, and would go on reading."""
+    """Memory shared with a plain array. It rejects nodes, which that array would not see."""
 
     def admit_nodes(self) -> None:
         message = (
@@ -148,7 +148,7 @@ class _Borrowed(Memory):
         raise refusal(TypeError(message))
 
 
-def _around(numbers: np.ndarray, link: Callable[[Tensor], Link]) -> Buffer:
+def _new_buffer(numbers: np.ndarray, link: Callable[[Tensor], Link]) -> Buffer:
     buffer = Node.__new__(Buffer)
     buffer._become_leaf(numbers, Leaf.BUFFER)
     buffer._link = link(buffer)
@@ -158,16 +158,18 @@ def _around(numbers: np.ndarray, link: Callable[[Tensor], Link]) -> Buffer:
 def _borrowed(array: np.ndarray) -> object:
     if array.dtype in COMPLEXES:
         return dispatch(Pair, (_borrowed(array.real), _borrowed(array.imag)), {"shared": True})
-    return _around(array, _Borrowed)
+    return _new_buffer(array, _Borrowed)
 
 
 def as_buffer(array: np.ndarray) -> Buffer:
-    """A float array that nobody else holds, made able to take nodes."""
-    return _around(array if array.flags.forc and array.flags.writeable else array.copy("K"), Memory)
+    """Wrap a float array in a Buffer. No other code may keep a reference to the array."""
+    return _new_buffer(
+        array if array.flags.forc and array.flags.writeable else array.copy("K"), Memory
+    )
 
 
 def writable(array: object) -> Any:
-    """A new array that nobody else holds, able to take nodes if a transform is running."""
+    """Inside a transform, let a new, unshared array hold nodes. Outside, return it unchanged."""
     if type(array) is not np.ndarray or not array.ndim or current().transform is None:
         return array
     if array.dtype in COMPLEXES:
@@ -176,7 +178,7 @@ def writable(array: object) -> Any:
 
 
 def node_inside(x: object) -> object:
-    """The node that a user's object gives from its own `__array__`, or else the object."""
+    """Return the node that a user-defined `__array__` gives, or else the object itself."""
     method = getattr(type(x), "__array__", None)
     if type(method) is not FunctionType or method.__module__.startswith(_OWN_CONVERSIONS):
         return x
@@ -184,12 +186,12 @@ def node_inside(x: object) -> object:
 
 
 class _PlainCall:
-    """The arrays that went into one call of NumPy, which say who owns those that come out."""
+    """Records the inputs of one NumPy call, to find which outputs share memory with them."""
 
     def __init__(self) -> None:
         self.buffers: list[Buffer] = []
         self.others: list[np.ndarray] = []
-        self.foreign = False  # a frame, a buffer or a callback may hand out memory that it keeps
+        self.foreign = False  # a DataFrame or a callback may return memory that it still uses
 
     def plain(self, x: object) -> object:
         if type(x) is Buffer and x._link.is_plain():
@@ -222,7 +224,7 @@ class _PlainCall:
                 if x.dtype != buffer.dtype:
                     return x
                 parent = view_of(buffer)
-                return _around(x, lambda _: View(parent.root, parent.origin, x))  # noqa: B023
+                return _new_buffer(x, lambda _: View(parent.root, parent.origin, x))  # noqa: B023
         if current().transform is None:
             return x
         for other in self.others:
@@ -234,7 +236,7 @@ class _PlainCall:
 def on_plain_arrays(
     function: Callable[..., object], args: Sequence[object], options: Mapping[str, object]
 ) -> Any:
-    """Call NumPy on what holds no node. Its new float arrays take nodes; views stay views."""
+    """Call NumPy on arguments without nodes. New float arrays can hold nodes; views stay views."""
     call = _PlainCall()
     plain = {name: call.plain(x) for name, x in options.items()}
     found = function(*map(call.plain, args), **plain)

@@ -1,7 +1,7 @@
 """NumPy, for functions that will be differentiated: change the import, and nothing else.
 
 Inside a transform, every float array made here can have nodes written into it. Lists of nodes
-serve wherever lists of numbers do. Otherwise each name is NumPy's own.
+are accepted wherever lists of numbers are. Everything else behaves as it does in NumPy.
 
 >>> import autograd_lite.numpy as anp
 >>> def f(x):

@@ -1,4 +1,4 @@
-"""What the module offers in place of each of NumPy's functions, ufuncs and types."""
+"""Wrappers that let NumPy's functions, ufuncs and types accept nodes."""
 
 from __future__ import annotations
 
@@ -22,18 +22,18 @@ from ..mirroring import KnownToNumba, dressed, sees_node
 Function = Callable[..., object]
 
 _DISPATCHER = type(np.sum)
-# Their lists hold several arrays. Any other function reads a list of nodes as one array.
+# These take a list of several arrays. Any other function reads a list of nodes as one array.
 _TAKE_SEQUENCES = {
     *(np.concatenate, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack, np.block),
     *(np.select, np.choose, np.piecewise, np.linalg.multi_dot, np.histogramdd, np.array),
     *(np.asarray, np.asanyarray),
 }
 _OLD_NAMES = ("numpy.row_stack", "numpy.trapz")  # they only call vstack and trapezoid
-_MADE: dict[int, object] = {}  # by the original's id, so that aliases stay one object
+_WRAPPERS: dict[int, object] = {}  # by the original's id, so that aliases stay one object
 
 
 class StandIn(KnownToNumba):
-    """An object of NumPy's that does something else when it is called."""
+    """A proxy for a NumPy object. Subclasses change what calling or indexing it does."""
 
     def __init__(self, name: str, original: Function) -> None:
         self._name, self.__wrapped__, self.__doc__ = name, original, original.__doc__
@@ -63,35 +63,35 @@ class _Ufunc(StandIn):
             setattr(self, how, partial(call, name, getattr(original, how)))
 
     def __call__(self, *args: object, **options: object) -> object:
-        if len(args) == 1 and not options and _goes_straight(args[0]):
+        if len(args) == 1 and not options and _needs_no_adapting(args[0]):
             return self.__wrapped__(args[0])
         return call(self._name, self.__wrapped__, *args, **options)
 
 
-def _goes_straight(x: object) -> bool:
+def _needs_no_adapting(x: object) -> bool:
     return type(x) is float or (isinstance(x, Node) and x._link is None)
 
 
 class _Type(StandIn):
-    """`ndarray` or a scalar type inside a transform, where nodes stand for its instances."""
+    """A proxy for `ndarray` or a scalar type in a transform, where nodes count as its instances."""
 
     __wrapped__: type
 
     def __init__(self, name: str, original: type) -> None:
         super().__init__(name, original)
-        self.axes = original is np.ndarray
-        if not self.axes:
+        self.is_array = original is np.ndarray
+        if not self.is_array:
             self.dtype = np.dtype(original)  # how NumPy recognises it as a dtype
 
     def __call__(self, *args: object, **options: object) -> object:
-        if self.axes or not holds_nodes(args):
+        if self.is_array or not holds_nodes(args):
             return on_plain_arrays(self.__wrapped__, args, options)
         return np.astype(as_one(*args), self.dtype, copy=False)
 
     def __instancecheck__(self, x: object) -> bool:
         if not isinstance(x, (Node, Pair)):
             return isinstance(x, self.__wrapped__)
-        return bool(shape_of(x)) if self.axes else not shape_of(x) and x.dtype == self.dtype  # type: ignore[union-attr]
+        return bool(shape_of(x)) if self.is_array else not shape_of(x) and x.dtype == self.dtype  # type: ignore[union-attr]
 
     def __subclasscheck__(self, kind: type) -> bool:
         return issubclass(kind, self.__wrapped__)
@@ -114,8 +114,8 @@ _TYPES: dict[type, StandIn] = {
 }
 
 
-class _Maker(_Type):
-    """A class whose instances are those of a subclass."""
+class _SubclassFactory(_Type):
+    """A proxy for a class. Calling it creates an instance of the given subclass."""
 
     def __init__(self, name: str, subclass: type) -> None:
         StandIn.__init__(self, name, pkgutil.resolve_name(name))
@@ -130,7 +130,7 @@ class _Maker(_Type):
 
 def inside_transforms(name: str, subclass: type) -> None:
     """Inside a transform, have the class of this name make instances of `subclass`."""
-    _TYPES[pkgutil.resolve_name(name)] = _Maker(name, subclass)
+    _TYPES[pkgutil.resolve_name(name)] = _SubclassFactory(name, subclass)
 
 
 def _varies(x: object) -> bool:
@@ -141,13 +141,13 @@ def _varies(x: object) -> bool:
 
 
 def as_one(x: object) -> Any:
-    """A list or an object array of nodes as one node. Anything else stays as it is."""
+    """Stack a list or an object array of nodes into one node. Return anything else unchanged."""
     several = isinstance(x, (list, tuple, np.ndarray)) and _varies(x)
     return apply(np.asarray, (x,), {}) if several else x
 
 
 class _MaskedArray(np.ma.MaskedArray):
-    """Its operators leave the work to a node on their right, as an ndarray's do."""
+    """A masked array whose operators defer to a node on their right, as an ndarray's do."""
 
     def _delegate_binop(self, other: object) -> bool:
         return holds_nodes(other) or super()._delegate_binop(other)  # type: ignore[misc]
@@ -176,11 +176,11 @@ def call(name: str, original: Function, /, *args: object, **options: object) -> 
     if not isinstance(original, _DISPATCHER) and original not in load_all():
         raise unsupported(display_name(name))
     found = _on_nodes(original, args, options)
-    return tuple(map(_own, found)) if type(found) is tuple else _own(found)
+    return tuple(map(_writable_copy, found)) if type(found) is tuple else _writable_copy(found)
 
 
 def _on_nodes(original: Function, args: tuple[object, ...], options: dict[str, object]) -> object:
-    """As NumPy's dispatch would do, though a node may be in an argument that it does not read."""
+    """Dispatch a call with nodes, even if they are in arguments that NumPy does not inspect."""
     for unneeded in ("like", "subok", "device"):
         options.pop(unneeded, None)
     if options.get("dtype") is object:
@@ -197,26 +197,20 @@ def _on_nodes(original: Function, args: tuple[object, ...], options: dict[str, o
     return apply(original, args, options)
 
 
-def _own(x: object) -> object:
+def _writable_copy(x: object) -> object:
     return writable(x.copy("K")) if type(x) is np.ndarray else x
 
 
-def adapted(name: str, original: Function) -> Function:
-    """`original`, taking nodes, and giving arrays that can take them."""
-
-    return dressed(partial(call, name, original), name, original)
-
-
 def counterpart(name: str, original: object) -> object:
-    """What the module offers for NumPy's object of this dotted name."""
+    """Return the drop-in version of the NumPy object with this dotted name."""
     if isinstance(original, type):
-        # Elsewhere the class itself, which `type(x) is np.ndarray` and `view` need.
+        # Outside a transform, keep the real class, which `type(x) is np.ndarray` and `view` need.
         return original if current().transform is None else _TYPES.get(original, original)
     if not (callable(original) and isinstance(original, Hashable)):
         return original
-    if id(original) not in _MADE:
+    if id(original) not in _WRAPPERS:
         if isinstance(original, np.ufunc):
-            _MADE[id(original)] = _Ufunc(name, original)
+            _WRAPPERS[id(original)] = _Ufunc(name, original)
         elif inspect.isroutine(original) or isinstance(original, _DISPATCHER):
-            _MADE[id(original)] = adapted(name, original)
-    return _MADE.get(id(original), original)
+            _WRAPPERS[id(original)] = dressed(partial(call, name, original), name, original)
+    return _WRAPPERS.get(id(original), original)

@@ -1,4 +1,4 @@
-"""The objects that make arrays from what stands in brackets: `r_`, `c_`, `mgrid` and `ogrid`."""
+"""Versions of `r_`, `c_`, `mgrid` and `ogrid` that accept nodes."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def _has_nodes(item: object) -> bool:
 
 
 def _as_array(item: object) -> Any:
-    """One item as an array. A slice's imaginary step is a number of points."""
+    """Convert one item to an array. An imaginary step in a slice gives the number of points."""
     if type(item) is not slice:
         return apply(np.asarray, (item,), {})
     start, step = (0 if item.start is None else item.start), (1 if item.step is None else item.step)
@@ -36,15 +36,15 @@ class _Brackets(StandIn):
         return self._of_nodes(items, several=items is key)
 
     def _of_nodes(self, items: tuple[object, ...], several: bool) -> object:
-        """NumPy joins the items' positions, and those say which elements to take."""
-        outlines, parts, count = [], [], 0
+        """Let NumPy join arrays of indices, then gather the items' elements at those indices."""
+        placeholders, parts, count = [], [], 0
         for item in items:
             if not isinstance(item, str):
                 parts.append(np.ravel(array := _as_array(item)))
                 shape = np.shape(array)
                 item = np.arange(count, count := count + math.prod(shape)).reshape(shape)
-            outlines.append(item)
-        positions = np.asarray(self.__wrapped__[tuple(outlines)])  # type: ignore[index]
+            placeholders.append(item)
+        positions = np.asarray(self.__wrapped__[tuple(placeholders)])  # type: ignore[index]
         return np.concatenate(parts)[positions]
 
 

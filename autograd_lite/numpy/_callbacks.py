@@ -1,4 +1,4 @@
-"""The functions that call a user's function, whose results may be nodes although no argument is."""
+"""NumPy's functions that take a callback, which may return nodes even if no argument is one."""
 
 from __future__ import annotations
 
@@ -21,13 +21,13 @@ from ..ops.polynomials import as_array
 Function = Callable[..., object]
 
 
-def _watched(args: tuple[object, ...], options: dict[str, object]) -> bool:
+def _may_involve_nodes(args: tuple[object, ...], options: dict[str, object]) -> bool:
     return current().transform is not None or sees_node(args, options)
 
 
-def _offer(original: Function, version: Function) -> None:
+def _register(original: Function, version: Function) -> None:
     def call(*args: object, **options: object) -> object:
-        if not _watched(args, options):
+        if not _may_involve_nodes(args, options):
             return original(*args, **options)
         return writable(version(*args, **options))
 
@@ -35,15 +35,15 @@ def _offer(original: Function, version: Function) -> None:
     stand_in_for(name, dressed(call, name, original))
 
 
-def _own(x: object) -> Array:
-    """An argument that the user's function may combine with nodes in any way."""
+def _as_argument(x: object) -> Array:
+    """Convert an argument to an array that the callback can freely combine with nodes."""
     return as_array(x) if holds_nodes(x) else writable(np.array(x))  # type: ignore[arg-type]
 
 
 def _apply_along_axis(
     func1d: Callable[..., Array], axis: int, arr: object, *args: object, **kwargs: object
 ) -> Array:
-    return choosing.apply_along_axis(func1d, axis, _own(arr), *args, **kwargs)
+    return choosing.apply_along_axis(func1d, axis, _as_argument(arr), *args, **kwargs)
 
 
 def _fromfunction(
@@ -60,19 +60,22 @@ def _fromiter(iter: Iterable[object], dtype: DTypeLike, count: int = -1) -> Arra
     return apply(np.array, (items, np.dtype(dtype).base), {})
 
 
-_offer(np.apply_along_axis, _apply_along_axis)
-_offer(np.apply_over_axes, lambda func, a, axes: choosing.apply_over_axes(func, _own(a), axes))
-_offer(np.piecewise, choosing.piecewise)
-_offer(np.fromfunction, _fromfunction)
-_offer(np.fromiter, _fromiter)
+_register(np.apply_along_axis, _apply_along_axis)
+_register(
+    np.apply_over_axes, lambda func, a, axes: choosing.apply_over_axes(func, _as_argument(a), axes)
+)
+_register(np.piecewise, choosing.piecewise)
+_register(np.fromfunction, _fromfunction)
+_register(np.fromiter, _fromiter)
 
 
 class vectorize(np.vectorize):
-    """`np.vectorize`. NumPy loops over the positions of the elements, and we keep the results."""
+    """A version of `np.vectorize` whose function may take and return nodes."""
 
     def __call__(self, *args: object, **options: object) -> object:
-        if not (callable(self.pyfunc) and _watched(args, options)):
+        if not (callable(self.pyfunc) and _may_involve_nodes(args, options)):
             return super().__call__(*args, **options)
+        # NumPy loops over indices in place of nodes, and the real results are collected here.
         given: dict[int | str, object] = {**dict(enumerate(args)), **options}  # type: ignore[dict-item]
         arrays = {
             key: np.ravel(as_array(x))  # type: ignore[arg-type]
@@ -88,18 +91,18 @@ class vectorize(np.vectorize):
                 **{key: arrays[key][x] if key in arrays else x for key, x in options.items()},  # type: ignore[call-overload]
             )
             results.append(found if isinstance(found, tuple) else (found,))
-            outlines = tuple(np.zeros(as_array(x).shape) for x in results[-1])  # type: ignore[arg-type]
-            return outlines if isinstance(found, tuple) else outlines[0]
+            placeholders = tuple(np.zeros(as_array(x).shape) for x in results[-1])  # type: ignore[arg-type]
+            return placeholders if isinstance(found, tuple) else placeholders[0]
 
         loop = np.vectorize(once, self.otypes, None, self.excluded, not self.otypes, self.signature)
         shaped = loop(*[given[i] for i in range(len(args))], **{key: given[key] for key in options})
         if not results:
             return shaped
         found = []
-        for i, outline in enumerate(shaped if isinstance(shaped, tuple) else [shaped]):
+        for i, placeholder in enumerate(shaped if isinstance(shaped, tuple) else [shaped]):
             column = [result[i] for result in results]
             whole = choosing.joined(column, (len(column),), self.otypes and self.otypes[i])
-            found.append(writable(np.reshape(whole, np.shape(outline))))
+            found.append(writable(np.reshape(whole, np.shape(placeholder))))
         return tuple(found) if isinstance(shaped, tuple) else found[0]
 
 

@@ -1,7 +1,7 @@
-"""`numpy.random`. Draws can be written into, and some can have nodes as their parameters.
+"""Random samples that are differentiable in their parameters, by the reparameterization trick.
 
-Those are the draws that NumPy makes by shifting and scaling a standard one. With the seed fixed,
-they are smooth functions of their parameters.
+This covers the distributions that NumPy samples by shifting and scaling a standard sample. With
+the seed fixed, such a sample is a smooth function of the parameters.
 """
 
 from __future__ import annotations
@@ -26,12 +26,12 @@ def _standard(draw: Draw, size: Size, *parameters: Array | float) -> Array:
     found = draw(size=shape or None if size is None else size)
     if np.broadcast_shapes(shape, np.shape(found)) != np.shape(found):
         raise ValueError(
-            f"A size of {size} cannot hold draws for parameters of shape {shape}. Leave it out."
+            f"Parameters of shape {shape} cannot be broadcast to size={size}. Leave size out."
         )
     return found
 
 
-def _located(
+def _location_scale(
     draw: Draw, loc: Array | float = 0.0, scale: Array | float = 1.0, size: Size = None
 ) -> Array:
     loc, scale = as_operand(loc), as_operand(scale)
@@ -48,15 +48,15 @@ def _uniform(
 
 
 def _lognormal(draw: Draw, mean: float = 0.0, sigma: float = 1.0, size: Size = None) -> Array:
-    return np.exp(_located(lambda size: np.log(draw(size=size)), mean, sigma, size))
+    return np.exp(_location_scale(lambda size: np.log(draw(size=size)), mean, sigma, size))
 
 
 def _scaled(draw: Draw, scale: float = 1.0, size: Size = None) -> Array:
-    return _located(draw, 0.0, scale, size)
+    return _location_scale(draw, 0.0, scale, size)
 
 
-_SMOOTH: dict[str, Draw] = {
-    **dict.fromkeys(["normal", "laplace", "logistic", "gumbel"], _located),
+_REPARAMETERIZED: dict[str, Draw] = {
+    **dict.fromkeys(["normal", "laplace", "logistic", "gumbel"], _location_scale),
     "exponential": _scaled,
     "rayleigh": _scaled,
     "uniform": _uniform,
@@ -65,8 +65,8 @@ _SMOOTH: dict[str, Draw] = {
 
 
 def _drawn(name: str, original: Draw, /, *args: object, **options: object) -> object:
-    if name in _SMOOTH and sees_node(args, options):
-        return _SMOOTH[name](original, *args, **options)
+    if name in _REPARAMETERIZED and sees_node(args, options):
+        return _REPARAMETERIZED[name](original, *args, **options)
     return call(f"numpy.random.{name}", original, *args, **options)
 
 
@@ -90,11 +90,11 @@ def _default_rng(seed: int | None = None) -> object:
     return _Generator(generator.bit_generator) if ours else generator
 
 
-def _offer(name: str, version: Callable[..., object]) -> None:
+def _register(name: str, version: Callable[..., object]) -> None:
     path, original = f"numpy.random.{name}", getattr(np.random, name)
     stand_in_for(path, dressed(lambda *args, **options: version(*args, **options), path, original))
 
 
-_offer("default_rng", _default_rng)
-for _name in _SMOOTH:
-    _offer(_name, partial(_drawn, _name, getattr(np.random, _name)))
+_register("default_rng", _default_rng)
+for _name in _REPARAMETERIZED:
+    _register(_name, partial(_drawn, _name, getattr(np.random, _name)))

@@ -1,7 +1,7 @@
 """Series in each of NumPy's six families of polynomials.
 
-Nothing here knows a family. Its recurrence, and the matrix of each linear function, are read from
-what NumPy gives for the basis polynomials.
+The same code handles every family. It finds the recurrence, and the matrix of each linear
+operation, by applying NumPy's own functions to the basis polynomials.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ def _padded(c: Array, length: int) -> Array:
 
 
 def _matrix(function: Function, n: int) -> Array:
-    """Of a linear function of `n` coefficients. NumPy trims each result, so they are filled up."""
+    """The matrix of a linear function of `n` coefficients. It restores zeros that NumPy trims."""
     columns = [function(unit) for unit in np.eye(n)]
     return np.stack([_padded(column, max(map(len, columns))) for column in columns], 1)
 
@@ -43,12 +43,12 @@ class Family:
     def __init__(self, module: str, prefix: str) -> None:
         self.module, self.prefix = importlib.import_module(f"numpy.polynomial.{module}"), prefix
 
-    def numpys(self, name: str) -> Function:
+    def original(self, name: str) -> Function:
         return getattr(self.module, self.prefix + name)
 
     def _basis(self, first: Array, times_x: Callable[[Array], Array], count: int) -> list[Array]:
-        """`first` times each basis polynomial, by their recurrence of three terms."""
-        steps, found = _matrix(self.numpys("mulx"), count), [first]
+        """`first` times each basis polynomial, by the three-term recurrence."""
+        steps, found = _matrix(self.original("mulx"), count), [first]
         for n in range(count - 1):
             term = times_x(found[n])
             for i in range(max(n - 1, 0), n + 1):
@@ -84,16 +84,16 @@ class Family:
         return self.add(c1, -_series(c2))
 
     def mulx(self, c: Operand) -> Array:
-        return _matrix(self.numpys("mulx"), len(c := _series(c))) @ c
+        return _matrix(self.original("mulx"), len(c := _series(c))) @ c
 
     def mul(self, c1: Operand, c2: Operand) -> Array:
         a, b = _series(c1), _series(c2)
         length = len(a) + len(b) - 1
-        times_x = _matrix(self.numpys("mulx"), length)[:length]
+        times_x = _matrix(self.original("mulx"), length)[:length]
         return a @ np.stack(self._basis(_padded(b, length), partial(np.matmul, times_x), len(a)))
 
     def pow(self, c: Operand, pow: int, maxpower: int | None = None) -> Array:
-        self.numpys("pow")([1.0], pow, maxpower)  # NumPy checks the power
+        self.original("pow")([1.0], pow, maxpower)  # NumPy checks the power
         found = np.ones(1)
         for _ in range(int(pow)):
             found = self.mul(found, c)
@@ -108,12 +108,15 @@ class Family:
     def roots(self, c: Operand) -> Array:
         c = _series(c)
         if len(c) < 2 or c[-1] == 0:
-            raise ValueError("On nodes, roots need a degree of 1 or more, and a last term not 0.")
-        times_x = _matrix(self.numpys("mulx"), len(c) - 1)
+            raise ValueError(
+                "To differentiate roots, the polynomial must have a degree of 1 or more, "
+                "and its last coefficient must not be 0."
+            )
+        times_x = _matrix(self.original("mulx"), len(c) - 1)
         companion = times_x[:-1] - np.outer(c[:-1] / c[-1], times_x[-1])
         found = np.sort(np.linalg.eigvals(companion))
         # Whether real roots come as complex numbers depends on the family and on NumPy's version.
-        example = self.numpys("roots")(self.numpys("fromroots")([0.0, 1.0][: len(c) - 1]))
+        example = self.original("roots")(self.original("fromroots")([0.0, 1.0][: len(c) - 1]))
         return found if np.iscomplexobj(example) else real_if_possible(found, c)
 
     def _linear(self, function: Function, c: Operand, axis: int) -> Array:
@@ -124,7 +127,7 @@ class Family:
         return np.moveaxis(found.T, 0, axis)
 
     def der(self, c: Operand, m: int = 1, scl: float = 1, axis: int = 0) -> Array:
-        return self._linear(lambda unit: self.numpys("der")(unit, m), c, axis) * scl**m
+        return self._linear(lambda unit: self.original("der")(unit, m), c, axis) * scl**m
 
     def integral(
         self,
@@ -136,8 +139,11 @@ class Family:
         axis: int = 0,
     ) -> Array:
         if holds_nodes([k, lbnd, scl]):
-            raise TypeError("Only an integral's coefficients may be nodes. Add the constant after.")
-        return self._linear(lambda unit: self.numpys("int")(unit, m, k, lbnd, scl), c, axis)
+            raise TypeError(
+                "Only an integral's coefficients may be nodes, not k, lbnd or scl. "
+                "Scale the result or add the constant afterwards."
+            )
+        return self._linear(lambda unit: self.original("int")(unit, m, k, lbnd, scl), c, axis)
 
     def fit(
         self,
@@ -152,8 +158,11 @@ class Family:
         return (found, diagnostics) if full else found
 
 
-def _offered(family: Family, name: str) -> Function:
-    original, version = family.numpys(name), getattr(family, "integral" if name == "int" else name)
+def _register(family: Family, name: str) -> Function:
+    original, version = (
+        family.original(name),
+        getattr(family, "integral" if name == "int" else name),
+    )
     path = f"{family.module.__name__}.{family.prefix}{name}"
 
     def either(*args: object, **options: object) -> object:
@@ -165,7 +174,7 @@ def _offered(family: Family, name: str) -> Function:
 
 
 class _Series:
-    """What the classes do with nodes. Their other methods go through the family's functions."""
+    """A mixin that lets a polynomial class take nodes. Its other methods use `Family`."""
 
     coef: Array
     mapparms: Callable[[], tuple[float, float]]
@@ -196,7 +205,7 @@ for _module, _prefix, _class in (
     ("hermite_e", "herme", "HermiteE"),
 ):
     _family = Family(_module, _prefix)
-    _members = {f"_{x}": staticmethod(_offered(_family, x)) for x in _FUNCTIONS.split()}
+    _members = {f"_{x}": staticmethod(_register(_family, x)) for x in _FUNCTIONS.split()}
     _original = getattr(_family.module, _class)
     _members |= {"__module__": "autograd_lite.numpy.polynomial", "__doc__": _original.__doc__}  # type: ignore[dict-item]
     _ours = type(_original)(_class, (_Series, _original), _members)

@@ -1,4 +1,4 @@
-"""`numpy.random`. Draws can be written into, and some can have nodes as their parameters."""
+"""`numpy.random`. Samples can have nodes written into them, and some take nodes as parameters."""
 
 from .. import mirroring as _mirroring
 from . import _draws  # noqa: F401 (it registers itself)
