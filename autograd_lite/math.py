@@ -20,7 +20,7 @@ from .core.support.reading import data_of, shape_of
 from .core.support.registry import PRIMITIVES
 from .mirroring import Function, mirror, replaces
 from .ops import special as _registered  # noqa: F401
-from .tracing.proxies import as_type
+from .tracing.proxies import ScalarProxy, as_type
 
 _exact_sum = Primitive(
     "fsum", _math.fsum, (lambda g, out, x: np.expand_dims(g, -1) * np.ones(len(x)),)
@@ -60,7 +60,7 @@ def _length(*sides: Array) -> Array:
 
 
 def _remainder(x: Array, y: Array) -> Array:
-    return x - np.rint(x / y) * y
+    return x - np.rint(x / y) * np.where(np.isinf(y), 0.0, y)
 
 
 def _isclose(a: Array, b: Array, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> bool:
@@ -88,7 +88,7 @@ for _test in (np.isfinite, np.isinf, np.isnan):
     _discrete_function(_test.__name__, lambda x, test=_test: bool(test(x)))
 _discrete_function("isclose", _isclose)
 for _step in (np.floor, np.ceil, np.trunc):
-    _discrete_function(_step.__name__, lambda x, step=_step: operator.index(step(x).astype(int)))
+    _discrete_function(_step.__name__, lambda x, step=_step: operator.index(ScalarProxy._whole(step(x))))
 
 
 @replaces("math.dist")

@@ -290,3 +290,12 @@ def test_a_masked_array_made_outside_takes_a_node_on_its_right():
     seen = anp.ma.array([1.0, 2.0], mask=[False, True])
     assert ag.grad(lambda p: anp.sum((seen - p) ** 2))(np.zeros(2)).tolist() == [-2, 0]
     assert type(pickle.loads(pickle.dumps(seen))) is np.ma.MaskedArray
+
+
+def test_math_at_the_ends_of_its_range():
+    from autograd_lite import math
+
+    assert math.floor(ag.Value(2.5e19)) == 25 * 10**18 and math.ceil(ag.Value(-1.5)) == -1
+    with pytest.raises(ValueError, match="NaN"):
+        math.trunc(ag.Value(math.nan))
+    assert ag.value_and_grad(math.remainder)(2.5, math.inf) == (2.5, 1.0)
