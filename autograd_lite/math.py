@@ -88,7 +88,9 @@ for _test in (np.isfinite, np.isinf, np.isnan):
     _discrete_function(_test.__name__, lambda x, test=_test: bool(test(x)))
 _discrete_function("isclose", _isclose)
 for _step in (np.floor, np.ceil, np.trunc):
-    _discrete_function(_step.__name__, lambda x, step=_step: operator.index(ScalarProxy._whole(step(x))))
+    _discrete_function(
+        _step.__name__, lambda x, step=_step: operator.index(ScalarProxy._whole(step(x)))
+    )
 
 
 @replaces("math.dist")
