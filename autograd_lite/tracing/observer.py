@@ -325,12 +325,15 @@ def _with_hooks(
             sys.setprofile(on_call)
             return function()
         finally:
-            sys.settrace(tracer)
+            sys.setprofile(None)  # first, since Ctrl-C inside that hook cancels the call it reports
     finally:
-        if restorable:
-            sys.setprofile(profiler)
-        else:
-            profiler.enable()  # cProfile's, before Python 3.12
+        try:
+            sys.settrace(tracer)
+        finally:
+            if restorable:
+                sys.setprofile(profiler)
+            else:
+                profiler.enable()  # cProfile's, before Python 3.12
 
 
 def unobserved(function: Callable[..., Result], /, *args: object, **options: object) -> Result:

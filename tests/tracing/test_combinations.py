@@ -20,6 +20,7 @@ import pandas as pd
 import autograd_lite as ag
 import autograd_lite.numpy as anp
 from autograd_lite.scipy import special
+from autograd_lite.tracing.observer import Observer
 from tests.tracing.judging import close, refused, right_or_refused
 
 _RATE = 1.0
@@ -408,3 +409,12 @@ def test_vmap_keeps_the_size_limit():
     code = """try: ag.vmap(ag.jacobian(np.sin))(np.ones((120, 1000)))
 except ValueError: print('refused')"""
     assert _in_a_process(code) == (0, ["refused"])
+
+
+def test_an_interrupt_inside_a_hook_leaves_no_hook_on():
+    observer, before = Observer([]), (sys.gettrace(), sys.getprofile())
+    assert _survives_interrupts(
+        lambda: [observer.run(int) for _ in range(20)],
+        lambda: (sys.gettrace(), sys.getprofile()) == before,
+        1e-4,
+    )
