@@ -141,7 +141,7 @@ def test_trapezoid_takes_a_width_for_each_column():
 
 
 def test_draws_need_a_size_that_holds_their_parameters():
-    with pytest.raises(ValueError, match="size of 1 cannot hold"):
+    with pytest.raises(ValueError, match="Parameters of shape"):
         ag.grad(lambda m: anp.random.default_rng(0).normal(m, 1.0, 1).sum())(V)
 
 
