@@ -17,7 +17,7 @@ import autograd_lite as ag
 from ..core.support.hints import Operand
 
 _MODULES = {"np": np, "ag": ag}
-_GROWTH = 100.0  # a step's result may be this much larger than its operands,
+_GROWTH = 100.0  # a step's result may exceed its largest operand by this much,
 _MARGIN = 0.01  # even when an operand moves by this much: that keeps it off poles and edges
 _OPERAND = re.compile(r"\b[abc]\b")
 

@@ -161,11 +161,8 @@ def card(block: Block, name: str, gradient: Any, scale: float, heat_map: bool) -
     elif block.kind != "scope" and not block.is_formula:
         attributes["peripheries"] = "2"
     if block.nan:
-        attributes |= {
-            "fillcolor": ALARM,
-            "color": ALARM,
-            "class": "nan",
-        }  # steps.html reads the class
+        # steps.html reads the class.
+        attributes |= {"fillcolor": ALARM, "color": ALARM, "class": "nan"}
     if block.kind == "node" and symbol(block.node):
         attributes["tooltip"] = op_of(block.node)
     return attributes

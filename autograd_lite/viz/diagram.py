@@ -41,6 +41,7 @@ class Column:
     a: Any = None
     z: Any = None
     delta: Any = None
+    t: Any = None  # the targets, in the last column
 
     @property
     def activation(self) -> str:

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.support.operands import as_floats
-from .plots import BLUE, COLOURS, ORANGE, axes_or_new, legend
+from ..nn.frames import require_aligned
+from .plots import BLUE, COLOURS, ORANGE, axes_or_new, legend, like
 from .style import INK
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ _MARKERS = "o^sDvP*"
 
 
 def _around(x: np.ndarray, margin: float) -> np.ndarray:
-    room = margin * np.ptp(x) or 1.0
+    room = margin * (np.ptp(x) or 1.0)
     return np.linspace(x.min() - room, x.max() + room, _POINTS)
 
 
@@ -43,6 +44,7 @@ def plot_classes(
             "plot_classes needs a model with a sigmoid or softmax output, or its posterior, but "
             f"got {fitted!r}. For regression, use plot_fit."
         )
+    require_aligned(X=X, labels=labels)
     points, given = as_floats(X, "X"), np.asarray(labels)
     if points.ndim != 2 or points.shape[1] != 2 or given.shape[:1] != points.shape[:1]:
         raise ValueError(
@@ -51,7 +53,7 @@ def plot_classes(
         )
     given = given.argmax(1) if given.size > len(given) else given.ravel()
     across, up = (_around(x, margin) for x in points.T)
-    predicted = fitted.predict(np.stack(np.meshgrid(across, up), -1).reshape(-1, 2))
+    predicted = fitted.predict(like(X, np.stack(np.meshgrid(across, up), -1)))
     p = np.reshape(getattr(predicted, "probability", predicted), (_POINTS, _POINTS, -1))
     p = np.concatenate([1 - p, p], -1) if p.shape[-1] == 1 else p
     classes = list(range(p.shape[-1]) if model.classes is None else model.classes)
@@ -97,6 +99,7 @@ def plot_density(model: Any, X: ArrayLike, t: ArrayLike, *, ax: Axes | None = No
         raise TypeError(
             f"plot_density needs a model with loss=nn.Mixture(k), but got {type(model).__name__}."
         )
+    require_aligned(X=X, t=t)
     x, targets = as_floats(X, "X"), as_floats(t, "t")
     if not x.ndim * x.size or not x.size == len(x) == targets.size:
         raise ValueError(
@@ -104,7 +107,7 @@ def plot_density(model: Any, X: ArrayLike, t: ArrayLike, *, ax: Axes | None = No
             f"and t {targets.shape}."
         )
     across, up = _around(x, 0.05), _around(targets, 0.1)
-    mixture = model.distribution(across.reshape(-1, *x.shape[1:]))
+    mixture = model.distribution(like(X, across))
     density = np.array([mixture.density(np.full(_POINTS, height)) for height in up])
 
     ax = axes_or_new(ax)

@@ -14,6 +14,7 @@ from ..core.support.reading import latest
 from . import cards
 from .folding import MAX_NODES, Folding
 from .graphs import block_gradient, graph_picture
+from .networks import draw_network
 from .picture import Picture
 
 
@@ -48,8 +49,6 @@ def draw(*what: Any, **options: object) -> Picture:
     True
     """
     if len(what) == 1 and hasattr(what[0], "parameters"):
-        from .networks import draw_network  # only now, so that drawing nodes does not load nn
-
         return _call(draw_network, what[0], options, "a network")
     return _call(_draw_nodes, _roots(what), options, "nodes")
 
@@ -100,7 +99,7 @@ def _draw_nodes(
     stored = attrgetter("_grad")
     folding = Folding(roots, max_nodes)
     folding.find_nan(stored)
-    blocks = folding.fold(fold_sums, collapse)
+    blocks = folding.fold(fold_sums, collapse, compact=not partials)
     gradients = {block: block_gradient(block, stored) for block in blocks}
     names = {block: cards.title(block) for block in blocks}
     return graph_picture(folding, blocks, gradients, names, partials=partials, direction=direction)

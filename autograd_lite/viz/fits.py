@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..bayes import Prediction
 from ..core.support.operands import as_floats
-from ..nn.frames import is_frame, require_aligned
+from ..nn.frames import require_aligned
 from ..nn.labels import numbered
-from .plots import BLUE, ORANGE, axes_or_new, legend
+from .plots import BLUE, ORANGE, axes_or_new, legend, like
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -64,10 +66,6 @@ def plot_fit(
             raise ValueError(f"output must be from 0 to {table.shape[1] - 1}, but got {output!r}.")
         return table[:, output]
 
-    def like_X(values: np.ndarray) -> Any:
-        values = values.reshape(-1, *x.shape[1:])
-        return type(X)(values, columns=X.columns) if is_frame(X) else values
-
     if getattr(model, "output", "") == "softmax" and targets.size == len(targets):
         targets = 1.0 * (targets.ravel() == output)
     else:
@@ -75,23 +73,30 @@ def plot_fit(
     shown = np.isfinite(x.ravel() + targets)
     xs, targets = x.ravel()[shown], targets[shown]
     if grid is None:
-        grid = _grid(xs, lambda values: column(model.predict(like_X(values))))
+        grid = _grid(xs, lambda values: column(model.predict(like(X, values))))
     grid = np.sort(as_floats(grid, "grid").ravel())
     has_bars = getattr(fitted, "_needs_sigma", False)
-    prediction = (partial(fitted.predict, sigma=0) if has_bars else fitted.predict)(like_X(grid))
-    mean = column(prediction.mean if hasattr(prediction, "interval") else prediction)
-    bands = _bands(prediction, column, level)[has_bars:]
+    prediction = (partial(fitted.predict, sigma=0) if has_bars else fitted.predict)(like(X, grid))
+    if hasattr(prediction, "interval"):
+        mean, bands = column(prediction.mean), _bands(prediction, level)[has_bars:]
+    else:
+        mean, bands = column(prediction), []
 
     ax = axes_or_new(ax)
     (curve,) = ax.plot(grid, mean, color=BLUE, linewidth=2, zorder=4)  # dense data would hide it
     entries: list[tuple[Any, str]] = [(curve, "fit")]
-    for name, low, high, alpha in bands:
-        band = ax.fill_between(grid, low, high, color=BLUE, alpha=alpha, linewidth=0)
+    for name, (low, high), alpha in bands:
+        band = ax.fill_between(
+            grid, column(low), column(high), color=BLUE, alpha=alpha, linewidth=0
+        )
         entries.append((band, f"{name}, {100 * level:g}%"))
-    if has_bars and fitted._data is not None and len(fitted._data.t) == len(targets):
-        errors = column(fitted._data.sigma / np.sqrt(fitted.beta))
-        bars = ax.vlines(xs, targets - errors, targets + errors, color=ORANGE, linewidth=1)
-        entries.append((bars, "one standard deviation"))
+    if has_bars and (data := fitted._data) is not None:
+        # Only the fitted points have known errors. Those drawn may be others, or in another order.
+        at, middle = np.ravel(data.X), column(data.t)
+        errors = column(data.sigma / np.sqrt(fitted.beta))
+        if (drawn := np.isin(at + 1j * middle, xs + 1j * targets)).any():
+            ends = np.array([at, middle - errors, middle + errors])[:, drawn]
+            entries.append((ax.vlines(*ends, color=ORANGE, linewidth=1), "one standard deviation"))
     dots = ax.scatter(xs, targets, s=20, color=ORANGE, edgecolors="white", linewidths=0.5, zorder=3)
     ax.set(xlabel="x", ylabel="t")
     if _spans_decades(xs) and grid[0] > 0 < xs.min():
@@ -105,16 +110,17 @@ def plot_fit(
     return ax
 
 
-def _bands(prediction: Any, column: Callable[[Any], np.ndarray], level: float) -> list[Any]:
-    """The name, lower edge, upper edge and opacity of each band, the outer one first."""
-    if not hasattr(prediction, "interval"):
-        return []
-    mean, (low, high) = column(prediction.mean), map(column, prediction.interval(level))
+def _bands(prediction: Any, level: float) -> list[Any]:
+    """The name, the two edges and the opacity of each band, the outer one first."""
+    edges = prediction.interval(level)
     if not hasattr(prediction, "std"):  # a class's probability has no noise
-        return [("model", low, high, 0.36)]
-    fraction = column(prediction.model_std) / np.maximum(column(prediction.std), 1e-300)
-    inner = (mean + (edge - mean) * fraction for edge in (low, high))
-    return [("model and noise", low, high, 0.16), ("model", *inner, 0.36)]
+        return [("model", edges, 0.36)]
+    if hasattr(prediction, "log_rate"):  # counts, whose rate has a Gaussian logarithm
+        log_rate = Prediction(prediction.log_rate, np.zeros(1), prediction.log_rate_std)
+        inner = np.exp(log_rate.interval(level))
+    else:
+        inner = replace(prediction, noise_std=0.0).interval(level)
+    return [("model and noise", edges, 0.16), ("model", inner, 0.36)]
 
 
 def _spans_decades(x: np.ndarray) -> bool:

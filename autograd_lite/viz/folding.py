@@ -19,6 +19,7 @@ import numpy as np
 from ..core.detours.replay import op_of
 from ..core.graph import Graph
 from ..core.node import Node
+from ..nn.data import as_count
 from .blocks import Block, Kind, Scopes, is_builtin
 from .style import has_nan
 from .weights import find_weights, weight_groups
@@ -39,9 +40,7 @@ class Folding:
     """The graph behind `roots`, without unlabelled identity nodes, and its division into blocks."""
 
     def __init__(self, roots: Sequence[Node], max_nodes: int) -> None:
-        if not isinstance(max_nodes, (int, np.integer)) or max_nodes < 5:
-            raise ValueError(f"max_nodes must be an integer, 5 or more, but got {max_nodes!r}.")
-        self.max_nodes, self.graph = max_nodes, Graph(roots)
+        self.max_nodes, self.graph = as_count("max_nodes", max_nodes, 5), Graph(roots)
         self.nodes: list[Node] = []
         self.index: dict[Node, int] = {}  # an identity node has the number of its operand
         sources, targets, constants = [], [], []
@@ -92,20 +91,23 @@ class Folding:
                     self.nan, self.nan_note = i, note
                     return
 
-    def fold(self, sums: bool | None, collapse: Any, keep_order: bool = False) -> list[Block]:
+    def fold(
+        self, sums: bool | None, collapse: Any, *, compact: bool = False, keep_order: bool = False
+    ) -> list[Block]:
         """The blocks, few enough for `max_nodes`.
 
+        With `compact`, a scalar network's weights share cards even where they would fit.
         `keep_order` is for stepping through them. It forbids merges that could create a cycle.
         """
         if sums is None:
             sums = len(self.nodes) > min(_SMALL, self.max_nodes)
         if sums:
             self._fold_sums()
-        self._collapse(self._chosen(collapse))
+        self._collapse(chosen := self._chosen(collapse))
         # A network with a card for every weight becomes too wide to read long before max_nodes.
-        wide = self.weights and sums and not keep_order and len(self.nodes) > 0.4 * self.max_nodes
-        if wide or not self._fits():
-            self._merge_sibling_scopes()
+        wide = self.weights and len(self.nodes) > 0.4 * self.max_nodes
+        if (wide and compact and sums and not chosen) or not self._fits():
+            self._merge_sibling_scopes(set(chosen.values()))
             self._merge_repeats()
         unclosed = self.owner, dict(self.kinds), self.scopes
         for depth in range(0 if keep_order else max(map(len, self.scopes)), 0, -1):
@@ -215,8 +217,11 @@ class Folding:
         self._merge({head: newest.setdefault(self.scopes[head], head) for head in inside})
         self.kinds.update(dict.fromkeys(newest.values(), "scope"))
 
-    def _merge_sibling_scopes(self) -> None:
-        """Merge numbered scopes, such as "neuron 1" to "neuron 16", and long rows of scopes."""
+    def _merge_sibling_scopes(self, closed: set[Scopes]) -> None:
+        """Merge numbered scopes, such as "neuron 1" to "neuron 16", and long rows of scopes.
+
+        The `closed` ones are kept apart from their open siblings.
+        """
         renamed = {path: path for path in self.scopes}
         for level in range(max(map(len, renamed))):
             children: dict[Scopes, dict[str, None]] = defaultdict(dict)
@@ -227,7 +232,7 @@ class Folding:
             for parent, names in children.items():
                 families = defaultdict(list)
                 for name in names:
-                    families[_family(name)].append(name)
+                    families[_family(name), (*parent, name) in closed].append(name)
                 for family in families.values() if len(families) <= 2 * _SIBLINGS else [[*names]]:
                     if len(family) > (1 if _family(family[0]) == "neuron " else _SIBLINGS):
                         title = f"{family[0][:40]} … {family[-1][:40]}"

@@ -202,8 +202,10 @@ def _caption(
     if "sum" in kinds:
         notes.append("Σ: one whole sum, with the products in it.")
     if any(block.kind in ("node", "sum") and not block.is_formula for block in folded):
-        notes.append("Double outline: nodes that play the same role.")
-        notes.append("Their numbers are listed, or given as lowest … highest.")
+        notes += [
+            "Double outline: nodes that play the same role.",
+            "Their numbers are listed, or given as lowest … highest.",
+        ]
     if "scope" in kinds:
         notes.append("Folder: all the nodes of a collapsed scope.")
     if hidden := sum(len(block.members) for block in blocks if block.kind == "hidden"):

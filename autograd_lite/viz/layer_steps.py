@@ -35,15 +35,15 @@ def layer_steps(net: object, example: Any, max_units: int) -> Steps:
             "gives its errors, and viz.steps(loss) goes through its graph."
         )
     with np.errstate(all="ignore"):
-        slides = _Narrator(net, columns, np.ravel(example[1]).astype(float), max_units).steps()
+        slides = _Narrator(net, columns, max_units).steps()
     return Steps(unit_diagram(columns, None, max_units), slides)
 
 
 class _Narrator:
     """Writes out the arithmetic of each layer. `c` is a column, and `j` is a unit in it."""
 
-    def __init__(self, net: Any, columns: list[Column], t: np.ndarray, max_units: int) -> None:
-        self.net, self.columns, self.t, self.last = net, columns, t, len(columns) - 1
+    def __init__(self, net: Any, columns: list[Column], max_units: int) -> None:
+        self.net, self.columns, self.last = net, columns, len(columns) - 1
         self.shown = [shown_units(column, max_units) for column in columns]
         self.scale = style.largest(column.delta for column in columns)
         self.z = [column.z for column in columns]  # what the weights multiply
@@ -86,7 +86,7 @@ class _Narrator:
 
     def _start(self) -> Slide:
         step = self._slide("Start with the input x and the target t", 0)
-        step.lines = [f"x = {listed(self.z[0])}", f"t = {listed(self.t)}"]
+        step.lines = [f"x = {listed(self.z[0])}", f"t = {listed(self.columns[-1].t)}"]
         if getattr(self.net, "input_scaling", None) is not None:
             self.z[0] = self.net._standardised(self.z[0])
             step.lines.append(
@@ -96,8 +96,9 @@ class _Narrator:
 
     def _forward(self, c: int) -> Slide:
         column = self.columns[c]
-        functions = ("a" if h == "linear" else f"{h}(a)" for h in dict.fromkeys(column.activations))
-        function = " or ".join(functions)
+        function = " or ".join(
+            "a" if h == "linear" else f"{h}(a)" for h in dict.fromkeys(column.activations)
+        )
         if c == self.last and getattr(self.net, "output_scaling", None) is not None:
             function += ", scaled to the units of t"
         inputs, result = "x" if c == 1 else "z", "y" if c == self.last else "z"
@@ -114,10 +115,8 @@ class _Narrator:
         return step
 
     def _output_error(self) -> Slide:
-        c, column, t = self.last, self.columns[-1], self.t
-        loss, y = getattr(self.net, "loss", "sum_of_squares"), column.z
-        if column.activation == "softmax" and len(t) == 1:  # the number of a class
-            t = 1.0 * (np.arange(len(y)) == t[0])
+        c, column = self.last, self.columns[-1]
+        loss, y, t = getattr(self.net, "loss", "sum_of_squares"), column.z, column.t
         is_squares = loss == "sum_of_squares"
         formula = _SQUARES if is_squares else _ERRORS.get((str(loss), column.activation))
         step = self._slide("The error E, and its derivative δ = ∂E/∂a at each output", c)
@@ -125,7 +124,7 @@ class _Narrator:
         if is_squares:
             working += f" = ½ {TIMES} ({products(list(zip(y - t, y - t, strict=True)))})"
         if isinstance(self.net, nn.Network):
-            error = nn.error(self.net, self.columns[0].z[None], t[None])(self.net.weights)
+            error = nn.error(self.net, [self.columns[0].z], [t])(self.net.weights)
         else:
             error = nn.sum_of_squares(y, t)
         step.lines.append(f"E = {working} = {short(error)}")

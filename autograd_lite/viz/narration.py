@@ -20,6 +20,7 @@ from . import cards, style
 from .blocks import Block, constants_of
 from .folding import MAX_NODES, Folding
 from .graphs import Arrow, arrows_into, block_gradient, graph_picture, local_derivative
+from .layer_steps import layer_steps
 from .slides import Slide, Steps
 from .style import visible
 from .working import DERIVATIVES, TIMES, derivative, factor, listed, products, short
@@ -167,11 +168,10 @@ class _Narrator:
         A, B = np.atleast_2d(A), B.reshape(len(B), -1)
         delta = np.reshape(delta, (len(A), -1))
         left, right = (A[:, 0], delta[:, 0]) if arrow.position else (delta[0], B[0])
+        if not np.isfinite(left @ right):
+            return []  # where a NaN was not selected, the engine did other arithmetic
         working = products(list(zip(left, right, strict=True)))
-        # Where a NaN was not selected, the plain arithmetic is not what the engine did.
-        return [f"  Its first entry is {working} = {short(amount.flat[0])}"] * bool(
-            np.isfinite(left @ right)
-        )
+        return [f"  Its first entry is {working} = {short(amount.flat[0])}"]
 
     def _received(self, block: Block) -> dict[Node, list[Any]]:
         """What a block contributed to each node's gradient, in the order of its operands."""
@@ -293,8 +293,6 @@ def steps(
     7
     """
     if hasattr(node, "parameters"):
-        from .layer_steps import layer_steps  # only now, so that a graph's steps do not load nn
-
         if (gradient, fold_sums, max_nodes, direction) != (None, None, MAX_NODES, None):
             raise TypeError("For a network, steps takes only the options example and max_units.")
         return layer_steps(node, example, max_units)

@@ -14,6 +14,7 @@ from ..core.support.modes import changed
 from ..core.support.reading import data_of
 from ..nn import scalar
 from ..nn.data import as_count, as_finite
+from ..nn.errors import examples
 from . import style
 from .diagram import Column, unit_diagram
 from .picture import Picture
@@ -62,14 +63,14 @@ def _activation_names(net: Any, layer: Any) -> list[str]:
     return [_activation_name(h) for h in given] * (layer.units // len(given))
 
 
-def _one_row(numbers: Any, name: str, widths: tuple[int, ...]) -> np.ndarray:
+def _one_row(numbers: Any, name: str, width: int) -> np.ndarray:
     row = as_finite(numbers, name)
-    if not isinstance(row, np.ndarray) or row.size not in widths:
+    if not isinstance(row, np.ndarray) or row.size != width:
         raise ValueError(
             f"example must be one input and its target, as in (X[0], t[0]). Its {name} needs "
-            f"{counted(widths[0], 'plain number')}, but is {type(row).__name__} {row.shape}."
+            f"{counted(width, 'plain number')}, but is {type(row).__name__} {row.shape}."
         )
-    return row.reshape(1, -1)
+    return row.ravel()
 
 
 def _dense_columns(net: Any, example: Any) -> list[Column]:
@@ -79,10 +80,12 @@ def _dense_columns(net: Any, example: Any) -> list[Column]:
         names = _activation_names(net, layer)
         columns.append(Column(layer.units, names, layer.sources, layer.W._numbers, b, layer.mask))
     if example is not None:
-        x = _one_row(example[0], "x", (net.sizes[0],))
-        t = _one_row(example[1], "t", (net.sizes[-1], 1))
-        columns[0].z = x[0]
-        for column, signals in zip(columns[1:], nn.backprop(net, x, t), strict=True):
+        x, t = example
+        if net.columns and hasattr(x, "iloc") and set(net.columns) <= set(x.keys()):
+            x = x[list(net.columns)]  # a row of a data frame goes by name
+        columns[0].z = x = _one_row(x, "x", net.sizes[0])
+        columns[-1].t = t = examples(net, [x], [np.ravel(t)]).t[0]
+        for column, signals in zip(columns[1:], nn.backprop(net, [x], [t]), strict=True):
             column.a, column.z, column.delta = (numbers[0] for numbers in signals)
     return columns
 
@@ -97,8 +100,8 @@ def _scalar_columns(net: Any, example: Any) -> list[Column]:
         columns.append(Column(len(neurons), names, (source,), W, b))
     if example is None:
         return columns
-    columns[0].z = _one_row(example[0], "x", (columns[0].units,))[0]
-    t = _one_row(example[1], "t", (columns[-1].units,))[0]
+    columns[0].z = _one_row(example[0], "x", columns[0].units)
+    columns[-1].t = t = _one_row(example[1], "t", columns[-1].units)
     with changed(recording=True):
         z = columns[0].z.tolist()
         for column, neurons in zip(columns[1:], layers, strict=True):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core.support.operands import as_floats
+from ..nn.frames import is_frame
 from .picture import INSTALL
 from .style import LINE, NEGATIVE, POSITIVE, extremes
 
@@ -39,6 +40,12 @@ def legend(ax: Axes, entries: list[tuple[Any, str]]) -> None:
         artist.set_label(guard + name.replace("$", r"\$"))
     if entries:
         ax.legend(fontsize="small", framealpha=0.95, edgecolor=LINE)  # unframed, it looks like data
+
+
+def like(X: Any, inputs: np.ndarray) -> Any:
+    """New inputs in the form of `X`. A frame's names go with them, for the model to check."""
+    rows = inputs.reshape(-1, *np.shape(X)[1:])
+    return type(X)(rows, columns=X.columns) if is_frame(X) else rows
 
 
 def by_name(runs: Any) -> dict[str, Any]:

@@ -89,10 +89,7 @@ def counted(count: int, noun: str) -> str:
 
 def pooled(arrays: Sequence[Any]) -> Any:
     """The numbers of several nodes as one array. Those of one node stay as they are."""
-    if len(arrays) == 1:
-        return arrays[0]
-    numbers = np.array([x for x in arrays if type(x) is not np.ndarray], float)
-    return np.concatenate([numbers, *(x.ravel() for x in arrays if type(x) is np.ndarray)])
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, axis=None)
 
 
 def extremes(numbers: Any) -> tuple[float, float]:

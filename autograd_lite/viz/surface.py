@@ -11,6 +11,7 @@ import numpy as np
 from ..core.support.modes import no_grad
 from ..core.support.operands import as_floats
 from ..core.support.reading import data_of
+from ..nn import quadratic_model
 from .plots import COLOURS, axes_or_new, by_name, legend
 from .style import ALARM, INK, LINE, MUTED, blend
 
@@ -42,8 +43,6 @@ def plot_surface(
     >>> ax.get_xlabel()
     'w[0]'
     """
-    from ..nn import quadratic_model
-
     w = as_floats(w, "w").astype(float)
     if w.ndim != 1 or w.size < 2 or not np.isfinite(w).all():
         raise ValueError(f"w must be flat, finite and hold two or more weights, but is {w}.")

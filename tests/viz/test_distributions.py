@@ -75,3 +75,23 @@ def test_a_classifiers_band_is_its_interval():
 def test_bad_input_names_its_cause(plot, error, words):
     with pytest.raises(error, match=words):
         plot()
+
+
+def test_a_frames_names_reach_the_model():
+    frame, labels = pd.DataFrame(X, columns=["a", "b"]), [0, 0, 1, 1]
+    by_name = nn.Model(lambda rows, w: w[0] * rows["a"], [3.0], output="sigmoid")
+    ax = viz.plot_classes(by_name, frame[["b", "a"]], labels, margin=0)
+    assert_allclose(ax.collections[0].get_paths()[0].vertices[:, 1], 0, atol=1e-6)
+    assert ax.get_ylim() == (-2, 2)
+    net = by_first_input()
+    nn.fit(net, frame, labels, weight_decay=1)
+    with pytest.raises(ValueError, match="columns that the model was fitted with"):
+        viz.plot_classes(net, frame[["b", "a"]], labels)
+
+
+def test_rows_with_different_labels_are_refused():
+    frame = pd.DataFrame(X)
+    with pytest.raises(ValueError, match="do not align"):
+        viz.plot_classes(by_first_input(), frame, frame[0][::-1] > 0)
+    with pytest.raises(ValueError, match="do not align"):
+        viz.plot_density(nn.MLP([1, 6], loss=nn.Mixture(2)), frame[0], frame[1][::-1])

@@ -107,12 +107,12 @@ def test_a_loop_over_examples_shows_the_layers(seen, scoped):
     assert ("neuron 1 … neuron 8" in picture.lines) == scoped
 
 
-def test_with_room_each_weight_has_a_card(seen):
+def test_with_partials_each_weight_has_a_card(seen):
     random.seed(0)
     x = Value(1.0, label="x")
     net = MLP(2, [4, 4, 1], activation="tanh")
     y = net([x, Value(2.0, label="u")])
-    picture = seen(ag.draw(y, partials=True, max_nodes=500))
+    picture = seen(ag.draw(y, partials=True))
     assert len(picture.cards) == 2 + 37 + 9 + 8
     assert picture.lines.count("4 products + 1 term") == 5
     name = picture.card("x").name
@@ -121,6 +121,17 @@ def test_with_room_each_weight_has_a_card(seen):
     y.backward()
     assert f"∂x = {x.grad:.4g}\n" in repr(viz.steps(y))
     assert len(seen(ag.draw(y, fold_sums=False)).cards) == 2 + 37 + 2 * 28 + 8
+
+
+@pytest.mark.parametrize("width", [4, 16])
+def test_a_collapsed_neuron_keeps_its_own_name(seen, width):
+    y = MLP(3, [width, width, 1])([1.0, 2.0, 3.0])
+    titles = [card.lines[0] for card in seen(ag.draw(y, collapse="neuron 2")).cards]
+    assert [title for title in titles if "neuron" in title] == ["neuron 2"] * 2
+
+
+def test_collapsing_the_neurons_gives_each_a_card(seen):
+    assert len(seen(ag.draw(MLP(3, [4, 4, 1])([1.0, 2.0, 3.0]), collapse=2)).cards) == 9
 
 
 def squared_error(net, examples):

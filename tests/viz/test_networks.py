@@ -82,6 +82,7 @@ def test_other_networks(seen):
         (nn.Model(lambda x, w: w[0] * x, [1.0]), {}, r"ag.draw\(model\(X\)\)"),
         (nn.MLP([2, 1]), {"example": np.ones(2)}, "a pair"),
         (nn.MLP([2, 1]), {"example": (np.ones((5, 2)), np.ones(5))}, "one input"),
+        (nn.MLP([2, 1]), {"example": (np.ones(2), np.ones(5))}, "targets for each output"),
         (nn.MLP([2, 1]), {"partials": True}, "For a network, draw takes"),
         (nn.MLP([2, 1]), {"max_units": 1}, "2 or more"),
     ],

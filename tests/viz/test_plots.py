@@ -140,6 +140,30 @@ def test_doses_over_decades_get_a_log_axis_and_known_errors_get_bars(ax):
     np.testing.assert_allclose(np.ptp(bars[:, :, 1], axis=1), 2 * sigma)
 
 
+@pytest.mark.parametrize("rows", [slice(None, None, -1), slice(2, 5)])
+def test_each_error_bar_stays_with_its_point(ax, rows):
+    sigma = 0.1 + X
+    viz.plot_fit(bayes.fit(line(), X, T, sigma=sigma), X[rows], T[rows], ax=ax)
+    bars = np.array(ax.collections[-2].get_segments())
+    np.testing.assert_allclose(bars[:, 0, 0], np.sort(X[rows]))
+    np.testing.assert_allclose(np.ptp(bars[:, :, 1], axis=1), 2 * (0.1 + bars[:, 0, 0]))
+
+
+def test_points_that_were_not_fitted_get_no_error_bars(ax):
+    viz.plot_fit(bayes.fit(line(), X, T, sigma=0.1 + X), X, T + 1, ax=ax)
+    assert [text.get_text() for text in ax.get_legend().texts] == ["fit", "model, 95%", "data"]
+
+
+def test_the_band_of_a_rate_follows_the_closed_form(ax):
+    """With 4 events in all, the logarithm of a constant rate has the standard error 1/2."""
+    counts = [0, 1] * 4
+    level = nn.Model(lambda x, w: w[0] + 0 * x, [np.log(0.5)], output="exp")
+    viz.plot_fit(bayes.laplace(level, X, counts, alpha=0), X, counts, ax=ax)
+    heights = ax.collections[1].get_paths()[0].vertices[:, 1]
+    expected = 0.5 * np.exp([-1.959964 / 2, 1.959964 / 2])
+    np.testing.assert_allclose([heights.min(), heights.max()], expected, rtol=1e-6)
+
+
 def test_a_model_that_starts_from_its_first_input_is_drawn_through_its_fit(ax):
     law = nn.Model(lambda t, k: np.exp(-k * (t - t[0])), {"k": 0.5})
     viz.plot_fit(law, time := np.arange(1.0, 9), law.predict(time), ax=ax)

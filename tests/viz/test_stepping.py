@@ -4,6 +4,7 @@ import re
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import autograd_lite as ag
@@ -185,6 +186,20 @@ def test_the_steps_say_what_the_error_is(options, t, formula):
     (line,) = [line.strip() for line in lines if line.strip().startswith("E = ")]
     assert line.startswith(f"E = {formula} = ")
     assert line.endswith(f" = {nn.error(net, [0.5], [t])(net.weights):.3g}")
+
+
+def test_an_example_is_given_as_the_data_of_the_fit_were():
+    frame, labels = pd.DataFrame({"a": [1.0, 2, 3], "b": [5.0, 7, 6]}), ["elm", "oak", "ash"]
+    net = nn.MLP([2, 3], output="softmax", seed=0)
+    nn.fit(net, frame, labels, weight_decay=1)
+    text = told(net, example=(frame[["b", "a"]].iloc[1], labels[1]))
+    assert "x = [2, 7]" in text and "t = [0, 0, 1]" in text
+    assert f"t ln y = {-np.log(net.predict(frame)[1, 2]):.3g}" in text
+
+
+def test_a_mixture_may_have_several_targets():
+    net = nn.MLP([1, 4], loss=nn.Mixture(1))
+    assert "t = [1, 2]" in told(net, example=(0.5, [1.0, 2.0]))
 
 
 def tanh(a):
