@@ -14,9 +14,16 @@ from ...core.node import Node
 from ...core.support.callers import passing_for
 from ...core.support.hints import Array, Operand, Shape
 from ...core.support.messages import lost_gradient, refusal, unknown_options
-from ...core.support.operands import Pair, as_operand, holds_nodes, map_nested
+from ...core.support.operands import FOREIGN, Foreignness, Pair, as_operand, holds_nodes, map_nested
 from ...core.support.reading import data_of, latest, shape_of
-from ...core.support.registry import OPERATORS, display_name, function_of, implements, unsupported
+from ...core.support.registry import (
+    FUNCTIONS,
+    OPERATORS,
+    display_name,
+    function_of,
+    implements,
+    unsupported,
+)
 from ...ops.declaring import float_type
 from ...ops.shapes import astype, broadcast, copy
 from ..attributes import FLAT
@@ -141,6 +148,9 @@ def _plain(x: object) -> object:
 @implements(complex)
 def call(key: Hashable, args: tuple[object, ...], options: dict[str, object]) -> Any:
     """Run a function of which an argument, or the `dtype`, is complex."""
+    for x in args:
+        if FOREIGN[type(x)] is True:
+            return FUNCTIONS[Foreignness](key, args, options)
     plain = not holds_nodes([*args, *options.values()])
     out = options.pop("out", None)
     shares = key in SHARING or (isinstance(key, str) and key.endswith(".at"))

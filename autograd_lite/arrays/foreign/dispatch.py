@@ -11,14 +11,15 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ...core.interface.protocols import Protocols
+from ...core.interface.protocols import Protocols, apply
 from ...core.support.messages import refusal
 from ...core.support.modes import current
 from ...core.support.operands import FOREIGN, Foreignness
-from ...core.support.registry import OPERATORS, dispatch, display_name, function_of, implements
+from ...core.support.registry import OPERATORS, display_name, function_of, implements
 from ...core.tensor import Tensor
 from .operations import REDUCTIONS, elementwise, indexed, moved, positionwise, product, reduced
 from .wrappers import (
+    WRAPPERS,
     Arguments,
     ForeignTensor,
     Function,
@@ -74,7 +75,7 @@ def _call(key: Any, args: Arguments, options: Options, infix: bool = False) -> A
         call = getattr(operator, f"__{OPERATORS[key]}__") if infix and key in OPERATORS else key
         return (product if key is np.matmul else elementwise)(name, call, args)
     in_numpy = getattr(np, short, None) is key
-    if in_numpy and args and type(args[0]) is ForeignTensor:
+    if in_numpy and args and type(args[0]) in WRAPPERS:
         short = {"amin": "min", "amax": "max", "around": "round"}.get(short, short)
         if short in REDUCTIONS:
             return reduced(short, getattr(np, short), args, options)
@@ -88,7 +89,7 @@ def _call(key: Any, args: Arguments, options: Options, infix: bool = False) -> A
         return follow(name, key, args, options, lambda _: _ufunc_method(key, args, options))
     if key is np.full or not hasattr(key, "_implementation"):
         # Constructors, and an ndarray's own methods, take a foreign argument by position.
-        return call_on(positional, lambda *args: dispatch(key, args, dict(options)), args, {})
+        return call_on(positional, lambda *args: apply(key, args, dict(options)), args, {})
     return follow(name, key, args, options)
 
 
@@ -224,7 +225,7 @@ def _forwarded(name: str) -> property:
 def _in_place(call: Function, x: ForeignTensor, other: object) -> object:
     """Apply `x += other`, which keeps the labels of `x` and is seen through every name for it."""
     result, template = call(x, other), template_of(x)
-    if current().transform is None or type(result) is not ForeignTensor:
+    if current().transform is None or type(result) is not type(x):
         return result
     if not is_labelled(x):
         if is_rearranged(x):
@@ -277,11 +278,20 @@ _SPECIAL: dict[str, object] = {
 }
 for _key, _name in OPERATORS.items():
     _SPECIAL |= _operators(_key, _name)
-for _name, _method in _SPECIAL.items():
-    setattr(ForeignTensor, f"__{_name}__", _method)
-for _name in set(dir(Tensor)) - {"shape", "ndim", "size", "dtype", "item", "scope"}:
-    if _name[0] != "_":
-        setattr(ForeignTensor, _name, _forwarded(_name))
+
+
+def act_as_foreign(kind: type, attributes: set[str]) -> None:
+    """Send the operators of a wrapper class, and these attributes, through this file."""
+    FOREIGN[kind] = True
+    WRAPPERS.add(kind)
+    for name, method in _SPECIAL.items():
+        setattr(kind, f"__{name}__", method)
+    for name in attributes - {"shape", "ndim", "size", "dtype", "item", "scope"}:
+        if name[0] != "_":
+            setattr(kind, name, _forwarded(name))
+
+
+act_as_foreign(ForeignTensor, set(dir(Tensor)))
 
 
 def _refuse_to_be_stored(node: object) -> NoReturn:

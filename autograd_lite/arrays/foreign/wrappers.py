@@ -10,6 +10,7 @@ labels, it *pins* them, and the program is then used only for those labels.
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
@@ -24,8 +25,9 @@ from ...core.support.callers import asked_by_user
 from ...core.support.float_errors import quietly
 from ...core.support.messages import refusal, user_line
 from ...core.support.modes import current
-from ...core.support.operands import FOREIGN, as_operand, map_nested
-from ...core.support.reading import REAL, Leaf, data_of, latest
+from ...core.support.operands import FOREIGN, Pair, as_operand, map_nested
+from ...core.support.reading import REAL, Leaf, data_of, latest, shape_of
+from ...core.support.registry import FUNCTIONS
 from ...core.tensor import Tensor
 from ..memory import Link
 
@@ -61,7 +63,7 @@ class ForeignTensor(Tensor):
         return type(self._link.template if passes else self)
 
 
-FOREIGN[ForeignTensor] = True
+WRAPPERS: set[type] = set()  # ForeignTensor, and its complex form once that is loaded
 
 
 @dataclass(eq=False)
@@ -125,9 +127,9 @@ class Labelled:
         return data_of(numbers_in(result))
 
 
-def basis_of(*operands: object) -> Basis:
+def basis_of(*operands: Any) -> Basis:
     """Return everything that the labels of these operands depend on."""
-    return frozenset().union(*[x._link.basis for x in operands if type(x) is ForeignTensor])
+    return frozenset().union(*[x._link.basis for x in operands if type(x) in WRAPPERS])
 
 
 def is_rearranged(x: object) -> bool:
@@ -144,9 +146,9 @@ def pin(basis: Iterable[object]) -> None:
             trace.guard(source, source._numbers)
 
 
-def template_of(x: object) -> Any:
+def template_of(x: Any) -> Any:
     """The foreign array that `x` is, or stands for; else None."""
-    return x._link.template if type(x) is ForeignTensor else x if FOREIGN[type(x)] else None
+    return x._link.template if type(x) in WRAPPERS else x if FOREIGN[type(x)] else None
 
 
 def is_labelled(x: object) -> bool:
@@ -161,7 +163,7 @@ def is_masked(x: object) -> bool:
 
 def numbers_in(x: Any) -> Any:
     """A foreign array's elements by position, masked ones too, as an array or an ordinary node."""
-    if type(x) is ForeignTensor:
+    if type(x) in WRAPPERS:
         return x._link.node
     if not FOREIGN[type(x)]:
         return x
@@ -180,10 +182,15 @@ def positional(x: object) -> Any:
 
 def concrete(x: object) -> Any:
     """Return a copy of what `x` would be in a run on plain numbers."""
-    if not isinstance(x, Node):
+    if not isinstance(x, (Node, Pair)):
         return x
-    numbers = np.array(data_of(numbers_in(x)))
-    return around(numbers, x._link.template) if type(x) is ForeignTensor else numbers[()]
+    numbers = np.array(_plain_numbers(x))
+    return around(numbers, template_of(x)) if type(x) in WRAPPERS else numbers[()]
+
+
+def _plain_numbers(x: object) -> Any:
+    inner = numbers_in(x)
+    return inner._numbers() if isinstance(inner, Pair) else data_of(inner)  # type: ignore[attr-defined]
 
 
 def call_on(convert: Function, call: Function, args: Arguments, options: Options) -> Any:
@@ -204,17 +211,26 @@ def around(numbers: np.ndarray, template: Any) -> Any:
 def dressed_as(node: Any, original: object, basis: Basis = frozenset()) -> Any:
     """Give `node` the labels or the mask of `original`, if that has any."""
     template = template_of(original)
-    if template is None or not isinstance(node, Tensor) or type(node) is ForeignTensor:
+    if template is None or type(node) in WRAPPERS:
         return node
-    wrapper = Node.__new__(ForeignTensor)
-    wrapper._become_leaf(node._numbers, Leaf.CONSTANT)
-    wrapper._link = ForeignLink(node, template, basis | basis_of(original))
-    return wrapper
+    link = ForeignLink(node, template, basis | basis_of(original))
+    if isinstance(node, Tensor):
+        wrapper = Node.__new__(ForeignTensor)
+        wrapper._become_leaf(node._numbers, Leaf.CONSTANT)
+        wrapper._link = link
+        return wrapper
+    if not (isinstance(node, Pair) and shape_of(node)):
+        return node
+    if is_masked(template):
+        refuse("A complex function", template)
+    return FUNCTIONS[ForeignLink](link) if is_labelled(template) else node
 
 
 def stands_for_plain(node: Any) -> bool:
     """Whether a run on plain numbers exists in which this is no node: false of a user's Tensor."""
-    return not _AS_TENSORS.get() and (current().differentiating or not node._role & REAL)
+    parts = (node.real, node.imag) if isinstance(node, Pair) else (node,)
+    is_users = any(getattr(part, "_role", 0) & REAL for part in parts)
+    return not _AS_TENSORS.get() and (current().differentiating or not is_users)
 
 
 def as_tensors(run: Callable[[], Result]) -> Result:
@@ -275,24 +291,25 @@ def follow(
         pin(basis_of(*args))  # with other labels it might not have raised
         return run(positional)
     found: Any = on_nodes(expected) if on_nodes else run(positional)
-    if not isinstance(found, Node):
+    if not isinstance(found, (Node, Pair)):
         return expected if isinstance(found, (np.ndarray, np.generic, int)) else found
-    if found.size != np.size(expected):
+    if math.prod(shape_of(found)) != np.size(expected):
         if is_labelled(expected) and not stands_for_plain(found):
             return found  # see `reduced` in operations.py
         refuse(name, *args)
-    if found.shape != np.shape(expected):
+    if shape_of(found) != np.shape(expected):
         found = np.reshape(found, np.shape(expected))  # type: ignore[call-overload]
     if not quietly(_agree, found, expected, args):
         refuse(name, *args)
     return dressed_as(found, expected, basis_of(*args) if basis is None else basis)
 
 
-def _agree(node: Node, result: Any, args: Arguments) -> bool:
+def _agree(node: object, result: Any, args: Arguments) -> bool:
     """Whether the numbers match, to rounding. This catches options that an operation overlooks."""
     if result is np.ma.masked:
         return False
-    found, expected = np.asarray(data_of(node)), np.asarray(numbers_in(result), float)
+    found = np.asarray(_plain_numbers(node))
+    expected = np.asarray(numbers_in(result), np.result_type(found, float))
     differs = found != expected
     if is_masked(result):
         differs &= ~result.mask
@@ -302,9 +319,9 @@ def _agree(node: Node, result: Any, args: Arguments) -> bool:
     if np.isnan([found, expected]).all():
         return True
     arrays = [
-        data_of(numbers_in(x)) for x in args if isinstance(x, (Node, np.ndarray)) or is_labelled(x)
+        _plain_numbers(x) for x in args if isinstance(x, (Node, Pair, np.ndarray)) or is_labelled(x)
     ]
-    tolerance = 1e-3 if any(np.result_type(x) == np.float32 for x in arrays) else 1e-8
+    tolerance = 1e-3 if any(np.result_type(x).char in "fF" for x in arrays) else 1e-8
     sizes = [np.max(np.abs(x), initial=0, where=np.isfinite(x)) + 1.0 for x in arrays]
     slack = tolerance * np.prod(sizes)  # a sum may cancel
     return np.allclose(found, expected, tolerance, slack, equal_nan=True)
