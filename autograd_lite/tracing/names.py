@@ -40,6 +40,11 @@ def has_instruction(code: CodeType, name: str) -> bool:
     return dis.opmap[name] in code.co_code[::2]
 
 
+def can_catch(code: CodeType) -> bool:
+    """Whether code has a `try` or a `with`. Comprehensions have handlers too, but catch nothing."""
+    return has_instruction(code, "PUSH_EXC_INFO")
+
+
 def imported_modules(code: CodeType, space: dict[str, Any]) -> Iterator[str]:
     """The loaded modules that the code's import statements could give, relative ones too."""
     if has_instruction(code, "IMPORT_NAME"):

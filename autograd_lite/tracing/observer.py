@@ -20,7 +20,15 @@ from typing import Any, TypeVar
 
 from ..core.support.messages import user_line
 from . import trusted
-from .names import Span, assigns_inside, has_instruction, is_inside, reflects, span_at, words_in
+from .names import (
+    Span,
+    assigns_inside,
+    can_catch,
+    is_inside,
+    reflects,
+    span_at,
+    words_in,
+)
 from .snapshot import Snapshot
 
 Result = TypeVar("Result")
@@ -183,7 +191,7 @@ class Observer:
             self._object(f"it runs {module}.{code.co_qualname}, which no guard can follow")
         if code.co_qualname == _SEED and frame.f_locals.get("a", 0) is None:
             self._object(_UNSEEDED)
-        self.catches |= has_instruction(code, "PUSH_EXC_INFO")
+        self.catches |= can_catch(code)
         self.snapshot.open(code, space, frame.f_locals.values() if reflects(code) else ())
         if self.snapshot.cause:
             self._object(self.snapshot.cause)

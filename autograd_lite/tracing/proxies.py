@@ -31,6 +31,7 @@ from ..core.support.registry import FUNCTIONS
 from ..core.tensor import Tensor
 from ..core.value import Value
 from ..ops.shapes import astype
+from .names import can_catch
 
 _PYTHON_TYPES = {float, int, bool}
 _COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
@@ -146,7 +147,7 @@ def _raising_like_python(name: str) -> Callable[[Any, Any], object]:
         result = on_nodes(self, other)
         if getattr(result, "plain", None) is float and not math.isfinite(result._numbers):
             frames = takewhile(lambda x: not in_library(x[0]), walk_stack(user_frame()))
-            if current().trace is None and any(x.f_code.co_exceptiontable for x, _ in frames):
+            if current().trace is None and any(can_catch(x.f_code) for x, _ in frames):
                 getattr(self._numbers, name)(data_of(other))
         return result
 

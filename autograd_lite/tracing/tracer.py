@@ -26,7 +26,7 @@ MAX_OPERATIONS = 4_000_000
 MAX_BYTES = 2 * 2**30  # in the arrays that a trace keeps
 
 _RAISE_IN_PYTHON = {"divide", "power", "floor_divide", "remainder"}
-_UNBOUNDED_IN_PYTHON = {"add", "subtract", "multiply", "power", "floor_divide", "remainder"}
+_CAN_OVERFLOW = {"add", "subtract", "multiply", "power", "floor_divide", "remainder"}
 _UNDERFLOW = {"exp", "multiply", "divide", "power", "square"}
 _CAN_FAIL = {"cholesky", "inv", "solve", "scan"}  # a scan has guards of its own
 _READ = "Compute with the node itself, or use ag.stop_gradient(x) to hold it constant"
@@ -128,10 +128,11 @@ class Tracer:
             inside = (node >= limits.min) & (node <= min(limits.max, 2**63 - 1))
             if not inside:
                 self.give_up(f"a {limits.dtype} overflows at {user_line()}. Convert it to int")
-        if kind is int and primitive.name in _UNBOUNDED_IN_PYTHON:  # a program has 64 bits
+        if kind in (int, np.int64) and primitive.name in _CAN_OVERFLOW:
+            # Past 64 bits Python's integers grow and NumPy's wrap, and a program does neither.
             in_floats = quietly(primitive, *[x * 1.0 for x in node._operands])
             if not abs(in_floats) < 2.0**62:
-                self.give_up(f"an int passes 64 bits at {user_line()}. Convert it to float")
+                self.give_up(f"an integer passes 64 bits at {user_line()}. Convert it to float")
         is_integer = kind is not None and issubclass(kind, (int, np.integer))
         if is_integer and primitive.name == "power":  # a negative one gives a float, or raises
             bool(node._operands[1] >= 0)

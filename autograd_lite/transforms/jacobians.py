@@ -17,7 +17,7 @@ from .blocks import packed_outputs, pushforward, rows_per_block, sweep_block
 from .checking import begin_check
 from .derivatives import grad
 from .elementwise import by_elements
-from .recording import Argnums, Recording, all_built_in, zeros_if_none
+from .recording import Argnums, Recording, all_built_in
 from .running import Checked, Function, Transformed, require_function
 
 MAX_ELEMENTS = 100_000_000  # 800 MB of float64
@@ -139,14 +139,20 @@ def _by_columns(run: Recording) -> list[Array]:
 
 def _sweep_identity(graph: Graph, out: Node, inputs: list[Node], record: bool) -> list[Array]:
     """Pull back each row of the identity, giving `out.shape + input.shape` for each input."""
-    block_rows, blocks = rows_per_block(graph, out, inputs), []
-    for first in range(0, out.size, block_rows):
-        count = min(block_rows, out.size - first)
-        identity = np.eye(count, out.size, first, out.dtype).reshape(count, *out.shape)
-        blocks.append(sweep_block(graph, out, inputs, record, identity))
-    matrices = []
-    for i, x in enumerate(inputs):
-        rows = [block[i] for block in blocks] or [zeros_if_none(None, x, (0,))]
-        matrix = rows[0] if len(rows) == 1 else np.concatenate(rows)
-        matrices.append(matrix.reshape(out.shape + x.shape))
-    return matrices
+    block_rows, size = rows_per_block(graph, out, inputs), out.size
+
+    def block(first: int) -> list[Array]:
+        identity = np.eye(min(block_rows, size - first), size, first, out.dtype)
+        return sweep_block(graph, out, inputs, record, identity.reshape(-1, *out.shape))
+
+    starts = range(0, size, block_rows)
+    if len(starts) == 1:
+        matrices = block(0)
+    elif record and size:
+        matrices = list(map(np.concatenate, zip(*map(block, starts), strict=True)))
+    else:  # each block is freed before the next is made, so they reuse one piece of memory
+        matrices = [np.empty((size, *x.shape), x.dtype) for x in inputs]
+        for first in starts:
+            for matrix, rows in zip(matrices, block(first), strict=True):
+                matrix[first : first + block_rows] = rows
+    return [m.reshape(out.shape + x.shape) for m, x in zip(matrices, inputs, strict=True)]

@@ -28,12 +28,9 @@ from ..core.tensor import Tensor
 from ..core.value import Value
 from ..ops.queries import plain
 from ..ops.shapes import astype
-from ..tracing.agreement import agree
-from ..tracing.contents import stored_keys
 from ..tracing.context import transforming
-from ..tracing.observer import MAX_BYTES, Stopped, observers, unobserved
+from ..tracing.observer import Stopped, observers, unobserved
 from ..tracing.proxies import class_like, scalar_class
-from ..tracing.snapshot import Snapshot
 from ..tracing.spent import Number, Spent, make_numbers
 from ..tracing.trees import (
     as_parts,
@@ -46,6 +43,7 @@ from ..tracing.trees import (
     unflatten,
 )
 from .rerunning import Rerun, arbitrary_weights
+from .retries import Attempt, best_attempt
 
 Argnums = int | Sequence[int]
 _FLOAT, _BARE = np.dtype(float), {float, np.ndarray}
@@ -112,29 +110,35 @@ class Recording:
         replaced = list(args)
         is_bare = _BARE.issuperset(map(type, leaves))  # so none has labels or a mask
 
-        def run(transform: transforming, as_proxies: bool = True, shift: float = 0) -> list[Node]:
+        def run(transform: transforming, as_proxies: bool = True, shift: float = 0) -> Attempt:
             with transform:
-                self.inputs = list(map(fresh_input, leaves if is_bare else map(numbers_in, leaves)))
-                for x in () if as_proxies else self.inputs:
+                inputs = list(map(fresh_input, leaves if is_bare else map(numbers_in, leaves)))
+                for x in () if as_proxies else inputs:
                     set_class(x, Tensor if x.shape else Value)
-                transform.start, self._transform = tick(), transform
-                given = _shifted(self.inputs, shift) if shift else self.inputs
+                transform.start = tick()
+                given = _shifted(inputs, shift) if shift else inputs
                 given = given if is_bare else list(map(dressed_as, given, leaves))
                 rebuilt = unflatten(structure, given)
                 for i, tree in zip(positions, rebuilt if several else [rebuilt], strict=True):
                     replaced[i] = tree
-                self._take(f(*replaced, **options), has_aux)
-            return self.outputs
+                result = f(*replaced, **options)
+                result, aux = _split_aux(result) if has_aux else (result, None)
+                outputs, layout = flatten_parts(result)
+                outputs = list(map(_as_output, outputs))
+            return Attempt(transform, inputs, outputs, layout, aux, template_of(result) is not None)
 
-        self._on_proxies_or_nodes(run, (f, args, options))
+        attempt = best_attempt(run, (f, args, options))
+        transform, self.inputs, self.outputs, self.output_structure, self.aux, self.gave_foreign = (
+            attempt
+        )
+        self._transform = transform
         for leaf, node in zip(leaves, self.inputs, strict=True):
             if node._link is not None and latest(node) is not node:
                 _require_own_memory(leaf, flatten((*args, options))[0])
-        start, transform = self._transform.start, self._transform
         roots = self.outputs
         if has_aux:
             roots = roots + [x for x in flatten(self.aux)[0] if isinstance(x, Node)]
-        self.graph = unobserved(Graph, roots, start)
+        self.graph = unobserved(Graph, roots, transform.start)
         self.sources = [x._operands[0] for x in self.inputs if x._call is not None]
         if not (only_inputs := set(self.inputs).issuperset(self.graph.boundary)):
             older = (x for x in self.graph.boundary if x._serial < transform.began)
@@ -152,67 +156,6 @@ class Recording:
                 release()
             if transform.items:  # a history of losses must not keep their graphs
                 weakref.finalize(self, make_numbers, transform.items)
-
-    def _take(self, result: object, has_aux: bool) -> None:
-        result, aux = _split_aux(result) if has_aux else (result, None)
-        self.gave_foreign = template_of(result) is not None
-        outputs, self.output_structure = flatten_parts(result)
-        self.outputs = [_as_output(output) for output in outputs]
-        self.aux: Any = tree_map(latest, aux) if has_aux else None
-
-    def _on_proxies_or_nodes(self, run: Callable[..., list[Node]], given: Sequence[object]) -> None:
-        """Run on proxies, and again on ordinary nodes if acting as plain numbers lost the gradient.
-
-        That happens if a type test leads to a function that needs plain numbers, or if a cache
-        returns the result that it stored for an equal key.
-        """
-        transform = transforming(differentiating=True)
-        try:
-            first = run(transform)
-        except Exception as refused:
-            if not (transform.passed_for_plain and transform.refused):
-                raise
-            try:
-                run(transforming(differentiating=True), as_proxies=False)
-            except Exception:
-                raise refused from None  # it says what to do, as the user's own type error cannot
-            return
-        if transform.matched_stored:
-            first, transform = self._past_stored_result(run), self._transform
-        if not transform.matched_a_key:
-            return
-        kept, reach = dict(vars(self)), Snapshot(given, MAX_BYTES, ahead=True).seen.values()
-        keys = [*stored_keys(reach)]
-        with contextlib.suppress(LookupError):
-            second = run(transforming(differentiating=True), as_proxies=False)
-            if agree([*map(data_of, second)], [*map(data_of, first)]):
-                return
-        if [*stored_keys(reach)] != keys:
-            raise TypeError(
-                "The function keeps results under a number that it is differentiated by, and a "
-                "stored result has no gradient. Remove the cache while you differentiate."
-            )
-        vars(self).update(kept)  # it was a lookup table, not a cache
-
-    def _past_stored_result(self, run: Callable[..., list[Node]]) -> list[Node]:
-        """Run again, since `f` may have returned the result that it stored for its last argument.
-
-        A run at another point replaces that result. If one call stores it and uses it too, as for
-        two equal arguments, the derivative is taken a few rounding errors away.
-        """
-
-        def again(shift: float) -> list[Node]:
-            return run(transforming(differentiating=True), shift=shift)
-
-        with np.errstate(all="ignore"), contextlib.suppress(Exception):
-            again(1e-3)
-        exact, kept = again(0), dict(vars(self))
-        if any(self._transform.matched_stored):
-            with contextlib.suppress(Exception):
-                if agree([*map(data_of, near := again(1e-12))], [*map(data_of, exact)]):
-                    return near
-        vars(self).update(kept)
-        return exact
 
     def _require_agreement(self, rerun: Rerun) -> None:
         """`f` caught a refusal. Raise unless its fallback computes what plain numbers would.
@@ -349,7 +292,7 @@ def _split_aux(result: object) -> tuple[object, object]:
             f"With has_aux=True the function must return a pair (value, aux), but it returned "
             f"{type(result).__name__}. Return a pair, or leave has_aux out."
         )
-    return result[0], result[1]
+    return result[0], tree_map(latest, result[1])
 
 
 def _as_output(output: object) -> Any:

@@ -16,6 +16,7 @@ import types
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import autograd_lite as ag
 import autograd_lite.numpy as anp
@@ -296,6 +297,12 @@ def test_a_type_test_that_agrees_by_chance():
 def test_narrow_integers_wrap_around():
     pixels = np.array([200, 100], np.uint8)
     assert _second_call(lambda u: u[0] + u[1], [pixels], [pixels])
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize("f", [lambda k: k * 2**40 % 1000, lambda k: k**3, lambda k: k * k + k])
+def test_64_bit_integers_wrap_around(f):
+    assert _second_call(f, [np.int64(3)], [np.int64(2**40 + 1)])
 
 
 def test_a_frame_with_large_integers():

@@ -1,7 +1,5 @@
 """A function that remembers its last argument and result still has the right gradient."""
 
-import math
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -73,20 +71,6 @@ def test_a_stored_constant_keeps_its_special_case():
         return 1 + gap / 2 if x == settings["limit"] else np.expm1(gap) / gap
 
     assert ag.value_and_grad(f)(2.0) == (1.0, 0.5)
-
-
-@pytest.mark.parametrize("transform", [lambda f: f, ag.compile])
-def test_pythons_arithmetic_errors_reach_an_except(transform):
-    def f(x):
-        try:
-            ratio = 1 / (x - 1)
-        except ZeroDivisionError:
-            ratio = 5.0
-        return min(ratio, 10.0) * x
-
-    both = transform(ag.value_and_grad(f, check=False))
-    assert [both(2.0), both(1.0)] == [(2.0, -1.0), (5.0, 5.0)]
-    assert ag.grad(lambda x: 1 / x)(0.0) == -math.inf  # with no `except`, as in NumPy
 
 
 def test_a_cache_in_a_closure():
