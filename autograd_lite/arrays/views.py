@@ -24,8 +24,10 @@ from ..core.support.reading import Leaf
 from ..core.support.registry import FUNCTIONS, implements
 from ..core.tensor import Tensor
 from ..ops.indexing import getitem, has_nodes
-from ..ops.shapes import fixed
+from ..ops.shapes import broadcast_arrays, fixed
+from .cells import view_as_cell
 from .memory import View, view_of
+from .writes import writes_in_place
 
 Function = Callable[..., Any]
 _BASIC = (int, slice, type(None), type(...))  # the parts of a key that gives a view
@@ -52,6 +54,8 @@ def _getitem(x: Tensor, key: object) -> object:
     parent = view_of(x)
     if parent.is_plain():  # only traced indices bring such an array here
         return getitem(x, key)
+    if basic and ... in plain and _is_writable_element(x, parent.outline[tuple(plain)]):
+        return view_as_cell(x[(*key, None) if isinstance(key, tuple) else (key, None)])
     node = getitem(x, key) if parent.is_unwritten() else None
     if basic and (node is None or node.shape):
         outline = parent.outline[tuple(plain)]
@@ -64,6 +68,10 @@ def _getitem(x: Tensor, key: object) -> object:
         return getitem(x, key)
     found = parent.root._link.read(x._link if x is not parent.root else None, key)
     return found if current().recording else stop_gradient(found)
+
+
+def _is_writable_element(x: Tensor, outline: np.ndarray) -> bool:
+    return not outline.ndim and x.dtype == float and writes_in_place(x)
 
 
 def _viewing(function: Function, position: int = 0) -> Function:
@@ -124,6 +132,12 @@ def _einsum(view: Function, compute: Function) -> Function:
     return functools.wraps(compute)(einsum)
 
 
+def _broadcast_arrays(*args: object, subok: bool = False) -> tuple[object, ...]:
+    """An array that already has the full shape is returned as it is."""
+    pairs = zip(args, broadcast_arrays(*args), strict=True)  # type: ignore[arg-type]
+    return tuple(x if isinstance(x, Tensor) and x.shape == y.shape else y for x, y in pairs)
+
+
 _viewers: dict[object, Function] = {
     function: _viewing(function)
     for function in (
@@ -131,10 +145,12 @@ _viewers: dict[object, Function] = {
         *(np.transpose, np.ndarray.transpose, np.matrix_transpose, np.linalg.matrix_transpose),
         *(np.swapaxes, np.moveaxis, np.rollaxis, np.flip, np.flipud, np.fliplr, np.rot90),
         *(np.diagonal, np.linalg.diagonal, np.diag, np.broadcast_to, sliding_window_view),
-        *(np.split, np.array_split, np.hsplit, np.vsplit, np.dsplit),
+        *(np.split, np.array_split, np.hsplit, np.vsplit, np.dsplit, np.real_if_close),
     )
 }
 _viewers |= {f: _of_each(f) for f in (np.atleast_1d, np.atleast_2d, np.atleast_3d)}
 _viewers[np.einsum] = _einsum(_viewing(np.einsum, 1), FUNCTIONS[np.einsum])
+_viewers[np.broadcast_arrays] = _broadcast_arrays
 FUNCTIONS.update(_viewers)
 VIEWS.update(_viewers, (np.astype, np.ndarray.astype))
+VIEWS.update((np.diff, np.trim_zeros, np.linalg.matrix_power))  # these may return their argument

@@ -74,6 +74,7 @@ def array_method(function: Callable[..., object]) -> Any:
             return FUNCTIONS[function](tensor)
         return door.function(function, (tensor, *args), options)
 
+    call.__name__ = function.__name__
     return call
 
 

@@ -17,6 +17,7 @@ import numpy as np
 from ..core.node import Node
 from ..core.support.operands import holds_nodes
 from ..core.support.reading import shape_of
+from ..core.tensor import Tensor
 from ..ops.indexing import getitem, has_nodes
 from . import trusted
 from .arguments import Arguments
@@ -52,7 +53,7 @@ def _selection(original: Callable[..., object], beats: np.ufunc) -> Callable[...
     """`max` or `min`, which selects among numbers where the original branches."""
 
     def select(*args: Any, **options: object) -> object:
-        if len(args) == 1 and type(args[0]) is GeneratorType:
+        if len(args) == 1 and isinstance(args[0], (GeneratorType, Tensor)):
             args = (list(args[0]),)
         items = args[0] if len(args) == 1 and type(args[0]) in (list, tuple) else args
         are_numbers = all(isinstance(x, int | float | Node) and not shape_of(x) for x in items)

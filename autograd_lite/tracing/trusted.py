@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import site
 import sysconfig
 from types import ModuleType
@@ -45,7 +46,7 @@ _IMPURE_FUNCTIONS = {
 # What even trusted code may not call, since it reaches outside the process or starts a thread.
 _OUTSIDE_MODULES = {"io", "_io", "posix", "nt", "time", "_socket", "_sqlite3", "select", "mmap"}
 _OUTSIDE_FUNCTIONS = {"fromfile", "tofile", "start_new_thread", "start_joinable_thread"}
-# The exceptions, which only work on the text of a path.
+# The exceptions, which only work on the text of a path. Reading a string as a file is one too.
 _PATH_FUNCTIONS = {"fspath", "_path_normpath", "_path_splitroot_ex"}
 
 # With one of these, code can read an attribute that it does not name.
@@ -90,7 +91,7 @@ def objection_to(function: object, by_user: bool = True) -> str | None:
         home = next((kind for kind in classes if is_native(kind) and name in vars(kind)), function)
     module = getattr(home, "__module__", None) or type(owner or function).__module__
     if package_of(module) in _OUTSIDE_MODULES or name in _OUTSIDE_FUNCTIONS:
-        allowed = name in _PATH_FUNCTIONS
+        allowed = name in _PATH_FUNCTIONS or (type(owner) is io.StringIO and name == "read")
     elif by_user:
         known = package_of(module) in _PURE_MODULES and type(owner).__name__ != "PyCapsule"
         allowed = known and name not in _IMPURE_FUNCTIONS

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import gc
 from collections.abc import Hashable, Iterator, Sequence
@@ -95,9 +94,7 @@ def _check(
     if run.node_went_in or run.is_excused or stops or rerun.observer.impurity():
         attempts = _attempts.get(key, 0) + 1
     else:
-        # The function may take only nodes, or be defined on only one side of the point.
-        with np.errstate(all="ignore"), contextlib.suppress(Stopped, Exception, SystemExit):
-            objection = Differences(rerun, run, found, first_order).objection()
+        objection = _objection(rerun, run, found, first_order)
     if objection:
         raise GradientError(
             f"The derivative would be wrong: {objection}. Look for a shortcut, a cached result, a "
@@ -108,3 +105,17 @@ def _check(
     if len(_attempts) >= _REMEMBERED:
         _attempts.clear()
     _attempts[key] = attempts
+
+
+@np.errstate(all="ignore")
+def _objection(
+    rerun: Rerun, run: Recording, found: Sequence[Array | None] | None, first_order: bool
+) -> str | None:
+    try:
+        if not first_order:  # the inner gradient checks itself only on plain numbers
+            rerun.plain(rerun.leaves_at())
+        return Differences(rerun, run, found, first_order).objection()
+    except GradientError:
+        raise
+    except (Stopped, Exception, SystemExit):
+        return None  # the function takes only nodes, or is defined on only one side of the point

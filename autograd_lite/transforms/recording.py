@@ -132,8 +132,10 @@ class Recording:
             attempt
         )
         self._transform = transform
+        has_others = len(args) + len(options) > len(positions)
         for leaf, node in zip(leaves, self.inputs, strict=True):
-            if node._link is not None and latest(node) is not node:
+            written = node._link is not None and latest(node) is not node
+            if written or (has_others and _has_changed(leaf, node._numbers)):
                 _require_own_memory(leaf, flatten((*args, options))[0])
         roots = self.outputs
         if has_aux:
@@ -274,6 +276,13 @@ def seeds_of(nodes: Sequence[object], vectors: Sequence[Array]) -> dict[Node, Ar
 def zeros_if_none(g: Array | None, x: Node | Array, batch: tuple[int, ...] = ()) -> Array:
     """`g`, or zeros for the gradient of an `x` that nothing reached."""
     return np.zeros(batch + x.shape, x.dtype) if g is None else g
+
+
+def _has_changed(leaf: object, copy: Array) -> bool:
+    """Whether an array differs from the copy that was made of it. The first test is the quicker."""
+    if type(leaf) is not np.ndarray or not np.count_nonzero(leaf != copy):
+        return False
+    return not np.array_equal(leaf, copy, equal_nan=True)
 
 
 def _require_own_memory(written: Any, leaves: list[object]) -> None:

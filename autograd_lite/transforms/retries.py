@@ -57,19 +57,30 @@ def best_attempt(run: Callable[..., Attempt], roots: Sequence[object]) -> Attemp
         except Exception:
             raise refused from None  # it says what to do, as the user's own type error cannot
     if transform.matched_stored:
-        attempt = _past_last_result(again)
+        attempt = _past_last_result(attempt, again)
     return _past_table(attempt, again, roots) if attempt.transform.matched_a_key else attempt
 
 
-def _past_last_result(again: Callable[..., Attempt]) -> Attempt:
+def _past_last_result(first: Attempt, again: Callable[..., Attempt]) -> Attempt:
     """Get past a result that is stored for the last argument, by first running at another point.
 
     If one call stores a result and uses it too, as for two equal arguments, the derivative is taken
     a few rounding errors away.
     """
-    with np.errstate(all="ignore"), contextlib.suppress(Exception):
-        again(shift=1e-3)
-    exact = again()
+
+    def afresh() -> Attempt:
+        with np.errstate(all="ignore"), contextlib.suppress(Exception):
+            again(shift=1e-3)
+        return again()
+
+    exact = afresh()
+    # The first differs if the stored result was for an argument that was only close.
+    if not (exact.agrees_with(first) or exact.agrees_with(afresh())):
+        raise TypeError(
+            "The function found its argument equal to a stored number, so it may have returned a "
+            "stored result, which has no gradient. Running it again gave another value. Remove "
+            "the cache while you differentiate, or move the function's side effects outside it."
+        )
     if any(exact.transform.matched_stored):
         with contextlib.suppress(Exception):
             if (near := again(shift=1e-12)).agrees_with(exact):

@@ -111,13 +111,30 @@ def indices_that_vary(x):
     return np.sum(m**2 * positive)
 
 
+def views_of_one_element(x):
+    y = x[0] * x[1]
+    first, second = y[..., 0], y[1, ...]
+    first *= 3 * second
+    y[1] = np.sin(first)
+    second[...] = second + x[..., 1, 1] ** 2
+    return np.sum(y**2) * second
+
+
+def functions_that_return_their_argument(x):
+    y = x * x
+    same = [y.conj(), np.real_if_close(y), np.diff(y, 0), np.linalg.matrix_power(y, 1)]
+    for view in (*same, np.broadcast_arrays(y, x[0])[0], np.trim_zeros(y[0])):
+        view += 0.1 * np.sin(view)
+    return np.sum(y**2)
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     "f",
     [
         *(rows_normalised, kicked_by_a_helper, recurrence, growing_prefix, every_form),
         *(argument_written, insertion_sort, through_an_inner_gradient, through_a_checkpoint),
-        indices_that_vary,
+        *(indices_that_vary, views_of_one_element, functions_that_return_their_argument),
     ],
 )
 def test_a_function_gives_what_it_gives_on_plain_arrays(f):
@@ -349,3 +366,14 @@ def test_a_view_is_written_wherever_it_is_not_already():
         return np.sum(h**2)
 
     assert_allclose(ag.grad(f)(X), [16 * X[0], [0, 0]])
+
+
+def test_a_write_through_a_constant_argument_that_shares_the_memory_is_refused():
+    def f(p, q):
+        q *= 2
+        return np.sum(p * p)
+
+    x = np.array([1.0, np.nan])
+    assert_array_equal(ag.grad(lambda p, q: p[0] * q[0])(x, x), [1, 0])
+    with pytest.raises(ValueError, match="shares its memory"):
+        ag.grad(f)(x, x)

@@ -255,3 +255,8 @@ def test_an_interrupted_scalar_backward_changes_no_grad(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         (a * a * Tensor([2.0])[0]).backward()
     assert a.grad == 7
+
+
+@pytest.mark.parametrize("name", ["sum", "mean", "var", "max", "cumsum", "reshape"])
+def test_a_method_has_the_name_by_which_pint_finds_its_units(name):
+    assert getattr(Tensor([1.0, 2.0]), name).__name__ == name

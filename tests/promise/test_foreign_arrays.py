@@ -304,3 +304,9 @@ def test_any_skips_nans(wrap):
     gradient = wrap(ag.grad(lambda s: s.sum() * (3.0 if s.any() else 2.0)))
     assert_allclose(gradient(pd.Series([1.0, np.nan])), [3, 0])
     assert_allclose(gradient(pd.Series([0.0, np.nan])), [2, 0])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_slice_by_labels_that_are_strings_compiles():
+    fast = ag.compile(lambda s: s.loc["b":"c"].sum())
+    assert [fast(pd.Series(k * Y, list("abcd"))) for k in (1, 2)] == [6.5, 13.0]

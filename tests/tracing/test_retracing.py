@@ -102,6 +102,7 @@ def test_threads_that_trace_and_gather_at_once():
     [
         lambda p: sum(max(x - p, 0) for x in DATA[:, 0].tolist()),
         lambda p: min(abs(x - p) for x in DATA[:, 0]) + max([p, p * p, 0.5]),
+        lambda p: max(np.sin(p * DATA[:, 0])),
     ],
 )
 def test_max_and_min_of_numbers_need_no_new_trace(f):

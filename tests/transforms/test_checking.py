@@ -54,6 +54,12 @@ def test_a_lost_curvature_is_caught():
         ag.hessian(lambda x: x if x == 0 else np.expm1(x))(0.0)
 
 
+@pytest.mark.parametrize("second", [ag.hessian, lambda f: ag.grad(ag.grad(f))])
+def test_a_second_derivative_checks_the_first(second):
+    with pytest.raises(ag.GradientError):
+        second(lambda rate: 1.0 if rate == 0 else np.exp(3 * rate))(0.0)
+
+
 def test_another_value_on_plain_numbers_is_caught():
     with pytest.raises(ag.GradientError, match="gives 4 on plain numbers, but 6"):
         ag.grad(lambda x: x * (2 if type(x) is float else 3))(2.0)

@@ -94,3 +94,23 @@ def test_a_tie_with_a_constant_runs_the_function_once():
         return x * x
 
     assert ag.grad(f)(2.0) == 4 and runs == [True]
+
+
+def test_a_lookup_table_gives_the_value_of_the_first_run():
+    rates, rng = {1.0: 0.5, 2.0: 0.7}, np.random.default_rng(0)
+    draw = np.random.default_rng(0).normal()
+    found = ag.value_and_grad(lambda x: rng.normal() * rates[x] * x)(2.0)
+    assert_allclose(found, (1.4 * draw, 0.7 * draw))
+
+
+def test_a_function_that_differs_when_it_runs_again_is_refused():
+    cube, rng = Remembering(SCALAR_TESTS[0]), np.random.default_rng(0)
+    cube(2.0)
+    with pytest.raises(TypeError, match="gave another value"):
+        ag.grad(lambda x: cube(x) * rng.normal())(2.0)
+
+
+def test_a_result_that_was_stored_for_a_nearby_argument():
+    cubes, x = Remembering(ARRAY_TESTS[1]), np.array([2.0, -1.0])
+    cubes(x + 1e-7)
+    assert_allclose(ag.grad(cubes)(x), 3 * x**2, rtol=1e-14)

@@ -29,6 +29,7 @@ def _dispatching(key: Hashable) -> Any:
     def call(*args: object, **options: object) -> object:
         return apply(key, args, options)
 
+    call.__name__ = getattr(key, "__name__", "")  # by which Pint finds the units of the result
     call.__doc__ = f"The same as `{display_name(key)}` on an array."
     return call
 
@@ -174,7 +175,7 @@ class Methods(Protocols, Generic[Scalar]):
     hypot, arctan2, fmod = _method(np.hypot), _method(np.arctan2), _method(np.fmod)
     degrees = rad2deg = _function(np.degrees)
     radians = deg2rad = _function(np.radians)
-    conj = conjugate = _function(np.positive)
+    conj = conjugate = _function(np.real)  # a real array's is the array itself
     rint = _function(np.rint)
 
     def relu(self) -> Self:

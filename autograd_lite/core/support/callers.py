@@ -15,7 +15,7 @@ from .modes import current
 
 # These see a node's true class. They either hand it back to us, or convert it and get an error.
 _LIBRARIES = {"autograd_lite", "numpy", "scipy", "pandas", "sklearn", "matplotlib"}
-_HOLD_NO_STATE = (type, ModuleType, FunctionType, Node)
+_HOLD_NO_STATE = (type, ModuleType, FunctionType, Node, set, frozenset)
 
 
 class _Askers(dict[object, bool | None]):
@@ -64,7 +64,11 @@ def is_stored(x: object, frame: FrameType) -> bool:
     found = [outer.get(name) for name in _assigned_outer_names(code)]  # the others are constants
     holders = [*outer.values()] + [y for y in variables.values() if type(y) not in (list, tuple)]
     for _ in range(3):  # an object, its dict, and a tuple in that
-        parts = (gc.get_referents(y) for y in holders if not issubclass(type(y), _HOLD_NO_STATE))
+        parts = (  # a match with a dict's key is seen when the number is hashed
+            y.values() if type(y) is dict else gc.get_referents(y)
+            for y in holders
+            if not issubclass(type(y), _HOLD_NO_STATE)
+        )
         holders = [y for part in parts if len(part) < 1000 for y in part]
         found += holders
     return any(y is x for y in found)
