@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 import autograd_lite as ag
 from autograd_lite import testing
+from autograd_lite.arrays.foreign.wrappers import ForeignLink
 from autograd_lite.core.node import Node
 from autograd_lite.core.support.hints import Patch
 from autograd_lite.core.support.operands import Foreignness
@@ -137,7 +138,9 @@ def test_compiled_agrees_with_eager(record):
 
 def test_every_function_has_a_record():
     covered = {key for record in RECORDS.values() for key in record.covers}
-    missing = map(display_name, set(FUNCTIONS) - covered - {Node.backward, Foreignness})
+    missing = map(
+        display_name, set(FUNCTIONS) - covered - {Node.backward, Foreignness, ForeignLink}
+    )
     assert sorted(missing) == []
     assert sorted(map(display_name, covered - set(FUNCTIONS))) == []
 
