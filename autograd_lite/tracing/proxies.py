@@ -287,6 +287,9 @@ def _scalar_class(plain: type, as_array: bool = False) -> Any:
     members: dict[str, object] = {"__slots__": (), "plain": plain, "node_class": node_class}
     if node_class is Discrete:
         members["__int__"] = Discrete.__index__
+    if np.dtype(plain) == bool:  # NumPy would sum a list of them as objects, and `a + b` is `a | b`
+        members["__array__"] = lambda x, dtype=None, copy=None: np.array(bool(x), dtype)
+        members["__float__"] = lambda x: float(bool(x))
     if as_array:
         members["__class__"] = passing_for(lambda x: np.ndarray)
     if plain is float:

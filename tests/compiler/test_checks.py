@@ -101,6 +101,28 @@ def test_a_huge_finite_result_gives_no_warning():
         assert fast(np.array([1e200, 1.0])).tolist() == [2e200, 2]
 
 
+@pytest.mark.parametrize(
+    "combine",
+    [
+        np.sum,
+        np.cumsum,
+        np.var,
+        lambda flags: np.dot(flags, flags),
+        lambda flags: np.sum([*flags, 0.5]),
+        lambda flags: np.arange(3.0)[np.array(flags)].sum(),
+    ],
+)
+def test_numpy_takes_a_list_of_comparisons_for_booleans(combine):
+    def f(x):
+        return combine([v > 0 for v in x])
+
+    fast, rows = ag.compile(f), np.array([[-1.0, -1, 1], [-1, 1, 1], [1, 1, 1]] * 20)
+    expected = [f(x) for x in rows]
+    np.testing.assert_allclose([fast(x) for x in rows], expected)
+    np.testing.assert_allclose(ag.vmap(f)(rows), expected)
+    assert runs_compiled(fast, X)
+
+
 def test_a_decorated_function_pickles_by_its_name():
     source = (
         "@ag.compile\ndef square(x): return x * x\nclass A:\n @ag.compile\n def f(s, x): return -x"
