@@ -104,6 +104,22 @@ def test_a_sum_follows_the_order_in_memory_as_numpys_does(layout, turned):
     assert_allclose(found, 50_000, 1e-15)
 
 
+@pytest.mark.parametrize("n", [1, 3, 100])
+@pytest.mark.parametrize(
+    "total",
+    [np.sum, lambda x: np.sum(-2 * (x * x)), lambda x: x @ np.ones((len(x), 2))],
+    ids=["plain", "with a factor", "product"],
+)
+def test_a_sum_of_negative_zeros_is_positive_as_numpys_is(total, n):
+    def angle(x):
+        return np.arctan2(total(x), -1.0)
+
+    with running_as("kernels"):
+        compiled = ag.compile(angle)
+        compiled(np.ones(n))
+    assert_array_equal(compiled(np.full(n, -0.0)), np.pi)
+
+
 @pytest.mark.parametrize("bad", [np.inf, -np.inf, np.nan, 1e308])
 @pytest.mark.parametrize("place", [0, 500, -1])
 def test_reductions_keep_what_is_not_finite(bad, place):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,7 @@ def _product(a: Any, b: Any) -> Any:
     if min(inner, rows * columns // 4) > LONG // 2 and rows * inner * columns > most:
         return per_matrix(np.matmul, [a, b], [(rows, columns)])[0]
     if inner < LONG:
-        return functools.reduce(np.add, outer_products(a, b))
+        return sum(outer_products(a, b))
     return np.sum(a[..., None] * b[..., None, :, :], -2)
 
 

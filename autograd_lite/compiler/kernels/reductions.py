@@ -27,7 +27,9 @@ def _reduce(x: Lazy, ufunc: np.ufunc, axes: Shape) -> Any:
     kept = tuple([1 if i in axes else n for i, n in enumerate(x.shape)])
     if x.size < LONG * math.prod(kept) or max(x.shape) < LONG >= x.size // 2:  # few terms: unroll
         indices = itertools.product(*[range(x.shape[i]) for i in axes])
-        return functools.reduce(ufunc, [_slice_at(x, axes, index) for index in indices])
+        terms = [_slice_at(x, axes, index) for index in indices]
+        # `sum` starts from 0, as NumPy does, and so never gives -0.0.
+        return sum(terms) if ufunc is np.add else functools.reduce(ufunc, terms)
     if ufunc is np.add and x.dtype.kind == "f":
         return _factored_sum(x, axes, kept)
     return _accumulation(x, ufunc, axes, kept)
@@ -42,7 +44,7 @@ def _factored_sum(x: Lazy, axes: Shape, kept: Shape) -> Any:
     # Without their factor, the terms might have overflowed or underflowed.
     accurate = (abs(total) > info.tiny / info.eps) | (abs(factor) < 2.0**20)
     (np.isfinite(total * factor) & accurate).require()
-    return total * factor
+    return total * factor + 0.0  # NumPy's sums never give -0.0
 
 
 def _factored(x: Any, axes: Shape, depth: int) -> tuple[Any, Any]:
