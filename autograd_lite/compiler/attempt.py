@@ -102,7 +102,7 @@ class Attempt:
                 raise (on_nodes if is_node_method else error) from None
 
     def _trace(self) -> Trace:
-        # The trace will find it cached and skip its code.
+        # A cached property's code ran, but will not run in the trace. Observe a run without it.
         if self.observer.snapshot.filled_a_property():
             self._call()
         gives_nodes = any(map(holds_nodes, flatten(self.result)[0]))
@@ -118,7 +118,6 @@ class Attempt:
     def _compile(self, trace: Trace, compile: Callable[..., Any], was_impure: bool) -> None:
         arguments, snapshot = self.arguments, self.observer.snapshot
         program = CompiledTrace(trace, arguments, self.observer, compile)
-        # Caused by a user's derivative rule.
         numbers = program.numbers(arguments.inputs)
         if (results := program.code.run(numbers)) is None:
             raise Failed("rounding errors keep sending its program down a different branch")

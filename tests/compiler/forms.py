@@ -62,5 +62,5 @@ def count_stages(text):
 def is_one_native_call(text):
     """Whether the text of a program has one stage, and no step that NumPy does."""
     made = [line for line in text.splitlines() if line.lstrip().startswith("v")]
-    moves = " = r", " = bool(", " = empty("
+    moves = " = r", " = empty("
     return count_stages(text) == 1 and all(any(map(line.count, moves)) for line in made)

@@ -1,6 +1,6 @@
 """Seeded random programs over arrays, for comparing compiled with eager.
 
-For a long run: python -m tests.compiler.random_arrays FIRST_SEED COUNT kernels|rolled
+For a long run: python -m tests.compiler.random_arrays FIRST_SEED COUNT [kernels|rolled]
 """
 
 import random
@@ -113,7 +113,7 @@ def random_program(seed):
     n = rng.choice([1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 9, 12, 18, 34])
     kinds = [rng.randrange(3) for _ in range(rng.randint(1, 5))]
     steps = [(k, rng.choice([VECTORS, MATRICES, SCALARS][k]), rng.randrange(2)) for k in kinds]
-    turns = rng.choice([1, 1, 1, 2, 14]) if n < 5 and len(steps) < 4 else 1
+    iterations = rng.choice([1, 1, 1, 2, 14]) if n < 5 and len(steps) < 4 else 1
     order = rng.choice(
         ["value", "value", "gradient", "gradient", "gradient", "jacobian", "hessian"]
     )
@@ -121,7 +121,7 @@ def random_program(seed):
     def f(p):
         vectors, scalars = [p[:n], p[n : 2 * n]], [p[-1], p[0]]
         matrices = [p[2 * n : -1].reshape(n, n), np.sin(p[2 * n : -1]).reshape(n, n).T]
-        for _ in range(turns):
+        for _ in range(iterations):
             constants = _Constants(seed, n)
             for kind, step, place in steps:
                 made = step(*vectors, *matrices, scalars[place], constants)
@@ -153,6 +153,7 @@ def check(seed, form):
 
 if __name__ == "__main__":
     first, count = map(int, sys.argv[1:3])
-    for start in range(first, first + count, 250):
-        stages = [count_stages(check(seed, sys.argv[3])) for seed in range(start, start + 250)]
-        print(f"Seeds below {start + 250} agree. By stages: {np.bincount(stages)}", flush=True)
+    for form in sys.argv[3:] or ["kernels", "rolled"]:
+        for start in range(first, first + count, 250):
+            stages = np.bincount([count_stages(check(start + i, form)) for i in range(250)])
+            print(f"As {form}, seeds below {start + 250} agree. By stages: {stages}", flush=True)

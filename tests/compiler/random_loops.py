@@ -39,7 +39,7 @@ def _expression(rng, names, depth):
     return lambda scope: function(*[part(scope) for part in parts])
 
 
-def random_loop(seed, turns):
+def random_loop(seed, iterations):
     """A function of three numbers, with coupled states, held values, a history and branches."""
     rng = random.Random(seed)
     states = ["a", "b", "c"][: rng.randint(1, 3)]
@@ -48,16 +48,16 @@ def random_loop(seed, turns):
     updates = [(s, rng.choice([1, 1, 1, 2, 3]), _expression(rng, names, 2)) for s in states]
     hold, fresh = rng.randint(1, 3), _expression(rng, states, 1)
     lag, together, limit = rng.randint(1, 5), rng.random() < 0.5, rng.choice([None, None, 50.0])
-    signal = [round(rng.gauss(0, 1), rng.choice([1, 6])) for _ in range(turns)]
+    signal = [round(rng.gauss(0, 1), rng.choice([1, 6])) for _ in range(iterations)]
     outputs = rng.sample(["last", "first", "total", "history"], rng.randint(1, 3))
 
     def f(p):
         scope = {"a": p[0], "b": p[1], "c": p[0] * p[1], "p": p[2]}
         history, total = [p[1]] * lag, 0.0
-        for i in range(turns):
+        for i in range(iterations):
             scope |= {"signal": signal[i] * p[2], "past": history[-lag]}
             scope["fresh"] = np.sin(fresh(scope))
-            if i % hold == 0:  # so one operand is now of this turn, and now of an earlier one
+            if i % hold == 0:  # so one operand is now of this iteration, and now of an earlier one
                 scope["held"] = scope["fresh"]
             scope["both"] = scope["fresh"] * scope["held"]
             seen = dict(scope) if together else scope
@@ -68,7 +68,7 @@ def random_loop(seed, turns):
                 break
             history.append(scope["a"])
             total = total + (scope["a"] - signal[i]) ** 2
-        found = {"last": [scope[states[-1]]], "first": [scope["a"]], "total": [total / turns]}
+        found = {"last": [scope[states[-1]]], "first": [scope["a"]], "total": [total / iterations]}
         found["history"] = history[lag::7]
         return np.stack([x for name in outputs for x in found[name]])
 
@@ -81,9 +81,9 @@ def random_loop(seed, turns):
     return rng.choice([f, f, f, f, ag.grad(loss), ag.grad(loss), ag.grad(loss), curvature])
 
 
-def check(seed, turns=36):
+def check(seed, iterations=36):
     """Compare at the traced point and at two others. Returns whether a loop was rolled."""
-    f = random_loop(seed, turns)
+    f = random_loop(seed, iterations)
     points = np.random.default_rng(seed).uniform(-1, 1, (3, 3))
     with running_as("rolled"):
         compiled = ag.compile(f)

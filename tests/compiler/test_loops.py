@@ -37,7 +37,7 @@ def one_state_driven_by_another(p):
 
 @pytest.mark.parametrize("f", [held_for_two_steps, two_coupled_states, one_state_driven_by_another])
 @needs_fast
-def test_a_turn_may_read_its_own_results_at_any_position(f):
+def test_an_iteration_may_read_its_own_results_at_any_position(f):
     p, compiled = np.array([0.5, 0.3, 1e-4]), ag.compile(f)
     with running_as("rolled"):
         for point in (p, p * [1.1, 2.0, 1.0], p):
@@ -50,7 +50,7 @@ def test_random_loops():
     assert sum(map(random_loops.check, range(100))) > 40
 
 
-def test_a_guard_inside_a_loop_fails_at_any_turn():
+def test_a_guard_inside_a_loop_fails_at_any_iteration():
     def steps_until_past_one(p):
         x = p[0]
         for _ in range(60):

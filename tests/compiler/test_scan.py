@@ -21,9 +21,9 @@ from autograd_lite.tracing.trees import flatten, flatten_parts, tree_map, unflat
 from tests.compiler.forms import HAS_FAST, is_one_native_call, needs_fast
 
 RNG = np.random.default_rng(0)
-TURNS = 37
-SERIES, TABLE = RNG.normal(size=TURNS), RNG.normal(size=(TURNS, 3))
-LABELS = RNG.integers(3, size=TURNS)
+LENGTH = 37
+SERIES, TABLE = RNG.normal(size=LENGTH), RNG.normal(size=(LENGTH, 3))
+LABELS = RNG.integers(3, size=LENGTH)
 POINT = np.array([0.3, -0.2, 0.5])
 cube = ag.primitive(lambda x: x**3, lambda g, out, x: 3 * g * x**2)
 
@@ -58,14 +58,14 @@ def a_counter_and_a_clock(p, scan):
         i, t, x = state
         return (i + 1, t + 0.1, x + 0.1 * np.sin(t * p) / (i + 1)), i % 3 == 0
 
-    return scan(step, (0, 0.0, np.ones(3)), length=TURNS)
+    return scan(step, (0, 0.0, np.ones(3)), length=LENGTH)
 
 
 def indices(p, scan):
     def step(x, item):
         return np.sin(x) + p[item[0]] * TABLE[item[1]], None
 
-    return scan(step, p, (LABELS, np.arange(TURNS)))
+    return scan(step, p, (LABELS, np.arange(LENGTH)))
 
 
 def a_state_that_grows_once(p, scan):
@@ -77,7 +77,7 @@ def two_names_for_one_state(p, scan):
 
 
 def states_that_swap(p, scan):
-    return scan(lambda s, _: ((s[1], s[0], p), 1.5), (p * 2, p**2, POINT), length=TURNS)
+    return scan(lambda s, _: ((s[1], s[0], p), 1.5), (p * 2, p**2, POINT), length=LENGTH)
 
 
 def a_scan_in_a_scan(p, scan):
@@ -90,7 +90,7 @@ def a_scan_in_a_scan(p, scan):
 
 def a_gradient_in_the_step(p, scan):
     slope = ag.grad(lambda x, p: np.sum(np.cos(x * p) + x**2))
-    return scan(lambda x, _: (x - 0.1 * slope(x, p), None), np.ones(3), length=TURNS)
+    return scan(lambda x, _: (x - 0.1 * slope(x, p), None), np.ones(3), length=LENGTH)
 
 
 def a_matrix_solve(p, scan):
@@ -166,7 +166,7 @@ def an_array_of_scalars(p, scan):
     def step(x, _):
         return x + 0.1 * np.array([x[1], -p[0] * np.sin(x[0])]), None
 
-    return scan(step, np.array([1.0, 0.0]), length=TURNS)[0][0]
+    return scan(step, np.array([1.0, 0.0]), length=LENGTH)[0][0]
 
 
 NATIVE = [scalar, nested_trees, varying_items, a_counter_and_a_clock, indices, states_that_swap]
@@ -252,7 +252,7 @@ def test_compiled(program, name):
 
 
 @pytest.mark.parametrize("program", [an_unselected_nan, missing_data])
-def test_a_nan_that_a_turn_hides_does_not_unroll_the_loop(program, monkeypatch):
+def test_a_nan_that_an_iteration_hides_does_not_unroll_the_loop(program, monkeypatch):
     monkeypatch.delattr(operation, "_rebuild")
     monkeypatch.setattr(operation._library_scan, "rebuild", None)
     assert np.isfinite(ag.compile(ag.grad(partial(loss, program, ag.scan)))(POINT)).all()
@@ -318,7 +318,7 @@ def test_a_users_rule_is_read_again_at_each_call():
         assert gradient(1.0) == slope[0] ** 40
 
 
-def test_a_users_rule_runs_in_every_turn_on_plain_numbers():
+def test_a_users_rule_runs_in_every_iteration_on_plain_numbers():
     seen = []
     sine = ag.primitive(math.sin, lambda g, out, x: seen.append(x) or g * math.cos(x))
     slope = ag.grad(lambda p: np.sum(ag.scan(lambda s, u: (s, sine(p * u)), 0.0, SERIES)[1]))(0.5)
@@ -329,22 +329,22 @@ def test_a_users_rule_runs_in_every_turn_on_plain_numbers():
 def test_a_state_that_becomes_a_node():
     w = ag.Value(0.5)
     step = lambda x, _: (x * w if isinstance(x, float) else x + 1, None)  # noqa: E731
-    ag.scan(step, 3.0, length=TURNS)[0].backward()
+    ag.scan(step, 3.0, length=LENGTH)[0].backward()
     assert w.grad == 3
 
 
-def test_side_effects_happen_in_every_turn(capsys):
+def test_side_effects_happen_in_every_iteration(capsys):
     seen, rng = [], np.random.default_rng(0)
     ag.scan(lambda x, u: (x, seen.append(u)), 0.0, SERIES)
     ag.scan(lambda x, u: (x, print("turn")), 0.0, SERIES)
     draws = ag.scan(lambda x, u: (x, rng.random()), 0.0, SERIES)[1]
-    assert seen == list(SERIES) and capsys.readouterr().out == "turn\n" * TURNS
-    assert_array_equal(draws, np.random.default_rng(0).random(TURNS))
+    assert seen == list(SERIES) and capsys.readouterr().out == "turn\n" * LENGTH
+    assert_array_equal(draws, np.random.default_rng(0).random(LENGTH))
 
 
 def test_a_late_turn_raises_what_the_loop_raises():
     with pytest.raises(IndexError):
-        ag.scan(lambda x, i: (x + POINT[i], None), 0.0, np.arange(TURNS) // 10)
+        ag.scan(lambda x, i: (x + POINT[i], None), 0.0, np.arange(LENGTH) // 10)
     with pytest.raises(np.linalg.LinAlgError):
         ag.scan(lambda x, i: (x + np.linalg.inv(np.eye(2) * i), None), np.eye(2), range(-40, 1))
     with np.errstate(all="raise"), pytest.raises(FloatingPointError):
@@ -360,7 +360,7 @@ def test_integers_stay_exact():
 @pytest.mark.parametrize(
     "output", [lambda n: (n * 10**3) ** 4, lambda n: n * 10**9 * n * 10**9, lambda n: 2 ** (9 - n)]
 )
-def test_integers_inside_a_turn_are_pythons(output):
+def test_integers_inside_an_iteration_are_pythons(output):
     outputs = ag.scan(lambda n, _: (n + 1, output(n) * 1.0), 1, length=100)[1]
     assert_allclose(outputs, [float(output(n)) for n in range(1, 101)], 1e-15)
     with pytest.raises(ZeroDivisionError):
@@ -370,11 +370,11 @@ def test_integers_inside_a_turn_are_pythons(output):
 def test_a_number_that_becomes_numpys_widens_float32():
     for first, one in ((0, np.int64(1)), (0.0, np.float64(1))):
         outputs = ag.scan(lambda s, u, one=one: (s + one, u * s), first, SERIES.astype("f"))[1]
-        assert_allclose(outputs, SERIES.astype("f") * np.arange(TURNS), 1e-15, strict=True)
+        assert_allclose(outputs, SERIES.astype("f") * np.arange(LENGTH), 1e-15, strict=True)
 
 
 @pytest.mark.parametrize("form", [list, iter, lambda table: zip(*table.T, strict=True)])
-def test_a_list_has_one_item_for_each_turn(form):
+def test_a_list_has_one_item_for_each_iteration(form):
     total, _ = ag.scan(lambda x, row: (x + row[0] * row[1], None), 0.0, form(TABLE))
     assert_allclose(total, TABLE[:, 0] @ TABLE[:, 1])
     records = [{"row": row} for row in TABLE]
@@ -399,7 +399,7 @@ def test_items_as_people_hold_them(form):
     )
 
 
-def test_no_turns():
+def test_no_iterations():
     assert ag.scan(lambda x, u: (x + u, x), 2.0, []) == (2.0, None)
 
 

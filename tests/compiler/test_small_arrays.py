@@ -205,9 +205,9 @@ def test_a_scalar_can_be_rounded_to_float32():
 @on_the_machine
 @pytest.mark.parametrize("between", [np.positive, np.sort], ids=["one stage", "many stages"])
 def test_compiling_is_linear_where_scalar_and_array_steps_alternate(between):
-    def work_per_turn(turns):
+    def work_per_iteration(iterations):
         def f(v):
-            for i in range(turns):
+            for i in range(iterations):
                 s = np.sum(v)
                 for j in range(20):
                     s = s * (1 - 1e-9 * (20 * i + j))
@@ -232,7 +232,7 @@ def test_compiling_is_linear_where_scalar_and_array_steps_alternate(between):
         finally:
             sys.setprofile(None)
             tracemalloc.stop()
-        return np.array([calls, allocated]) / turns
+        return np.array([calls, allocated]) / iterations
 
     ag.compile(lambda v: between(np.tanh(v * np.sum(v))))(np.ones(3))  # loads the machine
-    assert all(work_per_turn(50) < 1.2 * work_per_turn(5))
+    assert all(work_per_iteration(50) < 1.2 * work_per_iteration(5))

@@ -10,9 +10,9 @@ from autograd_lite.tracing import tracer
 from tests.compiler.spying import runs_compiled, tell
 
 
-def long_loop(x, turns):
+def long_loop(x, iterations):
     try:
-        for _ in range(turns):
+        for _ in range(iterations):
             x = x * 0.999 + 1
     except Exception:
         return None

@@ -18,14 +18,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from ...core.support.hints import Shape
 from ..routines import routine
-from ..symbolic import (
-    BOOL,
-    FLOAT,
-    INTEGER,
-    Symbolic,
-    Unsupported,
-    reduce,
-)
+from ..symbolic import BOOL, FLOAT, INTEGER, Symbolic, Unsupported, reduce
 from .positions import (
     LONG,
     Cuts,
@@ -217,10 +210,8 @@ class Map(Lazy):
 
     def __init__(self, function: object, operands: Sequence[Lazy], dtype: np.dtype) -> None:
         super().__init__(operands[0].program, operands[0].shape, dtype, operands)
-        self.function, self.strided_axes = (
-            function,
-            frozenset().union(*[x.strided_axes for x in operands]),
-        )
+        self.function = function
+        self.strided_axes = frozenset().union(*[x.strided_axes for x in operands])
 
     def cuts(self, inner: list[Cuts]) -> Cuts:
         return frozenset().union(*inner)

@@ -217,7 +217,7 @@ class Schedule:
             alone = depth < len(nest.extents) and x.size >= LONG
             count += math.prod(nest.extents[:depth]) * (_OUT_OF_LANES if alone else 1)
         spare = count / x.size - 1
-        # SIMD and scalar versions may round differently.
+        # A function such as exp is never computed twice: SIMD and scalar code can differ.
         if isinstance(x, Map) and x.function not in _CHEAP:
             return spare > 0
         return spare * (self._costs[x] - 1) > _storing(x)

@@ -82,7 +82,7 @@ def _reduce(x: Table, ufunc: np.ufunc, axes: Shape) -> Any:
             raise Unsupported
         if len(terms) >= _BLAS_SUM:
             return np.ones(len(terms)) @ terms.reshape(len(terms), -1)
-        return sum([terms[k] for k in range(len(terms))], 0.0)
+        return sum(terms, 0.0)
     while (half := len(terms) // 2) > 0:
         terms = np.concatenate([ufunc(terms[:half], terms[half : 2 * half]), terms[2 * half :]])
     return terms[0]

@@ -28,7 +28,7 @@ class Pullback:
     |---|---|
     | States | The cotangents of `states`, and the running totals of those of `shared` |
     | Items | The cotangents of `stacked`; each state's history; and the loop's own items |
-    | Other inputs | The values that the loop's iterations g |
+    | Other inputs | The values that the loop's iterations share |
 
     `stacked` lists the loop's outputs and, with `of_histories`, its histories. With `masked`, an
     element that an iteration does not select contributes nothing, even if its derivative is NaN.
