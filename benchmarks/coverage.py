@@ -124,11 +124,11 @@ def three(x, y):
 # Each story, and how many data sets it draws.
 STORIES = {
     "A line, N = 50": (partial(regression, lambda x: 2 * x, lambda x: 1, 1, 50, []), 400),
-    "Five slopes, of which four are slight": (partial(linear, [0.2, 0.01, 0, -0.02, 0], 80), 300),
-    "One slight slope": (partial(linear, [0.02], 40), 400),
+    "Five slopes, of which four are near 0": (partial(linear, [0.2, 0.01, 0, -0.02, 0], 80), 300),
+    "One slope near 0": (partial(linear, [0.02], 40), 400),
     "A wave, N = 100": (partial(regression, wave, lambda x: 0.2, 1, 100, [10]), 150),
     "A faint wave": (partial(regression, lambda x: wave(x) / 3, lambda x: 1, 1, 100, [10]), 150),
-    "A wave whose noise grows 20 times": (
+    "A wave whose noise grows 20-fold": (
         partial(regression, wave, lambda x: 0.1 * np.exp(1.5 * x), 1, 200, [10]),
         150,
     ),
@@ -140,7 +140,7 @@ STORIES = {
         partial(regression, surface, lambda *x: 0.2 + 0.15 * x[3], 5, 500, [20]),
         15,
     ),
-    "Two outputs with unlike noise": (
+    "Two outputs with different noise levels": (
         partial(regression, lambda x: np.c_[wave(x), x**2], lambda x: [0.02, 0.5], 1, 100, [10]),
         150,
     ),
@@ -159,7 +159,7 @@ STORIES = {
         partial(classes, lambda x, y: expit(3 * (np.sin(2 * x) - y)), 2, 300, [10]),
         25,
     ),
-    "A probability that turns near the edges": (curved_classes, 100),
+    "A probability that bends near the edges": (curved_classes, 100),
     "Three classes": (partial(classes, three, 2, 300, [10]), 20),
 }
 

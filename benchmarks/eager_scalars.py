@@ -16,7 +16,7 @@ import numpy as np
 from . import scalar_programs as programs
 from .harness import ROOT, Row, in_own_process, own_process, speedup
 
-ENGINES = {  # where Value and MLP are, and the steps in a turn
+ENGINES = {  # where Value and MLP are, and the steps in a round
     "installed": ("autograd_lite", "autograd_lite.nn.scalar", 20),
     "plain": ("autograd_lite", "autograd_lite.nn.scalar", 10),
     "micrograd": ("micrograd.engine", "micrograd.nn", 2),
@@ -46,7 +46,7 @@ def attention_problem(engine):
     return w, lambda: programs.attention(w, SimpleNamespace(exp=Value.exp), tokens)
 
 
-def turn(problem, engine):
+def one_round(problem, engine):
     """The mean time of several steps, so that collecting their garbage counts; and the numbers."""
     (parameters, loss_of), steps = problem(engine), ENGINES[engine][2]
     start = time.perf_counter()
@@ -62,12 +62,12 @@ def times_of(problem, engines):
     """Each engine keeps a process of its own, and they take turns."""
     with contextlib.ExitStack() as stack:
         pools = {engine: stack.enter_context(own_process()) for engine in engines}
-        turns = [pools[x].submit(turn, problem, x).result() for x in engines * 5]
-    for _, numbers in turns:
-        np.testing.assert_allclose(numbers, turns[0][1], rtol=1e-10, atol=1e-12)
+        rounds = [pools[x].submit(one_round, problem, x).result() for x in engines * 5]
+    for _, numbers in rounds:
+        np.testing.assert_allclose(numbers, rounds[0][1], rtol=1e-10, atol=1e-12)
     if problem is moons_problem:
         np.testing.assert_allclose(numbers[0], programs.MOONS_FIRST_LOSS, rtol=1e-14)
-    return np.median(np.reshape([seconds for seconds, _ in turns], (-1, len(engines))), axis=0)
+    return np.median(np.reshape([seconds for seconds, _ in rounds], (-1, len(engines))), axis=0)
 
 
 def node_bytes():

@@ -63,8 +63,8 @@ def beside_curve_fit(name, function, plain, x, truth, noise, off, target):
     return row._replace(result=f"{row.result}; a function's first fit {peer / new:.2g}x")
 
 
-def fit_anew(model, X, t, turns):
-    first = 2000 + 100 * next(turns)
+def fit_anew(model, X, t, counter):
+    first = 2000 + 100 * next(counter)
     model.fit(X[first : first + 10_000], t[first : first + 10_000])
 
 

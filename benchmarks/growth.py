@@ -68,14 +68,14 @@ def fitting(n):
 
 # name: (job, usual size, how much more work ten times that size needs)
 JOBS = {
-    "Chain of scalars": (chain, 200_000, 10),
-    "Wide sum": (wide_sum, 100_000, 10),
-    "Loop over `x[i]`": (element_loop, 100_000, 10),
-    "Loop over a constant 1000 by 1000 matrix": (matrix_loop, 100, 10),
-    "Compiling a sum of sines": (compiling, 20_000, 10),
-    "Square `ag.jacobian`": (jacobian, 400, 100),
-    "`nn.weight_jacobian`, by examples": (weight_jacobian, 10_000, 10),
-    "30 steps of `nn.fit`, by examples": (fitting, 2_000, 10),
+    "A chain of {} scalars": (chain, 200_000, 10),
+    "A sum of {} squared scalars": (wide_sum, 100_000, 10),
+    "A loop over `x[i]`, {} elements": (element_loop, 100_000, 10),
+    "{} products with a constant 1000 by 1000 matrix": (matrix_loop, 100, 10),
+    "Compiling a sum of {} sines": (compiling, 20_000, 10),
+    "A square `ag.jacobian`, {} rows": (jacobian, 400, 100),
+    "`nn.weight_jacobian`, {} examples": (weight_jacobian, 10_000, 10),
+    "30 steps of `nn.fit`, {} examples": (fitting, 2_000, 10),
 }
 
 
@@ -115,7 +115,8 @@ def run() -> list[Row]:
         (t, m), (T, M) = (in_own_process(measure, job, n) for n in (size, 10 * size))
         result = f"{duration(t)} to {duration(T)}; {m / 1e6:,.1f} to {M / 1e6:,.1f} MB"
         met = max(T / t, M / m) <= SLACK * needed
-        rows.append(Row(f"{name}, {size:,} to {10 * size:,}", result, f"about {needed}-fold", met))
+        work = name.format(f"{size:,} to {10 * size:,}")
+        rows.append(Row(work, result, f"about {needed}-fold", met))
         if job is chain:
             each = M / (10 * size)
             work = "A scalar node, at the peak of its backward pass"

@@ -93,9 +93,9 @@ def hessian_row():
     return compare("Compiled `hessian`, 31 weights", ours, "`jax.jit`", theirs, 1)
 
 
-def alternating(v, turns):
-    """Scalar and array steps in turn, with a step that only NumPy can do between them."""
-    for i in range(turns):
+def alternating(v, iterations):
+    """Alternating scalar and array operations, and a sort, which only NumPy can do."""
+    for i in range(iterations):
         s = np.sum(v)
         for j in range(20):
             s = s * (1 - 1e-9 * (20 * i + j))
@@ -103,30 +103,31 @@ def alternating(v, turns):
     return v
 
 
-def growth_row(work, f, turns):
-    def first_call(turns):
-        ag.compile(partial(f, turns=turns))(np.array([0.1, 0.2, 0.3]))
+def growth_row(work, f, iterations):
+    def first_call(iterations):
+        ag.compile(partial(f, iterations=iterations))(np.array([0.1, 0.2, 0.3]))
 
-    def peak(turns):
+    def peak(iterations):
         tracemalloc.start()
-        first_call(turns)
+        first_call(iterations)
         megabytes = tracemalloc.get_traced_memory()[1] / 1e6
         tracemalloc.stop()
         return megabytes
 
     short, long = (
-        min(seconds(partial(first_call, n)) for _ in range(2)) for n in (turns, 10 * turns)
+        min(seconds(partial(first_call, n)) for _ in range(2))
+        for n in (iterations, 10 * iterations)
     )
-    less, more = peak(turns), peak(10 * turns)
+    less, more = peak(iterations), peak(10 * iterations)
     result = f"{duration(short)} to {duration(long)}; {less:.1f} to {more:.1f} MB"
-    work = f"Compiling {work}, {turns} to {10 * turns:,} turns"
+    work = f"Compiling {work}, {iterations} to {10 * iterations:,} iterations"
     return Row(work, result, "about 10-fold", long < 15 * short and more < 15 * less)
 
 
-def epidemic_gradient(p, turns):
+def epidemic_gradient(p, iterations):
     def infected(p):
         y, advance = programs.epidemic(p, np.stack)
-        for _ in range(turns):
+        for _ in range(iterations):
             y = advance(y)
         return y[1]
 
@@ -142,7 +143,7 @@ def run():
         jacobian_row(),
         hessian_row(),
         growth_row("a Runge-Kutta gradient", epidemic_gradient, 25),
-        growth_row("scalar and array steps in turn", alternating, 100),
+        growth_row("alternating scalar and array operations", alternating, 100),
     ]
 
 
