@@ -124,13 +124,8 @@ def approximate(
     The round's model must hold those weights, and becomes the posterior's. `stated` has the errors
     as the user gave them. `estimated` says that beta came from the residuals.
     """
-    objective, w, alpha, beta, model = (
-        mode.objective,
-        mode.w,
-        mode.alpha,
-        mode.beta,
-        mode.base.model,
-    )
+    objective, w, alpha, beta = mode.objective, mode.w, mode.alpha, mode.beta
+    model = objective.model
     J = mode.finite_jacobian()
     value, gradient, _ = objective.linearised(w)
     precision, factors = _factorise(mode, gradient, J, curvature)

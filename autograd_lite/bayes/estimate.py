@@ -44,8 +44,7 @@ class Estimate:
     _sandwich: str = ""  # its kind, if the covariance is one
     _correlation: float = 0.0  # of the noise in neighbouring rows
     _moderation: float = 1.0  # the fraction of the covariance that probabilities are averaged over
-    # A root of the extra covariance for predictions. If set, they also widen far from the data.
-    _smoothing: np.ndarray | None = None
+    _has_hidden_units: bool = False  # whether predictions allow for smoothing and extrapolation
 
     @property
     def weights(self) -> np.ndarray:

@@ -36,7 +36,7 @@ from .estimate import Estimate
 from .factors import leaves_determined_space
 from .named import NegativeLogLikelihood, Parameters
 from .prediction import Prediction
-from .reports.extrapolation import extrapolation_std
+from .reports.extrapolation import allowances
 from .reports.profile import profile_interval
 from .reports.sampling import truncated_samples
 from .reports.storage import read_posterior, write_posterior
@@ -97,7 +97,8 @@ class Posterior(Estimate):
         mean = np.array(outputs(a))
         noise = self._noise_at(inputs, mean, sigma)
         head = np.positive if (model.output, model.loss) == ("exp", "poisson") else outputs
-        spread = np.hypot(self._spread(inputs, head), self._extrapolation_std(inputs, head))
+        factor, far = self._allowances(inputs, head)
+        spread = np.hypot(np.sqrt(factor) * self._spread(inputs, head), far)
         a, mean, spread, noise = map(flat_if_single, (a, mean, spread, noise))
         if self.beta is not None:
             return Prediction(mean, noise, spread, self._freedom)
@@ -123,33 +124,33 @@ class Posterior(Estimate):
         """A classifier's prediction, whose probabilities use less spread than its intervals.
 
         Deep inside a class, the Gaussian's tail on the wrong side is an artefact, so there the
-        intervals are narrowed too.
+        intervals are narrowed too. The left-out examples say nothing about places far from the
+        data, so the fraction of `far` that probabilities use is fixed.
         """
         if joint := self.model.output == "softmax":
             near, margin = self._logit_covariances(X), np.diff(np.sort(a))[:, -1:, None]
-            far = self._extrapolation_std(X, centred)[:, :, None] ** 2 * np.eye(a.shape[1])
+            factor, far = (x[:, :, None] for x in self._allowances(X, centred))
+            far = far * np.eye(a.shape[1])
         else:
             near, margin = self._spread(X, np.positive) ** 2, abs(a)
-            far = self._extrapolation_std(X, np.positive) ** 2
+            factor, far = self._allowances(X, np.positive)
         fraction, depth = self._moderation, np.clip((margin - 5) / 3, 0, 1)
         variances = (
-            max(fraction, 0.15) ** depth * near + far,
-            fraction * near + max(fraction, 0.1) * far,
+            max(fraction, 0.15) ** depth * factor * near + far**2,
+            fraction * near + far**2 / 3,
         )
         spread, moderated = map(square_roots if joint else np.sqrt, variances)
         return ClassPrediction(a, spread, self.model.classes, moderated)
 
-    def _extrapolation_std(self, X: np.ndarray, head: Callable[[Array], Array]) -> np.ndarray:
-        if self._data is None or self._smoothing is None:
-            return np.zeros((1, 1))
-        fitted, y = (
-            head(self.model._plain_activations(x, self.weights)) for x in (self._data.X, X)
-        )
-        return extrapolation_std(self._data.X, fitted, X, y)
-
-    @property
-    def _predictive_root(self) -> np.ndarray:
-        return self._root if self._smoothing is None else np.hstack([self._root, self._smoothing])
+    def _allowances(
+        self, X: np.ndarray, head: Callable[[Array], Array]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The factor on the variance for smoothing, and the deviation to add for extrapolation."""
+        if self._data is None or not self._has_hidden_units:
+            return np.ones((1, 1)), np.zeros((1, 1))
+        seen = self._data.X
+        fitted, y = (head(self.model._plain_activations(x, self.weights)) for x in (seen, X))
+        return allowances(seen, fitted, X, y, self.gamma / y.shape[1])
 
     def _jacobians(self, X: np.ndarray, head: Callable[[Array], Array]) -> Iterator[np.ndarray]:
         """The derivatives (rows, K, W) of `head` of the activations, for a few rows at a time."""
@@ -160,22 +161,21 @@ class Posterior(Estimate):
             yield jacobian_at(model, rows_of(X, slice(first, first + rows)), w, head).T
 
     def _spread(self, X: np.ndarray, head: Callable[[Array], Array]) -> np.ndarray:
-        root = self._predictive_root
-        return np.concatenate([self._deviations(g, root) for g in self._jacobians(X, head)])
+        return np.concatenate([self._deviations(g) for g in self._jacobians(X, head)])
 
-    def _deviations(self, gradients: np.ndarray, root: np.ndarray) -> np.ndarray:
+    def _deviations(self, gradients: np.ndarray) -> np.ndarray:
         """The standard deviations of functions of the weights, from their gradients (..., W)."""
         g = gradients.reshape(-1, gradients.shape[-1])
         loose = leaves_determined_space(g, self._flat, self._scale)
-        return np.where(loose, np.inf, np.linalg.norm(g @ root, axis=1)).reshape(
+        return np.where(loose, np.inf, np.linalg.norm(g @ self._root, axis=1)).reshape(
             gradients.shape[:-1]
         )
 
     def _logit_covariances(self, X: np.ndarray) -> np.ndarray:
         """The covariance (N, K, K) of each row's logits, about their mean."""
-        parts, root = [], self._predictive_root
+        parts = []
         for g in self._jacobians(X, centred):
-            half = (g.reshape(-1, g.shape[2]) @ root).reshape(*g.shape[:2], -1)
+            half = (g.reshape(-1, g.shape[2]) @ self._root).reshape(*g.shape[:2], -1)
             parts.append(half @ half.mT)
             loose = leaves_determined_space(g, self._flat, self._scale).any(axis=1)
             parts[-1][loose] = _UNBOUNDED**2 * np.eye(g.shape[1])
@@ -205,7 +205,7 @@ class Posterior(Estimate):
         with no_grad():
             gradients = jacobian(lambda w: as_operand(at(w)), check=False)(w)
             value = np.array(data_of(as_operand(at(w))), float)
-        error = self._deviations(gradients, self._root)
+        error = self._deviations(gradients)
         return (value, error) if value.ndim else (float(value), float(error))
 
     def sample(self, n: int, *, seed: Seed = None) -> np.ndarray:

@@ -50,6 +50,5 @@ def to_users_units(post: Estimate) -> None:
         return
     net.weights, inverse = M @ net.weights + shift[:-1], np.linalg.inv(M)
     post.model, post._root, post._flat = net, M @ post._root, M @ post._flat
-    post._smoothing = None if post._smoothing is None else M @ post._smoothing
     post.precision = inverse.T @ post.precision @ inverse
     post._scale = np.linalg.norm(post._scale[:, None] * inverse, axis=0)

@@ -100,7 +100,7 @@ class Likelihood:
         """The user's targets as a table, for outputs of shape (count, width)."""
         t = as_finite(given, "t", graph=graph)
         if len(t) != count:
-            raise ValueError(f"t must have {count} rows, one for each example, but has {len(t)}.")
+            raise ValueError(f"There are {count} rows, but {len(t)} targets. Give one for each.")
         return self.targets(t.reshape(count, 1) if t.ndim == 1 else t, width)
 
     def targets(self, t: Array, width: int) -> Array:
@@ -185,9 +185,8 @@ class CrossEntropy(Likelihood):
         y = _towards(data.t, self.outputs(fixed), floored)
         if self.output == "softmax":
             return data.weighted(np.sqrt(y) * (a - np.sum(y * a, axis=1, keepdims=True)))
-        return data.weighted(
-            np.sqrt(y * _towards(1 - data.t, sigmoid(-fixed), floored)) * a
-        )  # 5.85
+        # The variance y (1 - y) of (5.85), with 1 - y found without cancellation.
+        return data.weighted(np.sqrt(y * _towards(1 - data.t, sigmoid(-fixed), floored)) * a)
 
     def _variance(self, y: Array) -> Array:
         return y if self.output == "softmax" else y * (1 - y)

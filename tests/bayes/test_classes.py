@@ -131,3 +131,14 @@ def test_bad_input_leaves_the_classifier_alone():
     with pytest.raises(ValueError, match="beta is for Gaussian noise"):
         bayes.laplace(net, X, SCORE > 0, 1, 1)
     assert_array_equal(net.predict(X), before)
+
+
+def test_small_classifiers_are_seldom_wrong_when_they_are_sure():
+    errors = []
+    for seed in range(60):
+        X = (rng := np.random.default_rng(seed)).normal(size=(540, 2))
+        chance = special.expit(4 * X[:, 0] - 2 * X[:, 1])
+        net = nn.MLP([2, 8, 1], output="sigmoid", seed=seed)
+        p = bayes.fit(net, X[:40], rng.random(40) < chance[:40]).predict(X[40:]).probability
+        errors += [*np.where(p > 0.5, 1 - chance[40:], chance[40:])[abs(p - 0.5) > 0.49]]
+    assert len(errors) > 1000 and np.mean(errors) < 0.02

@@ -1,4 +1,5 @@
 import itertools
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,9 @@ def test_laplace_and_the_network_reproduce_the_fit(wave, prior):
     again = bayes.laplace(net, x, t, post.alpha, post.beta)
     assert_allclose(again.covariance, post.covariance)
     assert_allclose([again.gamma, again.log_evidence], [post.gamma, post.log_evidence])
-    assert_allclose(again.predict(x).interval(), post.predict(x).interval(), atol=15)
+    assert_allclose(again.predict(x).noise_std, post.predict(x).noise_std)
+    widening = (post.predict(x).model_std / again.predict(x).model_std) ** 2
+    assert_allclose(widening, 1 + (1 + (x - x.mean()) ** 2 / x.var()) / post.gamma)
     assert_allclose(net.predict(x), post.predict(x).mean, rtol=1e-12)
     assert 75 < post.beta**-0.5 < 130
 
@@ -174,3 +177,15 @@ def test_an_interruption_keeps_the_best_weights_so_far(kind, share):
     with pytest.raises(KeyboardInterrupt):
         bayes.fit(interrupted, x, t)
     assert np.sqrt(np.mean((interrupted.predict(x) - t) ** 2)) < 0.3
+
+
+def test_the_band_holds_a_faint_curve_at_the_edges_of_the_data():
+    held, edges = [], np.array([-0.95, 0.95])
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        x = rng.uniform(-1, 1, 100)
+        t = x**2 / 2 + rng.normal(size=100)
+        with warnings.catch_warnings(action="ignore"):  # the fit often collapses to a constant
+            p = bayes.fit(nn.MLP([1, 6, 1], seed=seed), x, t).predict(edges)
+        held.append(abs(p.mean - edges**2 / 2) < 1.96 * p.model_std)
+    assert np.mean(held) > 0.85

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -75,3 +76,28 @@ def test_another_function_with_the_same_parameters_is_refused(tmp_path):
     assert_allclose(bayes.load(path, like=model).predict(x).mean, model.predict(x))
     with pytest.raises(ValueError, match="does not reproduce the fit"):
         bayes.load(path, like=nn.Model(lambda x, top, half: top * np.tanh(x / half), start))
+
+
+def weekly_table():
+    x, days = np.arange(20.0), pd.date_range("2020", periods=20, tz="UTC")
+    table = pd.DataFrame({"x": x, "batch": pd.Categorical(["a", "b"] * 10), "day": days})
+    return table, x + np.random.default_rng(0).normal(size=20)
+
+
+@pytest.mark.parametrize("index", [["batch", "day"], "day"])
+def test_a_frame_with_categories_and_any_index_comes_back(index, tmp_path):
+    table, t = weekly_table()
+    table = table.set_index(index, drop=False)
+    model = nn.Model(lambda x, a, b: a * x.x + b * x.batch.cat.codes, {"a": 0, "b": 0})
+    (post := bayes.fit(model, table, t)).save(path := tmp_path / "fit.npz")
+    assert_allclose(bayes.load(path, like=model).profile("b"), post.profile("b"))
+    with pytest.raises(ValueError, match="does not reproduce the fit"):
+        bayes.load(path, like=nn.Model(lambda x, a, b: a + b * x.x, {"a": 0, "b": 0}))
+
+
+def test_a_fit_loads_even_if_its_function_cannot_read_a_column_that_was_saved_as_text(tmp_path):
+    table, t = weekly_table()
+    model = nn.Model(lambda x, a, b: a + b * x.day.dt.day, {"a": 0, "b": 0})
+    bayes.fit(model, table, t).save(path := tmp_path / "fit.npz")
+    line = np.polyval(np.polyfit(table.x, t, 1), table.x)
+    assert_allclose(bayes.load(path, like=model).predict(table).mean, line, atol=1e-6)

@@ -22,7 +22,7 @@ from ..residuals.noise import Noise, dispersion_test, serial_correlation, uneven
 from ..residuals.sandwich import correlated_sandwich
 from ..rounds import Round
 from ..units import standardise_for_prior, to_users_units
-from .calibration import leave_one_out, sharpened, smoothing_root, variance_factor
+from .calibration import moderation, sharpened, variance_factor
 from .search import Search
 
 _LEVEL = 0.01  # the significance level of the tests for varying noise and for overdispersion
@@ -143,7 +143,7 @@ class Alternation:
         post, off_the_mode = approximate(mode, data, estimated=self.finds_beta)
         post._student &= not (is_flexible or self.textbook)
         post._weighted, post._noise = self.known_noise, self.noise
-        has_hidden_units = is_flexible and not (base.is_parametric or base.is_linear)
+        post._has_hidden_units = is_flexible and not (base.is_parametric or base.is_linear)
         post.aic += 2 * (extra + (data.t.shape[1] - 1) * self.finds_beta)  # type: ignore[operator]
         if search is not None:
             post._groups = search.groups
@@ -154,10 +154,7 @@ class Alternation:
             if self.textbook and not search.is_settled(mode, 1e-2):
                 notes.append(_UNSETTLED)
         if is_flexible and self.classifies:
-            post._moderation = leave_one_out(mode)[0] / (2 if has_hidden_units else 1)
-        if has_hidden_units:
-            factor = 4 if self.classifies else 2
-            post._smoothing = smoothing_root(post._root, mode.alpha, factor)
+            post._moderation = moderation(mode, post._has_hidden_units)
         if self.known_noise:
             notes += misfit_warning(mode, mode.freedom(post._root))
         if not (self.classifies or self.textbook or is_perfect(mode)):

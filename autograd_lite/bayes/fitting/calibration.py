@@ -16,7 +16,6 @@ from ..rounds import Round
 
 _SEPARABLE = 0.2  # classes count as separable below this log loss per example
 _MODERATIONS = (1.0, 0.3, 0.1, 0.03, 0.01, 1e-3)
-_LEAST_GAIN = 1.0  # in the summed log loss; a smaller gain does not justify more confidence
 _POINTS = 128  # for a softmax's average; few are needed, since the losses are only compared
 
 
@@ -39,24 +38,38 @@ def sharpened(mode: Round) -> Round:
 
     If the classes are nearly separable, the evidence keeps the logits too small.
     """
-    model, loss = mode.objective.model, leave_one_out(mode)[1]
+    model, loss = mode.objective.model, leave_one_out(mode).min()
     last = np.arange(model.size) >= (
         model._weighted[-1].span.start if isinstance(model, Network) else 0
     )
     for _ in range(3 if loss < _SEPARABLE * len(mode.activations) else 0):
         trial = replace(mode, alpha=mode.alpha / np.where(last, 10, 1)).advanced(10)
-        if not (found := leave_one_out(trial)[1]) < loss - max(2.0, 0.03 * loss):
+        if not (found := leave_one_out(trial).min()) < loss - max(2.0, 0.03 * loss):
             break
         mode, loss = trial, found
     return mode
 
 
-def leave_one_out(mode: Round) -> tuple[float, float]:
-    """The fraction of a classifier's covariance to average over, and the least log loss.
+def moderation(mode: Round, has_hidden_units: bool) -> float:
+    """The fraction of a classifier's covariance to average over.
 
     If the classes are nearly separable, the true posterior ends sharply on the side of wrong
     answers. The Gaussian extends past that edge, so an average over it is underconfident. The
     fraction chosen is the largest whose leave-one-out log loss is close to the least.
+
+    Without hidden units the Gaussian is usually good, so only a clear gain narrows it. With them it
+    usually needs narrowing, but a small sample is often separable by chance. Smoothed targets keep
+    that from being taken for certainty.
+    """
+    smoothing, least_gain = (0.5, 0.1) if has_hidden_units else (0.0, 1.0)
+    losses = leave_one_out(mode, smoothing)
+    return _MODERATIONS[np.argmax(losses <= losses.min() + least_gain)]
+
+
+def leave_one_out(mode: Round, smoothing: float = 0.0) -> np.ndarray:
+    """A classifier's summed leave-one-out log loss, at each of `_MODERATIONS`.
+
+    The targets are smoothed, as in Platt scaling, as if `smoothing` examples had a random label.
     """
     model, X, t = mode.objective.model, mode.objective.data.X, mode.objective.data.t
     joint, identity = model.output == "softmax", np.eye(t.shape[1])
@@ -68,22 +81,11 @@ def leave_one_out(mode: Round) -> tuple[float, float]:
         covariance = gain @ J.mT
         covariance = np.linalg.solve(identity - covariance @ curvature, covariance)
     except np.linalg.LinAlgError:  # an example that alone determines a weight
-        return 1.0, np.inf
+        return np.array([np.inf])
     a = a + np.einsum("njk,nk->nj", covariance, y - t)
-    spread = square_roots(covariance) if joint else np.abs(np.einsum("nkk->nk", covariance)) ** 0.5
-    losses = np.array(
+    spread = square_roots(covariance) if joint else abs(np.einsum("nkk->nk", covariance)) ** 0.5
+    chance = 1 / t.shape[1] if joint else 0.5
+    t = t + smoothing / len(t) * (chance - t)
+    return np.array(
         [-log_probabilities(a, spread * x**0.5, t, _POINTS).sum() for x in _MODERATIONS]
     )
-    good = losses <= losses.min() + _LEAST_GAIN
-    return _MODERATIONS[good.argmax()], float(losses.min())
-
-
-def smoothing_root(root: np.ndarray, alpha: np.ndarray, factor: float) -> np.ndarray:
-    """A root of the extra covariance that a prior with `factor` times the variance would give.
-
-    The best prior smooths away some of the true function, most of all at the edges of the data.
-    This widens the error bars there, and hardly at all where the data determine the fit.
-    """
-    from_prior, axes = np.linalg.eigh(root.T * alpha @ root)
-    lost = (1 - 1 / factor) * from_prior.clip(0, 1)
-    return root @ axes * np.sqrt(lost / (1 - lost))

@@ -96,7 +96,7 @@ class Search:
         """The evidence. A classifier's adds the leave-one-out loss, or it would underfit."""
         if self.base.model.loss != "cross_entropy" or self.is_exact:
             return here.log_evidence
-        return here.log_evidence - 2 * leave_one_out(here)[1]
+        return here.log_evidence - 2 * leave_one_out(here).min()
 
     def is_settled(self, here: Round, tolerance: float) -> bool:
         """Whether re-estimation would change nothing, but for groups that it is switching off."""

@@ -24,7 +24,7 @@ def truncated_samples(
 
     bounded = np.isfinite(limits).any(axis=0)
     order = np.argsort(~bounded, kind="stable")
-    lower = np.asarray(np.linalg.qr(root[order].T, "r")).T
+    lower = np.transpose(np.linalg.qr(root[order].T, "r"))
     z = np.empty((_SURPLUS * count + 100, bounded.sum()))
     log_mass = np.zeros(len(z))
     for j, i in enumerate(order[: z.shape[1]]):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from ...nn.data import Examples
 from ...nn.frames import is_frame
 from ...nn.networks import Network
 from ...nn.storage import (
+    Arrays,
     Header,
     PathLike,
     damage_reported,
@@ -23,12 +25,13 @@ from ..named import Parameters
 from ..priors import Groups
 from ..residuals.noise import Noise
 
-_ARRAYS = ("alpha", "beta", "precision", "_root", "_flat", "_scale", "_smoothing")
+_ARRAYS = ("alpha", "beta", "precision", "_root", "_flat", "_scale")
 _DATA = ("X", "t", "sigma", "weight", "decorrelation")
 _IN_HEADER = (
     *("gamma", "log_evidence", "warnings", "_targets", "_student", "_weighted", "_relevance"),
     "temperature",  # from format 2, and the rest from format 3
     *("aic", "reduced_chi_square", "_noise", "_sandwich", "_correlation", "_moderation"),
+    "_has_hidden_units",
     "_error",
 )
 
@@ -39,15 +42,19 @@ def write_posterior(path: PathLike, post: Estimate) -> None:
     header |= {name.lstrip("_"): getattr(post, name) for name in _IN_HEADER}
     held = {name.lstrip("_"): getattr(post, name) for name in _ARRAYS}
     held |= {f"data_{name}": getattr(post._data, name, None) for name in _DATA}
-    if post._data is not None and not isinstance(post.model, (Network, Parameters)):
-        held["fitted"] = post.model.predict(post._data.X)  # by which to recognise its function
     if is_frame(held["data_X"]):
         frame = held.pop("data_X")
         header["frame"] = frame.columns.tolist()
+        header["categorical"] = frame.select_dtypes("category").columns.tolist()
         for i, column in enumerate([frame.index, *(x for _, x in frame.items())]):
             values = column.to_numpy()
-            held[f"column_{i}"] = values.astype(str) if values.dtype.hasobject else values
+            held[f"column_{i}"] = [*map(str, values)] if values.dtype.hasobject else values
     arrays |= {name: np.asarray(array) for name, array in held.items() if array is not None}
+    if not isinstance(post.model, Network):
+        # By these outputs `load` recognises the function. There are none if it has no inputs, or
+        # if it cannot read a column of objects that was saved as text.
+        with suppress(Exception):
+            arrays["fitted"] = post.model.predict(_saved_inputs(header, arrays))
     if post._groups is not None:
         header["groups"] = post._groups._replace(of_weight=post._groups.of_weight.tolist())
     if isinstance(post.model, Parameters):
@@ -78,18 +85,13 @@ def read_posterior(path: PathLike, like: Any) -> dict[str, Any]:
             if array.shape not in allowed or not np.isfinite(array).all():
                 raise ValueError(f"{name} has the wrong shape, {array.shape}, or is not finite")
             fields[name] = array if array.ndim else float(array)
-        fields["_smoothing"] = arrays.get("smoothing")
         if "groups" in header:
             names, index, inputs = header["groups"]
             fields["_groups"] = Groups(names, np.array(index), inputs)
         if header.get("noise"):
             fields["_noise"] = Noise(*header["noise"])
-        if "frame" in header:
-            from pandas import DataFrame
-
-            columns = {x: arrays[f"column_{i}"] for i, x in enumerate(header["frame"], 1)}
-            arrays["data_X"] = DataFrame(columns, arrays["column_0"])
         if "data_t" in arrays:
+            arrays["data_X"] = _saved_inputs(header, arrays)
             data: dict[str, Any] = {name: arrays.get(f"data_{name}") for name in _DATA}
             fields["_data"] = Examples(**data)
         fields |= {"model": model, "warnings": tuple(header["warnings"])}
@@ -101,6 +103,16 @@ def read_posterior(path: PathLike, like: Any) -> dict[str, Any]:
                 "with the same function as the one that was fitted."
             )
     return {"beta": None} | fields
+
+
+def _saved_inputs(header: Header, arrays: Arrays) -> Any:
+    if "frame" not in header:
+        return arrays["data_X"]
+    from pandas import DataFrame
+
+    columns = {x: arrays[f"column_{i}"] for i, x in enumerate(header["frame"], 1)}
+    frame = DataFrame(columns, arrays["column_0"])
+    return frame.astype(dict.fromkeys(header["categorical"], "category"))
 
 
 def _parameters(header: Header, nll: Any) -> Parameters:

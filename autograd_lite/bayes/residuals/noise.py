@@ -175,8 +175,6 @@ def serial_correlation(
     products = clipped[1:] * clipped[:-1]
     tested = products.sum(axis=0) / np.sum(clipped**2, axis=0) + absorbed / count
     is_significant = tested > max(-ndtri(level / width) / count**0.5, 0.05)
-    if not is_significant.any():
-        return np.zeros(width)
     # The correlation must not rest on a few pairs, as when rare counts happen to be neighbours.
     is_significant &= products.sum(axis=0) > 1.75 * np.linalg.norm(products, axis=0)
     found = np.sum(residuals[1:] * residuals[:-1], axis=0) / np.sum(residuals**2, axis=0)

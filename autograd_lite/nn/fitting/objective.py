@@ -213,7 +213,7 @@ class Objective:
         J = self.jacobian(w)
         if self.is_least_squares and self.penalty is None:
             gradient = self.residuals(w) @ J + self.decay * w
-            # Otherwise backpropagation may still find an infinity's sign.
+            # If this is not finite, backpropagation may still find an infinity's sign.
             if np.isfinite(gradient).all():
                 return Linearised(self.value(w), gradient, J)
         return Linearised(*self.value_and_gradient(w, once=True), J)

@@ -120,7 +120,7 @@ def _optimise(plan: Plan, tracker: Tracker, w: np.ndarray, rng: Seed) -> str:
             return "no gradient"
         if method == "lm":
             levenberg_marquardt(tracker, w, aim)
-            # L-BFGS finishes, since that stops at a kink, or in a network's narrow valley.
+            # It stops at a kink, or in a network's narrow valley, so L-BFGS finishes the run.
             if objective.has_kinks or not (objective.is_parametric or objective.uses_spectrum):
                 aim = (plan.tolerance or 1e-6) if objective.has_kinks else accepted
                 with_line_searches(tracker, tracker.latest, aim, "lbfgs")

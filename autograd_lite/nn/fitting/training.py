@@ -247,8 +247,8 @@ def _best_start(
 def _awaited(future: Future[Outcome]) -> Outcome:
     try:
         return future.result()
-    # A run returns its own exceptions.
     except (PicklingError, AttributeError, TypeError) as problem:
+        # A run returns its own exceptions, so this one came from pickling.
         raise TypeError(
             f"The model could not be sent to the executor's workers ({problem}). Define its "
             "functions with def at the top level of a module, or use threads or Dask."

@@ -130,4 +130,4 @@ def _hessian_shows_minimum(iterate: Iterate, start: np.ndarray, tolerance: float
     if not np.isfinite(H).all() or np.linalg.eigvalsh(H).min(initial=1.0) < 1e-10:
         return False
     step = np.linalg.solve(H, iterate.gradient[free] / scale) / scale
-    return bool(np.all(np.abs(step) <= tolerance * np.maximum(np.abs(w), np.abs(start))[free]))
+    return bool(np.all(abs(step) <= tolerance * np.maximum(abs(w), abs(start))[free]))
