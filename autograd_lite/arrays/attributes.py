@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial, partialmethod
+from typing import Any
 
 import numpy as np
 
 from ..core.interface.protocols import Protocols
 from ..core.support.hints import Array, Integers, Operand
 from ..core.support.modes import current
+from ..core.support.reading import REAL
 from ..core.tensor import Tensor
 
 
@@ -39,16 +41,21 @@ class Flat:
 FLAT = property(Flat, lambda array, values: Flat(array).__setitem__(slice(None), values))
 
 
-def _tolist(x: Array) -> object:
+def as_list(x: Any) -> Any:
     """Nested lists of nodes, as a function that was written for an ndarray expects."""
-    return [_tolist(row) for row in x] if x.shape else x
+    if x.shape:
+        return [as_list(row) for row in x]
+    transform = current().transform
+    return (
+        x if transform is None or getattr(x, "_role", REAL) & REAL else transform.python_number(x)
+    )
 
 
 def _tolist_method(x: Array) -> object:
     """Outside a transform, raise with advice: PyTorch users expect `tolist` to leave the graph."""
     if current().transform is None:
         return vars(Protocols)["tolist"].__get__(x, type(x))
-    return partial(_tolist, x)
+    return partial(as_list, x)
 
 
 def _partition(x: Array, *args: Integers, **options: Operand) -> None:

@@ -12,7 +12,6 @@ import numpy as np
 from ..core.interface.methods import Methods
 from ..core.node import Node
 from ..core.support.callers import passing_for
-from ..core.support.hints import Array
 from ..core.support.modes import current
 from ..core.support.operands import as_operand
 from ..core.support.reading import PROXY, Leaf, latest, shape_of
@@ -29,22 +28,6 @@ class _Contents(Link):
 
     def latest(self, cell: Cell) -> Node:
         return self.node
-
-    def store(self, number: Array) -> None:
-        self.node = as_node(astype(number, float))
-
-
-@dataclass(eq=False)
-class _Element(Link):
-    """The `_link` of a Cell that is a view of one element, as `x[..., 0]` is of a vector."""
-
-    row: Any  # a view of that element with one axis
-
-    def latest(self, cell: Cell) -> Node:
-        return self.row[0]
-
-    def store(self, number: Array) -> None:
-        self.row[0] = number
 
 
 def index_scalar(x: Any, key: object) -> Any:
@@ -86,7 +69,8 @@ class Cell(Value):
 
     def __setitem__(self, key: object, value: object) -> None:
         if np.size(self[key]):
-            self._link.store(with_shape(latest(as_operand(value)), ()))
+            number = with_shape(latest(as_operand(value)), ())
+            self._link.node = as_node(astype(number, float))
 
     def __repr__(self) -> str:
         return repr(latest(self))
@@ -103,16 +87,7 @@ def as_cell(x: Any) -> Any:
     """Wrap a new float64 scalar in a Cell if a transform is running. Leave anything else alone."""
     if current().transform is None or shape_of(x) or x.dtype != float:
         return x
-    return _new_cell(_Contents(as_node(x)))
-
-
-def view_as_cell(row: Node) -> Cell:
-    """A view with no axes, from a float64 view of shape (1,)."""
-    return _new_cell(_Element(row))
-
-
-def _new_cell(link: Link) -> Cell:
     cell = Cell.__new__(Cell)
     cell._become_leaf(np.zeros(()), Leaf.BUFFER)  # with an array here, Value's fast path is skipped
-    cell._link = link
+    cell._link = _Contents(as_node(x))
     return cell

@@ -20,12 +20,11 @@ from ..core.detours.nodes import identity, new_node, stop_gradient
 from ..core.interface.protocols import VIEWS
 from ..core.node import Node, tick
 from ..core.support.modes import current
-from ..core.support.reading import Leaf
+from ..core.support.reading import ElementOf, Leaf
 from ..core.support.registry import FUNCTIONS, implements
 from ..core.tensor import Tensor
 from ..ops.indexing import getitem, has_nodes
 from ..ops.shapes import broadcast_arrays, fixed
-from .cells import view_as_cell
 from .memory import View, view_of
 from .writes import writes_in_place
 
@@ -54,24 +53,21 @@ def _getitem(x: Tensor, key: object) -> object:
     parent = view_of(x)
     if parent.is_plain():  # only traced indices bring such an array here
         return getitem(x, key)
-    if basic and ... in plain and _is_writable_element(x, parent.outline[tuple(plain)]):
-        return view_as_cell(x[(*key, None) if isinstance(key, tuple) else (key, None)])
     node = getitem(x, key) if parent.is_unwritten() else None
     if basic and (node is None or node.shape):
         outline = parent.outline[tuple(plain)]
         if outline.ndim:
             indices = (*parent.traced, *traced)
             return _linked(node, View(parent.root, parent.origin, outline, indices, x, key))
-    if node is not None:
-        return node
-    if has_nodes(key):
-        return getitem(x, key)
-    found = parent.root._link.read(x._link if x is not parent.root else None, key)
-    return found if current().recording else stop_gradient(found)
-
-
-def _is_writable_element(x: Tensor, outline: np.ndarray) -> bool:
-    return not outline.ndim and x.dtype == float and writes_in_place(x)
+    if node is None and has_nodes(key):
+        node = getitem(x, key)
+    elif node is None:
+        node = parent.root._link.read(x._link if x is not parent.root else None, key)
+        node = node if current().recording else stop_gradient(node)
+    if basic and ... in plain and writes_in_place(x):  # to NumPy, a view with no axes
+        node = identity(node)
+        node._leaf = ElementOf(x, key)
+    return node
 
 
 def _viewing(function: Function, position: int = 0) -> Function:

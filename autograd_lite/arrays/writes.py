@@ -25,6 +25,7 @@ from ..core.tensor import Tensor
 from ..ops.gathering import gather, positions_in
 from ..ops.indexing import ARRAY, Key, embed, has_nodes, parsed, with_arrays
 from ..ops.shapes import astype, broadcast, fixed
+from .foreign import is_labelled
 from .memory import Memory, View, root_of
 
 WRITING_OUTSIDE = "Writing into a captured Tensor"
@@ -122,7 +123,7 @@ def augmented(target: Tensor, combine: Callable[[Tensor, object], Array], other:
     if shape_of(result) != target.shape or not np.can_cast(result.dtype, target.dtype, "same_kind"):
         return result
     write(target, ..., result)
-    return target
+    return result if is_labelled(result) else target  # pandas writes, and then wraps the array
 
 
 def _at(ufunc: np.ufunc, a: Tensor, indices: object, b: object = None) -> None:

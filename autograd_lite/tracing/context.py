@@ -27,6 +27,7 @@ class transforming:
     array_class: type = proxies.ArrayProxy
     short_classes: dict[tuple[str, type, type], type] = proxies.ShortClasses()
     scalar_class, promoted = staticmethod(proxies.class_of_result), staticmethod(proxies.promoted)
+    python_number = staticmethod(proxies.python_number)
     size_limit = math.inf
     passed_for_plain = False
     refused = False  # whether it ended in a refusal: our error for something that loses a gradient

@@ -120,13 +120,16 @@ def _note_stored(a: object, b: object) -> None:
                 mode.transform.matched_stored |= {is_new}
 
 
+_are_equal = FUNCTIONS[np.array_equal]
+
+
 def _noting_stored(compare: Callable[..., Any], if_equal: bool) -> Callable[..., Any]:
-    """A comparison of arrays that does the same."""
+    """A comparison of arrays that does the same. Being close is not enough: iterates are too."""
 
     def noting(*args: object, **options: object) -> object:
         outcome = compare(*args, **options)
         is_plain = type(outcome) in (bool, np.bool_, np.ndarray)
-        if is_plain and len(args) > 1 and np.all(outcome == if_equal):
+        if is_plain and len(args) > 1 and np.all(outcome == if_equal) and _are_equal(*args[:2]):
             _note_stored(*args[:2])
         return outcome
 
@@ -135,7 +138,7 @@ def _noting_stored(compare: Callable[..., Any], if_equal: bool) -> Callable[...,
 
 ArrayProxy.__eq__ = _noting_stored(Tensor.__eq__, True)  # type: ignore[method-assign]
 ArrayProxy.__ne__ = _noting_stored(Tensor.__ne__, False)  # type: ignore[method-assign]
-for _test in (np.array_equal, np.allclose):
+for _test in (np.array_equal, np.allclose, np.isclose):
     FUNCTIONS[_test] = _noting_stored(FUNCTIONS[_test], True)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays.foreign import dressed_as, numbers_in
 from ..core.node import Node
 from ..core.support.hints import Array
-from ..core.support.operands import Pair, as_operand, holds_nodes
+from ..core.support.operands import FOREIGN, Pair, as_operand, holds_nodes
 from ..core.support.reading import data_of, latest, shape_of
 from ..core.support.registry import dispatch
 from .subclasses import Blueprint, Keys, stored
@@ -47,12 +47,18 @@ def is_complex(leaf: object) -> bool:
     )
 
 
-def flatten_parts(tree: object) -> tuple[list[Any], Structure]:
-    """`flatten`, which also takes apart the complex numbers that hold no node."""
+def flatten_parts(tree: object, drop_labels: bool = False) -> tuple[list[Any], Structure]:
+    """`flatten`, which also takes apart the complex numbers that hold no node.
+
+    A complex Series or data frame stays whole, unless its labels may be dropped.
+    """
     leaves, structure = flatten(tree)
     if not any(map(is_complex, leaves)):
         return leaves, structure
-    split = [Pair(x.real, x.imag) if is_complex(x) else x for x in leaves]
+    split = [
+        Pair(x.real, x.imag) if is_complex(x) and (drop_labels or not FOREIGN[type(x)]) else x
+        for x in leaves
+    ]
     return flatten(unflatten(structure, split))
 
 
@@ -85,6 +91,9 @@ def flatten(tree: object) -> tuple[list[Any], Structure]:
 
 def _take_apart(branch: Any, leaves: list[object]) -> Structure:
     if isinstance(branch, Pair):
+        if FOREIGN[type(branch)]:  # its parts would have no labels
+            leaves.append(branch)
+            return None
         leaves += branch.real, branch.imag
         return Parts, None, (None, None)
     kind: type | Blueprint = type(branch)

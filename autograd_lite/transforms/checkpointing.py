@@ -18,7 +18,7 @@ from ..core.node import Call, Node, tick
 from ..core.support.callers import set_class
 from ..core.support.hints import Array
 from ..core.support.modes import changed, current
-from ..core.support.operands import holds_nodes
+from ..core.support.operands import Pair, holds_nodes
 from ..core.support.reading import data_of
 from ..core.support.registry import FUNCTIONS
 from ..core.support.saved_values import held
@@ -109,6 +109,8 @@ def _checkpointed(f: Function, /, *args: object, **options: object) -> object:
     if not current().recording or current().trace is not None:
         return f(*args, **options)
     leaves, structure, given = leaves_and_nodes((args, options), dressed=True)
+    if any(isinstance(x, Pair) for x in leaves):  # a complex Series is not taken apart
+        return f(*args, **options)
     handles = [numbers_in(x) if isinstance(x, Node) else x for x in flatten((args, options))[0]]
     handles = list(filter(holds_nodes, handles))
     copies = {id(x): held(x) for x in leaves if not isinstance(x, Node)}  # `a is b` must stay so

@@ -123,7 +123,7 @@ class Recording:
                     replaced[i] = tree
                 result = f(*replaced, **options)
                 result, aux = _split_aux(result) if has_aux else (result, None)
-                outputs, layout = flatten_parts(result)
+                outputs, layout = flatten_parts(result, drop_labels=True)
                 outputs = list(map(_as_output, outputs))
             return Attempt(transform, inputs, outputs, layout, aux, template_of(result) is not None)
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.graph import Graph
 from ..core.support.reading import data_of
 from ..tracing.agreement import agree
 from ..tracing.contents import stored_keys
@@ -35,6 +36,10 @@ class Attempt(NamedTuple):
     def agrees_with(self, other: Attempt) -> bool:
         """Whether the two gave the same numbers, to rounding."""
         return agree([*map(data_of, self.outputs)], [*map(data_of, other.outputs)])
+
+    def operations(self) -> int:
+        """How many operations lead from the inputs to the outputs."""
+        return len(Graph(self.outputs, self.transform.start).restrict(self.inputs).order)
 
 
 def best_attempt(run: Callable[..., Attempt], roots: Sequence[object]) -> Attempt:
@@ -67,15 +72,12 @@ def _past_last_result(first: Attempt, again: Callable[..., Attempt]) -> Attempt:
     If one call stores a result and uses it too, as for two equal arguments, the derivative is taken
     a few rounding errors away.
     """
-
-    def afresh() -> Attempt:
-        with np.errstate(all="ignore"), contextlib.suppress(Exception):
-            again(shift=1e-3)
-        return again()
-
-    exact = afresh()
-    # The first differs if the stored result was for an argument that was only close.
-    if not (exact.agrees_with(first) or exact.agrees_with(afresh())):
+    with np.errstate(all="ignore"), contextlib.suppress(Exception):
+        again(shift=1e-3)
+    exact = again()
+    if not (any(exact.transform.matched_stored) or exact.operations() > first.operations()):
+        return first  # it skipped no work
+    if not exact.agrees_with(first):
         raise TypeError(
             "The function found its argument equal to a stored number, so it may have returned a "
             "stored result, which has no gradient. Running it again gave another value. Remove "
@@ -93,7 +95,12 @@ def _past_table(first: Attempt, again: Callable[..., Attempt], roots: Sequence[o
     reach = Snapshot(roots, MAX_BYTES, ahead=True).seen.values()
     keys = [*stored_keys(reach)]
     with contextlib.suppress(LookupError):
-        if (second := again(as_proxies=False)).agrees_with(first):
+        second = again(as_proxies=False)
+        if second.transform.matched_a_key:  # `.item()` hashes by value, so try a neighbour
+            second = again(shift=1e-12)
+        if second.transform.matched_a_key:  # the key is rounded; a cache would gain this one
+            again(shift=1e-3)
+        elif second.agrees_with(first):
             return second
     if [*stored_keys(reach)] != keys:
         raise TypeError(

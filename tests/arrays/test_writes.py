@@ -115,8 +115,8 @@ def views_of_one_element(x):
     y = x[0] * x[1]
     first, second = y[..., 0], y[1, ...]
     first *= 3 * second
-    y[1] = np.sin(first)
-    second[...] = second + x[..., 1, 1] ** 2
+    y[..., 1] += np.sin(first)
+    second -= x[..., 1, 1] ** 2
     return np.sum(y**2) * second
 
 

@@ -24,7 +24,25 @@ def through_an_alias(c):
     return abs(alias)[0]
 
 
+def subtracted_from_an_array(c, measured):
+    residuals = c * np.arange(3) * measured.dtype.type(1)
+    residuals -= measured
+    return abs(residuals).std() + abs(residuals[0])
+
+
+def as_a_state(c):
+    z, _ = ag.scan(lambda z, _: (z * 0.99, None), impedance(c), length=40)
+    return abs(z - MEASURED)[0]
+
+
 CASES = {
+    "a real array minus a Series, in place": lambda c: subtracted_from_an_array(c, FREQUENCY),
+    "a complex array minus a Series, in place": lambda c: subtracted_from_an_array(c, MEASURED),
+    "a checkpoint's result": lambda c: abs(ag.checkpoint(impedance)(c) - MEASURED)[0],
+    "a checkpoint's argument": lambda c: ag.checkpoint(lambda z: abs(z)[0])(impedance(c)),
+    "the rows of vmap": lambda c: abs(ag.vmap(lambda z: z * z)(impedance(c))[0]),
+    "a scan's state": as_a_state,
+    "a test of the type": lambda c: c * (2 + isinstance(impedance(c), pd.Series)),
     "aligned by label": lambda c: np.sum(abs(impedance(c) - MEASURED) ** 2),
     "the Series on the left": lambda c: np.sum(abs(MEASURED - impedance(c)) ** 2),
     "a complex scalar": lambda c: abs(np.exp(1j * c) * FREQUENCY - MEASURED)[1],
@@ -68,6 +86,20 @@ def test_a_compiled_function_follows_other_labels():
     for order in ([2, 0, 1], [0, 1, 2], [1, 2, 0]):
         weights = pd.Series([5.0, 6.0, 7.0], index=order)
         assert_allclose(compiled(0.7, FREQUENCY, weights), f(0.7, FREQUENCY, weights))
+
+
+@pytest.mark.filterwarnings("ignore:.*uncompiled")
+def test_a_compiled_function_keeps_the_labels_of_its_arguments_and_results():
+    compiled, first = ag.compile(impedance), ag.compile(lambda z: abs(z)[0])
+
+    def f(c):
+        return abs(compiled(c) - MEASURED)[0] + first(impedance(c).to_numpy()) + first(impedance(c))
+
+    for c in (0.7, 1.3):
+        z = impedance(c)
+        assert_allclose(
+            ag.jvp(f, (c,), (1.0,))[0], abs(z - MEASURED)[0] + abs(z).iloc[[0, 1]].sum()
+        )
 
 
 def test_the_jacobian_of_a_complex_series_is_a_plain_array():

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -157,3 +158,12 @@ def test_pythons_arithmetic_errors_reach_an_except(transform):
     assert ag.grad(lambda x: 1 / x)(0.0) == -math.inf  # with no `except`, as in NumPy
     assert ag.grad(lambda x: sum([1 / x for _ in range(2)]))(0.0) == -math.inf
     assert ag.grad(lambda x: sum(1 / x for _ in range(2)))(0.0) == -math.inf
+
+
+@pytest.mark.parametrize("numbers", [lambda x: x.tolist(), lambda x: list(x + pd.Series([0, 0]))])
+def test_the_elements_of_a_list_or_a_series_are_pythons_numbers(numbers):
+    def f(x):
+        a, b = numbers(x)
+        return ((a > 0) + (b > 0)) * a  # for NumPy's booleans, + is "or"
+
+    assert ag.jvp(f, (np.ones(2),), (np.ones(2),)) == (2.0, 2.0)

@@ -1,5 +1,7 @@
 """A function that remembers its last argument and result still has the right gradient."""
 
+import functools
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -24,6 +26,7 @@ SCALAR_TESTS = [
     lambda self, x: x == self.x,
     lambda self, x: not (self.x != x),  # noqa: SIM202
     lambda self, x: (x, 1) == (self.x, 1),
+    lambda self, x: np.isclose(x, self.x),
 ]
 ARRAY_TESTS = [
     lambda self, x: np.array_equal(x, self.x),
@@ -110,7 +113,20 @@ def test_a_function_that_differs_when_it_runs_again_is_refused():
         ag.grad(lambda x: cube(x) * rng.normal())(2.0)
 
 
-def test_a_result_that_was_stored_for_a_nearby_argument():
-    cubes, x = Remembering(ARRAY_TESTS[1]), np.array([2.0, -1.0])
-    cubes(x + 1e-7)
-    assert_allclose(ag.grad(cubes)(x), 3 * x**2, rtol=1e-14)
+@pytest.mark.parametrize("step", [0.0, 1e-9])
+def test_a_test_of_convergence_is_no_cache(step):
+    state, rng = {"last": np.ones(2) + step}, np.random.default_rng(0)
+    noise = np.random.default_rng(0).normal(size=2)
+
+    def f(w):
+        state["converged"], state["last"] = np.allclose(w, state["last"]), w.copy()
+        return np.sum((w - rng.normal(size=2)) ** 2)
+
+    assert_allclose(ag.grad(f)(np.ones(2)), 2 * (1 - noise))
+    assert state["converged"] or not step
+
+
+def test_a_cache_whose_key_is_a_python_number():
+    cube = functools.cache(lambda x: x**3)
+    cube(2.0)
+    assert_allclose(ag.grad(lambda x: cube(x[0].item()))(np.array([2.0])), [12], rtol=1e-10)

@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from ...core.support.registry import implements
 from ..foreign.dispatch import act_as_foreign
-from ..foreign.wrappers import ForeignLink
+from ..foreign.wrappers import ForeignLink, ForeignTensor
 from .pairs import ComplexArray
 
 
@@ -18,6 +18,7 @@ class LabelledComplex(ComplexArray):
     def __init__(self, link: ForeignLink) -> None:
         self._link = link
 
+    __class__ = vars(ForeignTensor)["__class__"]
     real = property(attrgetter("_link.node.real"))
     imag = property(attrgetter("_link.node.imag"))
 

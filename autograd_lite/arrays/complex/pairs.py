@@ -200,7 +200,7 @@ def _augmented(ufunc: np.ufunc) -> Callable[[ComplexArray, object], object]:
         if not in_place or result.shape != self.shape:
             return result
         self[...] = result
-        return self
+        return result if FOREIGN[type(result)] else self
 
     return apply
 

@@ -17,6 +17,7 @@ from ...core.support.modes import current
 from ...core.support.operands import FOREIGN, Foreignness
 from ...core.support.registry import OPERATORS, display_name, function_of, implements
 from ...core.tensor import Tensor
+from ..attributes import as_list
 from .operations import REDUCTIONS, elementwise, indexed, moved, positionwise, product, reduced
 from .wrappers import (
     WRAPPERS,
@@ -239,7 +240,7 @@ def _in_place(call: Function, x: ForeignTensor, other: object) -> object:
 def _iterate(x: Any) -> Iterator[object]:
     if not is_labelled(x):
         return Tensor.__iter__(x)
-    return iter(numbers_in(x) if x.ndim == 1 else x.columns)
+    return iter(x.columns if x.ndim == 2 else as_list(numbers_in(x)))
 
 
 def _contains(x: Any, item: object) -> bool:

@@ -16,7 +16,7 @@ from ..support.hints import Operand
 from ..support.messages import warn
 from ..support.modes import current
 from ..support.operands import FOREIGN, Foreignness, IsComplex, NotReal, holds_nodes
-from ..support.reading import Leaf, shape_of
+from ..support.reading import ElementOf, Leaf, shape_of
 from ..support.registry import FUNCTIONS, dispatch, display_name
 from .protocols import Protocols, apply
 from .signatures import Operator, Reduction, Same, Scalar, Unbound, as_operator
@@ -92,6 +92,9 @@ def _augmented(combine: Callable[..., object], sign: str) -> Operator:
     def call(self: Node, other: Operand) -> object:
         if not self._operands:
             check_update(self, sign, other)
+        if type(place := self._leaf) is ElementOf:
+            place.array[place.key] = combine(place.array[place.key], other)
+            return place.array[place.key]
         # NotImplemented makes Python compute `self <sign> other`, and bind the name to that.
         return FUNCTIONS[operator.iadd](self, combine, other) if self.shape else NotImplemented
 

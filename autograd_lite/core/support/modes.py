@@ -72,6 +72,9 @@ class Transform(Protocol):
     def promoted(self, operands: Sequence[Any], inputs: list[Any]) -> Sequence[Any] | None:
         """Return the operands cast to a wider type, if a proxy for a NumPy scalar requires it."""
 
+    def python_number(self, node: Any) -> Any:
+        """Return a proxy for a Python number, in place of one for a NumPy scalar."""
+
     def item(self, node: Any) -> Any:
         """Return the proxy that `.item()` gives, or None if it should give the plain number."""
 

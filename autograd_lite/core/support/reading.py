@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..node import Node
 
@@ -20,6 +20,13 @@ class Leaf:
     UNRECORDED = "computed under no_grad"
     CONSTANT = "a constant"
     BUFFER = "an array made to be written into"
+
+
+class ElementOf(NamedTuple):
+    """The `_leaf` of the scalar `array[key]`, if `+=` on it writes into the array."""
+
+    array: Any
+    key: object
 
 
 def latest(x: Any) -> Any:

@@ -10,6 +10,7 @@ from typing import TypeAlias, cast
 
 import numpy as np
 
+from ...arrays.foreign import numbers_in
 from ...core.node import Node
 from ...core.support.hints import Array
 from ...core.support.operands import Pair, as_operand, holds_nodes
@@ -169,7 +170,7 @@ def _nested_shape(x: object) -> tuple[int, ...] | None:
 
 def _mapped(x: object, axis: object, name: str) -> Mapped:
     if isinstance(x, Pair) or np.ma.isMaskedArray(x):
-        array = cast(Array, x)
+        array = numbers_in(x) if isinstance(x, Pair) else cast(Array, x)
     else:
         array = as_operand(x) if isinstance(x, Node) or holds_nodes(x) else np.asarray(x)
     shape = shape_of(array)
