@@ -23,5 +23,6 @@ class LabelledComplex(ComplexArray):
     imag = property(attrgetter("_link.node.imag"))
 
 
+LabelledComplex.__name__ = "complex Series or data frame"  # as messages show it
 implements(ForeignLink)(LabelledComplex)
 act_as_foreign(LabelledComplex, set(dir(ComplexArray)) - {"real", "imag", "data"})
