@@ -115,7 +115,7 @@ def _alone(node: Node, varying: list[int]) -> Subject:
 
 
 def _runs_alone(node: Node, varying: list[int]) -> bool:
-    """Whether an operation can be run alone. A closure cannot, nor can qr and its kin."""
+    """Whether an operation can be run alone. A closure cannot, nor can a factor of qr."""
     if isinstance(primitive_of(node), Closure):
         return False
     if node._call is None or not has_our_rules(node):

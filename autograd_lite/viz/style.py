@@ -48,7 +48,7 @@ def visible(text: object) -> str:
 
 def markup(text: object, size: float = 12, colour: str = INK, bold: bool = False) -> str:
     """Text for one of Graphviz's HTML-like labels, in which it shows literally."""
-    # Graphviz expands \N and its kin even here, and its parser trips over "]" and empty elements.
+    # Graphviz expands escapes such as \N even here, and cannot parse "]" or empty elements.
     safe = html.escape(visible(text)).replace("\\", "\\\\").replace("]", "&#93;")
     # Character references keep the DOT source in ASCII, so that any console can print it.
     safe = safe.encode("ascii", "xmlcharrefreplace").decode()

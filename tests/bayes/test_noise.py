@@ -268,3 +268,9 @@ def test_a_fit_ends_at_the_mode_even_if_the_noise_estimate_does_not_settle():
     sigma = post.predict(x).noise_std
     assert nn.fit(decay, x, t, sigma=sigma).converged
     assert np.all(abs(decay.weights - post.weights) < 0.5 * post.stderr)
+
+
+def test_an_estimate_of_zero_is_shown_as_zero():
+    x = np.linspace(-1, 1, 21)
+    post = bayes.fit(nn.Model(lambda x, a, b: a + b * x, {"a": 0, "b": 1}), x, x, sigma=1e-5)
+    assert post.summary().split("interval\n")[1].split()[:2] == ["a", "0"]

@@ -177,7 +177,7 @@ def _call_method(name: str, /, *args: Any, **options: object) -> object:
 
 @dataclass
 class _Indexer:
-    """`.loc` and its kin."""
+    """`.loc`, `.iloc`, `.at` or `.iat`."""
 
     x: ForeignTensor
     name: str

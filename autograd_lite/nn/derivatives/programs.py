@@ -13,6 +13,8 @@ from ...compiler import CompiledIfRepeated, identity_of
 from ..models import Model
 from ..networks import Network
 
+_PLAIN = {str, int, bool, type, type(None)}  # the usual parts of a key, which need no conversion
+
 
 def program_for(
     derivative: Callable[..., Any], model: Model, at_once: bool = False
@@ -46,7 +48,7 @@ def _kept_for(*key: Hashable) -> list[CompiledIfRepeated]:
 
 def _key(part: Any, functions: dict[int, object]) -> Hashable:
     if isinstance(part, list | tuple):
-        return tuple([_key(x, functions) for x in part])
+        return tuple([x if type(x) in _PLAIN else _key(x, functions) for x in part])
     if callable(part):
         functions[id(part)] = part
         return identity_of(part)
