@@ -99,6 +99,11 @@ def stand_in_for(name: str, replacement: Replacement) -> Replacement:
     return replacement
 
 
+def offer(name: str, call: Function) -> Function:
+    """Have every mirror offer `call`, dressed as the function with this dotted name."""
+    return stand_in_for(name, dressed(call, name, pkgutil.resolve_name(name)))
+
+
 def replacement_for(original: object) -> object:
     """Return the replacement registered for an object, or the object itself if there is none."""
     return _REPLACEMENTS.get(id(original), original)
@@ -123,7 +128,7 @@ def replaces(
                 return on_nodes(*args, **options)
             return plainly(original, args, options)
 
-        return stand_in_for(name, dressed(call, name, original))
+        return offer(name, call)
 
     return decorate
 
@@ -225,18 +230,13 @@ def mirror(name: str) -> None:
     _MIRRORS.add(name)
 
 
-def mirror_of(original: ModuleType) -> ModuleType:
-    """The drop-in module for a module of NumPy or SciPy, or for `math`."""
-    return importlib.import_module(_PREFIX + original.__name__)
-
-
 def _counterpart(original: ModuleType, attribute: str) -> object:
     found = getattr(original, attribute)
     package = original.__name__.partition(".")[0]
     if id(found) in _REPLACEMENTS:
         return _REPLACEMENTS[id(found)]
     if isinstance(found, ModuleType) and found.__name__.startswith(f"{package}."):
-        return mirror_of(found)
+        return importlib.import_module(_PREFIX + found.__name__)
     if package in ADAPTERS and not attribute.startswith("_"):
         return ADAPTERS[package](f"{original.__name__}.{attribute}", found)
     # Ufuncs and NumPy's dispatching functions already pass nodes to us. Classes are not wrapped,

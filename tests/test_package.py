@@ -27,8 +27,10 @@ LAYERS = [
 ALLOWED = {name: set(LAYERS[: i + 1]) for i, name in enumerate(LAYERS)} | {
     "viz": {*LAYERS, "viz"},
     "testing": {*LAYERS, "testing"},
-    "scipy": {*LAYERS[: LAYERS.index("nn")], "mirroring", "scipy"},
+    "scipy": {*LAYERS[: LAYERS.index("nn")], "mirroring", "math", "scipy"},
     "numpy": {*LAYERS[: LAYERS.index("transforms")], "mirroring", "numpy"},
+    "math": {*LAYERS[: LAYERS.index("transforms")], "mirroring"},
+    "mirroring": {*LAYERS[: LAYERS.index("tracing")]},
     "adoption": {*LAYERS[: LAYERS.index("transforms")], "mirroring", "numpy", "math", "adoption"},
 }
 EXTRAS = ["llvmlite", "numba", "matplotlib", "pygraphviz", "hypothesis"]
@@ -51,6 +53,11 @@ def imported_parts(path):
 def test_imports_run_one_way(part):
     for path in (PACKAGE / part).rglob("*.py"):
         assert set(imported_parts(path)) <= ALLOWED[part], path
+
+
+@pytest.mark.parametrize("name", ["advice", "math", "mirroring"])
+def test_single_files_keep_to_their_layers(name):
+    assert set(imported_parts(PACKAGE / f"{name}.py")) <= ALLOWED[name]
 
 
 def run_python(code, folder, **environment):

@@ -171,7 +171,9 @@ def root(
 @solver("scipy.optimize.fixed_point")
 def fixed_point(func: Function, x0: Array, args: Sequence[object] = (), **options: object) -> Array:
     def search(f: Function, x0: Array, step: Function, **options: object) -> Attempt:
-        return Attempt(scipy.optimize.fixed_point(step, x0, **options), None)
+        point = scipy.optimize.fixed_point(step, x0, **options)
+        f(point)  # so that it is traced now, and its tape can serve at other numbers
+        return Attempt(point, None)
 
     functions = {"f": lambda x, *args: doubles(func(x.copy(), *args)) - x, "step": func}
     return _find("fixed_point", search, [x0], tuple(args), functions, options).solution

@@ -133,6 +133,9 @@ HIDDEN = {
 @pytest.mark.parametrize("name", HIDDEN)
 def test_a_window_that_plain_scipy_hides_is_refused_until_the_step_is_limited(name, solver):
     dose, area = HIDDEN[name]
+    if (name, solver) == ("pulse", "quad"):  # one of its points meets the far tail, which is enough
+        assert ag.grad(total(solver, dose))(0.0) == pytest.approx(area)
+        return
     with pytest.raises(RuntimeError, match=r"narrow window.*max_step"):
         ag.grad(total(solver, dose))(0.0)
     assert ag.grad(total(solver, dose, 0.3))(0.0) == pytest.approx(area, rel=1e-3)
@@ -143,6 +146,49 @@ def test_a_parameter_that_a_callback_never_reads_has_a_derivative_of_zero(solver
     ramp = scipy.interpolate.interp1d([0, 1e4], [0, 1e4])
     slopes = ag.grad(total(solver, lambda t, p: p[0] * ramp(t)))(np.ones(2))
     assert slopes == pytest.approx([5000, 0])
+
+
+def by_solve_ivp(method):
+    return lambda f: solve_ivp(lambda t, y: [f(t)], (0, 100), [0.0], method).y[0, -1]
+
+
+def with_a_clock(f):
+    return solve_ivp(lambda t, y: [1.0, f(y[0])], (0, 100), [0.0, 0.0]).y[1, -1]
+
+
+def plain_triangle(centre):
+    knots = [0, centre - 0.1, centre, centre + 0.1, 1e300]
+    return scipy.interpolate.interp1d(knots, [0, 0, 1, 0, 0]), 0.1
+
+
+def flat_pulse(centre):
+    """Its argument is not monotonic, and no term of it changes sign."""
+    area = 0.1 * np.trapezoid(np.exp(-((np.linspace(-4, 4, 801) ** 2 + 0.5) ** 2)), dx=0.01)
+    return lambda t: np.exp(-((100 * (t * t - 2 * centre * t + centre**2) + 0.5) ** 2)), area
+
+
+@pytest.mark.parametrize(
+    ("solve", "window"),
+    [
+        *((by_solve_ivp(x), y) for x in ("RK45", "DOP853") for y in (plain_triangle, flat_pulse)),
+        (SOLVERS["odeint"], plain_triangle),
+        (SOLVERS["quad"], plain_triangle),
+        (with_a_clock, flat_pulse),
+        (lambda f: quad(lambda t: (f(t) - 1) + np.exp(-t), 0, np.inf)[0], flat_pulse),
+    ],
+)
+def test_a_window_that_a_single_call_of_scipys_met_is_counted(solve, window):
+    calls = []
+    baseline = solve(lambda t: calls.append(float(t)) or 1.0)
+
+    def end(effect, shape):
+        return solve(lambda t: 1 + effect * shape(t))
+
+    windows = map(window, sorted({t for t in calls if 3 < t < 97}))
+    met = [(shape, area) for shape, area in windows if end(1e-10, shape) != baseline]
+    assert met
+    for shape, area in met[-3:]:
+        assert ag.grad(end)(1e-10, shape) == pytest.approx(area, rel=1e-3)
 
 
 def test_too_many_windows_in_one_step_are_refused():

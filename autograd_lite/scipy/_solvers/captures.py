@@ -19,6 +19,7 @@ from typing import Any
 
 import numpy as np
 
+from ... import math as drop_in_math
 from ...arrays.writes import WRITING_OUTSIDE
 from ...core.graph import Graph
 from ...core.node import Call, Node, tick
@@ -28,7 +29,7 @@ from ...core.support.messages import swallowed
 from ...core.support.modes import changed, current
 from ...core.support.reading import data_of
 from ...core.support.saved_values import held
-from ...mirroring import mirror_of, replacement_for
+from ...mirroring import replacement_for
 from ...tracing.agreement import agree
 from ...tracing.context import transforming
 from ...tracing.freezing import frozen
@@ -70,12 +71,12 @@ _stored = without_derivative(
 )
 
 
-class _Tracer(Tracer):
+class CallbackTracer(Tracer):
     """A callback may fill an array from outside, as long as it does not read what it left there."""
 
-    def __init__(self, observer: Observer) -> None:
+    def __init__(self, observer: Observer, is_first_solve: bool) -> None:
         super().__init__()
-        self.began, self.wrote = tick(), False
+        self.began, self.wrote, self.is_first_solve = tick(), False, is_first_solve
         self.watch_errors(observer)
 
     def refuse(self, what: str) -> None:
@@ -163,6 +164,10 @@ class UsersCallback(Callback):
                 "To switch between two behaviours, end the solve with an event and start another."
             )
         self.changes = None
+
+    def traced_points(self) -> list[Numbers]:
+        """The variables at which the first solve traced it, which cover each of its paths."""
+        return [variables for variables, _ in self._calls]
 
     def has_untaken_branch(self) -> bool:
         """Whether the user's code has a condition that always came out the same way."""
@@ -295,7 +300,7 @@ class UsersCallback(Callback):
     def _run(self, variables: Numbers, route: Route | None) -> Run:
         """A trace, which is observed if it has a `route` to fill."""
         function, observer = self._copy or self.function, self._observing()
-        tracer = _Tracer(observer)
+        tracer = CallbackTracer(observer, self.captures.open)
 
         def observed(*given: Array) -> Array:
             passed = [variables[0], *given[1:]] if self._plain_time else given
@@ -334,7 +339,7 @@ class UsersCallback(Callback):
 
 def _taking_nodes(function: Function) -> Function:
     """A copy of a function, and of those that it names, in which `math` and `float` take nodes."""
-    replacements: dict[int, object] = {id(float): _float, id(math): mirror_of(math)}
+    replacements: dict[int, object] = {id(float): _float, id(math): drop_in_math}
     replacements |= {id(x): replacement_for(x) for x in vars(math).values()}
     copies: dict[int, Any] = {}
 

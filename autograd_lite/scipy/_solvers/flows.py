@@ -98,13 +98,14 @@ class System(Flow):
     """The user's ODE, solved as they asked. An outcome's `details` are the times of its calls."""
 
     rates: UsersCallback
+    is_ode = True
     allowance = 300  # its solution may differ from an accurate one by this many times rtol
 
     def __init__(self, name: str, rates: UsersCallback, settings: Settings) -> None:
         super().__init__(name, rates)
         self.system, self.settings, self.captures = self, settings, rates.captures
         self.slopes = Derived(self._jacobian, rates)
-        self.time_switches = Switches(rates, [0])
+        self.time_switches, self.state_switches = Switches(rates, [0]), Switches(rates, [1])
 
     def probes(self, own: Numbers, outcome: Outcome) -> list[Numbers]:
         y0, t0, times, _ = own
@@ -189,7 +190,10 @@ class Sensitivities(Flow):
             ]
         # More times than were asked for, to learn how large the states become.
         wider = np.concatenate([times, np.linspace(t0, times[np.argmax(abs(times - t0))], 17)])
-        stops = [*critical[::_CALLS_PER_STOP], *_within_windows(switching, t0)]
+        stops = critical[::_CALLS_PER_STOP]
+        if self.system.time_switches.may_miss() or self.system.state_switches.may_miss():
+            stops = outcome.details  # whatever one call of SciPy's met must be met again
+        stops = [*stops, *_within_windows(switching, t0)]
         found = self._across_switches(problem, wider, stops, captured)
         self._check_agreement(found[:, : y0.size], outcome.solution, times, switching, critical)
         users, is_first_order = self.system.rates, self.parent is self.system

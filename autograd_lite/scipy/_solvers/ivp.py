@@ -41,7 +41,7 @@ class _Solve(Implicit):
     Its own operands are y0, t0, and a vector of the span's end and then `t_eval`.
     """
 
-    are_independent = True
+    are_independent = is_ode = True
 
     def __init__(
         self, fun: Function, jac: Any, events: list[Function], options: dict[str, Any]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import pkgutil
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from itertools import compress
@@ -20,16 +21,15 @@ from ...core.support.saved_values import held
 from ...mirroring import (
     Function,
     NodeReturned,
-    dressed,
+    offer,
     replaces,
     sees_node,
-    stand_in_for,
     watching,
 )
 from ...tracing.trees import flatten, unflatten
 from ...transforms.jacobians import jacobian
 from .branches import Numbers
-from .captures import NEEDS_PLAIN_NUMBERS, Captures, UsersCallback, equal
+from .captures import NEEDS_PLAIN_NUMBERS, CallbackTracer, Captures, UsersCallback, equal
 from .switches import LIMIT_THE_STEP, Switches
 
 Wanted = tuple[bool, ...]
@@ -43,9 +43,7 @@ def solver(name: str) -> Callable[[Function], Function]:
     """Replace a function whose callbacks may capture nodes that no argument shows."""
 
     def decorate(version: Function) -> Function:
-        original, on_nodes = pkgutil.resolve_name(name), replaces(name, always=True)(version)
-
-        plain = watching(original)
+        plain, on_nodes = watching(pkgutil.resolve_name(name)), replaces(name, always=True)(version)
 
         def call(*args: object, **options: object) -> object:
             excuse()  # the first call's check would differentiate the solver's own error
@@ -66,7 +64,7 @@ def solver(name: str) -> Callable[[Function], Function]:
                         return found
                 raise
 
-        return stand_in_for(name, dressed(call, name, original))
+        return offer(name, call)
 
     return decorate
 
@@ -101,6 +99,7 @@ class Solve(ABC):
 
     __wrapped__ = None  # tells a Snapshot that this holds nothing of the user's
     captures = Captures()  # a solve for derivatives captures nothing of its own
+    is_ode = False  # if so, its callbacks take (t, y), and its first operands are y0 and t0
 
     def __init__(self, name: str, own: int) -> None:
         self.name, self.own = name, own
@@ -141,6 +140,11 @@ class Solve(ABC):
                 trace.give_up(f"a callback of {self.name} is not pure: {callback.changes}")
             elif callback.retraces:
                 trace.give_up(f"a callback of {self.name} {callback.unfit}")
+            # An outer solve for the value must not call a callback with side effects more often.
+            if isinstance(trace, CallbackTracer) and not (
+                trace.is_first_solve and callback.changes
+            ):
+                self._show_switches(callback)
         return Outcome(self(*self.operands), self._traced_report(outcome.report), outcome.details)
 
     def __call__(self, *operands: Array) -> Array:
@@ -169,6 +173,25 @@ class Solve(ABC):
         self.captures.repeat_calls()
         own, captured = list(operands[: self.own]), list(operands[self.own :])
         return self.gradients(g, out, own, captured, tuple(wanted))
+
+    def _show_switches(self, callback: UsersCallback) -> None:
+        """In another solver's callback, let that solver see where this one's callback switches.
+
+        A test such as `x > level` on the outer variable never flips during this solve, but it makes
+        the solution jump. So a checksum of the switches becomes a step of the outer tape.
+        """
+        points = callback.traced_points()
+        count = max(map(len, points), default=0) + len(self.captures.nodes)
+        switches = Switches(callback, range(count))
+
+        def checksum(*numbers: Array) -> int:
+            own, captured = list(numbers[: self.own]), numbers[self.own :]
+            start = [[own[1], own[0]]] if self.is_ode else []
+            states = (switches.state([*x, *captured]) for x in points + start)
+            return zlib.crc32(b"".join(sorted(set(states))))
+
+        if switches.exist():
+            bool(Primitive("switches", checksum, query=True)(*self.operands) >= 0)  # a guard
 
     def _traced_report(self, report: object) -> object:
         """Counts and error estimates differ from run to run, so in a program each is a step."""

@@ -47,6 +47,7 @@ class Mesh(NamedTuple):
 
     edges: list[float]
     points: list[float]
+    is_doubtful: bool  # whether its edges alone may not lead to every feature that it met
 
 
 class Integral(Solve):
@@ -81,7 +82,9 @@ class Integral(Solve):
         if not np.isfinite(value):
             raise failure("quad", "the integrand is not finite")
         edges = [] if options.get("weight") else _subdivision(report[1], *sorted([a, b]))
-        return Outcome(value, report, Mesh([*given, *edges], points))
+        is_rough = report[0] > 1e-7 * abs(value)
+        is_doubtful = is_rough or self.integrand.retraces or not np.isfinite([a, b]).all()
+        return Outcome(value, report, Mesh([*given, *edges], points, is_doubtful))
 
     def probes(self, own: Numbers, outcome: Outcome) -> list[Numbers]:
         low, high = sorted(map(float, own[:2]))
@@ -101,7 +104,9 @@ class Integral(Solve):
             if wanted[i] and self.options.get("weight"):
                 raise unsupported("scipy.integrate.quad with a `weight`, by its limits,")
             if wanted[i] and np.isfinite(own[i]):
-                found[i] = sign * (flat @ np.ravel(self.integrand.on_nodes(own[i], *captured)))
+                # If the integrand has no lasting tape, a jump at the limit goes unseen.
+                x = np.nextafter(own[i], own[1 - i]) if self.integrand.retraces else own[i]
+                found[i] = sign * (flat @ np.ravel(self.integrand.on_nodes(x, *captured)))
         return found
 
 
@@ -124,7 +129,8 @@ class _Derivatives(Integral):
             Derived(self._slopes, parent.integrand, wanted), parent.options, parent.margin
         )
         self.parent, self.wanted, self.original = parent, wanted, parent.original
-        self._switches = Switches(self.integrand, [0])
+        # Where each point needs a new trace, one of the value alone is much cheaper.
+        self._switches = Switches((parent if parent.integrand.retraces else self).integrand, [0])
 
     def _slopes(self, x: Array, *captured: Array) -> Array:
         integrand = functools.partial(self.parent.integrand.on_nodes, x)
@@ -166,7 +172,7 @@ class _Derivatives(Integral):
             heights = largest(np.array(list(map(integrand, seen))))
             refuse_hidden_window("quad", users, captured, self.wanted, heights)
         found = np.concatenate([value, np.multiply(slopes, 1 if own[0] < own[1] else -1)])
-        return Outcome(found, None, Mesh(edges, seen))
+        return Outcome(found, None, outcome.details._replace(edges=edges, points=seen))
 
     def _has_vanished(self, inputs: Numbers, sizes: dict[int, Array]) -> bool:
         """Whether the user's integrand is negligible here, as where a denominator overflows."""
@@ -195,7 +201,10 @@ class _Derivatives(Integral):
         points = sorted([*ends, *([x] for x in inside)])
         flips = self._switches.flips(points, captured, every=len(limits) == 2)  # a tail has no end
         moving = [Flip(x, x) for x in ends if self._switches.move([*x, *captured], sizes)]
+        if moving and self._switches.move([inside[0] + 0.382 * width, *captured], sizes):
+            moving = []  # what a nudge changes everywhere does not belong to a limit
         features = [*own[2], *(float(flip.after[0]) for flip in flips), *(x for x, _ in limits)]
+        features += _spikes(inside, integrand) if mesh.is_doubtful else []
         edges = _distinct([*features, *mesh.edges], low, high)
         for a, b in itertools.pairwise(list(edges)):
             for place, other in ((a, b), (b, a)):
@@ -267,6 +276,15 @@ def _distinct(places: list[float], low: float, high: float) -> list[float]:
         if low < x < high and np.min(abs(kept - x)) > 1e-12 * abs(x):
             kept = np.append(kept, x)
     return sorted(kept.tolist())
+
+
+def _spikes(points: list[float], f: Callable[[float], list[float]]) -> list[float]:
+    """The points at which `f` bends far more than nearby. QUADPACK could lose such a feature."""
+    x, y = np.array(points)[:, None], np.array(list(map(f, points)))
+    turns = abs(np.diff(np.diff(y, axis=0) / np.diff(x, axis=0), axis=0))
+    spans = x[2:] - x[:-2]
+    bends = np.where(turns * spans > 1e-6 * largest(y), turns / spans, 0.0)
+    return list(x[4:-4, 0][np.any(bends[3:-3] > 5 * np.maximum(bends[:-6], bends[6:]), 1)])
 
 
 def _refined_edges(

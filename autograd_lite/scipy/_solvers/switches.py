@@ -41,6 +41,8 @@ _WITHOUT_FEATURES = {
     *("add", "subtract", "multiply", "negative", "positive", "square", "sin", "cos"),
     *("astype", "where", "stop_gradient", "plain_time"),
 }
+# Steps whose features have such wide flanks that a solver cannot step over them unawares.
+_BROAD = {"divide", "sqrt", "log", "hypot", "norm"}
 _TESTS_FOR_NAN = {"isfinite", "isnan", "isinf"}
 _LINEAR = {"add", "subtract", "negative", "positive", "astype", "index", "sum"}
 # Steps that flip where their two operands are equal, and those that flip where the first is 0.
@@ -82,6 +84,10 @@ class Switches:
         # A branch may hide other switches. The first guard of a plain time is not a branch.
         guarded = [*(x.tape.guards for x in callback.paths), *(x.tape.guards[1:] for x in timed)]
         return any(guarded) or any(map(self._read, [*callback.paths, *timed]))
+
+    def may_miss(self) -> bool:
+        """Whether a narrow feature could lie between two points at which all switches agree."""
+        return self.callback.retraces or any(self._of(x).is_sharp for x in self.callback.paths)
 
     def state(self, inputs: Numbers) -> bytes:
         """The positions of all the switches at these inputs."""
@@ -183,8 +189,10 @@ class Switches:
             is_moved = len({self._differences(*pair) for pair in pairs}) > 1
             tried = [sizes, wider] if is_moved else [sizes]
             return any(_is_jump(callback, x, y, least) for y in tried for x in (before, after))
-        except Stale:
-            return True
+        except Stale:  # no tape covers the nudged parameters, so any jump here counts
+            ends = enumerate(zip(*flip, strict=True))
+            free = {i: sizes.get(i, abs(x) + 1e9 * abs(y - x)) for i, (x, y) in ends}
+            return flip.before is flip.after or _is_jump(callback, before, free, least)
 
     def _differences(self, a: Numbers, b: Numbers) -> int:
         """How many switches differ between these inputs."""
@@ -198,7 +206,7 @@ class Switches:
         return self._slots[path]
 
     def _read(self, path: Branch) -> list[int]:
-        levels, signs, curved = self._of(path)
+        levels, signs, curved, _ = self._of(path)
         operands = (i for x in levels + curved for i in path.tape.steps[x].operands)
         return [*levels, *signs, *operands]
 
@@ -230,10 +238,12 @@ class _Slots(NamedTuple):
     levels: list[int]  # steps that are piecewise constant, or that are made of pieces
     signs: list[int]  # steps whose signs are switches
     curved: list[int]  # comparisons and kinks whose operands are nonlinear
+    is_sharp: bool  # whether a step can make a narrow feature from an operand that is not monotonic
 
 
 def _find_switches(path: Branch, varying: set[int]) -> _Slots:
     levels, curved, nonlinear = [], [], set[int]()
+    is_sharp, of_state = False, 0 not in varying  # the state itself need not be monotonic in time
     for slot, step in path.steps:
         name, count = _name(step), sum(i in varying for i in step.operands)
         is_curved = not nonlinear.isdisjoint(step.operands)
@@ -241,6 +251,8 @@ def _find_switches(path: Branch, varying: set[int]) -> _Slots:
             is_level = step.dtype.kind != "f" or name in _LEVELS
             levels += [slot] * (is_level or name in _PIECES)
             curved += [slot] * (is_curved and name in _COMPARISONS | _AT_ZERO)
+            if is_curved or (of_state and slot in levels[-1:]):
+                is_sharp |= _can_be_sharp(step, path.tape)
             if not is_level:
                 varying.add(slot)
                 if is_curved or not (name in _LINEAR or (name == "multiply" and count == 1)):
@@ -257,7 +269,7 @@ def _find_switches(path: Branch, varying: set[int]) -> _Slots:
             signs.update(step.operands)
         elif slot in varying:
             signs.update(_nonlinear_operands(step, path.tape))
-    return _Slots(levels, sorted(signs & varying), curved)
+    return _Slots(levels, sorted(signs & varying), curved, is_sharp)
 
 
 def _between(a: Numbers, b: Numbers, fraction: float) -> Numbers:
@@ -288,6 +300,12 @@ def _nonlinear_operands(step: Step, tape: Tape) -> Sequence[int]:
     is_product = exponent is not None and np.all(np.isin(exponent, range(10)))
     is_linear = step.primitive and step.primitive.algebra
     return () if is_product or is_linear or _name(step) in _WITHOUT_FEATURES else step.operands
+
+
+def _can_be_sharp(step: Step, tape: Tape) -> bool:
+    if _name(step) == "power":
+        return not np.all(abs(tape.constants.get(step.operands[1], np.inf)) < 10)
+    return _name(step) not in _BROAD | _TESTS_FOR_NAN and bool(_nonlinear_operands(step, tape))
 
 
 def nudged(inputs: Numbers, sizes: dict[int, Array], by: float = _NUDGE) -> Iterator[Numbers]:
@@ -333,6 +351,6 @@ def moving_jump(variable: str, place: float, remedy: str) -> ValueError:
     """The error for a jump whose place varies, since the callback's derivative cannot show that."""
     return ValueError(
         f"The callback, or at a higher order its derivative, jumps at {variable} = {place:.6g}. "
-        "That place moves with the state or a parameter, so a derivative across it would be "
-        f"wrong. {remedy}"
+        "That place moves with the state or a parameter, or may do so unseen if the callback needs "
+        f"plain numbers. A derivative across it would then be wrong. {remedy}"
     )
