@@ -8,19 +8,19 @@ True
 from __future__ import annotations
 
 import math as _math
-import operator
 from collections.abc import Iterable
 
 import numpy as np
 
 from .core.primitive import Primitive
 from .core.support.hints import Array
+from .core.support.modes import current
 from .core.support.operands import as_operand, holds_nodes
 from .core.support.reading import data_of, shape_of
 from .core.support.registry import PRIMITIVES
 from .mirroring import Function, mirror, replaces
 from .ops import special as _registered  # noqa: F401
-from .tracing.proxies import ScalarProxy, as_type
+from .tracing.proxies import as_type
 
 _exact_sum = Primitive(
     "fsum", _math.fsum, (lambda g, out, x: np.expand_dims(g, -1) * np.ones(len(x)),)
@@ -60,7 +60,15 @@ def _length(*sides: Array) -> Array:
 
 
 def _remainder(x: Array, y: Array) -> Array:
+    x = np.fmod(x, 2 * y)  # which is exact, where the quotient of a huge x is not
     return x - np.rint(x / y) * np.where(np.isinf(y), 0.0, y)
+
+
+def _whole(x: Array) -> int:
+    """A whole number of any size as an int. In a trace, a guard checks that it stays the same."""
+    if (trace := current().trace) is not None:
+        trace.guard(x, data_of(x))
+    return int(data_of(x))  # it raises for NaN and infinity, as `math` does
 
 
 def _isclose(a: Array, b: Array, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> bool:
@@ -74,13 +82,9 @@ for _name in (
     *("asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh", "pow", "frexp"),
 ):
     _function(_name, getattr(np, _name))
-for _name, _primitive in {
-    "erf": "erf",
-    "erfc": "erfc",
-    "gamma": "gamma",
-    "lgamma": "gammaln",
-}.items():
-    _function(_name, PRIMITIVES[_primitive])
+for _name in ("erf", "erfc", "gamma"):
+    _function(_name, PRIMITIVES[_name])
+_function("lgamma", PRIMITIVES["gammaln"])
 _function("log", lambda x, base=None: np.log(x) if base is None else np.log(x) / np.log(base))
 _function("hypot", _length)
 _function("remainder", _remainder)
@@ -88,9 +92,7 @@ for _test in (np.isfinite, np.isinf, np.isnan):
     _discrete_function(_test.__name__, lambda x, test=_test: bool(test(x)))
 _discrete_function("isclose", _isclose)
 for _step in (np.floor, np.ceil, np.trunc):
-    _discrete_function(
-        _step.__name__, lambda x, step=_step: operator.index(ScalarProxy._whole(step(x)))
-    )
+    _discrete_function(_step.__name__, lambda x, step=_step: _whole(step(x)))
 
 
 @replaces("math.dist")

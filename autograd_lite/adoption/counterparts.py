@@ -35,7 +35,7 @@ def counterpart(f: Function) -> Function:
         return known[1]
     if type(f) is partial:
         return partial(counterpart(f.func), *f.args, **f.keywords)
-    if type(f) is np.vectorize:
+    if type(f) is np.vectorize or type(f) is vectorize:
         twin = vectorize.__new__(vectorize)
         vars(twin).update(vars(f), pyfunc=counterpart(f.pyfunc))
         return twin

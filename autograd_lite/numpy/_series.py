@@ -16,7 +16,7 @@ import numpy as np
 
 from ..core.support.hints import Array, Operand
 from ..core.support.operands import holds_nodes
-from ..mirroring import dressed, sees_node, stand_in_for
+from ..mirroring import offer, sees_node, stand_in_for
 from ..ops.polynomials import as_array, least_squares, real_if_possible
 from ._adapting import call
 
@@ -159,10 +159,8 @@ class Family:
 
 
 def _register(family: Family, name: str) -> Function:
-    original, version = (
-        family.original(name),
-        getattr(family, "integral" if name == "int" else name),
-    )
+    original = family.original(name)
+    version = getattr(family, "integral" if name == "int" else name)
     path = f"{family.module.__name__}.{family.prefix}{name}"
 
     def either(*args: object, **options: object) -> object:
@@ -170,7 +168,7 @@ def _register(family: Family, name: str) -> Function:
             return version(*args, **options)
         return call(path, original, *args, **options)
 
-    return stand_in_for(path, dressed(either, path, original))
+    return offer(path, either)
 
 
 class _Series:
@@ -179,7 +177,8 @@ class _Series:
     coef: Array
     mapparms: Callable[[], tuple[float, float]]
     _val: Function
-    _fit: Function
+    _roots: Function
+    domain: Array
     window: Array
 
     def __init__(self, coef: Operand, *args: object, **options: object) -> None:
@@ -193,6 +192,11 @@ class _Series:
             return super().__call__(arg)  # type: ignore[misc]
         offset, scale = self.mapparms()
         return self._val(offset + scale * as_array(arg), self.coef)
+
+    def roots(self) -> Array:
+        """The roots, in the series' domain."""
+        offset, scale = np.polynomial.polyutils.mapparms(self.window, self.domain)
+        return offset + scale * self._roots(self.coef)
 
 
 _FUNCTIONS = "vander val val2d grid2d add sub mulx mul pow fromroots roots der int fit"

@@ -82,6 +82,7 @@ def sines(x):
         "return interp1d([0, 1, 2], [0, p[1], 1])(p[0]) + p.item(1)",
         "return np.sum((np.ma.asarray(TABLE) - p) ** 2)",
         "return sum(map(exp, map(float, p))) + erfs(p).prod()",
+        "return np.vectorize(math.sin)(p).prod()",
         "return power_of_two(size(p)) * Pair(TABLE)[1] + sines(p).prod()",
         "h = np.asarray(-p[0]); h[np.asarray(h < 0)] += p[1] ** 2; return float(h)",
         "return sum(math.sin(x) for x in (lambda: [math.sqrt(v) for v in p])())",

@@ -299,3 +299,13 @@ def test_math_at_the_ends_of_its_range():
     with pytest.raises(ValueError, match="NaN"):
         math.trunc(ag.Value(math.nan))
     assert ag.value_and_grad(math.remainder)(2.5, math.inf) == (2.5, 1.0)
+    assert ag.value_and_grad(math.remainder)(1e17, 3.0) == (10**17 % 3, 1.0)
+    stairs = ag.compile(lambda x: x * math.floor(x))
+    assert [stairs(x) for x in (1.5, 1.25, 2.5)] == [1.5, 1.25, 5.0]
+
+
+def test_the_roots_of_a_series_lie_in_its_domain():
+    def larger_root(a):
+        return anp.polynomial.Polynomial([-a, 0, 1], domain=[0, 10]).roots()[1].real
+
+    assert ag.value_and_grad(larger_root)(4.0) == pytest.approx((5 + 5 * 2, 5 / 4))

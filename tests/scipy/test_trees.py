@@ -1,5 +1,7 @@
 """Nearest neighbours: the tree only chooses, and the distances have gradients."""
 
+import copy
+
 import numpy as np
 import pytest
 import scipy.spatial
@@ -29,6 +31,9 @@ def within(Tree, x):
         by_pairs,
         within,
         lambda Tree, x: Tree(OTHERS).query(x[0])[0],
+        lambda Tree, x: copy.copy(Tree(x)).query(OTHERS)[0].sum(),
+        lambda Tree, x: copy.deepcopy(Tree(x)).query(OTHERS)[0].sum(),
+        lambda Tree, x: x.sum() + Tree(np.zeros((0, 2))).mins[0],
         lambda Tree, x: Tree(x).query(x, k=2)[0][:, 1].sum(),
         lambda Tree, x: Tree(x, boxsize=1.0).query(OTHERS, [1, 4], p=1)[0].sum(),
         lambda Tree, x: x[Tree(x).query_ball_point(x[0], 0.6)].sum() + Tree(x).maxes[0],

@@ -43,8 +43,15 @@ class _TakesNodes(scipy.spatial.cKDTree):
         self._points = as_operand(data) + 0.0 if holds_nodes(data) else None
 
     query_pairs, query_ball_point = map(_on_numbers, ("query_pairs", "query_ball_point"))
-    mins = property(lambda self: np.min(self.data, 0))
-    maxes = property(lambda self: np.max(self.data, 0))
+    mins = property(lambda self: np.min(self.data, 0) if self.n else np.zeros(self.m))
+    maxes = property(lambda self: np.max(self.data, 0) if self.n else np.zeros(self.m))
+
+    def __getstate__(self) -> tuple[object, ...]:  # SciPy's state has only the numbers
+        return super().__getstate__(), self._points
+
+    def __setstate__(self, state: tuple[Any, Any]) -> None:
+        super().__setstate__(state[0])
+        self._points = state[1]
 
     @property
     def data(self) -> Array:
