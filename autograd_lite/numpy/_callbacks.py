@@ -13,7 +13,7 @@ from ..core.interface.protocols import apply
 from ..core.support.hints import Array
 from ..core.support.modes import current
 from ..core.support.operands import holds_nodes
-from ..mirroring import dressed, sees_node, stand_in_for
+from ..mirroring import offer, sees_node, stand_in_for
 from ..ops import choosing
 from ..ops.gathering import positions_in
 from ..ops.polynomials import as_array
@@ -31,8 +31,7 @@ def _register(original: Function, version: Function) -> None:
             return original(*args, **options)
         return writable(version(*args, **options))
 
-    name = f"numpy.{original.__name__}"
-    stand_in_for(name, dressed(call, name, original))
+    offer(f"numpy.{original.__name__}", call)
 
 
 def _as_argument(x: object) -> Array:

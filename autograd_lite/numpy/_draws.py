@@ -14,7 +14,7 @@ import numpy as np
 from ..core.support.hints import Array
 from ..core.support.modes import current
 from ..core.support.operands import as_operand
-from ..mirroring import dressed, sees_node, stand_in_for
+from ..mirroring import offer, sees_node
 from ._adapting import call, inside_transforms
 
 Draw = Callable[..., Array]
@@ -90,11 +90,6 @@ def _default_rng(seed: int | None = None) -> object:
     return _Generator(generator.bit_generator) if ours else generator
 
 
-def _register(name: str, version: Callable[..., object]) -> None:
-    path, original = f"numpy.random.{name}", getattr(np.random, name)
-    stand_in_for(path, dressed(lambda *args, **options: version(*args, **options), path, original))
-
-
-_register("default_rng", _default_rng)
+offer("numpy.random.default_rng", _default_rng)
 for _name in _REPARAMETERIZED:
-    _register(_name, partial(_drawn, _name, getattr(np.random, _name)))
+    offer(f"numpy.random.{_name}", partial(_drawn, _name, getattr(np.random, _name)))

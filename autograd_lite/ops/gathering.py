@@ -19,7 +19,6 @@ from ..core.support.reading import shape_of
 from ..core.support.registry import implements
 from .declaring import ndim_of
 from .indexing import embed, getitem, index
-from .joining import concatenate
 from .shapes import astype, broadcast, fixed, ravel, reshaped
 
 
@@ -31,6 +30,15 @@ def positions_in(x: Operand, start: int = 0) -> np.ndarray:
 def gather(x: Array, positions: Array) -> Array:
     """The elements of `x` at these flat positions."""
     return getitem(x if ndim_of(x) == 1 else ravel(x), positions)
+
+
+def rearranged(function: Operation, *arrays: object) -> Array:
+    """The result of a function that only places the elements of its arguments, among zeros."""
+    operands = [as_operand(x) for x in arrays]
+    starts = np.cumsum([1, *map(np.size, operands)])
+    positions = function(*map(positions_in, operands, starts))
+    elements = np.concatenate([np.zeros(1, bool), *map(np.ravel, operands)])
+    return gather(elements, np.asarray(positions, np.intp))
 
 
 def by_gathering(function: Operation) -> Operation:
@@ -53,18 +61,15 @@ diagonal = by_gathering(np.diagonal)
 
 @implements(np.resize)
 def resize(a: Array, new_shape: Integers) -> Array:
-    source = a if a.size else np.zeros(1, a.dtype)
-    return gather(source, np.resize(positions_in(source), fixed(new_shape)))
+    return rearranged(lambda x: np.resize(x, fixed(new_shape)), a)
 
 
 @implements(np.insert)
 def insert(arr: Operand, obj: Integers | slice, values: Operand, axis: int | None = None) -> Array:
-    arr, values = as_operand(arr), as_operand(values)
-    old = positions_in(arr)
-    positions = np.insert(old, fixed(obj), positions_in(values, old.size), axis)
+    arr = as_operand(arr)
+    out = rearranged(lambda old, new: np.insert(old, fixed(obj), new, axis), arr, values)
     # NumPy would round what it inserts into integers, which would lose the gradient.
-    dtype = np.float32 if getattr(arr, "dtype", None) == np.float32 else None
-    return gather(concatenate([arr, values], None, dtype=dtype), positions)
+    return astype(out, np.float32) if getattr(arr, "dtype", None) == np.float32 else out
 
 
 @implements(np.flip)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ from ..core.support.modes import current
 from ..core.support.operands import as_operand, holds_nodes
 from ..core.support.reading import data_of
 from ..mirroring import Function, replaces
-from ..ops.gathering import gather, positions_in
 from ..ops.linalg.matrices import as_floating
 
 
@@ -58,15 +56,6 @@ def numbers_in(x: Any) -> Any:
 def fixed_integers(x: Array) -> np.ndarray:
     """Plain integers, where they decide what is computed. In a trace each is guarded."""
     return np.reshape([operator.index(n) for n in np.ravel(x).astype(int)], np.shape(x))
-
-
-def rearranged(function: Callable[..., np.ndarray], *arrays: object) -> Array:
-    """The result of a function that only places the elements of its arguments, among zeros."""
-    operands = [as_operand(x) for x in arrays]
-    starts = np.cumsum([1, *map(np.size, operands)])
-    positions = function(*map(positions_in, operands, starts))
-    elements = np.concatenate([np.zeros(1, bool), *map(np.ravel, operands)])
-    return gather(elements, np.asarray(positions, np.intp))
 
 
 def settings_of(name: str, options: dict[str, Any]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import scipy.linalg
@@ -11,7 +12,7 @@ import scipy.linalg
 from ..core.primitive import Primitive, declare
 from ..core.support.hints import Array
 from ..ops.linalg.matrices import per_matrix
-from ..ops.linalg.solving import inverse
+from ..ops.linalg.solving import inverse, solve_together
 
 Forward = Callable[..., Array]
 
@@ -41,11 +42,8 @@ def _for_each_system(solve: Forward) -> Forward:
     each = _for_each_matrix(solve)
 
     def forward(a: Array, b: Array, **params: object) -> Array:
-        if not (a.ndim == 2 < b.ndim and b.size):
-            return each(a, b, **params)
-        sides = np.moveaxis(b, -2, 0)
-        found = each(a, sides.reshape(len(sides), -1), **params)
-        return np.moveaxis(found.reshape(sides.shape), 0, -2)
+        for_a = partial(each, a, **params)
+        return solve_together(for_a, b) if a.ndim == 2 < b.ndim and b.size else for_a(b)
 
     return forward
 

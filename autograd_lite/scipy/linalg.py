@@ -21,11 +21,12 @@ from ..core.support.hints import Array
 from ..core.support.operands import as_operand
 from ..core.support.registry import unsupported
 from ..mirroring import Function, mirror
+from ..ops.gathering import rearranged
 from ..ops.linalg.matrices import as_1x1, mirrored
 from ..ops.linalg.smoothness import smooth_to
 from . import _eigenproblems  # noqa: F401 (it replaces some of SciPy's functions)
 from . import _linalg_operations as _solves
-from ._arguments import doubles, floats, in_linalg, numbers, rearranged, square
+from ._arguments import doubles, floats, in_linalg, numbers, square
 
 
 def _by_columns(solve: Function, size: int, b: Array, check_finite: bool) -> Array:

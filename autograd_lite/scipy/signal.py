@@ -140,11 +140,6 @@ def _filter_rule(g: Array, out: Array, b: Array, a: Array, x: Array) -> list[Arr
 _filtered: Primitive = declare("lfilter", scipy.signal.lfilter, joint=_filter_rule)
 
 
-def _padded(x: Array, length: int) -> Array:
-    """`x` with its last axis cut, or filled with zeros, to this length."""
-    return np.pad(x[..., :length], [(0, 0)] * (x.ndim - 1) + [(0, max(length - x.shape[-1], 0))])
-
-
 @replaces("scipy.signal.lfilter")
 def lfilter(
     b: Array, a: Array, x: Array, axis: int = -1, zi: Array | None = None
@@ -156,7 +151,7 @@ def lfilter(
     zi, size, order = floats(zi), x.shape[-1], max(len(a), len(b)) - 1
     if zi.ndim != x.ndim or zi.shape[axis] != order:
         raise ValueError(f"zi needs {x.ndim} axes, with {order} delays along axis {axis}.")
-    delays = _padded(np.moveaxis(zi, axis, -1), size + order)
+    delays = np.pad(np.moveaxis(zi, axis, -1), [(0, 0)] * (x.ndim - 1) + [(0, size)])
     y = y + _filtered(a[:1], a, delays[..., :size])
     final = y[..., :0]
     if order:  # the final delays are the terms of the difference equation past the end

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ...core.support.hints import Array, Operand
+from ...core.support.hints import Array, Operand, Operation
 from ...core.support.operands import as_operand
 from ...core.support.registry import implements
 from ..products import column, dot
@@ -15,11 +15,16 @@ from ..shapes import reshaped
 from .matrices import as_floating, as_matrices, per_matrix
 
 
+def solve_together(solve: Operation, b: np.ndarray) -> np.ndarray:
+    """Solve for a stack of right sides as one wide matrix, so that one factorisation serves all."""
+    sides = np.moveaxis(b, -2, 0)
+    return np.moveaxis(solve(sides.reshape(len(sides), -1)).reshape(sides.shape), 0, -2)
+
+
 def _solve(a: np.ndarray, b: np.ndarray, strict: bool) -> np.ndarray:
     """Unless `strict`, a singular matrix gives NaN. A rule must not raise: it may be unused."""
-    if a.ndim == 2 < b.ndim and b.size:  # one factorisation serves every right-hand side
-        sides = np.moveaxis(b, -2, 0)
-        return np.moveaxis(_solve(a, sides.reshape(len(a), -1), strict).reshape(sides.shape), 0, -2)
+    if a.ndim == 2 < b.ndim and b.size:
+        return solve_together(lambda wide: _solve(a, wide, strict), b)
     try:
         return np.linalg.solve(a, b)
     except np.linalg.LinAlgError:

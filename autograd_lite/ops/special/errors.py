@@ -140,9 +140,8 @@ def _by_x(g: Array, out: Array, *point: Array, order: int = 0, imaginary: bool =
 def _by_sigma(
     g: Array, out: Array, *point: Array, order: int = 0, imaginary: bool = False
 ) -> Array:
-    return g * (
-        point[1] * line_shape(*point, order=order + 2, imaginary=imaginary)
-    )  # heat equation
+    """The profile obeys the heat equation, with sigma**2 / 2 as the time."""
+    return g * (point[1] * line_shape(*point, order=order + 2, imaginary=imaginary))
 
 
 def _by_gamma(

@@ -25,7 +25,7 @@ from ...core.support.hints import Array
 from ...core.support.messages import lost_gradient
 from ...core.support.operands import FOREIGN, holds_nodes
 from ...core.support.registry import FUNCTIONS, unsupported
-from ...mirroring import ADOPTERS, Function, adopted, dressed, mirror, replaces, stand_in_for
+from ...mirroring import ADOPTERS, Function, adopted, mirror, offer, replaces, stand_in_for
 from .._arguments import fixed_integers, floats
 from ._entries import OPERATORS, Entries, computed, elements_at, operand, placed, varies
 
@@ -177,8 +177,7 @@ def kron(A: object, B: object, format: str | None = None) -> object:
 
 def _testing_kind(name: str) -> None:
     """Let `issparse`, or a similar test, answer for a matrix of nodes."""
-    path, original = f"scipy.sparse.{name}", getattr(scipy.sparse, name)
-    stand_in_for(path, dressed(lambda x: original(_plain_kind(x)), path, original))
+    offer(f"scipy.sparse.{name}", lambda x: getattr(scipy.sparse, name)(_plain_kind(x)))
 
 
 for _name in scipy.sparse.__all__:

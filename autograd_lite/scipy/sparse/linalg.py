@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,15 @@ import scipy.sparse.linalg
 from ...core.primitive import Primitive, declare
 from ...core.support.hints import Array
 from ...mirroring import ADOPTERS, Function, adopted, mirror, replaces
+from ...ops.linalg.solving import solve_together
 from .._arguments import floats
 from .._proxy import Proxy
 from ._entries import Entries, is_sparse, placed, varies
 
 
 def _solve(data: Array, row: Array, col: Array, b: Array, **options: object) -> Array:
-    size = b.shape[-2]
-    sides = np.moveaxis(b, -2, 0)  # one factorisation serves them all
-    matrix = scipy.sparse.csc_array((data, (row, col)), (size, size))
-    found = scipy.sparse.linalg.spsolve(matrix, sides.reshape(size, -1), **options)
-    return np.moveaxis(found.reshape(sides.shape), 0, -2)
+    matrix = scipy.sparse.csc_array((data, (row, col)), (b.shape[-2],) * 2)
+    return solve_together(partial(scipy.sparse.linalg.spsolve, matrix, **options), b)
 
 
 def _solve_rule(

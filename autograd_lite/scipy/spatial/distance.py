@@ -18,7 +18,8 @@ from ...core.support.operands import as_operand
 from ...core.support.registry import unsupported
 from ...mirroring import mirror, replaces
 from ...ops.declaring import elementwise
-from .._arguments import doubles, rearranged
+from ...ops.gathering import rearranged
+from .._arguments import doubles
 
 Metric = Callable[..., Array]
 
