@@ -135,8 +135,9 @@ class Posterior(Estimate):
             near, margin = self._spread(X, np.positive) ** 2, abs(a)
             factor, far = self._allowances(X, np.positive)
         fraction, depth = self._moderation, np.clip((margin - 5) / 3, 0, 1)
+        deep = 0.15 if self._has_hidden_units else max(fraction, 0.15)
         variances = (
-            max(fraction, 0.15) ** depth * factor * near + far**2,
+            deep**depth * factor * near + far**2,
             fraction * near + far**2 / 3,
         )
         spread, moderated = map(square_roots if joint else np.sqrt, variances)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, special, stats
-from sklearn.datasets import make_blobs, make_moons
+from sklearn.datasets import load_iris, make_blobs, make_moons
 from sklearn.linear_model import LogisticRegression
 
 from autograd_lite import bayes, nn
@@ -142,3 +142,10 @@ def test_small_classifiers_are_seldom_wrong_when_they_are_sure():
         p = bayes.fit(net, X[:40], rng.random(40) < chance[:40]).predict(X[40:]).probability
         errors += [*np.where(p > 0.5, 1 - chance[40:], chance[40:])[abs(p - 0.5) > 0.49]]
     assert len(errors) > 1000 and np.mean(errors) < 0.02
+
+
+def test_the_interval_is_narrow_in_the_middle_of_a_separate_class():
+    X, species = load_iris(return_X_y=True)
+    post = bayes.fit(nn.MLP([2, 6, 3], output="softmax", seed=0), X[:, 2:], species)
+    low, _ = post.predict([[1.4, 0.2]]).interval(0.9)
+    assert low[0, 0] > 0.8  # all of the 50 flowers around that point are of the first species
