@@ -5,6 +5,7 @@ import math
 import os
 import sys
 import warnings
+import zlib
 
 # The matrices here are small, and BLAS threads only fight with the test workers.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -36,6 +37,15 @@ doctest.DocTestFinder._from_module = _is_defined_in
 @pytest.fixture(autouse=True)
 def _names_for_docstring_examples(doctest_namespace):
     doctest_namespace.update(np=np, ag=ag, __name__="__main__")  # so they count as a user's code
+
+
+@pytest.fixture(autouse=True)
+def _draws_do_not_depend_on_earlier_tests(request):
+    """Give each test its own stream from its file's generator, whichever worker runs it."""
+    module = getattr(request.node, "module", None)
+    if generator := getattr(module, "rng", None) or getattr(module, "RNG", None):
+        seed = zlib.crc32(request.node.name.encode())
+        generator.bit_generator.state = np.random.PCG64(seed).state
 
 
 def pytest_collection_modifyitems(items):

@@ -220,3 +220,10 @@ def test_no_finite_number_is_close_to_infinity(wrap):
     other = np.array([np.inf, P[1] + 1j, 0.0])
     gradient = wrap(ag.grad(lambda p: np.sum(p * np.isclose(p + 1j, other))))
     assert_allclose(gradient(P), [0, 1, 0])
+
+
+def test_an_array_from_a_named_tuple():
+    def f(t):
+        return abs(anp.asarray(np.linalg.slogdet(np.eye(2) * 1j * t))[1])
+
+    assert ag.grad(f)(2.0) == pytest.approx(1.0)

@@ -62,7 +62,7 @@ def parts(z: Any) -> tuple[Array, Array]:
     if not is_complex(z):
         return latest(as_operand(z)), 0.0  # type: ignore[return-value]
     if holds_nodes(z):
-        z = np.stack(list(z.flat)).reshape(z.shape) if isinstance(z, np.ndarray) else z
+        z = np.stack(list(z.flat)).reshape(z.shape) if isinstance(z, np.ndarray) else list(z)
         return parts(COMPLEX[np.asarray](z))
     boxed = getattr(z, "dtype", None) == object  # noqa: E721
     plain: Any = z if type(z) is complex else np.asarray(z, complex if boxed else None)[()]

@@ -115,7 +115,8 @@ def _rounded(x: float, error: float) -> str:
     if not 1e-14 * abs(x) < error < np.inf:
         return f"{x:.10g}"
     place = Decimal(1 if 100 <= error < 1e6 else f"{error:.2e}")
-    return f"{Decimal(x).quantize(place, context=Context()) or 0:g}"
+    text = f"{Decimal(x).quantize(place, context=Context()):zg}"
+    return "0" if text.startswith("0e") else text
 
 
 def _correlation_lines(post: Estimate) -> Iterator[str]:
