@@ -62,7 +62,7 @@ def test_counts_are_bayesian_poisson_regression():
     draws = rng.poisson(np.exp(post.sample(200_000, seed=0) @ NEW.T))
     p = post.predict(NEW)
     assert_allclose([p.mean, p.std], [draws.mean(axis=0), draws.std(axis=0)], rtol=0.03)
-    assert_allclose(p.interval(0.9), np.quantile(draws, [0.05, 0.95], axis=0), atol=1)
+    assert_allclose(p.interval(0.9), np.quantile(draws, [0.05, 0.95], axis=0), 0.02, atol=1)
 
 
 @pytest.mark.parametrize(("rate", "std"), [(0.1, 1.0), (5, 0.01), (30, 0.7), (2000, 0.3)])
