@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..core.interface.protocols import Protocols
+from ..core.node import Node
 from ..core.support.hints import Array, Integers, Operand
 from ..core.support.modes import current
 from ..core.support.reading import REAL
@@ -46,9 +47,8 @@ def as_list(x: Any) -> Any:
     if x.shape:
         return [as_list(row) for row in x]
     transform = current().transform
-    return (
-        x if transform is None or getattr(x, "_role", REAL) & REAL else transform.python_number(x)
-    )
+    is_proxy = isinstance(x, Node) and not x._role & REAL
+    return transform.python_number(x) if transform and is_proxy else x
 
 
 def _tolist_method(x: Array) -> object:

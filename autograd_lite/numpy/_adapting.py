@@ -86,7 +86,8 @@ class _Type(StandIn):
     def __call__(self, *args: object, **options: object) -> object:
         if self.is_array or not holds_nodes(args):
             return on_plain_arrays(self.__wrapped__, args, options)
-        return np.astype(as_one(*args), self.dtype, copy=False)
+        x = as_one(*args)
+        return np.astype(x, self.dtype, copy=not shape_of(x))  # a scalar is never a view
 
     def __instancecheck__(self, x: object) -> bool:
         if not isinstance(x, (Node, Pair)):

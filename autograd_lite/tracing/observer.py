@@ -20,15 +20,7 @@ from typing import Any, TypeVar
 
 from ..core.support.messages import user_line
 from . import trusted
-from .names import (
-    Span,
-    assigns_inside,
-    can_catch,
-    is_inside,
-    reflects,
-    span_at,
-    words_in,
-)
+from .names import Span, assigns_inside, can_catch, is_inside, reflects, span_at, words_in
 from .snapshot import Snapshot
 
 Result = TypeVar("Result")

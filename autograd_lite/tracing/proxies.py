@@ -124,7 +124,10 @@ _are_equal = FUNCTIONS[np.array_equal]
 
 
 def _noting_stored(compare: Callable[..., Any], if_equal: bool) -> Callable[..., Any]:
-    """A comparison of arrays that does the same. Being close is not enough: iterates are too."""
+    """Wrap a comparison of arrays so that it notes a stored operand too.
+
+    The two must be exactly equal, since a test of convergence also finds them close.
+    """
 
     def noting(*args: object, **options: object) -> object:
         outcome = compare(*args, **options)

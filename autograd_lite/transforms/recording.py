@@ -280,7 +280,7 @@ def zeros_if_none(g: Array | None, x: Node | Array, batch: tuple[int, ...] = ())
 
 def _has_changed(leaf: object, copy: Array) -> bool:
     """Whether an array differs from the copy that was made of it. The first test is the quicker."""
-    if type(leaf) is not np.ndarray or not np.count_nonzero(leaf != copy):
+    if type(leaf) is not np.ndarray or leaf.dtype.hasobject or not np.count_nonzero(leaf != copy):
         return False
     return not np.array_equal(leaf, copy, equal_nan=True)
 

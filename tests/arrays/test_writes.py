@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd_lite as ag
+import autograd_lite.numpy as anp
 from autograd_lite import testing
 from autograd_lite.core.graph import Graph
 
@@ -115,7 +116,9 @@ def views_of_one_element(x):
     y = x[0] * x[1]
     first, second = y[..., 0], y[1, ...]
     first *= 3 * second
-    y[..., 1] += np.sin(first)
+    number = anp.float64(first)
+    number += 1
+    y[..., 1] += np.sin(first) * number
     second -= x[..., 1, 1] ** 2
     return np.sum(y**2) * second
 
