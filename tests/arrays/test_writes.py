@@ -126,7 +126,7 @@ def views_of_one_element(x):
 def functions_that_return_their_argument(x):
     y = x * x
     same = [y.conj(), np.real_if_close(y), np.diff(y, 0), np.linalg.matrix_power(y, 1)]
-    for view in (*same, np.broadcast_arrays(y, x[0])[0], np.trim_zeros(y[0])):
+    for view in (*same, np.broadcast_arrays(y, x)[0], np.trim_zeros(y[0])):
         view += 0.1 * np.sin(view)
     return np.sum(y**2)
 
