@@ -43,7 +43,8 @@ def test_no_hook_is_reached_by_a_string():
 
 
 def test_no_folder_but_ops_has_over_twenty_files():
-    sizes = collections.Counter(path.parent for path in PACKAGE.rglob("*.py"))
+    sources = (path for kind in ("*.py", "*.pyi", "*.pxd") for path in PACKAGE.rglob(kind))
+    sizes = collections.Counter(path.parent for path in sources)
     assert [folder.name for folder, size in sizes.items() if size > 20] == ["ops"]
 
 

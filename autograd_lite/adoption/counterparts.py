@@ -21,10 +21,10 @@ from ..core.support.messages import lost_gradient
 from ..core.support.modes import current
 from ..core.support.operands import holds_nodes
 from ..numpy._callbacks import vectorize
-from ..tracing.observer import unobserved
 from ..tracing.proxies import as_type, python_number
+from ..tracing.purity.observer import unobserved
+from ..tracing.purity.trusted import package_of
 from ..tracing.retracing import SELECTIONS
-from ..tracing.trusted import package_of
 
 Function = Callable[..., Any]
 

@@ -13,7 +13,7 @@ from types import CodeType, ModuleType
 from ..core.support.messages import ADOPTED
 from ..core.support.modes import current
 from ..core.support.registry import load_all
-from ..tracing.trusted import is_trusted
+from ..tracing.purity.trusted import is_trusted
 from .counterparts import checked_source, counterpart
 from .originals import on_originals
 from .rewriting import CHECKED_SOURCE, COUNTERPART, IS_PLAIN, ON_ORIGINALS, rewritten

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import CodeType, FunctionType
 
 from ..core.support.messages import ADOPTED
-from ..tracing.trusted import is_trusted, package_of
+from ..tracing.purity.trusted import is_trusted, package_of
 from .rewriting import COUNTERPART
 
 

@@ -15,10 +15,10 @@ from ..core.support.reading import latest
 from ..core.value import Value
 from ..tracing.arguments import Arguments
 from ..tracing.context import transforming
-from ..tracing.guards import Guard
-from ..tracing.observer import MAX_BYTES, Observer, Route
+from ..tracing.purity.guards import Guard
+from ..tracing.purity.observer import MAX_BYTES, Observer, Route
+from ..tracing.purity.snapshot import Snapshot
 from ..tracing.retracing import with_fewer_guards
-from ..tracing.snapshot import Snapshot
 from ..tracing.trace import Differs, Failed, Trace, Untraceable, on_proxies, trace_again
 from ..tracing.trees import flatten, unflatten
 from .entry import Entry, entry_for

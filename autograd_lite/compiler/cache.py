@@ -16,8 +16,8 @@ from ..core.support.messages import user_line, warn
 from ..core.support.modes import current, isolated
 from ..stored import stored
 from ..tracing.arguments import Arguments, Unsupported
-from ..tracing.guards import Guard
-from ..tracing.observer import observers, without_collecting
+from ..tracing.purity.guards import Guard
+from ..tracing.purity.observer import observers, without_collecting
 from ..tracing.trace import Failed
 from ..transforms.running import require_function
 from .attempt import Attempt, CachedProgram, Differs, run_uncompiled

@@ -15,8 +15,8 @@ import numpy as np
 from ..core.support.float_errors import quietly
 from ..core.support.modes import Mode
 from ..tracing.arguments import SETTING, Arguments, Unsupported, classify, has_identity
-from ..tracing.guards import Guard
-from ..tracing.observer import observers
+from ..tracing.purity.guards import Guard
+from ..tracing.purity.observer import observers
 from ..tracing.trace import RESULT
 from ..tracing.trees import flatten, flatten_parts, is_complex, unflatten
 from .program import CompiledTrace

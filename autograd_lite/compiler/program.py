@@ -19,7 +19,7 @@ from ..core.support.saved_values import held
 from ..core.value import GRADIENT_LOCK, Value
 from ..tracing.arguments import Arguments
 from ..tracing.context import transforming
-from ..tracing.observer import Observer
+from ..tracing.purity.observer import Observer
 from ..tracing.trace import RESULT, Trace, Untraceable
 from ..tracing.trees import pack, unflatten
 from ..transforms.checkpointing import composite, split

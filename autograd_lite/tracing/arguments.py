@@ -13,9 +13,9 @@ import numpy as np
 from ..arrays.foreign import Labels, dressed_as, numbers_in, template_of
 from ..core.node import Node
 from ..core.support.operands import as_operand
-from . import trusted
-from .guards import read_slot
 from .proxies import class_like
+from .purity import trusted
+from .purity.guards import read_slot
 from .trees import flatten_parts, states_in, unflatten
 
 SETTING = object()  # in place of the input, for an argument that is part of the signature

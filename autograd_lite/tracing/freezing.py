@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
 
-from .names import global_names
-from .trusted import is_trusted
+from .purity.names import global_names
+from .purity.trusted import is_trusted
 
 
 def frozen(

@@ -31,7 +31,7 @@ from ..core.support.registry import FUNCTIONS
 from ..core.tensor import Tensor
 from ..core.value import Value
 from ..ops.shapes import astype
-from .names import can_catch
+from .purity.names import can_catch
 
 _PYTHON_TYPES = {float, int, bool}
 _COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)

@@ -19,11 +19,11 @@ from ..core.support.operands import holds_nodes
 from ..core.support.reading import shape_of
 from ..core.tensor import Tensor
 from ..ops.indexing import getitem, has_nodes
-from . import trusted
 from .arguments import Arguments
 from .freezing import frozen
-from .names import has_instruction
-from .observer import Observer, Route
+from .purity import trusted
+from .purity.names import has_instruction
+from .purity.observer import Observer, Route
 from .trace import Trace, Untraceable, trace_again
 
 

@@ -19,8 +19,8 @@ from ..core.support.reading import Leaf, data_of
 from .agreement import agree, rounding_slack
 from .arguments import Arguments
 from .context import Wrapper, transforming
-from .observer import Observer, Route, Stopped, unobserved
 from .proxies import class_like, plain_type
+from .purity.observer import Observer, Route, Stopped, unobserved
 from .simplify import record
 from .spent import make_numbers
 from .tape import Tape

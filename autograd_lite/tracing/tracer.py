@@ -17,8 +17,8 @@ from ..core.support.float_errors import ERROR_STATE, noticed_errors, quietly, wa
 from ..core.support.messages import user_line
 from ..core.support.modes import current
 from ..core.support.reading import REAL, data_of, latest
-from .observer import Observer, Stopped
 from .proxies import plain_type
+from .purity.observer import Observer, Stopped
 from .simplify import release_numbers, without_numbers
 from .tape import Stale, guard_node
 

@@ -13,7 +13,7 @@ import numpy as np
 from ..core.detours.nodes import stop_gradient
 from ..core.support.hints import Array
 from ..core.support.modes import current
-from ..tracing.observer import Stopped
+from ..tracing.purity.observer import Stopped
 from .differences import Differences
 from .recording import Argnums, Recording, positions_of
 from .rerunning import Rerun

@@ -15,7 +15,7 @@ from ..arrays.foreign import numbers_in
 from ..core.support.hints import Array
 from ..core.support.modes import changed
 from ..tracing.arguments import has_identity
-from ..tracing.observer import Route
+from ..tracing.purity.observer import Route
 from ..tracing.tracer import Tracer
 from ..tracing.trees import as_parts, as_vector
 from .recording import Recording, zeros_if_none

@@ -11,7 +11,7 @@ from ..core.node import Node
 from ..core.support.hints import Array
 from ..core.support.modes import current
 from ..stored import stored
-from ..tracing.observer import unobserved
+from ..tracing.purity.observer import unobserved
 from ..tracing.trees import unflatten, unpack
 from .blocks import packed_outputs, pushforward, rows_per_block, sweep_block
 from .checking import begin_check

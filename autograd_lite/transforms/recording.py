@@ -29,8 +29,8 @@ from ..core.value import Value
 from ..ops.queries import plain
 from ..ops.shapes import astype
 from ..tracing.context import transforming
-from ..tracing.observer import Stopped, observers, unobserved
 from ..tracing.proxies import class_like, scalar_class
+from ..tracing.purity.observer import Stopped, observers, unobserved
 from ..tracing.spent import Number, Spent, make_numbers
 from ..tracing.trees import (
     as_parts,

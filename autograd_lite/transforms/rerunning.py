@@ -11,7 +11,7 @@ from ..arrays.foreign import around, numbers_in, template_of
 from ..core.support.modes import changed
 from ..core.support.operands import as_operand
 from ..core.support.reading import data_of
-from ..tracing.observer import Observer, Route, Stopped
+from ..tracing.purity.observer import Observer, Route, Stopped
 from ..tracing.trees import as_parts, as_vector, flatten, flatten_parts, states_in, unflatten
 
 MAX_BYTES = 2**25  # of the arrays that a checked function can reach, since each is copied

@@ -16,10 +16,10 @@ import numpy as np
 from ..core.graph import Graph
 from ..core.support.reading import data_of
 from ..tracing.agreement import agree
-from ..tracing.contents import stored_keys
 from ..tracing.context import transforming
-from ..tracing.observer import MAX_BYTES
-from ..tracing.snapshot import Snapshot
+from ..tracing.purity.contents import stored_keys
+from ..tracing.purity.observer import MAX_BYTES
+from ..tracing.purity.snapshot import Snapshot
 from ..tracing.trees import Structure
 
 

@@ -21,7 +21,7 @@ import pytest
 import autograd_lite as ag
 import autograd_lite.numpy as anp
 from autograd_lite.scipy import special
-from autograd_lite.tracing.observer import Observer
+from autograd_lite.tracing.purity.observer import Observer
 from tests.tracing.judging import close, refused, right_or_refused
 
 _RATE = 1.0

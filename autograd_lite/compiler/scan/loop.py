@@ -13,7 +13,7 @@ from ...core.support.hints import Array, Shape
 from ...core.support.reading import shape_of
 from ...ops.indexing import getitem, index
 from ...ops.shapes import with_shape
-from ...tracing.observer import unobserved
+from ...tracing.purity.observer import unobserved
 from ...tracing.tape import Stale, Tape
 from ..executable import Executable, can_compile
 from ..kernels import jit

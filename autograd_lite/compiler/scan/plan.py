@@ -14,7 +14,7 @@ from ...core.support.modes import changed
 from ...core.support.reading import data_of
 from ...core.support.registry import PRIMITIVES
 from ...tracing.context import transforming
-from ...tracing.observer import unobserved
+from ...tracing.purity.observer import unobserved
 from ...tracing.simplify import Builder, key_of, record
 from ...tracing.tape import GUARD, Step, Tape
 from ...tracing.trace import input_node

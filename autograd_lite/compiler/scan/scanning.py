@@ -20,8 +20,8 @@ from ...core.support.operands import FOREIGN, Pair, as_operand, holds_nodes
 from ...core.support.reading import latest, shape_of
 from ...ops.shapes import astype
 from ...tracing.context import transforming
-from ...tracing.observer import Observer, Route
 from ...tracing.proxies import as_type, plain_type
+from ...tracing.purity.observer import Observer, Route
 from ...tracing.tape import Stale
 from ...tracing.trace import RESULT, input_node
 from ...tracing.trees import flatten, flatten_parts, states_in, tree_map, unflatten

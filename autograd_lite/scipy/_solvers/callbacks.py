@@ -20,7 +20,7 @@ from ...core.support.reading import data_of, latest
 from ...core.support.saved_values import held
 from ...ops.shapes import astype
 from ...tracing.context import transforming
-from ...tracing.observer import unobserved
+from ...tracing.purity.observer import unobserved
 from ...tracing.tape import Stale
 from ...tracing.trace import input_node
 from ...tracing.tracer import Tracer

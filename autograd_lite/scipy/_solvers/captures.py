@@ -33,8 +33,8 @@ from ...mirroring import replacement_for
 from ...tracing.agreement import agree
 from ...tracing.context import transforming
 from ...tracing.freezing import frozen
-from ...tracing.observer import Observer, Route
 from ...tracing.proxies import as_type
+from ...tracing.purity.observer import Observer, Route
 from ...tracing.tape import Stale
 from ...tracing.tracer import Tracer
 from .branches import Numbers

@@ -25,8 +25,8 @@ from ...ops.shapes import astype
 from ...stored import stored
 from ...tracing.arguments import Arguments
 from ...tracing.context import transforming
-from ...tracing.observer import Observer, Route
 from ...tracing.proxies import plain_type
+from ...tracing.purity.observer import Observer, Route
 from ...tracing.retracing import with_fewer_guards
 from ...tracing.tape import Stale
 from ...tracing.trace import RESULT, Trace, trace_again

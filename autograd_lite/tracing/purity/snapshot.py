@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.node import Node
+from ...core.node import Node
 from . import contents, guards, trusted
 from .contents import CONSTANTS, Unreadable
 from .guards import MISSING, Guard, gives, read_slot

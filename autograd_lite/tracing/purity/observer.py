@@ -18,7 +18,7 @@ from itertools import takewhile
 from types import CodeType, FrameType
 from typing import Any, TypeVar
 
-from ..core.support.messages import user_line
+from ...core.support.messages import user_line
 from . import trusted
 from .names import Span, assigns_inside, can_catch, is_inside, reflects, span_at, words_in
 from .snapshot import Snapshot

@@ -22,8 +22,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.detours.replay import is_built_in
-from ..core.primitive import Primitive
+from ...core.detours.replay import is_built_in
+from ...core.primitive import Primitive
 from . import guards, trusted
 from .guards import ATOMS, MISSING, Guard, gives
 
