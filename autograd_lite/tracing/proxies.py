@@ -23,7 +23,7 @@ from ..core.interface.attributes import SCALAR_OPERATIONS
 from ..core.interface.methods import Methods
 from ..core.node import Call, Node
 from ..core.primitive import Primitive
-from ..core.support.callers import asked_by_user, is_stored, passing_for, set_class
+from ..core.support.callers import asked_by_user, passing_for, set_class
 from ..core.support.messages import in_library, user_frame
 from ..core.support.modes import current
 from ..core.support.reading import PROXY, REAL, STRONG, data_of, latest, shape_of
@@ -31,6 +31,7 @@ from ..core.support.registry import FUNCTIONS
 from ..core.tensor import Tensor
 from ..core.value import Value
 from ..ops.shapes import astype
+from .cache_hits import note_equality, note_stored, noting_stored
 from .purity.names import can_catch
 
 _PYTHON_TYPES = {float, int, bool}
@@ -75,6 +76,8 @@ class ArrayProxy(Proxy, Tensor):  # type: ignore[misc]
 
     __slots__ = ()
     plain, node_class = np.ndarray, Tensor
+    __eq__, __ne__ = noting_stored(Tensor.__eq__, True), noting_stored(Tensor.__ne__, False)
+    __hash__ = Tensor.__hash__
 
 
 ArrayProxy.__name__ = "Tensor"  # in messages
@@ -93,56 +96,12 @@ def _comparison(name: str) -> Callable[[Any, Any], object]:
             if mode.trace is not None and isinstance(outcome, Discrete) and asked_by_user():
                 mode.trace.compared(outcome)
         if compare is operator.eq:
-            _note_equality(self, other)
+            note_equality(self, other)
             if outcome is True or outcome is np.True_:
-                _note_stored(self, other)
+                note_stored(self, other)
         return outcome
 
     return method
-
-
-def _note_equality(*pair: Any) -> None:
-    """Note a match with a hashed proxy. It may be a cache hit, whose result has no gradient."""
-    transform: Any = current().transform
-    if transform and any(id(x) in transform.keys and type(x._numbers) is float for x in pair):
-        transform.matched_a_key |= bool(np.array_equal(*map(data_of, pair)))
-
-
-def _note_stored(a: object, b: object) -> None:
-    """Note that one of two equal operands was stored, as a function's last argument may be."""
-    mode: Any = current()
-    if mode.differentiating and mode.transform and a is not b and not isinstance(b, int):
-        frame = user_frame()
-        if all(b is not x for x in frame.f_code.co_consts):
-            stored = [x for x in (a, b) if is_stored(x, frame)]
-            if len(stored) == 1:
-                is_new = getattr(stored[0], "_serial", 0) > mode.transform.since
-                mode.transform.matched_stored |= {is_new}
-
-
-_are_equal = FUNCTIONS[np.array_equal]
-
-
-def _noting_stored(compare: Callable[..., Any], if_equal: bool) -> Callable[..., Any]:
-    """Wrap a comparison of arrays so that it notes a stored operand too.
-
-    The two must be exactly equal, since a test of convergence also finds them close.
-    """
-
-    def noting(*args: object, **options: object) -> object:
-        outcome = compare(*args, **options)
-        is_plain = type(outcome) in (bool, np.bool_, np.ndarray)
-        if is_plain and len(args) > 1 and np.all(outcome == if_equal) and _are_equal(*args[:2]):
-            _note_stored(*args[:2])
-        return outcome
-
-    return noting
-
-
-ArrayProxy.__eq__ = _noting_stored(Tensor.__eq__, True)  # type: ignore[method-assign]
-ArrayProxy.__ne__ = _noting_stored(Tensor.__ne__, False)  # type: ignore[method-assign]
-for _test in (np.array_equal, np.allclose, np.isclose):
-    FUNCTIONS[_test] = _noting_stored(FUNCTIONS[_test], True)
 
 
 def _raising_like_python(name: str) -> Callable[[Any, Any], object]:
@@ -220,7 +179,7 @@ class ScalarProxy(Proxy):
         if len(inputs) == 1 and ufunc in SCALAR_OPERATIONS and self.node_class is Value:
             return SCALAR_OPERATIONS[ufunc](self)
         if ufunc is np.equal:
-            _note_equality(*inputs)
+            note_equality(*inputs)
         operands = _as_compared(*inputs) if ufunc in _COMPARISONS else inputs
         found = self.node_class.__array_ufunc__(self, ufunc, method, *operands)
         if getattr(found, "plain", None) in _PYTHON_TYPES and found._serial > self._serial:

@@ -62,7 +62,12 @@ def test_counts_are_bayesian_poisson_regression():
     draws = rng.poisson(np.exp(post.sample(200_000, seed=0) @ NEW.T))
     p = post.predict(NEW)
     assert_allclose([p.mean, p.std], [draws.mean(axis=0), draws.std(axis=0)], rtol=0.03)
-    assert_allclose(p.interval(0.9), np.quantile(draws, [0.05, 0.95], axis=0), 0.02, atol=1)
+    # The draws are too few to fix a far quantile, so these come from the distribution function.
+    spread = np.sqrt(np.diag(NEW @ post.covariance @ NEW.T))
+    z = stats.norm.ppf((np.arange(1000) + 0.5) / 1000)
+    rates = np.exp(NEW @ post.weights + np.outer(z, spread))
+    cdf = stats.poisson.cdf(np.arange(300)[:, None, None], rates).mean(axis=1)
+    assert_allclose(p.interval(0.9), [np.sum(cdf < q, axis=0) for q in (0.05, 0.95)], atol=1)
 
 
 @pytest.mark.parametrize(("rate", "std"), [(0.1, 1.0), (5, 0.01), (30, 0.7), (2000, 0.3)])

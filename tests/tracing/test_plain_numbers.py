@@ -144,16 +144,22 @@ def test_a_plain_input_jacobian_in_a_residual_is_refused():
         nn.fit(net, t, t, penalty=lambda w: np.sum(nn.input_jacobian(net, t) ** 2))
 
 
+def capped_ratio(x):
+    try:
+        ratio = 1 / (x - 1)
+    except ZeroDivisionError:
+        ratio = 5.0
+    return min(ratio, 10.0) * x
+
+
+def test_the_second_trace_still_guards_what_an_except_would_catch():
+    fast = ag.compile(capped_ratio)  # its `min` causes a second trace
+    assert [fast(2.0), fast(1.0)] == [2.0, 5.0]
+
+
 @pytest.mark.parametrize("transform", [lambda f: f, ag.compile])
 def test_pythons_arithmetic_errors_reach_an_except(transform):
-    def f(x):
-        try:
-            ratio = 1 / (x - 1)
-        except ZeroDivisionError:
-            ratio = 5.0
-        return min(ratio, 10.0) * x
-
-    both = transform(ag.value_and_grad(f, check=False))
+    both = transform(ag.value_and_grad(capped_ratio, check=False))
     assert [both(2.0), both(1.0)] == [(2.0, -1.0), (5.0, 5.0)]
     assert ag.grad(lambda x: 1 / x)(0.0) == -math.inf  # with no `except`, as in NumPy
     assert ag.grad(lambda x: sum([1 / x for _ in range(2)]))(0.0) == -math.inf

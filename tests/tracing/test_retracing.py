@@ -117,15 +117,3 @@ def test_max_stays_a_branch_where_its_result_is_known_by_identity():
 
     fast = ag.compile(f)
     assert [fast(1.0, 2.0), fast(3.0, 2.0)] == [-2.0, 3.0]
-
-
-def test_the_second_trace_still_guards_what_an_except_would_catch():
-    def f(x):
-        try:
-            ratio = 1 / (x - 1)
-        except ZeroDivisionError:
-            ratio = 5.0
-        return min(ratio, 10.0) * x
-
-    fast = ag.compile(f)
-    assert [fast(2.0), fast(1.0)] == [2.0, 5.0]

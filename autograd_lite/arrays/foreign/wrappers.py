@@ -46,7 +46,8 @@ _POSITIONAL = tuple(f"{_PACKAGE}.{part}." for part in ("ops", "nn", "bayes", "sc
 _PASSING = (
     "numpy",
     "pandas",
-    *(f"{_PACKAGE}.{part}" for part in ("core.", "arrays.", "tracing.proxies", "scipy.special")),
+    *(f"{_PACKAGE}.{part}" for part in ("core.", "arrays.", "scipy.special")),
+    *(f"{_PACKAGE}.tracing.{part}" for part in ("proxies", "cache_hits")),
 )
 
 

@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-import dis
-import functools
-import gc
 import sys
 from collections.abc import Callable
-from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
-from ..node import Node
 from .modes import current
 
 # These see a node's true class. They either hand it back to us, or convert it and get an error.
 _LIBRARIES = {"autograd_lite", "numpy", "scipy", "pandas", "sklearn", "matplotlib"}
-_HOLD_NO_STATE = (type, ModuleType, FunctionType, Node, set, frozenset)
 
 
 class _Askers(dict[object, bool | None]):
@@ -54,27 +48,3 @@ def passing_for(plain_class: Callable[[Any], type]) -> Any:
 
 
 set_class: Callable[[object, type], None] = vars(object)["__class__"].__set__
-
-
-def is_stored(x: object, frame: FrameType) -> bool:
-    """Whether running code could have read `x` from an attribute, a dict or an outer variable."""
-    code, variables = frame.f_code, frame.f_locals
-    outer = {name: frame.f_globals.get(name) for name in code.co_names}
-    outer |= {name: variables.get(name) for name in code.co_freevars}
-    found = [outer.get(name) for name in _assigned_outer_names(code)]  # the others are constants
-    holders = [*outer.values()] + [y for y in variables.values() if type(y) not in (list, tuple)]
-    for _ in range(3):  # an object, its dict, and a tuple in that
-        parts = (  # a match with a dict's key is seen when the number is hashed
-            y.values() if type(y) is dict else gc.get_referents(y)
-            for y in holders
-            if not issubclass(type(y), _HOLD_NO_STATE)
-        )
-        holders = [y for part in parts if len(part) < 1000 for y in part]
-        found += holders
-    return any(y is x for y in found)
-
-
-@functools.lru_cache(maxsize=1024)
-def _assigned_outer_names(code: CodeType) -> set[str]:
-    stores = (x for x in dis.get_instructions(code) if x.opname in ("STORE_GLOBAL", "STORE_DEREF"))
-    return {x.argval for x in stores}

@@ -6,7 +6,7 @@ import copy
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias, cast
+from typing import TypeAlias
 
 import numpy as np
 
@@ -169,8 +169,10 @@ def _nested_shape(x: object) -> tuple[int, ...] | None:
 
 
 def _mapped(x: object, axis: object, name: str) -> Mapped:
-    if isinstance(x, Pair) or np.ma.isMaskedArray(x):
-        array = numbers_in(x) if isinstance(x, Pair) else cast(Array, x)
+    if isinstance(x, Pair):
+        array = numbers_in(x)
+    elif np.ma.isMaskedArray(x):
+        array = x
     else:
         array = as_operand(x) if isinstance(x, Node) or holds_nodes(x) else np.asarray(x)
     shape = shape_of(array)
